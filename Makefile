@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' htcondor_lowcpu/__init__.py)
+NAME := htcondor-lowcpu-$(VERSION)
+DIST ?= dist
+SOURCES := LICENSE README.md cron hooks htcondor_lowcpu packaging
+
+.PHONY: demo test test-quick test-oldest lint rpm pool clean
+
+$(VENV)/ready: setup.cfg
+	@echo "Setting up $(VENV) ..."
+	@$(PYTHON) -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+# Installs what the pool needs and builds its roots, or says why it cannot.
+pool:
+	@sh tests/pool/prepare.sh
+	@$(PYTHON) -m tests.pool.roots
+
+demo: pool
+	@exec $(PYTHON) -m tests.demo
+
+test: $(VENV)/ready
+	@$(MAKE) --silent pool || test -z "$$CI"
+	$(VENV)/bin/pytest -n 3 --dist loadgroup
+
+test-quick: $(VENV)/ready
+	$(VENV)/bin/pytest -q tests/unit
+
+# The unit tests on the oldest Python and the oldest bindings that are supported.
+test-oldest:
+	@test -e $(VENV)-3.9/ready || { python=$$(sh tests/old-python.sh $(CURDIR)/$(VENV)-conda) && \
+	$$python -m venv $(VENV)-3.9 && $(VENV)-3.9/bin/pip install --quiet 'htcondor==23.0.*' psutil pytest && \
+	touch $(VENV)-3.9/ready; }
+	$(VENV)-3.9/bin/python -m pytest -q tests/unit
+
+lint: $(VENV)/ready
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+rpm:
+	@command -v rpmbuild >/dev/null || { echo "make rpm needs rpmbuild: install rpm-build (EL) or rpm (Debian)"; exit 1; }
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir -p $(DIST); rm -f $(DIST)/*.rpm; \
+	tar -czf $$work/$(NAME).tar.gz --exclude=__pycache__ --transform 's,^,$(NAME)/,S' $(SOURCES); \
+	sed 's/@VERSION@/$(VERSION)/' packaging/htcondor-lowcpu.spec > $$work/htcondor-lowcpu.spec; \
+	rpmbuild --quiet -bb --define "_topdir $$work" --define "_dbpath $$work/db" --define "_sourcedir $$work" $$work/htcondor-lowcpu.spec; \
+	mv $$work/RPMS/noarch/*.rpm $(DIST); ls $(DIST)/*.rpm
+
+clean:
+	rm -rf $(VENV) $(VENV)-* dist build *.egg-info

@@ -1,0 +1,1 @@
+"""The run history: one JSON line for each finished run."""

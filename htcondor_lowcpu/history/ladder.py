@@ -1,0 +1,103 @@
+"""A run's lowest means over a ladder of windows: what other rules would have made of it. Pure."""
+
+from __future__ import annotations
+
+from array import array
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Any
+
+WINDOWS = (300, 600, 900, 1800, 3600, 7200, 14400, 28800)
+LIMITS = (0.1, 0.5, 1, 2, 5, 10, 25, 50)
+STEP_SECONDS = 60
+
+
+@dataclass
+class _Low:
+    """A moment at which a window's mean was lower than ever before."""
+
+    percent: float
+    seconds: float
+    cpu: float
+    peak_after: float = 0.0
+
+
+class Ladder:
+    """Keeps, for each window, its lowest mean and the first time that it fell under each limit.
+
+    The lowest alone would not do: a job that pauses, works again and then hangs is at its
+    lowest in the hang, but would have been held in the pause.
+    """
+
+    def __init__(self, step: float = STEP_SECONDS) -> None:
+        self._step = step
+        self._seconds = self._cpu = self._credit = 0.0
+        self._step_start = 0.0, 0.0
+        self._lowest: dict[int, _Low] = {}
+        self._dips: dict[int, list[_Low]] = {}
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self._times, self._credits = array("d", [self._seconds]), array("d", [self._credit])
+
+    def add(self, seconds: float, cpu: float, credit: float) -> None:
+        self._seconds += seconds
+        self._cpu += cpu
+        self._credit += credit
+        if self._seconds - self._step_start[0] >= self._step:
+            self._end_step()
+
+    def windows(self) -> dict[str, Any]:
+        """The `windows` field of a history record."""
+        if self._seconds > self._step_start[0]:
+            self._end_step()
+        return {
+            str(window): {
+                "lowest": _round_down(lowest.percent),
+                "cpu_after": round(self._cpu - lowest.cpu, 1),
+                "dips": [
+                    [
+                        _round_down(dip.percent),
+                        round(self._seconds - dip.seconds),
+                        round(self._cpu - dip.cpu, 1),
+                        _round_down(dip.peak_after),
+                    ]
+                    for dip in self._dips.get(window, [])
+                ],
+            }
+            for window, lowest in self._lowest.items()
+        }
+
+    def _end_step(self) -> None:
+        now, (began, cpu_then) = self._seconds, self._step_start
+        self._step_start = now, self._cpu
+        rate = 100 * (self._cpu - cpu_then) / max(now - began, self._step)
+        for dips in self._dips.values():
+            for dip in dips:
+                dip.peak_after = max(dip.peak_after, rate)
+
+        times, credits = self._times, self._credits
+        times.append(now)
+        credits.append(self._credit)
+        for window in WINDOWS:
+            at = bisect_right(times, now - window) - 1
+            if at < 0:
+                break
+            part = (now - window - times[at]) / (times[at + 1] - times[at])
+            then = credits[at] + part * (credits[at + 1] - credits[at])
+            self._note(window, max(0.0, 100 * (self._credit - then) / window))
+        while len(times) > 2 and times[1] <= now - WINDOWS[-1]:
+            del times[0], credits[0]
+
+    def _note(self, window: int, percent: float) -> None:
+        lowest = self._lowest.get(window)
+        if lowest and percent >= lowest.percent:
+            return
+        low = self._lowest[window] = _Low(percent, self._seconds, self._cpu)
+        band_before = bisect_right(LIMITS, lowest.percent) if lowest else len(LIMITS)
+        if bisect_right(LIMITS, percent) < band_before:
+            self._dips.setdefault(window, []).append(low)
+
+
+def _round_down(percent: float) -> float:
+    return int(percent * 100 + 1e-7) / 100

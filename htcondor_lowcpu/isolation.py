@@ -1,0 +1,70 @@
+"""Run code that evaluates users' expressions where it can neither hang nor crash its caller."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import select
+import signal
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Failed(Exception):
+    """The isolated code raised, died or ran out of time."""
+
+
+def call(function: Callable[[], T], seconds: float) -> T:
+    """The result of `function`, computed in a child process."""
+    reader, writer = os.pipe()
+    try:
+        child = os.fork()
+    except OSError as problem:
+        os.close(reader)
+        os.close(writer)
+        raise Failed(f"cannot start a process: {problem.strerror}") from None
+    if child == 0:
+        _serve(function, writer, seconds)
+    os.close(writer)
+    try:
+        succeeded, outcome = pickle.loads(_read_all(reader, time.monotonic() + seconds))
+    except (EOFError, pickle.UnpicklingError):
+        raise Failed("it crashed") from None
+    finally:
+        os.close(reader)
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+    if not succeeded:
+        raise Failed(outcome)
+    result: T = outcome
+    return result
+
+
+def _serve(function: Callable[[], object], writer: int, seconds: float) -> None:
+    try:
+        signal.alarm(int(seconds) + 2)  # Ends the child even if the parent has been killed.
+        silence = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(silence, 1)
+        os.dup2(silence, 2)
+        try:
+            outcome: tuple[bool, object] = True, function()
+        except Exception as problem:
+            outcome = False, f"{type(problem).__name__}: {problem}"
+        with open(writer, "wb") as pipe:
+            pickle.dump(outcome, pipe)
+    finally:
+        os._exit(0)
+
+
+def _read_all(reader: int, deadline: float) -> bytes:
+    poller = select.poll()
+    poller.register(reader, select.POLLIN)
+    chunks = []
+    while poller.poll(max(0, deadline - time.monotonic()) * 1000):
+        chunks.append(os.read(reader, 1 << 16))
+        if not chunks[-1]:
+            return b"".join(chunks)
+    raise Failed("it took too long")

@@ -1,0 +1,1 @@
+"""Reading what a job does from /proc and the cgroup file systems."""

@@ -1,0 +1,172 @@
+"""Finding a job's cgroup, v2 or v1, and reading its counters."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from . import procfs
+from .procfs import GONE, Process, Procfs
+
+V2, V1, FREEZER = "", "cpuacct", "freezer"  # As /proc/PID/cgroup names their hierarchies.
+_CONTAINER = re.compile(r"^.*?/(?:docker-|libpod-)?[0-9a-f]{64}(?:\.scope)?(?=/|$)")
+
+
+class Cgroup(NamedTuple):
+    hierarchy: str
+    path: str  # As /proc/PID/cgroup gives it.
+    directory: str
+    freezer: str  # The file that says whether it is frozen.
+
+
+class Cgroups:
+    def __init__(self, proc: Procfs) -> None:
+        self._proc = proc
+        self._mounts: dict[str, tuple[str, str]] = {}
+        for line in os.fsdecode(proc.file("self", "mountinfo")).splitlines():
+            mount, _, filesystem = line.partition(" - ")
+            kind, *_, options = filesystem.split()
+            for hierarchy in {"cgroup2": [V2], "cgroup": options.split(",")}.get(kind, []):
+                root, mount_point = mount.split()[3:5]
+                self._mounts.setdefault(hierarchy, (root.rstrip("/"), mount_point))
+
+    def paths(self, pid: int) -> dict[str, str]:
+        """The process's cgroup in each hierarchy."""
+        try:
+            lines = os.fsdecode(self._proc.file(pid, "cgroup")).split("\n")
+        except GONE:
+            return {}
+        entries = (line.split(":", 2) for line in lines if line)
+        return {name: path for _, names, path in entries for name in names.split(",")}
+
+    def of_job(self, pid: int, starter: int, slot: str) -> Cgroup | None:
+        """The cgroup that HTCondor made for the job: named for its slot, without its starter.
+
+        The outermost such cgroup is taken, as the job may have moved into one of its own making.
+        """
+        paths, starters = self.paths(pid), self.paths(starter)
+        for hierarchy in (V2, V1):
+            if hierarchy not in paths or hierarchy not in starters:
+                continue
+            parts, shared = paths[hierarchy].split("/"), starters[hierarchy].split("/")
+            for depth, part in enumerate(parts, 1):
+                if f"_{slot}@" in part and parts[:depth] != shared[:depth]:
+                    found = self._locate(hierarchy, "/".join(parts[:depth]))
+                    if found:
+                        return found
+        return None
+
+    def of_container(self, starter: int) -> Cgroup | None:
+        """The cgroup of the container that has this starter's sandbox mounted."""
+        starters = self.paths(starter)
+        for pid in self._proc.pids():
+            paths = self.paths(pid)
+            for hierarchy in (V2, V1):
+                match = _CONTAINER.match(paths.get(hierarchy, ""))
+                if (
+                    match
+                    and not starters.get(hierarchy, "").startswith(match[0])
+                    and starter in sandboxes_mounted(self._proc, pid)
+                ):
+                    found = self._locate(hierarchy, match[0])
+                    if found:
+                        return found
+        return None
+
+    def _locate(self, hierarchy: str, path: str) -> Cgroup | None:
+        directory = self._directory(hierarchy, path)
+        if not directory or not os.path.isdir(directory):
+            return None
+        if hierarchy == V2:
+            return Cgroup(V2, path, directory, f"{directory}/cgroup.freeze")
+        freezer = self._directory(FREEZER, path)
+        return Cgroup(V1, path, directory, freezer and f"{freezer}/freezer.state")
+
+    def _directory(self, hierarchy: str, path: str) -> str:
+        root, mount_point = self._mounts.get(hierarchy, ("", ""))
+        visible = mount_point and path.startswith(f"{root}/") and "/../" not in path
+        return mount_point + path[len(root) :] if visible else ""
+
+
+def sandboxes_mounted(proc: Procfs, pid: int) -> set[int]:
+    """The pids of the starters whose sandboxes this process has bind-mounted."""
+    try:
+        mounts = proc.file(pid, "mountinfo")
+    except OSError:
+        return set()
+    # The fourth field is the source. A sandbox that is a volume of its own has only the fifth.
+    return {int(starter) for starter in re.findall(rb"/dir_(\d+)[/ ]", mounts)}
+
+
+class CgroupMeter:
+    """Keeps the cgroup's files open: that is cheap, and reads fail if it is ever made anew."""
+
+    def __init__(self, cgroup: Cgroup, proc: Procfs) -> None:
+        self.cgroup, self._proc = cgroup, proc
+        self._v2 = cgroup.hierarchy == V2
+        self.source = "cgroup2" if self._v2 else "cgroup1"
+        self._pressure = self._freezer = self._counter = -1
+        self._counter = os.open(
+            f"{cgroup.directory}/{'cpu.stat' if self._v2 else 'cpuacct.usage'}", os.O_RDONLY
+        )
+        try:
+            self._pressure = _open_if_readable(f"{cgroup.directory}/cpu.pressure")
+            self._freezer = _open_if_readable(cgroup.freezer)
+            self._used, self._waited = self._total_used(), self._total_waited()
+            # The counter may start with an earlier job's count. The processes' own counts do not.
+            self._used -= procfs.TICK * sum(p.cpu + p.reaped_cpu for p in self.processes())
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def measures_waiting(self) -> bool:
+        return self._pressure >= 0
+
+    def read(self) -> tuple[float, float]:
+        """Seconds of CPU used, and of waiting for a CPU, since the last reading."""
+        used, waited = self._total_used(), self._total_waited()
+        # A counter that fell has been reset.
+        change = used - self._used if used >= self._used else used, max(0.0, waited - self._waited)
+        self._used, self._waited = used, waited
+        return change
+
+    def frozen(self) -> bool:
+        return self._freezer >= 0 and os.pread(self._freezer, 16, 0)[:1] in (b"1", b"F")
+
+    def processes(self) -> list[Process]:
+        return [process for process in map(self._proc.process, self._pids()) if process]
+
+    def close(self) -> None:
+        for descriptor in (self._counter, self._pressure, self._freezer):
+            if descriptor >= 0:
+                os.close(descriptor)
+
+    def _total_used(self) -> float:
+        if self._v2:
+            return int(os.pread(self._counter, 64, 0).split(None, 2)[1]) / 1e6  # usage_usec
+        return int(os.pread(self._counter, 64, 0)) / 1e9
+
+    def _total_waited(self) -> float:
+        if self._pressure < 0:
+            return 0.0
+        some = os.pread(self._pressure, 128, 0).partition(b"\n")[0]
+        return int(some.rpartition(b"=")[2]) / 1e6
+
+    def _pids(self) -> Iterator[int]:
+        for directory, _, _ in os.walk(self.cgroup.directory):
+            try:
+                yield from map(int, procfs.read(f"{directory}/cgroup.procs").split())
+            except OSError:  # Removed meanwhile, or a threaded cgroup: its parent lists those.
+                continue
+
+
+def _open_if_readable(path: str) -> int:
+    """-1 if not. With pressure accounting off, cpu.pressure may open and then refuse reads."""
+    try:
+        procfs.read(path)
+        return os.open(path, os.O_RDONLY)
+    except OSError:
+        return -1

@@ -1,0 +1,78 @@
+"""Giving daemonised processes back to the jobs that they came from, where cgroups do not."""
+
+from __future__ import annotations
+
+import re
+
+from .cgroups import Cgroups, sandboxes_mounted
+from .probe import Probe
+from .procfs import Process, Procfs
+from .tree import TreeMeter
+
+
+class Orphans:
+    """A double fork leaves a job's tree unseen, and turns up under init or another reaper."""
+
+    def __init__(self, proc: Procfs, cgroups: Cgroups, startd: int) -> None:
+        self._proc, self._cgroups, self._startd = proc, cgroups, startd
+        self._seen: set[int] = set()
+
+    def new(self) -> list[Process]:
+        """Call this before the jobs are read, and `assign` after."""
+        present: set[int] = set()
+        process = self._proc.process(self._startd)
+        while process and process.parent:
+            process = self._proc.process(process.parent)
+            if process and (process.pid == 1 or process.name != b"condor_master"):
+                present.update(self._proc.children(process))
+        arrived, self._seen = present - self._seen, present
+        return [process for process in map(self._proc.process, arrived) if process]
+
+    def assign(self, orphan: Process, probes: list[Probe]) -> None:
+        """Give it to its job or, if that cannot be told, as a doubt to each job it may be from."""
+        trees = {probe: probe.meter for probe in probes if isinstance(probe.meter, TreeMeter)}
+        if any(orphan.pid in tree for tree in trees.values()):
+            return
+        try:
+            user, cgroup = self._proc.real_user(orphan.pid), self._cgroups.paths(orphan.pid)
+        except OSError:
+            return
+        possible = [
+            probe
+            for probe, tree in trees.items()
+            if probe.starter.started <= orphan.started
+            and orphan.pid not in probe.maybe_mine
+            and any(self._is_like(member, user, cgroup) for member in tree.processes())
+        ]
+        if not possible:
+            return
+        sandboxes = self._sandboxes(orphan.pid)
+        proven = [
+            probe
+            for probe in possible
+            if sandboxes == {probe.starter.pid}
+            or any(member.session == orphan.session for member in trees[probe].processes())
+        ]
+        owners = proven or [
+            probe
+            for probe in possible
+            if trees[probe].may_have_lost_a_child or probe.maybe_mine.may_have_lost_a_child
+        ]
+        for probe in owners:
+            (trees[probe] if len(owners) == 1 else probe.maybe_mine).follow(orphan.pid)
+
+    def _is_like(self, member: Process, user: int, cgroup: dict[str, str]) -> bool:
+        try:
+            same_user = self._proc.real_user(member.pid) == user
+            return same_user and self._cgroups.paths(member.pid) == cgroup
+        except OSError:
+            return False
+
+    def _sandboxes(self, pid: int) -> set[int]:
+        """By its environment, readable in a pool of one user, or by MOUNT_UNDER_SCRATCH."""
+        try:
+            environment = b"\0" + self._proc.file(pid, "environ")
+        except OSError:
+            environment = b""
+        named = re.search(rb"\0_CONDOR_SCRATCH_DIR=[^\0]*/dir_(\d+)", environment)
+        return {int(named[1])} if named else sandboxes_mounted(self._proc, pid)

@@ -1,0 +1,154 @@
+"""Everything that is read about one starter's job."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from . import procfs
+from .cgroups import CgroupMeter, Cgroups
+from .procfs import Process, Procfs
+from .starters import CONTAINER_CLIENT, DOUBTFUL, JOB, LOGIN, Starter, role_of
+from .survey import Meter, Sight, Survey
+from .tree import TreeMeter
+
+
+class Unmeasurable(Exception):
+    """The job runs, but its CPU use cannot be read. The message says why."""
+
+
+class Reading(NamedTuple):
+    """Seconds since the last reading."""
+
+    running: bool
+    cpu: float = 0.0
+    waited: float = 0.0
+    doubtful_cpu: float = 0.0  # Used by detached processes that may or may not be the job's.
+    blind: bool = False  # The job may have done work that left no count.
+
+
+class Probe:
+    """Its methods raise Unmeasurable or OSError when they cannot tell."""
+
+    def __init__(self, starter: Starter, proc: Procfs, cgroups: Cgroups) -> None:
+        self.starter, self._proc, self._cgroups = starter, proc, cgroups
+        self.meter: Meter | None = None
+        self.maybe_mine = TreeMeter(proc)
+        self.has_login = False
+        self.has_doubtful_child = False
+        self.job_pid: int | None = None  # From the startd, to settle what a doubtful child is.
+        self._survey: Survey | None = None
+        self._roots: dict[int, str] = {}
+        self._children = -1
+        self._settled = b""  # The list of children, if all of them are known to be the job.
+        self._reaped: int | None = None
+        self._counted = 0.0
+        self._left_its_cgroup = False
+
+    def read(self, now: float) -> Reading:
+        if self._children < 0:
+            pid = self.starter.pid
+            self._children = os.open(f"{self._proc.root}/{pid}/task/{pid}/children", os.O_RDONLY)
+        children = procfs.reread(self._children)
+        last_work = 0.0 if children and children == self._settled else self._sort_out(children)
+        if not self._roots:
+            return Reading(False, last_work)
+        try:
+            if self.meter is None:
+                self.meter = self._new_meter()
+                self._survey = Survey(self.meter, self._proc, now)
+            cpu, waited = self.meter.read()
+        except (OSError, Unmeasurable):
+            self._drop_meter()
+            raise
+        self._counted += cpu
+        if cpu and self._survey:
+            self._survey.has_run = True
+        if isinstance(self.meter, CgroupMeter):
+            return Reading(True, cpu + last_work, waited)
+        doubtful, _ = self.maybe_mine.read()
+        return Reading(True, cpu + last_work, waited, doubtful, self.meter.blind)
+
+    def look(self, now: float, seconds: float, thorough: bool) -> Sight:
+        """For a quiet job. A thorough look, before a verdict, also checks the meter itself."""
+        if self._survey is None:
+            return Sight()
+        if thorough and isinstance(self.meter, CgroupMeter):
+            self._check_cgroup(self.meter)
+        return self._survey.look(now, seconds, thorough)
+
+    def processes(self) -> list[Process]:
+        return self.meter.processes() if self.meter else []
+
+    def close(self) -> None:
+        self._drop_meter()
+        if self._children >= 0:
+            os.close(self._children)
+            self._children = -1
+
+    def _sort_out(self, listing: bytes) -> float:
+        """Find the job among the children. If it has ended, give its CPU time not yet counted."""
+        roles: dict[int, str] = {}
+        for pid in {*map(int, listing.split()), *self._roots}:
+            child = self._proc.process(pid)
+            if child and child.parent == self.starter.pid:
+                role = self._roots.get(pid) or role_of(
+                    child, self.starter, self._proc, self._cgroups
+                )
+                roles[pid] = JOB if role == DOUBTFUL and pid == self.job_pid else role
+        roots = {pid: role for pid, role in roles.items() if role in (JOB, CONTAINER_CLIENT)}
+        self.has_login = LOGIN in roles.values()
+        self.has_doubtful_child = not roots and DOUBTFUL in roles.values()
+        self._settled = listing if roots == roles else b""
+
+        last_work = 0.0
+        if not roots.keys() & self._roots.keys():
+            last_work = self._uncounted_work()
+            self._drop_meter()
+        elif isinstance(self.meter, TreeMeter):
+            for pid in roots.keys() - self._roots.keys():
+                self.meter.follow(pid)
+        self._roots = roots
+        return last_work
+
+    def _uncounted_work(self) -> float:
+        """A checkpoint restart takes the job's counters with it, but its starter has the total."""
+        starter = self._proc.process(self.starter.pid)
+        if starter is None:
+            return 0.0
+        reaped = 0 if self._reaped is None else starter.reaped_cpu - self._reaped
+        uncounted = max(0.0, reaped * procfs.TICK - self._counted)
+        self._reaped, self._counted = starter.reaped_cpu, 0.0
+        return uncounted
+
+    def _new_meter(self) -> Meter:
+        if CONTAINER_CLIENT in self._roots.values():
+            cgroup = self._cgroups.of_container(self.starter.pid)
+            if cgroup is None:
+                raise Unmeasurable("the cgroup of its container cannot be found")
+            return CgroupMeter(cgroup, self._proc)
+        cgroup = self._cgroups.of_job(min(self._roots), self.starter.pid, self.starter.slot)
+        if cgroup is None or self._left_its_cgroup:
+            return TreeMeter(self._proc, self._roots)
+        return CgroupMeter(cgroup, self._proc)
+
+    def _drop_meter(self) -> None:
+        if self.meter is not None:
+            self.meter.close()
+        self.meter = self._survey = None
+
+    def _check_cgroup(self, meter: CgroupMeter) -> None:
+        """A cgroup's counter says nothing of a process that has moved out, as systemd-run's do."""
+        inside = meter.processes()
+        family = {pid for pid, role in self._roots.items() if role == JOB}
+        family.update(child for process in inside for child in self._proc.children(process))
+        hierarchy, own = meter.cgroup.hierarchy, f"{meter.cgroup.path}/"
+        for pid in family - {process.pid for process in inside}:
+            path, process = self._cgroups.paths(pid).get(hierarchy), self._proc.process(pid)
+            if path and process and process.state != b"Z" and not f"{path}/".startswith(own):
+                self._left_its_cgroup = True
+                self._drop_meter()
+                raise Unmeasurable("a process has left the job's cgroup")
+        if not inside:
+            self._drop_meter()
+            raise Unmeasurable("its cgroup has no process that can be seen")

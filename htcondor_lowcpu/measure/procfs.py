@@ -1,0 +1,117 @@
+"""The few files of /proc that any user may read about any process."""
+
+from __future__ import annotations
+
+import os
+import signal
+from typing import NamedTuple
+
+TICK = 1 / os.sysconf("SC_CLK_TCK")
+# What a read raises once its process has exited. Other errors mean that we may not look.
+GONE = (FileNotFoundError, ProcessLookupError)
+_SIGCHLD_BIT = 1 << (signal.SIGCHLD - 1)
+
+
+class Process(NamedTuple):
+    """A process is its pid and its start time. Times are in ticks."""
+
+    pid: int
+    name: bytes
+    state: bytes
+    parent: int
+    session: int
+    faults: int
+    reaped_faults: int
+    cpu: int
+    reaped_cpu: int
+    threads: int
+    started: int
+    resident_pages: int
+    ignored_signals: int
+
+    @property
+    def discards_children(self) -> bool:
+        """With SIGCHLD ignored, the kernel throws away the CPU time of each child that ends."""
+        return bool(self.ignored_signals & _SIGCHLD_BIT)
+
+
+def read(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return reread(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def reread(descriptor: int) -> bytes:
+    """The present content of an open kernel file, which comes about a page at a time."""
+    data = chunk = os.pread(descriptor, 4096, 0)
+    while len(chunk) > 2048:
+        chunk = os.pread(descriptor, 4096, len(data))
+        data += chunk
+    return data
+
+
+class Procfs:
+    """Methods raise one of GONE for a process that has exited, unless they say otherwise."""
+
+    def __init__(self, root: str = "/proc") -> None:
+        self.root = root
+
+    def file(self, pid: int | str, name: str) -> bytes:
+        return read(f"{self.root}/{pid}/{name}")
+
+    def pids(self) -> list[int]:
+        return [int(name) for name in os.listdir(self.root) if name.isdigit()]
+
+    def process(self, pid: int) -> Process | None:
+        """None if it has exited."""
+        try:
+            line = read(f"{self.root}/{pid}/stat")
+        except GONE:
+            return None
+        # The name is the job's to choose: it may hold spaces, brackets and newlines.
+        head, _, tail = line.rpartition(b") ")
+        field = tail.split(None, 31)
+        return Process(
+            pid,
+            head.partition(b"(")[2],
+            field[0],
+            int(field[1]),
+            int(field[3]),
+            int(field[7]),
+            int(field[8]),
+            int(field[11]) + int(field[12]),
+            int(field[13]) + int(field[14]),
+            int(field[17]),
+            int(field[19]),
+            int(field[21]),
+            int(field[30]),
+        )
+
+    def threads(self, process: Process) -> list[int]:
+        if process.threads == 1:
+            return [process.pid]
+        try:
+            return [int(name) for name in os.listdir(f"{self.root}/{process.pid}/task")]
+        except GONE:
+            return []
+
+    def children(self, process: Process) -> list[int]:
+        """The kernel may leave one out while another exits, so absence here proves nothing."""
+        found: list[int] = []
+        for thread in self.threads(process):
+            try:
+                found += map(int, self.file(process.pid, f"task/{thread}/children").split())
+            except GONE:
+                continue
+        return found
+
+    def arguments(self, pid: int) -> list[bytes]:
+        return self.file(pid, "cmdline").rstrip(b"\0").split(b"\0")
+
+    def real_user(self, pid: int) -> int:
+        return int(self.file(pid, "status").rpartition(b"\nUid:")[2].split(None, 1)[0])
+
+    def oom_score_adjustment(self, pid: int) -> int:
+        return int(self.file(pid, "oom_score_adj"))

@@ -1,0 +1,63 @@
+"""A closer look at a job that is quiet: what are its processes doing?"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Union
+
+from .cgroups import CgroupMeter
+from .procfs import Process, Procfs
+from .runqueue import RunQueue
+from .tree import TreeMeter
+
+Meter = Union[CgroupMeter, TreeMeter]
+
+WAITING_NAME = b"lowcpu-wait"  # A job with a process of this name waits on purpose.
+_SECONDS_PER_PROCESS = 0.1  # Large jobs are looked at less often, so that they cost no more.
+_STALE_SECONDS = 300
+
+
+class Sight(NamedTuple):
+    stopped: bool = False  # Frozen or stopped, by HTCondor or by itself.
+    says_it_waits: bool = False
+    waited: float = 0.0  # Seconds of waiting for a CPU that the meter could not see.
+
+
+class Survey:
+    def __init__(self, meter: Meter, proc: Procfs, now: float) -> None:
+        self._meter = meter
+        self._queue = RunQueue(proc)
+        self._looked, self._listed = now, -math.inf
+        self._size = 0
+        self._quiet_seconds = 0.0
+        self._sight = Sight()
+        self.has_run = True  # Set when the job uses any CPU. Until it does, nothing in it changes.
+
+    def look(self, now: float, seconds: float, thorough: bool) -> Sight:
+        """What a job that has been quiet for the last `seconds` is doing."""
+        self._quiet_seconds += seconds
+        age = now - self._listed
+        changed = self.has_run or self._queue.runnable or age >= _STALE_SECONDS
+        due = thorough or (changed and age >= min(self._size * _SECONDS_PER_PROCESS, 60))
+        waited = 0.0
+        # A tree's processes are at hand. It counts whole ticks, so `has_run` can miss a change.
+        if due or isinstance(self._meter, TreeMeter):
+            processes = [p for p in self._meter.processes() if p.state != b"Z" or p.threads > 1]
+            states = {process.state for process in processes}
+            self._sight = Sight(states == {b"T"}, any(p.name == WAITING_NAME for p in processes))
+            if due or b"R" in states:
+                waited = self._waited(processes, now)
+                self._listed, self._size, self.has_run = now, len(processes), False
+        if waited or self._meter.frozen():
+            stopped = self._sight.stopped or self._meter.frozen()
+            return Sight(stopped, self._sight.says_it_waits, waited)
+        return self._sight
+
+    def _waited(self, processes: list[Process], now: float) -> float:
+        """The quiet time's share of the waiting since the last look."""
+        span, quiet = now - self._looked, self._quiet_seconds
+        self._looked, self._quiet_seconds = now, 0.0
+        if self._meter.measures_waiting:
+            return 0.0
+        waited = self._queue.waited(processes, span)
+        return waited * min(1.0, quiet / span) if span else 0.0

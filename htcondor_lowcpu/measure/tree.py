@@ -1,0 +1,98 @@
+"""A job's CPU use from its processes, for a job without a cgroup of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .procfs import TICK, Process, Procfs
+
+
+class TreeMeter:
+    """Follows some processes and their descendants, also after they lose their parents."""
+
+    source = "processes"
+    measures_waiting = False
+
+    def __init__(self, proc: Procfs, roots: Iterable[int] = ()) -> None:
+        self._proc = proc
+        self._new = list(roots)
+        self._known: dict[int, Process] = {}
+        self._debts: dict[int, int] = {}
+        self._calm_readings = 0
+        self.blind = False  # Whether children may just have come and gone without being counted.
+
+    def follow(self, pid: int) -> None:
+        self._new.append(pid)
+
+    def __contains__(self, pid: int) -> bool:
+        return pid in self._known or pid in self._new
+
+    @property
+    def may_have_lost_a_child(self) -> bool:
+        """An orphan's parent has ended, which leaves a trace. False if the tree had none lately."""
+        return self._calm_readings < 2
+
+    def read(self) -> tuple[float, float]:
+        """Seconds of CPU used since the last reading. Waiting is not measured here."""
+        before, now = self._known, self._walk()
+        debts = self._debts_of_the_ended(before, now)
+        ticks, calm, self.blind = 0, before.keys() <= now.keys(), False
+        for pid, process in now.items():
+            old = before.get(pid)
+            if process == old:
+                continue
+            if old is None:
+                ticks += process.cpu + process.reaped_cpu
+                calm = calm and not process.reaped_faults
+            else:
+                # A reaped child's whole life is added to its parent, but part was counted before.
+                reaped = process.reaped_cpu - old.reaped_cpu
+                reaped -= min(reaped, self._debts.get(pid, 0))
+                repaid = min(reaped, debts.get(pid, 0))
+                if repaid:
+                    debts[pid] -= repaid
+                ticks += process.cpu - old.cpu + reaped - repaid
+                calm = calm and process.reaped_faults == old.reaped_faults
+            if process.discards_children and (old is None or process.faults != old.faults):
+                self.blind = True
+            calm = calm and process.state != b"Z"
+        # A child can end just after its parent was read, so a debt stands for one more reading.
+        self._known, self._debts = now, debts
+        self._calm_readings = self._calm_readings + 1 if calm and not self.blind else 0
+        return max(0, ticks) * TICK, 0.0
+
+    def frozen(self) -> bool:
+        return False
+
+    def processes(self) -> list[Process]:
+        """As of the last reading."""
+        return list(self._known.values())
+
+    def close(self) -> None:
+        self._known = {}
+
+    def _walk(self) -> dict[int, Process]:
+        found: dict[int, Process] = {}
+        pending = [*self._known, *self._new]
+        for pid in pending:
+            if pid in found:
+                continue
+            process, old = self._proc.process(pid), self._known.get(pid)
+            if process and (old is None or old.started == process.started):
+                found[pid] = process
+                pending += self._proc.children(process)
+        self._new = []
+        return found
+
+    @staticmethod
+    def _debts_of_the_ended(before: dict[int, Process], now: dict[int, Process]) -> dict[int, int]:
+        """For each live process, the ticks already counted for its descendants that have ended."""
+        debts: dict[int, int] = {}
+        for pid in before.keys() - now.keys():
+            ancestor = before[pid].parent
+            for _ in before:  # Bounded, as reused pids could form a loop.
+                if ancestor in now or ancestor not in before:
+                    break
+                ancestor = before[ancestor].parent
+            debts[ancestor] = debts.get(ancestor, 0) + before[pid].cpu + before[pid].reaped_cpu
+        return debts

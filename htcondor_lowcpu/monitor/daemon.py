@@ -1,0 +1,143 @@
+"""The monitor's life under a startd: the clock, reconfiguration, upgrades and shutdown."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import sys
+import time
+
+from .. import __version__, settings
+from ..config import Config, ToolError
+from ..history.writer import HistoryWriter
+from ..measure.procfs import Procfs
+from .events import Events
+from .log import Log
+from .node import Node
+from .publisher import PAUSE_SECONDS, Publisher
+from .record import record
+from .run import Run
+from .startd import Startd
+from .watchdog import Watchdog
+
+_WATCHDOG_SECONDS = 60
+_SHORTEST_ROUND = 1.0
+
+
+def _write(ad: str) -> None:
+    sys.stdout.write(ad)
+    sys.stdout.flush()
+
+
+def _clock_offset() -> float:
+    """Windows use the monotonic clock, so that a step of the wall clock moves only timestamps."""
+    return time.time() - time.monotonic()
+
+
+def _installed_version() -> tuple[int, int] | None:
+    try:
+        status = os.stat(__file__)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
+class Daemon:
+    def __init__(self, config: Config, startd_pid: int, log: Log) -> None:
+        self._config, self._startd_pid, self._log = config, startd_pid, log
+        self._events, self._watchdog = Events(), Watchdog()
+        self._watchdog.allow(_WATCHDOG_SECONDS)
+        self._installed = _installed_version()
+        self._history = HistoryWriter()
+        self._startd = Startd(config)
+        self._node = Node(
+            Procfs(), startd_pid, self._startd, settings.Settings(), log, self._record_end
+        )
+        self._started = time.monotonic()
+        self._publisher = Publisher(_write, self._started)
+        self._inherited = False
+        self._settings_are_read = False
+
+    def run(self) -> None:
+        try:
+            # The startd passes a reconfig on only to a cron job that has published something.
+            self._publisher.beat(self._started, _clock_offset(), self._node.settings)
+            self._configure()
+            self._log.say(f"monitor {__version__} started, pid {os.getpid()}")
+            self._loop()
+        finally:
+            for run in self._node.runs.values():
+                self._record_end(run, ended=False)
+            self._flush_history()
+
+    def _loop(self) -> None:
+        self._started = next_round = now = time.monotonic()
+        quiet_until = -math.inf
+        while not self._events.stop and os.getppid() == self._startd_pid:
+            if _installed_version() != self._installed:
+                self._publisher.withdraw_verdicts()
+                self._log.say("monitor exiting: its package was upgraded or removed")
+                return
+            if self._events.reconfigure:
+                self._configure()
+                next_round = now = time.monotonic()
+            interval = self._node.settings.sample_interval
+            self._watchdog.allow(_WATCHDOG_SECONDS + interval)
+            if now >= next_round:
+                self._round(now)
+                # A verdict that falls due between two samples gets a sample of its own.
+                verdict = max(self._node.next_verdict(), now + _SHORTEST_ROUND)
+                next_round = min(now + interval, verdict)
+            wake = min(next_round, quiet_until)
+            if time.monotonic() >= quiet_until:
+                runs, now = self._node.by_slot(), time.monotonic()
+                more = self._publisher.publish(runs, now, _clock_offset(), self._node.settings)
+                quiet_until = now + PAUSE_SECONDS if more else -math.inf
+                wake = min(next_round, quiet_until) if more else next_round
+            for starter in self._events.wait(wake - time.monotonic()):
+                self._node.end(starter)
+            self._flush_history()
+            now = time.monotonic()
+        self._log.say("monitor exiting with its startd")
+
+    def _round(self, now: float) -> None:
+        self._node.round(now)
+        self._events.watch(self._node.runs.keys())
+        self._publisher.beat(time.monotonic(), _clock_offset(), self._node.settings)
+        if not self._inherited:
+            with contextlib.suppress(ToolError):
+                census = self._startd.census()
+                self._publisher.inherit(len(census), [s.slot for s in census if s.has_figures])
+                self._inherited = True
+        if not self._settings_are_read:
+            self._configure()
+
+    def _configure(self) -> None:
+        self._events.reconfigure = False
+        try:
+            new, self._settings_are_read = settings.load(self._config.get), True
+        except ToolError as problem:
+            new = self._node.settings._replace(enforce="none")
+            self._settings_are_read = False
+            self._log.problem(f"no job will be held until the configuration can be read: {problem}")
+        self._node.configure(new)
+        self._log.path = new.log or self._log.path
+        if self._settings_are_read:
+            for knob in new.problems:
+                self._log.say(f"PROBLEM: {knob}; no job will be held until that is fixed")
+            self._log.say(
+                f"configured: enforce {new.enforce}, default {new.default_limit:g}% over "
+                f"{new.default_timeout:g} s, a sample every {new.sample_interval:g} s"
+            )
+
+    def _record_end(self, run: Run, ended: bool = True) -> None:
+        if run.slot:
+            now = time.monotonic()
+            self._history.add(record(run, run.slot, now, _clock_offset(), self._started, ended))
+
+    def _flush_history(self) -> None:
+        try:
+            self._history.flush(self._node.settings.history)
+        except OSError as problem:
+            self._log.problem(f"cannot write LOWCPU_HISTORY, and will try again: {problem}")

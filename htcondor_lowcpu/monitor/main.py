@@ -1,0 +1,66 @@
+"""The monitor's command line."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import resource
+import sys
+import traceback
+
+from ..config import Config, ToolError
+from ..measure.procfs import Procfs
+from .daemon import Daemon
+from .log import Log
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="monitor", description="Publish each slot's recent CPU use. The startd runs this."
+    )
+    parser.add_argument("--once", action="store_true", help="sample briefly, print and exit")
+    parser.add_argument("--bin", default="", help="the directory of HTCondor's tools")
+    parser.add_argument("--local-name", default="", help="the startd's local name, if it has one")
+    parser.add_argument("--startd", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    config = Config("STARTD", options.local_name, options.bin)
+    # A few files stay open for each job.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    if options.once:
+        return _once(config)
+    if not options.startd:
+        parser.error("the startd runs this; to look by hand, use --once")
+    return _serve(config._replace(local_name=options.local_name or _parents_local_name()))
+
+
+def _once(config: Config) -> int:
+    from . import once  # It needs psutil, which the long-running monitor can do without.
+
+    try:
+        once.show(config)
+    except ToolError as problem:
+        print(f"monitor: {problem}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _serve(config: Config) -> int:
+    log = Log()
+    try:
+        Daemon(config, os.getppid(), log).run()
+    except BrokenPipeError:
+        os._exit(0)  # The startd has gone, and with it the reader of what is left to flush.
+    except Exception:
+        for line in traceback.format_exc().splitlines():
+            log.say(f"PROBLEM: {line}")
+        return 1
+    return 0
+
+
+def _parents_local_name() -> str:
+    try:
+        arguments = Procfs().arguments(os.getppid())
+        return os.fsdecode(arguments[arguments.index(b"-local-name") + 1])
+    except (OSError, ValueError, IndexError):
+        return ""

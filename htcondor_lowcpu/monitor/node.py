@@ -1,0 +1,156 @@
+"""One round of work for a whole node: find the runs, sample them, ask the startd, decide."""
+
+from __future__ import annotations
+
+import math
+import traceback
+from collections.abc import Callable
+
+from ..config import ToolError
+from ..measure.cgroups import Cgroups
+from ..measure.orphans import Orphans
+from ..measure.probe import Probe
+from ..measure.procfs import Procfs
+from ..measure.starters import Hidden, Starter, Starters
+from ..rule import UNUSABLE
+from ..settings import Settings
+from ..verdict import LOW, STAGING, STALLED, UNKNOWN, WORKING
+from .log import Log
+from .outage import OutageWatch
+from .reason import reason
+from .run import FIRST_SAMPLE, Run
+from .startd import SLOTS_PER_QUERY, Startd
+
+_CENSUS_SAMPLES = 3  # How often to ask the startd which slots are busy, when /proc will not say.
+
+
+class Node:
+    def __init__(
+        self,
+        proc: Procfs,
+        startd_pid: int,
+        startd: Startd,
+        settings: Settings,
+        log: Log,
+        on_end: Callable[[Run], None],
+    ) -> None:
+        self._proc, self._startd, self.settings, self._log = proc, startd, settings, log
+        self._on_end = on_end
+        self._cgroups = Cgroups(proc)
+        self._starters = Starters(proc, startd_pid)
+        self._orphans = Orphans(proc, self._cgroups, startd_pid)
+        self._outage, self._in_outage = OutageWatch(), False
+        self._counted = -math.inf
+        self.runs: dict[Starter, Run] = {}
+
+    def configure(self, settings: Settings) -> None:
+        self.settings = settings
+        for run in self.runs.values():
+            run.configure(settings)
+
+    def by_slot(self) -> dict[str, Run]:
+        return {starter.slot: run for starter, run in self.runs.items()}
+
+    def round(self, now: float) -> None:
+        self._find_runs(now)
+        runs = list(self.runs.values())
+        without_cgroups = any(run.source in ("", "processes") for run in runs)
+        orphans = self._orphans.new() if without_cgroups else []
+        self._each(runs, lambda run: run.sample(now))
+        for orphan in orphans:
+            self._orphans.assign(orphan, [run.probe for run in runs])
+        self._ask([run for run in runs if run.wants_answer(now)], now)
+        runs = list(self.runs.values())
+        outage = self._is_outage(runs, now)
+        self._each(runs, lambda run: self._decide(run, now, outage))
+
+    def next_verdict(self) -> float:
+        """The earliest time at which a job that can be held may be found stalled."""
+        low = (r for r in self.runs.values() if r.rule.enforced and r.state in (LOW, WORKING))
+        return min((run.sampled + run.judge.seconds_left for run in low), default=math.inf)
+
+    def end(self, starter: Starter) -> None:
+        run = self.runs.pop(starter, None)
+        self._starters.forget(starter)
+        if run:
+            run.probe.close()
+            self._on_end(run)
+
+    def _find_runs(self, now: float) -> None:
+        try:
+            starters, obstacle = self._starters.current(), ""
+        except Hidden as hidden:
+            starters, obstacle = self._starters_by_census(now), str(hidden)
+            self._log.problem(f"no job can be measured: {hidden}")
+        for starter in self.runs.keys() - set(starters):
+            self.end(starter)
+        for starter in starters:
+            if starter not in self.runs:
+                probe = Probe(starter, self._proc, self._cgroups)
+                self.runs[starter] = Run(starter.slot, probe, self.settings, now)
+                self.runs[starter].obstacle = obstacle
+
+    def _starters_by_census(self, now: float) -> list[Starter]:
+        """Stand-ins without a pid, so that their slots can at least say Unknown, and why."""
+        if now - self._counted >= _CENSUS_SAMPLES * self.settings.sample_interval:
+            self._counted = now
+            try:
+                return [
+                    Starter(s.slot, 0, s.job_start) for s in self._startd.census() if s.job_start
+                ]
+            except ToolError as problem:
+                self._log.problem(f"the startd did not answer: {problem}")
+        return list(self.runs)
+
+    def _ask(self, runs: list[Run], now: float) -> None:
+        runs.sort(key=lambda run: run.judge.seconds_left)
+        for first in range(0, len(runs), SLOTS_PER_QUERY):
+            batch = runs[first : first + SLOTS_PER_QUERY]
+            try:
+                slots = self._startd.slots([run.slot_name for run in batch], self.settings)
+            except ToolError as problem:
+                self._log.problem(f"the startd did not answer: {problem}")
+                return
+            for run in batch:
+                starter, slot = run.probe.starter, slots.get(run.slot_name)
+                # The answer is about this run only if its starter outlived the question.
+                if starter.pid and not self._starters.alive(starter):
+                    self.end(starter)
+                elif slot and (run.slot is None or run.slot.run == slot.run):
+                    if slot.job.rule.waiver == UNUSABLE and slot.job.rule != run.rule:
+                        self._log.say(f"{run.slot_name} job {slot.job_id}: {slot.job.rule.problem}")
+                    run.learn(now, slot)
+
+    def _is_outage(self, runs: list[Run], now: float) -> bool:
+        blocked = [
+            (run.slot.job.owner, run.quiet_since)
+            for run in runs
+            if run.quiet_since is not None and run.slot and run.is_blocked(now)
+        ]
+        measured = sum(run.is_measured for run in runs)
+        outage = self._outage.excuses(now, blocked, measured, self.settings.outage_grace)
+        if outage != self._in_outage:
+            self._in_outage = outage
+            change = "excusing them as an outage" if outage else "the outage excuse has ended"
+            self._log.say(f"{len(blocked)} of {measured} jobs are quiet: {change}")
+        return outage
+
+    def _decide(self, run: Run, now: float, outage: bool) -> None:
+        before = run.state
+        if not run.decide(now, outage):
+            return
+        routine = {before, run.state} <= {STAGING, UNKNOWN, WORKING, LOW}
+        if not routine or (run.state == UNKNOWN and run.why != FIRST_SAMPLE):
+            job = f"job {run.slot.job_id} of {run.slot.job.owner}" if run.slot else "job"
+            hold = ", to be held" if run.state == STALLED and run.rule.enforced else ""
+            self._log.say(f"{run.slot_name} {job} is {run.state}{hold}: {reason(run)}")
+
+    def _each(self, runs: list[Run], step: Callable[[Run], None]) -> None:
+        """A fault in one run leaves that run Unknown, and the others as they would have been."""
+        for run in runs:
+            try:
+                step(run)
+            except Exception as fault:
+                place = traceback.extract_tb(fault.__traceback__)[-1]
+                self._log.problem(f"{run.slot_name}: {fault!r} at {place.filename}:{place.lineno}")
+                run.fail(f"the monitor failed ({fault!r})")

@@ -1,0 +1,62 @@
+"""`monitor --once`: sample briefly, and print the ads that the monitor would publish."""
+
+from __future__ import annotations
+
+import os
+import time
+
+import psutil
+
+from .. import settings
+from ..config import Config, ToolError
+from ..measure.procfs import Procfs
+from . import slot_ad
+from .log import Log
+from .node import Node
+from .startd import Startd
+
+_SECONDS = 2
+
+
+def find_startd(config: Config) -> int:
+    """The pid of the startd that this configuration describes: the one that wrote its address."""
+    path = config.get("STARTD_ADDRESS_FILE") or ""
+    try:
+        written = os.stat(path).st_mtime
+    except OSError as problem:
+        raise ToolError(f"no startd is running here ({path}: {problem.strerror})") from None
+    startds = [
+        process
+        for process in psutil.process_iter(["name", "create_time", "ppid"])
+        if process.info["name"] == "condor_startd"
+    ]
+    if not startds:
+        raise ToolError("no condor_startd process can be seen; is /proc mounted with hidepid?")
+    with open(path, encoding="ascii", errors="replace") as file:
+        address = file.readline()
+    # Behind a shared port the address names the startd's master. Otherwise go by time.
+    best = min(
+        startds,
+        key=lambda p: (f"_{p.info['ppid']}_" not in address, abs(written - p.info["create_time"])),
+    )
+    return best.pid
+
+
+def sample(config: Config) -> Node:
+    site = settings.load(config.get)
+    log = Log()
+    for problem in site.problems:
+        log.problem(problem)
+    node = Node(Procfs(), find_startd(config), Startd(config), site, log, lambda run: None)
+    node.round(time.monotonic())
+    time.sleep(_SECONDS)
+    node.round(time.monotonic())
+    return node
+
+
+def show(config: Config) -> None:
+    node = sample(config)
+    offset, interval = time.time() - time.monotonic(), node.settings.sample_interval
+    print(slot_ad.heartbeat(time.time(), interval), end="")
+    for slot, run in sorted(node.by_slot().items()):
+        print(slot_ad.for_slot(slot, slot_ad.of_run(run, offset, interval)), end="")

@@ -1,0 +1,97 @@
+"""The slot attributes, and their text as startd cron output."""
+
+from __future__ import annotations
+
+from typing import Optional, Union
+
+from .. import text
+from ..verdict import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN
+from .reason import reason
+from .run import Run
+
+Attributes = dict[str, Optional[Union[str, float, bool]]]
+
+# Every ad sets all of these: the ad that policy sees never forgets an attribute.
+BLANK: Attributes = dict.fromkeys(
+    (
+        "RecentCPUPercentUsage",
+        "LowCPUWindowPercent",
+        "LowCPUState",
+        "LowCPUSince",
+        "LowCPUEnforced",
+        "LowCPUSource",
+        "LowCPUReason",
+        "LowCPUSampleTime",
+        "LowCPURun",
+        "LowCPUVerdictExpires",
+        "LowCPUStallTime",
+        "LowCPURuleTimeout",
+        "LowCPURuleLimit",
+        "LowCPURuleOrigin",
+        "LowCPURuleWaiver",
+    )
+)
+
+
+def verdict_seconds(sample_interval: float) -> float:
+    """How long a verdict stands: through the next sample and several of the startd's polls."""
+    return sample_interval + 30
+
+
+def recent_percent(run: Run) -> float | None:
+    return None if run.state in (SUSPENDED, STAGING, UNKNOWN) else run.judge.recent_percent
+
+
+def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
+    """`clock_offset` turns the run's monotonic times into timestamps."""
+    sampled, recent = run.sampled + clock_offset, recent_percent(run)
+    window = None if recent is None else run.judge.window_percent
+    attributes = {
+        **BLANK,
+        "RecentCPUPercentUsage": None if recent is None else round(recent, 2),
+        "LowCPUWindowPercent": None if window is None else round(window, 2),
+        "LowCPUState": run.state,
+        "LowCPUSince": int(run.since + clock_offset),
+        "LowCPUEnforced": run.rule.enforced,
+        "LowCPUSource": run.source or None,
+        "LowCPUReason": reason(run),
+        "LowCPUSampleTime": int(sampled),
+    }
+    if run.slot:
+        attributes.update(
+            LowCPURun=run.slot.run,
+            LowCPURuleTimeout=round(run.rule.timeout),
+            LowCPURuleLimit=run.rule.limit,
+            LowCPURuleOrigin=run.rule.origin,
+            LowCPURuleWaiver=run.rule.waiver or None,
+        )
+    if run.state == STALLED:
+        attributes["LowCPUVerdictExpires"] = int(sampled + verdict_seconds(sample_interval))
+    if run.state == LOW:
+        attributes["LowCPUStallTime"] = int(sampled + run.judge.seconds_left)
+    return attributes
+
+
+def for_slot(slot: str, attributes: Attributes, update_collector: bool = False) -> str:
+    """SlotName matches by prefix, hence the "@". Each ad replaces the last with the same tag."""
+    return _render({"SlotName": f"{slot}@", **attributes}, f"slot_{slot}", update_collector)
+
+
+def heartbeat(timestamp: float, sample_interval: float) -> str:
+    """With no SlotName, this goes into every slot."""
+    attributes: Attributes = {
+        "LowCPUMonitorTime": int(timestamp),
+        "LowCPUSampleInterval": sample_interval,
+    }
+    return _render(attributes, "monitor", update_collector=False)
+
+
+def _render(attributes: Attributes, tag: str, update_collector: bool) -> str:
+    lines = [f"{name} = {_literal(value)}\n" for name, value in attributes.items()]
+    return f"{''.join(lines)}- {tag} update:{_literal(update_collector)}\n"
+
+
+def _literal(value: str | float | bool | None) -> str:
+    if isinstance(value, str):
+        return f'"{text.inert(value)}"'
+    return "undefined" if value is None else repr(value).lower()

@@ -1,0 +1,189 @@
+"""Asking our own startd about its slots and their jobs."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .. import ads, isolation, rule
+from ..config import Config, ToolError
+from ..measure.starters import SLOT_NAME
+from ..settings import Settings
+
+SLOTS_PER_QUERY = 32  # The startd does nothing else while it answers.
+_EVALUATION_SECONDS = 2
+_VM_UNIVERSE = 13
+_GPU_SILENCE_SECONDS = 120
+_JOB_ID = re.compile(r"\d+\.\d+")
+
+
+class Job(NamedTuple):
+    """What the job's own ad says."""
+
+    rule: rule.Rule
+    owner: str = ""
+    command: str = ""
+    pid: int | None = None
+    is_vm: bool = False
+
+
+class Slot(NamedTuple):
+    """What the startd says of a slot that has a job."""
+
+    machine: str
+    job_id: str
+    global_job_id: str
+    job_start: int
+    cores: float
+    job: Job
+    suspended: bool = False
+    suspended_seconds: float = 0.0
+    htcondor_percent: float = 0.0
+    gpus: float = 0.0
+    gpu_seconds: float | None = None
+
+    @property
+    def run(self) -> str:
+        """LowCPURun. The policy builds the same string from the slot's own attributes."""
+        return f"{self.job_id}@{self.job_start}"
+
+
+class Occupancy(NamedTuple):
+    slot: str
+    job_start: int | None
+    has_figures: bool
+
+
+class Startd:
+    """Its methods raise ToolError when the startd does not answer."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._address = ""
+
+    def census(self) -> list[Occupancy]:
+        rows = self._status("-af", "Name", "JobStart", "isString(LowCPUState)").splitlines()
+        found = []
+        for name, start, figures in (row.split() for row in rows if len(row.split()) == 3):
+            slot = name.partition("@")[0]
+            if SLOT_NAME.fullmatch(slot):
+                job_start = int(start) if start.isdigit() else None
+                found.append(Occupancy(slot, job_start, figures == "true"))
+        return found
+
+    def slots(self, names: Iterable[str], settings: Settings) -> dict[str, Slot]:
+        """Those of the named slots that have a job. Only a snapshot has the job's whole ad."""
+        constraint = f'regexp("^({"|".join(names)})@", Name)'
+        return parse_snapshot(
+            self._status("-snapshot", "-long:new", "-const", constraint), settings
+        )
+
+    def _status(self, *arguments: str) -> str:
+        if not self._address:
+            path = self._config.get("STARTD_ADDRESS_FILE") or ""
+            try:
+                with open(path, encoding="ascii", errors="replace") as file:
+                    self._address = file.readline().strip()
+            except OSError as problem:
+                raise ToolError(
+                    f"cannot read STARTD_ADDRESS_FILE {path}: {problem.strerror}"
+                ) from None
+        try:
+            if not self._address.startswith("<"):  # Given a name, the tool would ask the collector.
+                raise ToolError("STARTD_ADDRESS_FILE holds no address")
+            return self._config.run("condor_status", "-direct", self._address, *arguments)
+        except ToolError:
+            self._address = ""
+            raise
+
+
+def parse_snapshot(output: str, settings: Settings) -> dict[str, Slot]:
+    """Users' expressions are evaluated in a child: one of them may never end, or crash it."""
+    groups = _group(output)
+    try:
+        return isolation.call(
+            lambda: {name: _slot(group, settings) for name, group in groups.items()},
+            _EVALUATION_SECONDS,
+        )
+    except isolation.Failed:
+        return {name: _slot_alone(group, settings) for name, group in groups.items()}
+
+
+def _group(output: str) -> dict[str, dict[str, ads.Ad]]:
+    """The ads of each slot that has a job, by type."""
+    by_type: dict[str, list[ads.Ad]] = {}
+    # In the new syntax each ad is one line, whatever its strings hold.
+    for line in output.split("\n"):
+        with contextlib.suppress(Exception):  # Its slot goes unanswered, and the others do not.
+            if line.startswith("["):
+                ad = ads.classad.ClassAd(line)
+                by_type.setdefault(ads.string(ad, "MyType"), []).append(ad)
+
+    groups = {}
+    for public in by_type.get("Machine", []):
+        # A job can give itself any Name, but its GlobalJobId is the schedd's to set.
+        jobs = _alike(by_type.get("Slot.Claim", []), public, "GlobalJobId")
+        if len(jobs) > 1:  # The nodes of a parallel job.
+            jobs = _alike(jobs, public, "PublicClaimId")
+        states = _alike(by_type.get("Slot.State", []), public, "Name")
+        running = ads.number(public, "JobStart") and _JOB_ID.fullmatch(ads.string(public, "JobId"))
+        if running and len(jobs) == 1:
+            group = {
+                "Machine": public,
+                "Slot.Claim": jobs[0],
+                "Slot.State": (states or [public])[0],
+            }
+            groups[ads.string(public, "Name").partition("@")[0]] = group
+    return groups
+
+
+def _alike(candidates: list[ads.Ad], public: ads.Ad, name: str) -> list[ads.Ad]:
+    wanted = ads.string(public, name)
+    return [ad for ad in candidates if ads.string(ad, name) == wanted]
+
+
+def _slot_alone(group: dict[str, ads.Ad], settings: Settings) -> Slot:
+    try:
+        return isolation.call(lambda: _slot(group, settings), _EVALUATION_SECONDS / 2)
+    except isolation.Failed as failure:
+        problem = f"its attributes could not be evaluated ({failure})"
+        waived = rule.fallback(settings)._replace(waiver=rule.UNUSABLE, problem=problem)
+        return _slot(group, settings, Job(waived))
+
+
+def _job(ad: ads.Ad, settings: Settings) -> Job:
+    pid = ads.number(ad, "JobPid")
+    return Job(
+        rule.rule_for(ad, settings),
+        ads.string(ad, "Owner")[:100],
+        ads.string(ad, "Cmd").rpartition("/")[2][:100],
+        int(pid) if pid else None,
+        ads.number(ad, "JobUniverse") == _VM_UNIVERSE,
+    )
+
+
+def _slot(group: dict[str, ads.Ad], settings: Settings, job: Job | None = None) -> Slot:
+    public = group["Machine"]
+    return Slot(
+        machine=ads.string(public, "Machine"),
+        job_id=ads.string(public, "JobId"),
+        global_job_id=ads.string(public, "GlobalJobId")[:300],
+        job_start=int(ads.number(public, "JobStart") or 0),
+        cores=ads.number(public, "Cpus") or 1,
+        job=job or _job(group["Slot.Claim"], settings),
+        suspended=ads.string(public, "Activity") == "Suspended",
+        suspended_seconds=ads.number(public, "TotalJobSuspendTime") or 0,
+        htcondor_percent=100 * (ads.number(public, "CpusUsage") or 0),
+        gpus=ads.number(public, "GPUs") or 0,
+        gpu_seconds=_gpu_seconds(group["Slot.State"], ads.number(public, "MyCurrentTime")),
+    )
+
+
+def _gpu_seconds(internal: ads.Ad, now: float | None) -> float | None:
+    """HTCondor's GPU monitor sleeps for ever when it fails, which leaves the counter standing."""
+    updated = ads.number(internal, "LastUpdateUptimeGPUsSeconds")
+    if now and updated and now - updated > _GPU_SILENCE_SECONDS:
+        return None
+    return ads.number(internal, "UptimeGPUsSeconds")

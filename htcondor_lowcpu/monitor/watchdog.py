@@ -1,0 +1,45 @@
+"""The startd restarts a cron job that has ended, but never ends one that hangs or is stopped."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import signal
+import time
+
+_SIGEV_SIGNAL = 0
+
+
+class _SignalEvent(ctypes.Structure):
+    _fields_ = (
+        ("value", ctypes.c_void_p),
+        ("signal", ctypes.c_int),
+        ("notify", ctypes.c_int),
+        ("padding", ctypes.c_char * 64),
+    )
+
+
+class Watchdog:
+    """A kernel timer that sends SIGKILL, the one signal that also ends a stopped process."""
+
+    def __init__(self) -> None:
+        self._timer = ctypes.c_void_p()
+        event = _SignalEvent(signal=signal.SIGKILL, notify=_SIGEV_SIGNAL)
+        try:
+            self._library = ctypes.CDLL("librt.so.1")
+            self._armed = (
+                self._library.timer_create(
+                    time.CLOCK_MONOTONIC, ctypes.byref(event), ctypes.byref(self._timer)
+                )
+                == 0
+            )
+        except (OSError, AttributeError):
+            self._armed = False
+
+    def allow(self, seconds: float) -> None:
+        """End this process unless this is called again in time."""
+        if self._armed:
+            once = (ctypes.c_long * 4)(0, 0, math.ceil(seconds), 0)
+            self._library.timer_settime(self._timer, 0, once, None)
+        else:
+            signal.alarm(math.ceil(seconds))

@@ -1,0 +1,54 @@
+"""Durations and percentages, as people type them."""
+
+from __future__ import annotations
+
+import math
+import re
+
+MAX_SECONDS = 30 * 86400
+MAX_PERCENT = 100_000
+
+_NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
+_UNITS = {
+    name: size
+    for size, names in {
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86400: "d day days",
+    }.items()
+    for name in names.split()
+}
+_LONGEST_TEXT = 40
+
+
+def seconds(given: object, most: float = MAX_SECONDS) -> float:
+    """600, "600", "30m" or "1h 30m". A ValueError's text follows the value in a sentence."""
+    if isinstance(given, str) and len(given) <= _LONGEST_TEXT:
+        text = given.strip().lower()
+        if re.fullmatch(f"-?{_NUMBER}", text):
+            given = float(text)
+        elif re.fullmatch(rf"(?:{_NUMBER} *[a-z]+ *)+", text):
+            parts = re.findall(rf"{_NUMBER} *([a-z]+)", text)
+            if all(unit in _UNITS for _, unit in parts):
+                given = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+    return _in_range(given, most, "a number of seconds or a time such as '30m'", " seconds")
+
+
+def percent(given: object) -> float:
+    """5, "5" or "5%"."""
+    if isinstance(given, str) and len(given) <= _LONGEST_TEXT:
+        match = re.fullmatch(f"(-?{_NUMBER}) *%?", given.strip())
+        if match:
+            given = float(match[1])
+    return _in_range(given, MAX_PERCENT, "a percentage such as 5", "%")
+
+
+def _in_range(given: object, most: float, expected: str, unit: str) -> float:
+    if isinstance(given, bool) or not isinstance(given, (int, float)) or math.isnan(given):
+        raise ValueError(f"is not {expected}")
+    if given < 0:
+        raise ValueError("is negative")
+    if given > most:
+        raise ValueError(f"is over the maximum of {most:.0f}{unit}")
+    return float(given)

@@ -1,0 +1,114 @@
+"""The one place that turns a job's ad and the site's settings into the job's rule."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from . import ads, quantities, text
+from .settings import Settings
+
+TIMEOUT, LIMIT, DEFAULTED = "LowCPUTimeout", "LowCPULimit", "LowCPUDefaulted"
+MIN_SAMPLES = 3
+
+# Whose values they are.
+JOB, ACCESS_POINT, SITE = "job", "access point", "site"
+# Why a job is not held, whatever LOWCPU_ENFORCE says.
+OPTED_OUT, EXEMPT, UNUSABLE, NO_DEFAULT = "opted out", "exempt", "unusable", "no default"
+
+_PARSERS: dict[str, Callable[[object], float]] = {
+    TIMEOUT: quantities.seconds,
+    LIMIT: quantities.percent,
+}
+
+
+class Rule(NamedTuple):
+    """Every job has a positive timeout and limit to be measured by, enforced or not."""
+
+    timeout: float
+    limit: float
+    origin: str = SITE
+    enforced: bool = False
+    waiver: str = ""
+    problem: str = ""  # What is wrong with an unusable value.
+
+    @property
+    def whose(self) -> str:
+        return {JOB: "job's own limit", ACCESS_POINT: "access point default"}.get(
+            self.origin, "site default"
+        )
+
+    @property
+    def why_not_enforced(self) -> str:
+        return {
+            OPTED_OUT: "it opted out",
+            EXEMPT: "the site exempts it",
+            UNUSABLE: self.problem,
+            NO_DEFAULT: "the site has no default",
+        }.get(self.waiver, "this node only records such jobs")
+
+
+def rule_for(job: ads.Ad, settings: Settings) -> Rule:
+    given: dict[str, float] = {}
+    problems = []
+    for name, parse in _PARSERS.items():
+        value = ads.value(job, name)
+        try:
+            if value is not None:
+                given[name] = parse(value)
+        except ValueError as problem:
+            problems.append(f"{name} = {_shown(job, name)} {problem}")
+
+    injected = re.findall(r"\w+", ads.string(job, DEFAULTED)[:200].lower())
+    asked = any(name.lower() not in injected for name in given)
+    origin = JOB if asked else ACCESS_POINT if given else SITE
+    timeout = given.get(TIMEOUT, settings.default_timeout)
+    limit = given.get(LIMIT, settings.default_limit)
+
+    if 0 in given.values():
+        waiver = OPTED_OUT
+    elif problems:
+        waiver = UNUSABLE
+    elif not asked and is_exempt(job, settings):
+        waiver = EXEMPT
+    else:
+        waiver = "" if timeout and limit else NO_DEFAULT
+    wanted = settings.enforce == "all" or (settings.enforce == "requested" and bool(given))
+    return fallback(settings, timeout, limit)._replace(
+        origin=origin,
+        enforced=wanted and not waiver,
+        waiver=waiver,
+        problem="; ".join(problems) if waiver == UNUSABLE else "",
+    )
+
+
+def fallback(settings: Settings, timeout: float = 0, limit: float = 0) -> Rule:
+    """A rule to measure by that holds nothing. The defaults stand in for any 0."""
+    timeout = timeout or settings.default_timeout or Settings().default_timeout
+    limit = limit or settings.default_limit or Settings().default_limit
+    return Rule(max(timeout, MIN_SAMPLES * settings.sample_interval), limit)
+
+
+def is_exempt(job: ads.Ad, settings: Settings) -> bool:
+    """An error counts as a match: a job that cannot be shown to be bound is not."""
+    return ads.evaluate(settings.exempt, job) not in (None, False)
+
+
+def missing_defaults(job: ads.Ad, settings: Settings) -> dict[str, float]:
+    """The attributes that a hook should add to this job."""
+    defaults = {TIMEOUT: settings.default_timeout, LIMIT: settings.default_limit}
+    if settings.problems or 0 in defaults.values() or is_exempt(job, settings):
+        return {}
+    return {
+        name: default
+        for name, default in defaults.items()
+        if name not in job or str(job.lookup(name)).lower() == "undefined"
+    }
+
+
+def _shown(job: ads.Ad, name: str) -> str:
+    try:
+        return text.inert(str(job.lookup(name)), 40)
+    except UnicodeError:
+        return "(text that is not UTF-8)"

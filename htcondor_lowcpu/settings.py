@@ -1,0 +1,100 @@
+"""The site's LOWCPU_* knobs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from . import ads, quantities, text
+
+ENFORCE_MODES = ("none", "requested", "all")
+
+
+class Settings(NamedTuple):
+    enforce: str = "requested"
+    default_timeout: float = 1800
+    default_limit: float = 1
+    exempt: str = "false"  # The shipped config has the real default, for the schedd to share.
+    sample_interval: float = 10
+    recent_window: float = 60
+    outage_grace: float = 14400
+    submit_defaults: bool = False
+    prepare_hook: bool = True
+    log: str = ""
+    history: str = ""
+    # One sentence for each knob that could not be used. While there is one, nothing is held.
+    problems: tuple[str, ...] = ()
+
+
+def _mode(given: str) -> str:
+    if given.lower() not in ENFORCE_MODES:
+        raise ValueError("is not none, requested or all")
+    return given.lower()
+
+
+def _flag(given: str) -> bool:
+    if given.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("is not true or false")
+    return given.lower() in ("true", "yes", "on", "1")
+
+
+def _expression(given: str) -> str:
+    ads.parse_expression(given)
+    return given
+
+
+def _quantity(parse: Callable[[object], float]) -> Callable[[str], float]:
+    """Also accept arithmetic and quoted text, as HTCondor's own numeric knobs do."""
+
+    def parse_knob(given: str) -> float:
+        try:
+            return parse(given)
+        except ValueError as problem:
+            try:
+                return parse(ads.evaluate(given, ads.classad.ClassAd()))
+            except ValueError:
+                raise problem from None
+
+    return parse_knob
+
+
+def _period(most: float) -> Callable[[str], float]:
+    def parse(given: object) -> float:
+        period = quantities.seconds(given, most)
+        if period < 1:
+            raise ValueError("is under the minimum of 1 second")
+        return period
+
+    return _quantity(parse)
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "enforce": _mode,
+    "default_timeout": _quantity(quantities.seconds),
+    "default_limit": _quantity(quantities.percent),
+    "exempt": _expression,
+    "sample_interval": _period(3600),
+    "recent_window": _period(86400),
+    "outage_grace": _quantity(quantities.seconds),
+    "submit_defaults": _flag,
+    "prepare_hook": _flag,
+    "log": str,
+    "history": str,
+}
+KNOBS = tuple(f"LOWCPU_{field.upper()}" for field in _PARSERS)
+
+
+def load(lookup: Callable[[str], str | None]) -> Settings:
+    """Read the knobs through `lookup`. A bad one keeps its default and turns enforcement off."""
+    values: dict[str, Any] = {}
+    problems = []
+    for knob, (field, parse) in zip(KNOBS, _PARSERS.items()):
+        given = (lookup(knob) or "").strip()
+        if given:
+            try:
+                values[field] = parse(given)
+            except ValueError as problem:
+                problems.append(f"{knob} = {text.inert(given, 60)} {problem}")
+    if problems:
+        values["enforce"] = "none"
+    return Settings(**values, problems=tuple(problems))

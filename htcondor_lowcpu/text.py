@@ -1,0 +1,46 @@
+"""Figures and users' text, as people should see them."""
+
+from __future__ import annotations
+
+import re
+
+_UNSAFE_IN_ADS = re.compile(r"[^ -~]|[\\$]")
+
+
+def _clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def inert(text: str, limit: int = 400) -> str:
+    """Text that is safe inside a quoted string of either ClassAd syntax, and as a log line."""
+    return _UNSAFE_IN_ADS.sub("?", _clip(text, limit)).replace('"', "'")
+
+
+def printable(text: str, limit: int = 400) -> str:
+    """Text that a terminal shows and does not obey. Unlike `inert`, it keeps any alphabet."""
+    text = _clip(text, limit)
+    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
+
+
+def duration(seconds: float) -> str:
+    """The two largest units: 45s, 1m 30s, 2h, 3d 4h."""
+    whole = max(0, round(seconds))
+    for size, unit, smaller, subunit in (
+        (86400, "d", 3600, "h"),
+        (3600, "h", 60, "m"),
+        (60, "m", 1, "s"),
+    ):
+        if whole >= size:
+            rest = whole % size // smaller
+            return f"{whole // size}{unit}" + (f" {rest}{subunit}" if rest else "")
+    return f"{whole}s"
+
+
+def percent(rate: float) -> str:
+    """A measured rate. It is rounded down, so a rate under a limit never reads as the limit."""
+    steps = 100 if 0.01 <= rate < 0.1 else 10
+    return f"{int(rate * steps + 1e-6) / steps:g}%"
+
+
+def count(amount: int, singular: str, plural: str = "") -> str:
+    return f"{amount:,} {singular if amount == 1 else plural or singular + 's'}"

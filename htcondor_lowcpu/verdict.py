@@ -1,0 +1,68 @@
+"""From CPU use to a state. Pure: it is handed lengths of time and amounts of CPU."""
+
+from __future__ import annotations
+
+from .window import Window
+
+# The values of LowCPUState. The first that fits applies.
+STATES = ("Suspended", "Staging", "Unknown", "Excused", "Starved", "Stalled", "Low", "Working")
+SUSPENDED, STAGING, UNKNOWN, EXCUSED, STARVED, STALLED, LOW, WORKING = STATES
+
+
+class Judge:
+    """One run's windows. `timeout` is in seconds and `limit` in percent of one core."""
+
+    def __init__(self, timeout: float, limit: float, recent_seconds: float) -> None:
+        self._window = Window(timeout)
+        self._recent = Window(recent_seconds)
+        self.recent_percent: float | None = None
+        self._recent_credit = 0.0
+        self.configure(timeout, limit, recent_seconds)
+
+    def configure(self, timeout: float, limit: float, recent_seconds: float) -> None:
+        """Change the rule and keep what has been measured."""
+        self._limit = limit
+        self._window.span, self._window.budget = timeout, timeout * limit / 100
+        self._recent.span = recent_seconds
+        self.seconds_left = self._window.seconds_left()
+
+    def record(self, seconds: float, cpu: float, waited: float = 0.0) -> float:
+        """Add running time, with the CPU used and the time spent waiting for one; give the credit.
+
+        The kernel says for how long a job waited, but not how many cores it was short of. So a
+        second of waiting is worth a core or the job's whole limit, whichever is more.
+        """
+        credit = cpu + waited * max(1.0, self._limit / 100)
+        self._window.add(seconds, cpu, credit)
+        self._recent.add(seconds, cpu, credit)
+        self.recent_percent, self._recent_credit = self._recent.rates() or (None, 0.0)
+        self.seconds_left = self._window.seconds_left()
+        return credit
+
+    def running_time_for(self, cpu: float, at_most: float) -> float:
+        """How much of an interval to count when the job ran for an unknown part of it.
+
+        It is the time that `cpu` takes at the job's own pace, so it never pulls a mean under
+        the limit, and work done just before a checkpoint or a suspension is not lost.
+        """
+        return min(at_most, 100 * cpu / max(self.recent_percent or 0.0, self._limit))
+
+    def start_afresh(self) -> None:
+        """Empty the window, so that a verdict needs a whole new one."""
+        self._window.clear()
+        self.seconds_left = self._window.span
+
+    @property
+    def window_percent(self) -> float | None:
+        rates = self._window.rates() if self._window.full else None
+        return rates[0] if rates else None
+
+    def state(self) -> str:
+        if self.recent_percent is None:
+            return UNKNOWN
+        low = self.recent_percent < self._limit
+        starved = low and self._recent_credit >= self._limit
+        # A wait that lies outside the job's own window does not spare it.
+        if self.seconds_left == 0 and not (starved and self._recent.span < self._window.span):
+            return STALLED
+        return STARVED if starved else LOW if low else WORKING

@@ -1,0 +1,85 @@
+"""A job's CPU use over its last N seconds of running time, in bounded memory. Pure."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from bisect import bisect_right
+
+RESOLUTION = 64
+# Thinning leaves at most two points for each step of time and two for each step of credit.
+MAX_POINTS = 5 * RESOLUTION
+_ROUNDING = 1e-6
+
+
+class Window:
+    """Running totals at past samples. Credit is CPU time plus whatever else is in the job's favour.
+
+    `budget` is the credit that a job must earn in every `span` seconds.
+    """
+
+    __slots__ = ("_cpu", "_credit", "_time", "budget", "span")
+
+    def __init__(self, span: float, budget: float = math.inf) -> None:
+        self.span, self.budget = span, budget
+        self.clear()
+
+    def clear(self) -> None:
+        self._time, self._cpu, self._credit = (array("d", [0.0]) for _ in range(3))
+
+    def __len__(self) -> int:
+        return len(self._time)
+
+    def add(self, seconds: float, cpu: float, credit: float) -> None:
+        self._time.append(self._time[-1] + seconds)
+        self._cpu.append(self._cpu[-1] + cpu)
+        self._credit.append(self._credit[-1] + credit)
+        if len(self._time) > MAX_POINTS:
+            self._thin()
+
+    @property
+    def full(self) -> bool:
+        return self._time[-1] - self._time[0] >= self.span
+
+    def rates(self) -> tuple[float, float] | None:
+        """Mean CPU and credit, in percent of a core, over as much of the span as there is."""
+        time, cpu, credit = self._time, self._cpu, self._credit
+        start = max(time[-1] - self.span, time[0])
+        if start == time[-1]:
+            return None
+        at = bisect_right(time, start) - 1
+        part = (start - time[at]) / (time[at + 1] - time[at])
+        scale = 100 / (time[-1] - start)
+        return (
+            max(0.0, cpu[-1] - cpu[at] - part * (cpu[at + 1] - cpu[at])) * scale,
+            max(0.0, credit[-1] - credit[at] - part * (credit[at + 1] - credit[at])) * scale,
+        )
+
+    def seconds_left(self) -> float:
+        """Running time until the job is under budget, if it earns no more. 0 if it is.
+
+        This never interpolates: all credit between two points counts as earned at the later
+        one, so the answer can be late but never early.
+        """
+        enough = self._credit[-1] - max(self.budget - _ROUNDING, 0)
+        at = bisect_right(self._credit, enough)
+        if at == len(self._time):
+            return self.span
+        return max(0.0, self._time[at] + self.span - self._time[-1])
+
+    def _thin(self) -> None:
+        """Drop the points that are too old, or that change no answer by more than one step."""
+        time, credit = self._time, self._credit
+        time_step, credit_step = self.span / RESOLUTION, self.budget / RESOLUTION
+        decisive = credit[-1] - self.budget  # No verdict can rest on a point with less credit.
+        kept = [max(0, bisect_right(time, time[-1] - self.span) - 1)]
+        for at in range(kept[0] + 1, len(time) - 1):
+            before, after = kept[-1], at + 1
+            if time[after] - time[before] > time_step or (
+                credit[after] - credit[before] > credit_step and credit[after] > decisive
+            ):
+                kept.append(at)
+        kept.append(len(time) - 1)
+        self._time, self._cpu, self._credit = (
+            array("d", [totals[at] for at in kept]) for totals in (time, self._cpu, credit)
+        )

@@ -1,0 +1,105 @@
+#!/usr/bin/python3 -IS
+"""A test job that follows the steps on its command line, such as: work:20:30 note:hung hang.
+
+work:PERCENT:SECONDS      use that much of a core, metered by the CPU clock
+children:PERCENT:SECONDS  the same, all of it in children that live for an instant
+threads:PERCENT:SECONDS   the same, in a second thread
+daemon:PERCENT:SECONDS    the same, in a double-forked process with a session of its own
+bursts:PERCENT:SECONDS    the same on average, in one burst every 8 s
+sleep:SECONDS, hang       do nothing
+spin:SECONDS              use all the CPU that it can get
+note:NAME                 write the time to /tmp/notes/NAME
+name:HEX                  take this process name
+exit:STATUS
+"""
+
+import os
+import sys
+import time
+
+
+def burn(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        pass
+
+
+def used():
+    return sum(os.times()[2:4]) + time.process_time()
+
+
+def paced(percent, seconds, spend=burn, period=0.25):
+    start, before = time.monotonic(), used()
+    while time.monotonic() - start < float(seconds):
+        owed = float(percent) / 100 * (time.monotonic() - start + period) - (used() - before)
+        if owed > 0:
+            spend(owed)
+        time.sleep(period - (time.monotonic() - start) % period)
+
+
+def in_child(action):
+    child = os.fork()
+    if child == 0:
+        action()
+        os._exit(0)
+    os.waitpid(child, 0)
+
+
+def children(percent, seconds):
+    paced(percent, seconds, lambda owed: in_child(lambda: burn(owed)))
+
+
+def threads(percent, seconds):
+    import threading
+
+    worker = threading.Thread(target=paced, args=(percent, seconds))
+    worker.start()
+    worker.join()
+
+
+def daemon(percent, seconds):
+    def detach():
+        os.setsid()
+        if os.fork() == 0:
+            paced(percent, seconds)
+
+    in_child(detach)
+    time.sleep(float(seconds))
+
+
+def spin(seconds):
+    end = time.monotonic() + float(seconds)
+    while time.monotonic() < end:
+        pass
+
+
+def note(name):
+    os.umask(0)
+    os.makedirs("/tmp/notes", exist_ok=True)
+    with open(f"/tmp/notes/{name}", "w") as file:
+        file.write(str(time.time()))
+
+
+def rename(name):
+    with open("/proc/self/comm", "wb") as file:
+        file.write(bytes.fromhex(name))
+
+
+STEPS = {
+    "work": paced,
+    "children": children,
+    "threads": threads,
+    "daemon": daemon,
+    "bursts": lambda percent, seconds: paced(percent, seconds, period=8),
+    "sleep": lambda seconds: time.sleep(float(seconds)),
+    "hang": lambda: time.sleep(86400),
+    "spin": spin,
+    "note": note,
+    "name": rename,
+    "exit": lambda status: sys.exit(int(status)),
+}
+
+if __name__ == "__main__":
+    for step in sys.argv[1:]:
+        verb, *arguments = step.split(":")
+        STEPS[verb](*arguments)

@@ -1,0 +1,142 @@
+"""Real HTCondor daemons on a throw-away machine, with this checkout's RPM installed."""
+
+import functools
+import json
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .machine import Machine, wait_for
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+HOME = "/usr/libexec/htcondor-lowcpu"
+PAYLOAD = "/opt/payload"
+LOG = "/var/log/condor/LowCPULog"
+HISTORY = "/var/log/condor/lowcpu_history.jsonl"
+
+KINDS = ("23-cgroups", "23-plain", "25-cgroups", "25-plain")
+
+POOL_CONFIG = """
+use ROLE: Personal
+CONDOR_HOST = 127.0.0.1
+NETWORK_INTERFACE = 127.0.0.1
+UID_DOMAIN = ep.test
+TRUST_UID_DOMAIN = true
+RUNBENCHMARKS = false
+ENABLE_KERNEL_TUNING = false
+MOUNT_UNDER_SCRATCH =
+NUM_CPUS = 48
+MEMORY = 48000
+NEGOTIATOR_INTERVAL = 2
+NEGOTIATOR_CYCLE_DELAY = 1
+NEGOTIATOR_MIN_INTERVAL = 1
+SCHEDD_INTERVAL = 2
+SCHEDD_MIN_INTERVAL = 1
+LOWCPU_SAMPLE_INTERVAL = 2
+LOWCPU_RECENT_WINDOW = 10
+"""
+JOB = {
+    "executable": PAYLOAD,
+    "transfer_executable": "false",
+    "should_transfer_files": "yes",
+    "request_memory": "64",
+    "request_disk": "1024",
+}
+
+
+@functools.cache
+def built_rpm():
+    with tempfile.TemporaryDirectory() as dist:
+        make = ["make", "-sC", CHECKOUT, "rpm", f"DIST={dist}"]
+        subprocess.run(make, check=True, stdout=subprocess.DEVNULL)
+        (rpm,) = Path(dist).glob("*.noarch.rpm")
+        return rpm.read_bytes()
+
+
+class Pool(Machine):
+    """With `start=False` the caller prepares the machine further and then calls `start`."""
+
+    def __init__(self, series, cgroups=True, config="", install=True, start=True):
+        super().__init__(series, cgroups)
+        self._config, self._install, self._start = config, install, start
+
+    @classmethod
+    def of_kind(cls, kind, config="", **options):
+        series, measure = kind.split("-")
+        return cls(series, measure == "cgroups", config, **options)
+
+    def set_up(self):
+        self.write(PAYLOAD, Path(__file__).with_name("payload.py").read_bytes(), 0o755)
+        self.write("/etc/condor/config.d/20-pool.conf", POOL_CONFIG)
+        self.write("/etc/condor/config.d/60-test.conf", self._config)
+        self.write("/root/lowcpu.rpm", built_rpm())
+        if self._install:
+            self.run("rpm -i --nodeps /root/lowcpu.rpm")
+        if self._start:
+            self.start()
+
+    def start(self):
+        self.run("condor_master")
+        ready = "condor_status -af Name | grep -q . && condor_status -schedd -af Name | grep -q ."
+        wait_for("the pool to start", lambda: self.run(ready, check=False).returncode == 0)
+
+    def reconfigure(self, config):
+        self.write("/etc/condor/config.d/70-change.conf", config)
+        self.run("condor_reconfig")
+
+    def submit(self, arguments="", user="alice", count=1, **commands):
+        """Submit the payload, unless told otherwise. Capitalised names are job attributes."""
+        lines = [
+            f"{'MY.' if name[0].isupper() else ''}{name} = {value}"
+            for name, value in {**JOB, "arguments": arguments, **commands}.items()
+        ]
+        description = "\n".join([*lines, f"queue {count}\n"])
+        return self.run("condor_submit -terse -", user, input=description).stdout.split()[0]
+
+    def _ads(self, *command):
+        output = self.run([*command, "-json"]).stdout
+        return json.loads(output, strict=False) if output.strip() else []
+
+    def jobs(self, *attributes):
+        """The queue, by job id."""
+        names = ",".join(["ClusterId", "ProcId", *attributes])
+        ads = self._ads("condor_q", "-allusers", *(["-attributes", names] if attributes else []))
+        return {f"{ad['ClusterId']}.{ad['ProcId']}": ad for ad in ads}
+
+    def job(self, job):
+        """The job's ad, from the queue or else from the history."""
+        ads = self._ads("condor_q", job) or self._ads("condor_history", job)
+        return ads[0] if ads else {}
+
+    def slots(self, *attributes, address_file="/var/log/condor/.startd_address"):
+        """The slot ads, straight from the startd."""
+        address = self.read(address_file).splitlines()[0]
+        projection = ["-attributes", ",".join(attributes)] if attributes else []
+        return self._ads("condor_status", "-direct", address, *projection)
+
+    def slot(self, job):
+        return next((slot for slot in self.slots() if slot.get("JobId") == job), {})
+
+    def wait_for_state(self, job, state, seconds=60):
+        def reached():
+            slot = self.slot(job)
+            return slot if slot.get("LowCPUState") == state else None
+
+        return wait_for(f"job {job} to be {state}", reached, seconds)
+
+    def wait_for_status(self, job, status, seconds=90):
+        """2 is running, 4 completed and 5 held."""
+
+        def reached():
+            ad = self.job(job)
+            return ad if ad.get("JobStatus") == status else None
+
+        return wait_for(f"job {job} to have status {status}", reached, seconds, pause=1)
+
+    def monitor_pid(self):
+        return int(re.findall(r"started, pid (\d+)", self.read(LOG))[-1])
+
+    def history(self):
+        exists = self.path(HISTORY).exists()
+        return [json.loads(line) for line in self.read(HISTORY).splitlines()] if exists else []
