@@ -3,7 +3,7 @@ VENV ?= .venv
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' htcondor_lowcpu/__init__.py)
 NAME := htcondor-lowcpu-$(VERSION)
 DIST ?= dist
-SOURCES := LICENSE README.md cron hooks htcondor_lowcpu packaging
+SOURCES := LICENSE README.md bin cron hooks htcondor_lowcpu packaging
 
 .PHONY: demo test test-quick test-oldest lint rpm pool clean
 

@@ -27,7 +27,7 @@ def value(ad: Ad, name: str) -> object:
     except Exception:  # The bindings raise many types, for strings that are not UTF-8 among them.
         return ERROR
     if isinstance(result, classad.Value):
-        return None if result == classad.Value.Undefined else ERROR
+        return None if result.name == "Undefined" else ERROR  # The old bindings overload ==.
     return result
 
 

@@ -32,6 +32,7 @@ find %{home} -name __pycache__ -prune -exec rm -rf {} + || :
 %files
 %license LICENSE
 %{home}
+/usr/bin/condor_lowcpu
 /usr/share/condor/config.d/50-lowcpu-defaults.conf
 %config(noreplace) /etc/condor/config.d/50-lowcpu.conf
 /etc/condor/config.d/zz-lowcpu.conf

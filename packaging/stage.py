@@ -13,6 +13,7 @@ from htcondor_lowcpu.wiring import wiring  # noqa: E402
 
 HOME = "/usr/libexec/htcondor-lowcpu"
 EXECUTABLES = ("cron/monitor",)
+COMMAND = "bin/condor_lowcpu"
 CONFIG = {
     "cron/defaults.conf": "/usr/share/condor/config.d/50-lowcpu-defaults.conf",
     "packaging/site.conf": "/etc/condor/config.d/50-lowcpu.conf",
@@ -33,6 +34,9 @@ def stage(root: Path) -> None:
             place(f"{HOME}/{file.relative_to(SOURCE)}", 0o644, file.read_bytes())
     for name in EXECUTABLES:
         place(f"{HOME}/{name}", 0o755, (SOURCE / name).read_bytes())
+    place(f"{HOME}/{COMMAND}", 0o755, (SOURCE / COMMAND).read_bytes())
+    (root / "usr/bin").mkdir()
+    (root / "usr" / COMMAND).symlink_to(f"..{HOME.removeprefix('/usr')}/{COMMAND}")
     for name, path in CONFIG.items():
         place(path, 0o644, (SOURCE / name).read_bytes())
     place(WIRING, 0o644, wiring(*(f"{HOME}/{name}" for name in EXECUTABLES)).encode())

@@ -78,7 +78,8 @@ class Watch:
     def describe(self):
         cases = [
             f"{name} ({job}): status {self.status(name)}, {self.states(name)}, "
-            f"{self.values(name, 'LowCPUReason')[-1:]} {self.ads.get(name, {}).get('HoldReason', '')}"
+            f"{self.values(name, 'LowCPUReason')[-1:]} "
+            f"{self.ads.get(name, {}).get('HoldReason', '')}"
             for name, job in self.ids.items()
         ]
         log = self.pool.run("tail -n 60 /var/log/condor/LowCPULog", check=False).stdout

@@ -12,8 +12,8 @@ def rule_of(attributes, **site):
 @pytest.mark.parametrize(
     ("given", "seconds"),
     [("600", 600), ("600.0", 600), ('"600"', 600), ('"30m"', 1800), ('"2h"', 7200),
-     ('" 1.5 H "', 5400), ('"1h30m"', 5400), ('"2 days"', 172800), ("Ten * 60", 600), ("MY.Ten * 6", 60),
-    
+     ('" 1.5 H "', 5400), ('"1h30m"', 5400), ('"2 days"', 172800), ("Ten * 60", 600),
+     ("MY.Ten * 6", 60),
      ("undefined", 1800), ("Missing", 1800), ("5", 30), ('"30d"', 30 * 86400)],
 )  # fmt: skip
 def test_timeouts_as_people_type_them(given, seconds):

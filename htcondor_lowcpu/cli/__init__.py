@@ -1,0 +1,1 @@
+"""The condor_lowcpu command: one module for each subcommand, and what they share."""

@@ -1,0 +1,67 @@
+"""Reaching collectors, schedds and startds, with errors that name the cause."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import importlib
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from .. import ads
+from .errors import CommandError
+
+
+def htcondor() -> Any:
+    """The bindings that go with `ads.classad`. Importing them reads HTCondor's configuration."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return importlib.import_module(ads.classad.__name__.replace("classad", "htcondor"))
+
+
+def add_pool_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-pool", "--pool", metavar="HOST[:PORT]", help="the collector to ask")
+
+
+def constraint(source: str) -> str:
+    try:
+        ads.parse_expression(source)
+    except ValueError as problem:
+        raise CommandError(f"the constraint {source!r} {problem}") from None
+    return f"({source})"
+
+
+@contextlib.contextmanager
+def asking(whom: str, fix: str) -> Iterator[None]:
+    """Turn whatever the bindings raise into a CommandError."""
+    try:
+        yield
+    except (CommandError, ModuleNotFoundError, BrokenPipeError):
+        raise
+    except Exception as problem:
+        said = " ".join(str(problem).split()).rstrip(".")
+        raise CommandError(f"cannot ask {whom}: {said}. {fix}") from None
+
+
+def query_collector(pool: str | None, kind: str, where: str, projection: list[str]) -> list[ads.Ad]:
+    """`kind` is a member of the bindings' AdType, such as Startd."""
+    whom = f"the collector {pool}" if pool else "the collector"
+    with asking(whom, "Check that it runs, or name another with -pool."):
+        bindings = htcondor()
+        collector = bindings.Collector(pool) if pool else bindings.Collector()
+        kinds = bindings.AdType if hasattr(bindings, "AdType") else bindings.AdTypes
+        return list(collector.query(getattr(kinds, kind), where, projection))
+
+
+def schedd(pool: str | None, name: str | None) -> Any:
+    """The named schedd, or else this machine's."""
+    if not name:
+        with asking("this machine's schedd", "Name an access point with -name."):
+            return htcondor().Schedd()
+    quoted = ads.classad.quote(name)
+    found = query_collector(pool, "Schedd", f"Name == {quoted} || Machine == {quoted}", [])
+    if not found:
+        raise CommandError(f"there is no schedd named {name}; condor_status -schedd lists them")
+    found.sort(key=lambda ad: ads.string(ad, "Name").lower() != name.lower())
+    return htcondor().Schedd(found[0])

@@ -1,0 +1,69 @@
+"""condor_lowcpu: choose the subcommand, and turn its failures into messages."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+
+from .. import __version__, text
+from .errors import UNABLE, CommandError
+
+# Each names a module here with `add_arguments(parser)` and `run(options) -> int`.
+SUBCOMMANDS = {
+    "status": "list running jobs with their recent CPU use, worst first",
+    "explain": "say what one job is doing, and what its owner can do",
+    "check": "check that this node is set up right",
+    "report": "summarise run histories, and show what other rules would have held",
+    "try": "run a local command under the rule, without HTCondor",
+    "audit": "say which of HTCondor's CPU figures can be trusted",
+    "config": "print the HTCondor configuration for this installation",
+}
+_MODULES = {"try": "trial"}
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="condor_lowcpu",
+        description="See what HTCondor jobs do with their CPUs.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("-version", "--version", action="version", version=__version__)
+    subparsers = parser.add_subparsers(metavar="SUBCOMMAND", required=True)
+    for name, purpose in SUBCOMMANDS.items():
+        subparser = subparsers.add_parser(name, help=purpose, description=purpose.capitalize())
+        if arguments[:1] == [name]:  # Only the chosen one pays for its imports.
+            module = importlib.import_module(f"{__package__}.{_MODULES.get(name, name)}")
+            subparser.add_argument("--json", "-json", action="store_true", help="print JSON")
+            module.add_arguments(subparser)
+            subparser.set_defaults(run=module.run)
+    return parser.parse_args(["--help" if word == "-help" else word for word in arguments])
+
+
+def main(arguments: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        options = _parse((sys.argv[1:] if arguments is None else arguments) or ["--help"])
+        status: int = options.run(options)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except CommandError as problem:
+        return _fail(str(problem), problem.status)
+    except ModuleNotFoundError as problem:
+        needed = "psutil" if problem.name == "psutil" else "HTCondor's Python bindings"
+        return _fail(f"{problem}: install {needed} for {sys.executable}", UNABLE)
+    except OSError as problem:
+        return _fail(str(problem), UNABLE)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"condor_lowcpu: {text.printable(message, 2000)}", file=sys.stderr)
+    return status
