@@ -1,0 +1,167 @@
+"""condor_lowcpu report: summarise run histories."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import datetime
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+
+from .. import quantities, text
+from ..config import Config, ToolError
+from ..history.ladder import LIMITS, WINDOWS
+from ..history.reader import HistoryError, read_records
+from ..history.writer import OLD_FILES
+from ..report import page, plain
+from ..report.runs import Runs
+from ..report.summary import Report, summarise
+from ..settings import Settings
+from . import terminal
+from .errors import OK, CommandError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, defaults = parser.add_argument, Settings()
+    add(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="run histories, plain or gzipped; - is standard input (default: this node's)",
+    )
+    add("--html", "-html", metavar="PAGE", help="also write one self-contained page with charts")
+    add(
+        *("--since", "-since"),
+        type=_moment,
+        default=0,
+        metavar="WHEN",
+        help="only runs that ended since then: 7d, 12h, or a date such as 2025-03-01",
+    )
+    add(
+        *("--timeout", "-timeout"),
+        type=_one_of(WINDOWS, quantities.seconds, text.duration),
+        default=defaults.default_timeout,
+        metavar="T",
+        help="the timeout of the rule to show in detail (default: 30m)",
+    )
+    add(
+        *("--limit", "-limit"),
+        type=_one_of(LIMITS, quantities.percent, "{:g}".format),
+        default=defaults.default_limit,
+        metavar="L",
+        help="its limit, in percent of one core (default: 1)",
+    )
+    add(
+        *("--all-runs", "-all-runs"),
+        action="store_true",
+        help="try the rules also on runs that are exempt, opted out or have their own rule",
+    )
+    add("--top", "-top", type=_rows, default=10, metavar="N", help="rows in a list (default: 10)")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.html:
+        _check_page(options.html)
+    report = _read(options.files or _own_history(), options)
+    if report["duplicate_records"]:
+        terminal.warn(f"left out {text.count(report['duplicate_records'], 'repeated record')}")
+    if options.html:
+        try:
+            with open(options.html, "w", encoding="utf-8") as file:
+                file.write(page.render(report, options.top))
+        except OSError as problem:
+            raise CommandError(f"cannot write {options.html}: {problem.strerror}") from None
+    print(json.dumps(report, indent=2) if options.json else plain.render(report, options.top))
+    return OK
+
+
+def _read(paths: list[str], options: argparse.Namespace) -> Report:
+    size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+    measurable = size and all(map(os.path.isfile, paths))
+
+    def show(done: int) -> None:
+        part = f"{min(done / size, 1):.0%}, " if measurable else ""
+        progress.show(f"Reading: {part}{runs.records:,} records")
+
+    with terminal.Progress() as progress:
+        runs = Runs(read_records(paths, terminal.warn, show))
+        try:
+            return summarise(
+                runs, options.timeout, options.limit, options.top, options.since, options.all_runs
+            )
+        except HistoryError as problem:
+            raise CommandError(str(problem)) from None
+
+
+def _own_history() -> list[str]:
+    fix = "Name the history files, or run this on an execute node that has the monitor."
+    try:
+        path = Config().get("LOWCPU_HISTORY")
+    except ToolError as problem:
+        raise CommandError(f"cannot look up LOWCPU_HISTORY: {problem}. {fix}") from None
+    if not path:
+        raise CommandError(f"LOWCPU_HISTORY is not set on this machine. {fix}")
+    # Newest first: a rotation meanwhile then shows a file twice, and does not hide one.
+    names = [path, *(f"{path}.{age}" for age in range(1, OLD_FILES + 1))]
+    found = []
+    for name in names:
+        with contextlib.suppress(FileNotFoundError):
+            os.stat(name)  # Unlike os.path.exists, it tells "forbidden" from "absent".
+            found.append(name)
+    if not found:
+        raise CommandError(
+            f"{path} does not exist, so no run has ended here under the monitor. "
+            "If one should have, try condor_lowcpu check."
+        )
+    return found
+
+
+def _check_page(path: str) -> None:
+    """Before the long read. `--html *.jsonl` must not cost anyone a history."""
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise CommandError(f"cannot write {path}: its directory does not exist")
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            beginning = file.read(100).strip()
+        if beginning and not beginning.startswith(b"<"):
+            raise CommandError(
+                f"--html would overwrite {path}, which is not a web page. "
+                "Give it the page to write: --html report.html"
+            )
+
+
+def _one_of(
+    choices: Sequence[float], parse: Callable[[object], float], show: Callable[[float], str]
+) -> Callable[[str], float]:
+    def choose(given: str) -> float:
+        try:
+            return choices[choices.index(parse(given))]
+        except ValueError:
+            known = ", ".join(map(show, choices))
+            raise argparse.ArgumentTypeError(
+                f"histories have only {known}, not {given!r}"
+            ) from None
+
+    return choose
+
+
+def _moment(given: str) -> float:
+    with contextlib.suppress(ValueError):
+        if not given.isdigit():  # That could be a Unix time, a date or a number of days.
+            return time.time() - quantities.seconds(given, math.inf)
+    with contextlib.suppress(ValueError):
+        if "-" in given:
+            moment = datetime.datetime.fromisoformat(given)
+            return moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc).timestamp()
+    raise argparse.ArgumentTypeError(
+        f"{given!r} is neither a time such as 7d nor a date such as 2025-03-01"
+    )
+
+
+def _rows(given: str) -> int:
+    if not given.isdecimal() or int(given) < 1:
+        raise argparse.ArgumentTypeError(f"{given!r} is not a whole number from 1")
+    return int(given)

@@ -1,0 +1,94 @@
+"""From records to runs: each once, with the parts that monitor restarts split put together."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..history.ladder import STEP_SECONDS
+from ..history.reader import Record
+
+_PARTS_IN_MEMORY = 8 << 20  # Bytes. The rest wait in a temporary file.
+_OFFSET_BITS = 40
+
+# A run's records, oldest first. Nearly always there is one.
+Run = list[Record]
+
+
+class Runs:
+    """The records may come in any order, and from copies of the same file."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self._records = records
+        self.records = self.duplicates = 0
+
+    def __iter__(self) -> Iterator[Run]:
+        # Only integers are kept for each record, so that a million of them fit in memory.
+        seen: set[int] = set()
+        places: list[int] = []
+        with tempfile.SpooledTemporaryFile(_PARTS_IN_MEMORY) as parts:
+            for record in self._records:
+                self.records += 1
+                run = hash(
+                    (record["global_job_id"], record["machine"], record["slot"], record["start"])
+                )
+                identity = hash((run, record["job"], record["end"], record["joined_late"]))
+                if identity in seen:
+                    self.duplicates += 1
+                    continue
+                seen.add(identity)
+                if record["joined_late"] or record["cut_short"] == "monitor":
+                    places.append(run << _OFFSET_BITS | parts.tell())
+                    parts.write(pickle.dumps(record))
+                else:
+                    yield [record]
+
+            seen.clear()
+            places.sort()
+            for _, group in itertools.groupby(places, lambda place: place >> _OFFSET_BITS):
+                whole = []
+                for place in group:
+                    parts.seek(place % (1 << _OFFSET_BITS))
+                    whole.append(pickle.load(parts))
+                yield sorted(whole, key=lambda record: (record["end"], record["joined_late"]))
+
+
+class Sequel(NamedTuple):
+    """What a run did after one of its records. Its busiest minute lies between the two peaks."""
+
+    seconds: float = 0.0
+    least_peak: float = 0.0
+    most_peak: float = 0.0
+
+
+_NOTHING, _UNSEEN = Sequel(), Sequel(most_peak=math.inf)
+
+
+def sequel(run: Run, number: int) -> Sequel:
+    """A later record gives its CPU time in all, but seldom its busiest minute."""
+    record, later = run[number], run[number + 1 :]
+    if not later:
+        return _UNSEEN if record["cut_short"] else _NOTHING
+    seconds = later[-1]["end"] - record["end"]
+    peaks = [dip[3] for part in later for each in part["windows"].values() for dip in each["dips"]]
+    before, after = record["cpu_seconds"], cpu_seconds(later)
+    if before is None or after is None or after < before:  # A count was lost.
+        return Sequel(seconds, max(peaks, default=0.0), math.inf)
+    cpu = after - before
+    least = max([100 * cpu / max(seconds, STEP_SECONDS), *peaks])
+    most = math.inf if later[-1]["cut_short"] else 100 * cpu / STEP_SECONDS
+    return Sequel(seconds, least, most)
+
+
+def cpu_seconds(run: Run) -> float | None:
+    """Each record counts from the start of the run."""
+    most: float | None = None
+    for record in run:
+        seconds = record["cpu_seconds"]
+        if seconds is not None and (most is None or seconds > most):
+            most = seconds
+    return most

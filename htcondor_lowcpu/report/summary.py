@@ -1,0 +1,153 @@
+"""Adding runs up into the report. Its form is that of `report --json`; see docs/report.md."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from .. import rule
+from .runs import Run, Runs, cpu_seconds
+from .whatif import WhatIf
+
+Report = dict[str, Any]
+DAY = 86400
+
+
+@dataclass
+class _Account:
+    runs: int = 0
+    stalled_runs: int = 0
+    held_runs: int = 0
+    would_hold_runs: int = 0
+    core_seconds: float = 0.0
+    stalled_core_seconds: float = 0.0
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            name.replace("seconds", "hours"): _hours(amount) if "seconds" in name else amount
+            for name, amount in vars(self).items()
+        }
+
+
+class _Stalls:
+    """Who stalled, each run under the rule that it really had."""
+
+    def __init__(self, top: int) -> None:
+        self._top = top
+        self._owners: dict[str, _Account] = defaultdict(_Account)
+        self._states: dict[str, float] = defaultdict(float)
+        self._days: dict[int, float] = defaultdict(float)
+        self._machines: set[str] = set()
+        self._worst: list[tuple[float, float, int, dict[str, Any]]] = []
+        self._stalls = self._unmeasured = 0
+        self._cpu = 0.0
+        self._first, self._last = math.inf, -math.inf
+
+    def add(self, run: Run) -> None:
+        last = run[-1]
+        cores, wall, end = last["cores"], last["wall_seconds"], last["end"]
+        account = self._owners[last["owner"]]
+        account.runs += 1
+        account.core_seconds += cores * wall
+        self._machines.add(last["machine"])
+        if end < self._first:
+            self._first = end
+        if end > self._last:
+            self._last = end
+        cpu = cpu_seconds(run)
+        if cpu is None:
+            self._unmeasured += 1
+        else:
+            self._cpu += cpu
+
+        stalled, states = 0, self._states
+        for record in run:
+            stalled += record["stalled_seconds"]
+            for state, seconds in record["state_seconds"].items():
+                states[state] += cores * seconds
+        if stalled:
+            # The windows before two stalls can overlap, and each counts in full.
+            self._add_stall(run, account, min(stalled, wall))
+
+    def _add_stall(self, run: Run, account: _Account, seconds: float) -> None:
+        last = run[-1]
+        core_seconds = seconds * last["cores"]
+        would_hold = any(record["would_hold"] for record in run)
+        account.stalled_runs += 1
+        account.held_runs += last["held"]
+        account.would_hold_runs += would_hold and not last["held"]
+        account.stalled_core_seconds += core_seconds
+        self._days[int(last["end"] // DAY)] += core_seconds
+
+        self._stalls += 1
+        if len(self._worst) == self._top:
+            if (core_seconds, last["end"]) <= self._worst[0][:2]:
+                return
+            heapq.heappop(self._worst)
+        names = ("job", "global_job_id", "owner", "command", "machine", "slot", "cores", "start")
+        described = {
+            **{name: last[name] for name in (*names, "end", "held")},
+            "would_hold": would_hold,
+            "waiver": last["rule"]["waiver"],
+            "stalled_seconds": seconds,
+            "stalled_core_hours": _hours(core_seconds),
+            "processes": next((part["processes"] for part in run[::-1] if part["processes"]), []),
+        }
+        heapq.heappush(self._worst, (core_seconds, last["end"], self._stalls, described))
+
+    def figures(self) -> Report:
+        accounts = self._owners.values()
+        total = _Account(*map(sum, zip(*(vars(account).values() for account in accounts))))
+        owners = sorted(
+            self._owners.items(), key=lambda item: (-item[1].stalled_core_seconds, item[0])
+        )
+        return {
+            "first_end": self._first if total.runs else None,
+            "last_end": self._last if total.runs else None,
+            "machines": len(self._machines),
+            **total.figures(),
+            "unmeasured_runs": self._unmeasured,
+            "cpu_hours": _hours(self._cpu) if self._unmeasured < total.runs else None,
+            "state_core_hours": {state: _hours(time) for state, time in self._states.items()},
+            "days": [
+                {"start": day * DAY, "stalled_core_hours": _hours(core_seconds)}
+                for day, core_seconds in sorted(self._days.items())
+            ],
+            "owners": [{"owner": owner, **account.figures()} for owner, account in owners],
+            "stalls": [entry[-1] for entry in sorted(self._worst, reverse=True)],
+        }
+
+
+def summarise(
+    runs: Runs, timeout: int, limit: float, top: int, since: float = 0, all_runs: bool = False
+) -> Report:
+    """The what-if table is of the runs that a site's defaults bind, unless `all_runs` is set."""
+    stalls, what_if = _Stalls(top), WhatIf(timeout, limit)
+    left_out: dict[str, int] = defaultdict(int)
+    for run in runs:
+        if run[-1]["end"] < since:
+            continue
+        stalls.add(run)
+        waiver, origin = run[-1]["rule"]["waiver"], run[-1]["rule"]["origin"]
+        if all_runs or (origin != rule.JOB and waiver in (None, rule.NO_DEFAULT)):
+            what_if.add(run)
+        else:
+            left_out[waiver if waiver not in (None, rule.NO_DEFAULT) else "own rule"] += 1
+    return {
+        "records": runs.records,
+        "duplicate_records": runs.duplicates,
+        **stalls.figures(),
+        "what_if": {
+            "runs": what_if.runs,
+            "left_out": dict(sorted(left_out.items())),
+            "rules": what_if.rules(),
+            "chosen": what_if.chosen(top),
+        },
+    }
+
+
+def _hours(seconds: float) -> float:
+    return round(seconds / 3600, 3)
