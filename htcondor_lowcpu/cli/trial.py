@@ -1,0 +1,145 @@
+"""condor_lowcpu try: run a local command under the rule, without HTCondor."""
+
+from __future__ import annotations
+
+import argparse
+import errno
+import json
+import os
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .. import quantities, text
+from ..measure import evidence
+from ..measure.procfs import Procfs
+from ..measure.survey import Sight, Survey
+from ..settings import Settings
+from ..trial import outcome
+from ..trial.command import Command, adopt_orphans
+from ..trial.course import Course
+from ..trial.display import LiveLine, say
+from .errors import CommandError
+
+KILLED, CANNOT_RUN, NOT_FOUND = 124, 126, 127  # As timeout(1) has them.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, defaults = parser.add_argument, Settings()
+    parser.usage = "%(prog)s [--timeout T] [--limit L] [--kill] [--json] -- COMMAND [ARGUMENT ...]"
+    add(
+        *("--timeout", "-timeout"),
+        type=_positive(quantities.seconds),
+        default=defaults.default_timeout,
+        metavar="T",
+        help="as LowCPUTimeout: seconds, or a time such as 2h (default: 30m)",
+    )
+    add(
+        *("--limit", "-limit"),
+        type=_positive(quantities.percent),
+        default=defaults.default_limit,
+        metavar="L",
+        help="as LowCPULimit: percent of one core (default: 1)",
+    )
+    add(
+        *("--kill", "-kill"),
+        action="store_true",
+        help=f"end the command when it would be held, and exit with status {KILLED}",
+    )
+    add("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="what to run")
+
+
+def run(options: argparse.Namespace) -> int:
+    words = options.command[1:] if options.command[:1] == ["--"] else options.command
+    if not words or not words[0]:
+        raise CommandError("name a command to try, as in: condor_lowcpu try -- ./simulate input")
+    proc, course = Procfs(), Course(options.timeout, options.limit)
+    command = _start(words, proc, output=2 if options.json else 1)
+    with LiveLine() as live:
+        processes = _follow(command, course, proc, live, options.kill)
+    killed = command.status is None
+    if killed:
+        command.end()
+
+    found = outcome.outcome(course, command, processes, killed)
+    if options.json:
+        print(json.dumps({"command": words, **found}, indent=2))
+    else:
+        say("\n" + "".join(map(_wrapped, outcome.lines(found))))
+    if options.kill and course.hold:
+        return KILLED
+    return 128 + found["signal"] if found["signal"] else int(found["exit_status"])
+
+
+def _start(words: list[str], proc: Procfs, output: int) -> Command:
+    if not os.path.exists(f"{proc.root}/self/task/{os.getpid()}/children"):
+        raise CommandError("try needs Linux, with a /proc that lists a process's children")
+    adopt_orphans()
+    try:
+        return Command(words, proc, output)
+    except OSError as problem:
+        name, cause, status = words[0], problem.strerror, CANNOT_RUN
+        if problem.errno == errno.ENOEXEC:
+            cause = "it is no program for this machine, or a script without a #! line"
+        elif problem.errno == errno.ENOENT and shutil.which(name):
+            cause = "its interpreter is missing; check its #! line, also for Windows line ends"
+        elif problem.errno == errno.ENOENT:
+            cause, status = "no such command", NOT_FOUND
+            if os.path.isfile(name):
+                cause += f"; for the file here, write ./{name}"
+            elif " " in name:
+                cause += "; for a line of shell, write sh -c 'LINE'"
+        raise CommandError(f"cannot run {name}: {cause}", status) from None
+
+
+def _follow(
+    command: Command, course: Course, proc: Procfs, live: LiveLine, kill: bool
+) -> list[dict[str, Any]]:
+    """Until it ends or, with `kill`, stalls. Gives the table of its processes when it stalled."""
+    sampled = time.monotonic()
+    survey = Survey(command.meter, proc, sampled)
+    processes: list[dict[str, Any]] = []
+    while command.status is None and not (kill and course.hold):
+        command.wait(course.interval)
+        now, cpu = time.monotonic(), command.read()
+        seconds, sampled = now - sampled, now
+        survey.has_run = survey.has_run or cpu > 0
+        sight = Sight()
+        if course.is_quiet(seconds, cpu):
+            sight = survey.look(now, seconds, thorough=course.judge.seconds_left <= seconds)
+        held_before = course.hold
+        course.add(seconds, cpu, sight, command.meter.blind, ended=command.status is not None)
+        if course.hold and not held_before:
+            processes = evidence.table(command.alive())
+            say(
+                _wrapped(
+                    "condor_lowcpu: a job would be held now. It used "
+                    f"{text.percent(course.hold.window_percent)} of a core over the last "
+                    f"{text.duration(course.rule.timeout)} (limit: {course.rule.limit:g}%); "
+                    f"{evidence.summary(command.alive())}."
+                )
+            )
+        live.show(course)
+    return processes
+
+
+def _wrapped(line: str) -> str:
+    if sys.stderr.isatty() and not line.startswith(" "):
+        line = textwrap.fill(line, min(100, shutil.get_terminal_size().columns))
+    return f"{line}\n"
+
+
+def _positive(parse: Callable[[object], float]) -> Callable[[str], float]:
+    def parse_option(given: str) -> float:
+        try:
+            amount = parse(given)
+        except ValueError as problem:
+            raise argparse.ArgumentTypeError(f"{given!r} {problem}") from None
+        if not amount:
+            raise argparse.ArgumentTypeError("0 opts a job out, which leaves nothing to try")
+        return amount
+
+    return parse_option

@@ -1,0 +1,1 @@
+"""Trying the rule on a local command, without HTCondor."""

@@ -1,0 +1,117 @@
+"""How a trial ended: as the fields of `try --json`, and in sentences."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Iterator
+from typing import Any
+
+from .. import rule, text
+from ..settings import Settings
+from ..verdict import EXCUSED, STARVED, UNKNOWN
+from .advice import advise
+from .command import Command
+from .course import Course
+from .display import sparkline
+
+Outcome = dict[str, Any]
+
+_RATES = 60
+_SPARED = {
+    EXCUSED: "it said that it waits on purpose",
+    STARVED: "it was short of CPU only because this machine is busy",
+    UNKNOWN: "its work could not be counted, as a process of it ignores SIGCHLD",
+}
+
+
+def outcome(
+    course: Course, command: Command, processes: list[dict[str, Any]], killed: bool
+) -> Outcome:
+    """`processes` is the table of the command's processes when it stalled."""
+    status, hold, lowest = command.status, course.hold, course.lowest_percent
+    advice = advise(course, finished=status == 0 and not (killed or command.interrupted))
+    return {
+        "timeout": course.rule.timeout,
+        "limit": course.rule.limit,
+        "sample_interval": course.interval,
+        "exit_status": None if status is None or status < 0 else status,
+        "signal": -status if status and status < 0 else None,
+        "killed": killed,
+        "left_running": len(command.alive()),
+        "seconds": round(course.seconds, 2),
+        "cpu_seconds": round(course.cpu_seconds, 2),
+        "rates": [round(rate, 2) for rate in course.rates(_RATES)],
+        "state_seconds": {state: round(time, 2) for state, time in course.state_seconds.items()},
+        "lowest_window_percent": None if lowest is None else round(lowest, 3),
+        "longest_lull_seconds": round(course.longest_lull, 2),
+        "would_hold": hold is not None,
+        "held_at_seconds": round(hold.seconds, 2) if hold else None,
+        "worked_again": course.worked_again,
+        "processes": processes,
+        "suggestion": advice._asdict() if advice else None,
+    }
+
+
+def lines(found: Outcome) -> Iterator[str]:
+    """Those that begin with a space are not to be wrapped."""
+    yield (
+        f"The command {_ending(found)} after {text.duration(found['seconds'])}, "
+        f"having used {found['cpu_seconds']:,.1f} s of CPU."
+    )
+    if len(found["rates"]) > 1:
+        peak = text.percent(max(found["rates"]))
+        yield f"  {sparkline(found['rates'], found['limit'])}  peak {peak}"
+    yield _verdict(found)
+    for state, why in _SPARED.items():
+        if found["state_seconds"].get(state, 0) >= 1:
+            yield f"For {text.duration(found['state_seconds'][state])} {why}; that holds no job."
+    if found["left_running"]:
+        left = text.count(found["left_running"], "process", "processes")
+        yield f"It left {left} running, which HTCondor would have ended."
+    yield from _advice(found)
+
+
+def _ending(found: Outcome) -> str:
+    if found["killed"]:
+        return "was ended by --kill"
+    if found["signal"]:
+        return f"died of signal {found['signal']} ({signal.strsignal(found['signal'])})"
+    return f"exited with status {found['exit_status']}"
+
+
+def _verdict(found: Outcome) -> str:
+    timeout, lowest = text.duration(found["timeout"]), found["lowest_window_percent"]
+    if found["would_hold"]:
+        sentence = f"It would have been HELD at {text.duration(found['held_at_seconds'])}."
+        if found["worked_again"]:
+            return f"{sentence} It worked again after that, so the hold would have been false."
+        return sentence
+    if lowest is None:
+        return f"It would not have been held: it was never judged on a full {timeout}."
+    return (
+        f"It would not have been held. Its lowest mean over {timeout} was {text.percent(lowest)} "
+        f"of a core, and the limit is {found['limit']:g}%."
+    )
+
+
+def _advice(found: Outcome) -> Iterator[str]:
+    suggestion = found["suggestion"]
+    if not suggestion:
+        yield (
+            "It was idle when it failed or was stopped, so no values can be called safe. "
+            "If it waits on purpose, try it again and let it finish."
+        )
+        return
+    lull = found["longest_lull_seconds"]
+    if suggestion["limit"] != found["limit"]:
+        why = f"It is slow, but never fell under {text.percent(found['lowest_window_percent'])}."
+    elif lull >= 1:
+        why = f"Its longest time under {found['limit']:g}% was {text.duration(lull)}."
+    else:
+        why = f"It was never under {found['limit']:g}% for as long as a second."
+    yield f"{why} For a run like this one, these lines in the submit file leave room to spare:"
+    yield f"  +{rule.TIMEOUT} = {suggestion['timeout']}"
+    yield f"  +{rule.LIMIT} = {suggestion['limit']:g}"
+    shortest = rule.MIN_SAMPLES * Settings().sample_interval
+    if found["timeout"] < shortest:
+        yield f"(A node raises a timeout under {text.duration(shortest)} to that, by default.)"
