@@ -1,0 +1,116 @@
+"""Jobs as JSON lines and as CSV."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+from collections.abc import Callable
+from typing import Any, TextIO
+
+from .. import text
+from . import findings
+from .findings import Finding, Job, Run
+
+_JOB_COLUMNS = (
+    *("job", "cluster", "proc", "owner", "host", "starts", "cpu_seconds", "reported_cpu_seconds"),
+    *("wall_seconds", "mean_cores", "findings", "core_hours_at_stake", "advice", "basis", "source"),
+)
+_MEASURED_COLUMNS = (
+    *("measured_cpu_seconds", "measured_wall_seconds", "measured_runs", "measured_complete"),
+)
+_RUN_COLUMNS = (
+    *("job", "cluster", "proc", "run", "host", "started", "wall_seconds", "cpu_seconds"),
+    *("mean_cores", "checkpoints", "ended", "findings"),
+)
+
+
+def _figure(value: float | None, places: int = 2) -> float | None:
+    if value is None or not math.isfinite(value):
+        return None
+    return int(value) if value % 1 == 0 and abs(value) < 1e15 else round(value, places)
+
+
+def _hours(seconds: float | None) -> float | None:
+    return None if seconds is None else _figure(seconds / 3600, 4)
+
+
+def _run_fields(run: Run) -> dict[str, Any]:
+    return {
+        "host": run.host,
+        "started": run.started,
+        "wall_seconds": _figure(run.wall_seconds),
+        "cpu_seconds": _figure(run.cpu_seconds),
+        "mean_cores": _figure(findings.mean_cores(run.cpu_seconds, run.wall_seconds), 4),
+        "checkpoints": run.checkpoints,
+        "ended": run.ended,
+        "findings": findings.names(run.findings),
+    }
+
+
+def _detail(finding: Finding) -> dict[str, Any]:
+    return {
+        "finding": finding.name,
+        "advice": finding.advice,
+        "core_hours_at_stake": _hours(finding.seconds_at_stake),
+    }
+
+
+def _job_fields(job: Job, measuring: bool) -> dict[str, Any]:
+    fields = {
+        "job": job.id,
+        "global_job_id": job.global_id,
+        "owner": job.owner,
+        "host": job.host,
+        "starts": job.starts,
+        "cpu_seconds": _figure(job.cpu_seconds),
+        "basis": job.basis,
+        "reported_cpu_seconds": _figure(job.reported_cpu_seconds),
+        "wall_seconds": _figure(job.wall_seconds),
+        "mean_cores": _figure(job.mean_cores, 4),
+        "findings": findings.names(job.findings),
+        "details": [_detail(finding) for finding in job.findings],
+        "source": job.place,
+    }
+    if job.runs:
+        fields["runs"] = [_run_fields(run) for run in job.runs]
+    if measuring:
+        seen = job.measured or (None, None, 0, False)
+        fields.update(zip(_MEASURED_COLUMNS, (_figure(seen[0]), _figure(seen[1]), *seen[2:])))
+    return fields
+
+
+def json_lines(out: TextIO, measuring: bool) -> Callable[[Job], object]:
+    return lambda job: out.write(json.dumps(_job_fields(job, measuring)) + "\n")
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe precedes it."""
+    if not isinstance(value, str):
+        return value
+    words = text.printable(value, 4000)
+    if ";" in words:  # Some spreadsheets split here, whatever the file's own delimiter is.
+        return ";".join(str(_cell(part)) for part in words.split(";"))
+    return "'" + words if words.lstrip(' "').startswith(("=", "+", "-", "@")) else words
+
+
+def csv_rows(out: TextIO, measuring: bool, by_run: bool) -> Callable[[Job], object]:
+    columns = _RUN_COLUMNS if by_run else _JOB_COLUMNS + _MEASURED_COLUMNS * measuring
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(columns)
+
+    def write(job: Job) -> None:
+        fields = _job_fields(job, measuring)
+        # A spreadsheet shows job 12.10 as 12.1.
+        fields["cluster"], _, fields["proc"] = (job.id or "").partition(".")
+        stakes = [f.seconds_at_stake for f in job.findings if f.seconds_at_stake is not None]
+        fields["core_hours_at_stake"] = _hours(max(stakes, default=None))
+        fields["advice"] = " ".join(dict.fromkeys(finding.advice for finding in job.findings))
+        rows = [fields]
+        if by_run:
+            rows = [{**fields, **run, "run": n} for n, run in enumerate(fields.get("runs", ()), 1)]
+        for row in rows:
+            row["findings"] = " ".join(row["findings"])
+            writer.writerow([_cell(row[column]) for column in columns])
+
+    return write

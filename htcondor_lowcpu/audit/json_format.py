@@ -1,0 +1,100 @@
+"""-json and -jsonl output: a stream of objects, however it is laid out."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from . import attributes, tables
+from .attributes import Values
+from .source import MAX_RECORD, Damaged, Source, quoted
+
+START = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*"|^[ \t]*\[\s*\]\s*\Z', re.M)
+
+_BETWEEN = re.compile(r"[\s,\[\]]*")
+_ANY_OBJECT = re.compile(r"(?:\n[ \t\[]*|\}\s*,\s*)(?=\{)")
+_EXPRESSION = re.compile(r"/Expr\((.*)\)/", re.S)
+# HTCondor prints control characters bare. Integers as floats cannot overflow.
+_DECODER = json.JSONDecoder(strict=False, parse_int=float)
+
+
+def objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its line. After a damaged one, reading goes on at the next."""
+    more = True
+    while more:
+        more = source.fill(2 * MAX_RECORD)
+        buffer, line, position = source.buffer, source.line, 0
+        # An object that starts before here ends within the buffer, or is too large.
+        horizon = len(buffer) - MAX_RECORD if more else len(buffer)
+        while position < horizon:
+            between = _BETWEEN.match(buffer, position)
+            start = between.end() if between else position
+            line += buffer.count("\n", position, start)
+            position = start
+            if start >= horizon:
+                break
+            try:
+                if buffer[start] != "{":
+                    raise ValueError
+                found, position = _DECODER.raw_decode(buffer, start)
+            except (ValueError, RecursionError) as problem:
+                found, position = None, _next_object(buffer, start)
+                cause = _cause(problem, buffer, start, source.line)
+            if position - start > MAX_RECORD:
+                raise source.too_large(line)
+            if found is None:
+                source.damaged(line, cause)
+            else:
+                yield line, found
+            line += buffer.count("\n", start, position)
+        source.consume(position)
+
+
+def _cause(problem: Exception, buffer: str, start: int, first_line: int) -> str:
+    if isinstance(problem, json.JSONDecodeError):
+        line = first_line + problem.lineno - 1
+        return (
+            f"skipped a record that is not JSON: {problem.msg.removesuffix(' at')} at line {line}"
+        )
+    words = buffer[start : start + 100].partition("\n")[0]
+    return f"skipped text that is not a job ad, from {quoted(words)} on"
+
+
+def _next_object(buffer: str, start: int) -> int:
+    """The next object at the depth of the damaged one, where the layout shows its depth."""
+    indent = buffer[max(0, start - 20) : start].rpartition("\n")[2]
+    if buffer[start] == "{" and not indent.strip():
+        match = re.compile(rf"\n{re.escape(indent)}(?=\{{)").search(buffer, start)
+    else:
+        match = _ANY_OBJECT.search(buffer, start)
+    return match.end() if match else len(buffer)
+
+
+def read(source: Source) -> Iterator[tuple[int, Values]]:
+    for line, found in objects(source):
+        try:
+            values = {
+                name: _value(name, value)
+                for name, value in zip(map(attributes.known, found), found.values())
+                if name
+            }
+        except Damaged as cause:
+            source.damaged(line, f"skipped the record: {cause}")
+            continue
+        if attributes.is_job(values):
+            yield line, values
+        else:
+            source.damaged(line, "skipped an object with neither ClusterId nor RemoteUserCpu")
+
+
+def _value(name: str, value: object) -> object:
+    if isinstance(value, str):
+        expression = _EXPRESSION.fullmatch(value)
+        return attributes.parse(name, expression[1]) if expression else tables.cell(name, value)
+    if value is None or name in attributes.STRINGS:
+        return None
+    if isinstance(value, float):
+        return value
+    raise Damaged(f"{name} is {quoted(value)}, which is not a number")
