@@ -2,25 +2,43 @@
 
 from __future__ import annotations
 
+import importlib
 import math
+import warnings
 from typing import Any
 
+classad: Any
 try:
-    import classad2 as classad
+    classad = importlib.import_module("classad2")
 except ImportError:
-    import classad
-
-__all__ = ["ERROR", "Ad", "classad", "evaluate", "number", "parse_expression", "string", "value"]
+    classad = importlib.import_module("classad")
 
 Ad = Any
 ERROR = object()
 
 
+def htcondor() -> Any:
+    """The bindings that go with `classad`. Importing them reads HTCondor's configuration."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return importlib.import_module(classad.__name__.replace("classad", "htcondor"))
+
+
+def parse_long_form(lines: bytes) -> Ad:
+    """An ad as daemons print it: `Name = value` lines, whose strings hold raw bytes."""
+    # The old bindings would take a carriage return for the end of a line.
+    source = lines.replace(b"\r", b" ").decode(errors="replace")
+    ad = classad.parseOne(source, classad.Parser.Old)
+    if not len(ad):
+        raise ValueError("the input is not a ClassAd")
+    return ad
+
+
 def value(ad: Ad, name: str) -> object:
     """An attribute's value: None if it is absent or undefined, ERROR if it has no value."""
-    if name not in ad:
-        return None
     try:
+        if name not in ad:
+            return None
         if "MY" not in ad:  # The daemons know this scope, but the bindings do not.
             ad["MY"] = classad.ExprTree("self")
         result = ad.eval(name)
@@ -29,6 +47,14 @@ def value(ad: Ad, name: str) -> object:
     if isinstance(result, classad.Value):
         return None if result.name == "Undefined" else ERROR  # The old bindings overload ==.
     return result
+
+
+def source(ad: Ad, name: str) -> str:
+    """An attribute as it was written; "undefined" if it is absent."""
+    try:
+        return str(ad.lookup(name)) if name in ad else "undefined"
+    except UnicodeError:
+        return "(text that is not UTF-8)"
 
 
 def number(ad: Ad, name: str) -> float | None:

@@ -30,7 +30,7 @@ def call(function: Callable[[], T], seconds: float) -> T:
         _serve(function, writer, seconds)
     os.close(writer)
     try:
-        succeeded, outcome = pickle.loads(_read_all(reader, time.monotonic() + seconds))
+        succeeded, outcome = pickle.loads(read_all(reader, time.monotonic() + seconds))
     except (EOFError, pickle.UnpicklingError):
         raise Failed("it crashed") from None
     finally:
@@ -45,7 +45,7 @@ def call(function: Callable[[], T], seconds: float) -> T:
 
 def _serve(function: Callable[[], object], writer: int, seconds: float) -> None:
     try:
-        signal.alarm(int(seconds) + 2)  # Ends the child even if the parent has been killed.
+        signal.alarm(max(0, int(seconds)) + 2)  # Ends the child even if the parent has been killed.
         silence = os.open(os.devnull, os.O_WRONLY)
         os.dup2(silence, 1)
         os.dup2(silence, 2)
@@ -59,11 +59,12 @@ def _serve(function: Callable[[], object], writer: int, seconds: float) -> None:
         os._exit(0)
 
 
-def _read_all(reader: int, deadline: float) -> bytes:
+def read_all(reader: int, deadline: float) -> bytes:
+    """Up to the end of the file, which must come by the monotonic `deadline`."""
     poller = select.poll()
     poller.register(reader, select.POLLIN)
     chunks = []
-    while poller.poll(max(0, deadline - time.monotonic()) * 1000):
+    while (left := deadline - time.monotonic()) > 0 and poller.poll(left * 1000):
         chunks.append(os.read(reader, 1 << 16))
         if not chunks[-1]:
             return b"".join(chunks)

@@ -58,10 +58,9 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
             if value is not None:
                 given[name] = parse(value)
         except ValueError as problem:
-            problems.append(f"{name} = {_shown(job, name)} {problem}")
+            problems.append(f"{name} = {text.inert(ads.source(job, name), 40)} {problem}")
 
-    injected = re.findall(r"\w+", ads.string(job, DEFAULTED)[:200].lower())
-    asked = any(name.lower() not in injected for name in given)
+    asked = bool(given.keys() - injected(job))
     origin = JOB if asked else ACCESS_POINT if given else SITE
     timeout = given.get(TIMEOUT, settings.default_timeout)
     limit = given.get(LIMIT, settings.default_limit)
@@ -90,6 +89,12 @@ def fallback(settings: Settings, timeout: float = 0, limit: float = 0) -> Rule:
     return Rule(max(timeout, MIN_SAMPLES * settings.sample_interval), limit)
 
 
+def injected(job: ads.Ad) -> set[str]:
+    """The attributes that an access point added as defaults."""
+    named = re.findall(r"\w+", ads.string(job, DEFAULTED)[:200].lower())
+    return {name for name in _PARSERS if name.lower() in named}
+
+
 def is_exempt(job: ads.Ad, settings: Settings) -> bool:
     """An error counts as a match: a job that cannot be shown to be bound is not."""
     return ads.evaluate(settings.exempt, job) not in (None, False)
@@ -101,14 +106,5 @@ def missing_defaults(job: ads.Ad, settings: Settings) -> dict[str, float]:
     if settings.problems or 0 in defaults.values() or is_exempt(job, settings):
         return {}
     return {
-        name: default
-        for name, default in defaults.items()
-        if name not in job or str(job.lookup(name)).lower() == "undefined"
+        name: default for name, default in defaults.items() if ads.source(job, name) == "undefined"
     }
-
-
-def _shown(job: ads.Ad, name: str) -> str:
-    try:
-        return text.inert(str(job.lookup(name)), 40)
-    except UnicodeError:
-        return "(text that is not UTF-8)"

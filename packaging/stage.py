@@ -9,10 +9,9 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(SOURCE))
 
-from htcondor_lowcpu.wiring import wiring  # noqa: E402
+from htcondor_lowcpu.wiring import EXECUTABLES, wiring  # noqa: E402
 
 HOME = "/usr/libexec/htcondor-lowcpu"
-EXECUTABLES = ("cron/monitor",)
 COMMAND = "bin/condor_lowcpu"
 CONFIG = {
     "cron/defaults.conf": "/usr/share/condor/config.d/50-lowcpu-defaults.conf",
@@ -32,14 +31,14 @@ def stage(root: Path) -> None:
     for file in sorted((SOURCE / "htcondor_lowcpu").rglob("*")):
         if file.is_file() and "__pycache__" not in file.parts:
             place(f"{HOME}/{file.relative_to(SOURCE)}", 0o644, file.read_bytes())
-    for name in EXECUTABLES:
+    for name in EXECUTABLES.values():
         place(f"{HOME}/{name}", 0o755, (SOURCE / name).read_bytes())
     place(f"{HOME}/{COMMAND}", 0o755, (SOURCE / COMMAND).read_bytes())
     (root / "usr/bin").mkdir()
     (root / "usr" / COMMAND).symlink_to(f"..{HOME.removeprefix('/usr')}/{COMMAND}")
     for name, path in CONFIG.items():
         place(path, 0o644, (SOURCE / name).read_bytes())
-    place(WIRING, 0o644, wiring(*(f"{HOME}/{name}" for name in EXECUTABLES)).encode())
+    place(WIRING, 0o644, wiring(lambda name: f"{HOME}/{name}").encode())
 
 
 if __name__ == "__main__":

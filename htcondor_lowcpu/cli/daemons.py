@@ -4,20 +4,12 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import importlib
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from .. import ads
+from ..ads import htcondor
 from .errors import CommandError
-
-
-def htcondor() -> Any:
-    """The bindings that go with `ads.classad`. Importing them reads HTCondor's configuration."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return importlib.import_module(ads.classad.__name__.replace("classad", "htcondor"))
 
 
 def add_pool_argument(parser: argparse.ArgumentParser) -> None:

@@ -58,8 +58,8 @@ class Probe:
                 self.meter = self._new_meter()
                 self._survey = Survey(self.meter, self._proc, now)
             cpu, waited = self.meter.read()
-        except (OSError, Unmeasurable):
-            self._drop_meter()
+        except Exception:
+            self._drop_meter()  # The next reading finds the job anew.
             raise
         self._counted += cpu
         if cpu and self._survey:

@@ -5,15 +5,21 @@ work:PERCENT:SECONDS      use that much of a core, metered by the CPU clock
 children:PERCENT:SECONDS  the same, all of it in children that live for an instant
 threads:PERCENT:SECONDS   the same, in a second thread
 daemon:PERCENT:SECONDS    the same, in a double-forked process with a session of its own
+worker:PERCENT:SECONDS    the same, in one child
+careless:PERCENT:SECONDS  about the same, in children that nobody waits for
 bursts:PERCENT:SECONDS    the same on average, in one burst every 8 s
 sleep:SECONDS, hang       do nothing
 spin:SECONDS              use all the CPU that it can get
+until:NAME                block until the test opens the gate of this name
+checkpoint:TIMES          exit 85, unless it has done so that often
+stop, pin                 stop itself; keep to the first CPU
 note:NAME                 write the time to /tmp/notes/NAME
 name:HEX                  take this process name
 exit:STATUS
 """
 
 import os
+import signal
 import sys
 import time
 
@@ -67,6 +73,35 @@ def daemon(percent, seconds):
     time.sleep(float(seconds))
 
 
+def careless(percent, seconds):
+    def spawn(_):
+        if os.fork() == 0:
+            burn(float(percent) / 400)
+            os._exit(0)
+
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    paced(percent, seconds, spawn)
+
+
+def worker(percent, seconds):
+    in_child(lambda: paced(percent, seconds))
+
+
+def checkpoint(times):
+    done = os.path.getsize("checkpoint") if os.path.exists("checkpoint") else 0
+    if done < int(times):
+        with open("checkpoint", "a") as file:
+            file.write(".")
+        sys.exit(85)
+
+
+def until(name):
+    """Open a named pipe, which takes no CPU, until the test opens its other end."""
+    os.umask(0)
+    os.mkfifo(f"/tmp/gate-{name}")
+    os.close(os.open(f"/tmp/gate-{name}", os.O_RDONLY))
+
+
 def spin(seconds):
     end = time.monotonic() + float(seconds)
     while time.monotonic() < end:
@@ -90,6 +125,12 @@ STEPS = {
     "children": children,
     "threads": threads,
     "daemon": daemon,
+    "careless": careless,
+    "worker": worker,
+    "checkpoint": checkpoint,
+    "until": until,
+    "stop": lambda: os.kill(os.getpid(), signal.SIGSTOP),
+    "pin": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
     "bursts": lambda percent, seconds: paced(percent, seconds, period=8),
     "sleep": lambda seconds: time.sleep(float(seconds)),
     "hang": lambda: time.sleep(86400),

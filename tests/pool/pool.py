@@ -20,6 +20,7 @@ KINDS = ("23-cgroups", "23-plain", "25-cgroups", "25-plain")
 POOL_CONFIG = """
 use ROLE: Personal
 CONDOR_HOST = 127.0.0.1
+COLLECTOR_HOST = 127.0.0.1:9618
 NETWORK_INTERFACE = 127.0.0.1
 UID_DOMAIN = ep.test
 TRUST_UID_DOMAIN = true
@@ -35,6 +36,12 @@ SCHEDD_INTERVAL = 2
 SCHEDD_MIN_INTERVAL = 1
 LOWCPU_SAMPLE_INTERVAL = 2
 LOWCPU_RECENT_WINDOW = 10
+"""
+NODE_CONFIG = """
+DAEMON_LIST = MASTER STARTD
+PROCD_ADDRESS = $(RUN)/procd_pipe
+USE_SHARED_PORT = false
+SEC_USE_FAMILY_SESSION = false
 """
 JOB = {
     "executable": PAYLOAD,
@@ -76,10 +83,26 @@ class Pool(Machine):
         if self._start:
             self.start()
 
-    def start(self):
-        self.run("condor_master")
+    def start(self, user="root"):
+        self.run("condor_master", user)
         ready = "condor_status -af Name | grep -q . && condor_status -schedd -af Name | grep -q ."
         wait_for("the pool to start", lambda: self.run(ready, check=False).returncode == 0)
+
+    def add_node(self, name="ep2", config="", user="root"):
+        """A second master and startd. Gives the environment that its tools need."""
+        home = f"/srv/{name}"
+        owner = "condor" if user == "root" else user
+        directories = ("log", "lock", "execute", "spool", "run")
+        self.run(["install", "-d", "-o", owner, home, *(f"{home}/{d}" for d in directories)])
+        self.write(
+            f"{home}/config",
+            f"{self.read('/etc/condor/condor_config')}\nLOCAL_CONFIG_FILE = {home}/local\n",
+        )
+        paths = "".join(f"{directory} = {home}/{directory}\n" for directory in directories)
+        self.write(f"{home}/local", f"{paths}NETWORK_HOSTNAME = {name}.test\n{NODE_CONFIG}{config}")
+        environment = {"CONDOR_CONFIG": f"{home}/config"}
+        self.run("condor_master", user, env=environment)
+        return environment
 
     def reconfigure(self, config):
         self.write("/etc/condor/config.d/70-change.conf", config)

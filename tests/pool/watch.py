@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 
 from .machine import wait_for
+from .pool import PAYLOAD
 
 RULE = {"LowCPUTimeout": 12, "LowCPULimit": 3}
 TIMEOUT, INTERVAL = RULE["LowCPUTimeout"], 2
@@ -25,6 +26,21 @@ class Watch:
         steps = steps.replace("NOTE", f"note:{name}")
         self.ids[name] = self.pool.submit(steps, **{**rule, **commands})
         return self.ids[name]
+
+    def note(self, name):
+        """Record the time as a job's NOTE step would."""
+        self.pool.run([PAYLOAD, f"note:{name}"])
+
+    def open_gate(self, name):
+        self.pool.run(f": > /tmp/gate-{name}", "alice")
+
+    def pids(self, name):
+        """The processes that have this case's NOTE among their steps, oldest first."""
+        found = self.pool.run(["pgrep", "-f", f"payload .*note:{name}( |$)"]).stdout
+        return sorted(map(int, found.split()))
+
+    def states_before_note(self, name):
+        return {s.get("LowCPUState") for s in self.seen[name] if s["time"] < self.notes[name]}
 
     def look(self):
         names = {job: name for name, job in self.ids.items()}
@@ -95,6 +111,12 @@ class Watch:
         self.assert_held_for_a_stall(name)
         delay = self.ads[name]["EnteredCurrentStatus"] - self.notes[name]
         assert TIMEOUT - 2 * INTERVAL - early <= delay <= HOLD_WITHIN + late
+
+    def assert_spared_as(self, name, state, **allowance):
+        """It showed `state` and was never stalled until its NOTE, and was then held."""
+        assert state in self.states_before_note(name), self.states(name)
+        assert "Stalled" not in self.states_before_note(name), self.states(name)
+        self.assert_held_in_time(name, **allowance)
 
     def assert_undisturbed(self, name):
         ad = self.ads[name]

@@ -1,0 +1,51 @@
+"""What a hook should add to a job. Run this isolated: a broken configuration ends the process."""
+
+from __future__ import annotations
+
+from .. import ads, rule, settings, text
+
+
+def _load(job_text: bytes, subsystem: str) -> tuple[ads.Ad, settings.Settings]:
+    job = ads.parse_long_form(job_text)
+    return job, settings.load(lambda knob: _knob(knob, subsystem))
+
+
+def _knob(name: str, subsystem: str) -> str | None:
+    parameters = ads.htcondor().param
+    value = parameters.get(f"{subsystem}.{name}", parameters.get(name))
+    return None if value is None else str(value)
+
+
+def _lines(defaults: dict[str, float]) -> list[str]:
+    return [f"{name} = {value:.15g}" for name, value in defaults.items()]
+
+
+def chained_hook() -> str:
+    return _knob("LOWCPU_CHAIN_PREPARE_JOB", "STARTER") or ""
+
+
+def for_starter(job_text: bytes) -> list[str]:
+    job, site = _load(job_text, "STARTD")  # Its knobs are the ones that will be enforced.
+    lines, found = _lines(rule.missing_defaults(job, site)), rule.rule_for(job, site)
+    if found.waiver == rule.UNUSABLE:
+        message = f"{found.problem}, so this job will not be held for low CPU use."
+    elif found.enforced and found.origin != rule.JOB:
+        message = (
+            f"This job will be held if it uses under {found.limit:g}% of a core for "
+            f"{text.duration(found.timeout)} ({found.whose}). To change that, set "
+            "+LowCPUTimeout in the submit file; 0 opts out."
+        )
+    else:
+        return lines
+    return [*lines, f'HookStatusMessage = "{text.inert(message)}"']
+
+
+def for_router(job_text: bytes) -> list[str]:
+    job, site = _load(job_text, "JOB_ROUTER")
+    defaults = rule.missing_defaults(job, site)
+    if not defaults:
+        return []
+    names = [
+        name for name in (rule.TIMEOUT, rule.LIMIT) if name in {*defaults, *rule.injected(job)}
+    ]
+    return [*_lines(defaults), f'{rule.DEFAULTED} = "{",".join(names)}"']

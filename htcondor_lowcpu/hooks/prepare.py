@@ -1,0 +1,82 @@
+"""The starter's prepare hook. It only informs: what it prints never reaches the startd."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import sys
+import time
+
+from .. import isolation
+
+_SECONDS = 3
+_REQUEUE = 300  # As HTCondor does when it cannot run a hook itself.
+
+
+def main() -> int:
+    # Under this name there is a hook to chain, even if we fail to learn which.
+    must_chain = "chain" in os.path.basename(sys.argv[0])
+    deadline = time.monotonic() + _SECONDS
+    job, chained = b"", None
+    ours: list[str] = []
+    with contextlib.suppress(Exception):
+        job = sys.stdin.buffer.read() if must_chain else isolation.read_all(0, deadline)
+        chained, ours = isolation.call(lambda: _advice(job), deadline - time.monotonic())
+    if chained is None:
+        chained = _ask_for_chained(seconds=60 if must_chain else 1)
+    output = "".join(f"{line}\n" for line in ours).encode()
+    status = 0
+    if chained or must_chain:
+        status, theirs = _run_chained([chained, *sys.argv[1:]], job)
+        # Later lines win. Our message must not be taken for the cause of their failure.
+        failed = status or re.search(rb"(?im)^\s*HookStatusCode\s*=\s*0*[1-9]", theirs)
+        output = theirs if failed else output + theirs
+    with contextlib.suppress(OSError), open(1, "wb", closefd=False) as stdout:
+        stdout.write(output)
+    if status < 0:
+        with contextlib.suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        os.kill(os.getpid(), -status)
+    return status
+
+
+def _advice(job: bytes) -> tuple[str, list[str]]:
+    from . import advice
+
+    try:
+        lines = advice.for_starter(job)
+    except Exception:
+        lines = []
+    return advice.chained_hook(), lines
+
+
+def _ask_for_chained(seconds: float) -> str:
+    """Without the bindings, which have just failed."""
+    try:
+        from ..config import Config
+
+        arguments = ("condor_config_val", "LOWCPU_CHAIN_PREPARE_JOB")
+        return Config().run(*arguments, seconds=seconds).strip()
+    except Exception:
+        return ""
+
+
+def _run_chained(command: list[str], job: bytes) -> tuple[int, bytes]:
+    import subprocess
+
+    from .. import text
+
+    # Not a pipe, which anything that the hook leaves running would keep us waiting on.
+    with open(os.memfd_create("hook"), "w+b") as output:
+        try:
+            if os.path.realpath(command[0]) == os.path.realpath(sys.argv[0]):
+                return 0, b""
+            status = subprocess.run(command, input=job, stdout=output).returncode
+        except OSError as problem:
+            message = text.inert(f"LOWCPU_CHAIN_PREPARE_JOB {command[0]}: {problem.strerror}")
+            return 0, f'HookStatusCode = {_REQUEUE}\nHookStatusMessage = "{message}"\n'.encode()
+        output.seek(0)
+        return status, output.read()
