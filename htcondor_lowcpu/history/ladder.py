@@ -94,9 +94,13 @@ class Ladder:
         if lowest and percent >= lowest.percent:
             return
         low = self._lowest[window] = _Low(percent, self._seconds, self._cpu)
-        band_before = bisect_right(LIMITS, lowest.percent) if lowest else len(LIMITS)
-        if bisect_right(LIMITS, percent) < band_before:
+        if _band(percent) < (_band(lowest.percent) if lowest else len(LIMITS)):
             self._dips.setdefault(window, []).append(low)
+
+
+def _band(percent: float) -> int:
+    """By the figure as recorded. A rounding error under a limit must not use up its dip."""
+    return bisect_right(LIMITS, _round_down(percent))
 
 
 def _round_down(percent: float) -> float:

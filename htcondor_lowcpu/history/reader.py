@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import gzip
 import io
+import itertools
 import json
+import math
 import os
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 from typing import IO, Any
 
 from .tally import FORMAT_VERSION
@@ -21,11 +24,13 @@ _LONGEST_LINE = 1 << 20
 _MOST_WARNINGS = 5  # For one file. The rest are only counted.
 _MOST_FOREIGN_LINES = 100  # A file with no record among its first lines is something else.
 _PROGRESS_LINES = 2000
-_HUGE = 1e11  # Over any real figure, and under any that a sum or a date would choke on.
+_HUGE = 1e11  # Over any real figure, and under the last time that has a date.
 
-_TEXTS = ("job", "global_job_id", "owner", "command", "machine", "slot")
-_FIGURES = ("cores", "start", "end", "wall_seconds", "stalled_seconds")
-_FLAGS = ("held", "would_hold", "joined_late")
+_TEXTS = itemgetter("job", "global_job_id", "owner", "command", "machine", "slot")
+_FIGURES = itemgetter("cores", "start", "end", "wall_seconds", "stalled_seconds")
+_FLAGS = itemgetter("held", "would_hold", "joined_late")
+_FLAG_VALUES = set(itertools.product((True, False), repeat=3))
+_UNUSABLE = "one of its fields has an impossible value"
 
 
 class HistoryError(Exception):
@@ -124,80 +129,36 @@ def _resembles_a_record(line: str, parsed: object) -> bool:
             "global_job_id" in parsed or line.startswith(_OPENING)
         )
     # After a power cut a file system may fill what was never written with zeros.
-    return line.startswith(_OPENING) or _OPENING.startswith(line.rstrip("\0\n"))
+    return line.startswith((_OPENING, "\0" * 8)) or _OPENING.startswith(line)
 
 
 def _problem(record: Any) -> str:
-    """Why this cannot be used as a record; empty if it can. It runs a million times."""
-    field = "version"
+    """Why this cannot be used as a record; empty if it can.
+
+    It runs a million times, so it leaves the loops over fields to built-in functions.
+    """
     try:
-        version = record[field]
+        version = record["version"]
         if version != FORMAT_VERSION:
-            if type(version) is int and version > FORMAT_VERSION:
-                return f"its format version, {version}, needs a newer htcondor-lowcpu"
-            raise ValueError
-        for field in _TEXTS:
-            if type(record[field]) is not str:
-                raise ValueError
-        for field in _FIGURES:
-            if not 0 <= record[field] < _HUGE:
-                raise ValueError
-        for field in _FLAGS:
-            if type(record[field]) is not bool:
-                raise ValueError
-        for field, is_sound in _OTHERS:
-            if not is_sound(record[field]):
-                raise ValueError
-    except (KeyError, TypeError, ValueError, AttributeError):
-        return f'its "{field}" is missing or unusable'
-    return ""
-
-
-def _are_sound_states(states: Any) -> bool:
-    for seconds in states.values():  # noqa: SIM110 (a generator takes twice as long)
-        if not 0 <= seconds < _HUGE:
-            return False
-    return True
-
-
-def _is_sound_rule(rule: Any) -> bool:
-    return (
-        0 < rule["timeout"] < _HUGE
-        and 0 < rule["limit"] < _HUGE
-        and type(rule["origin"]) is str
-        and type(rule["enforced"]) is bool
-        and (rule["waiver"] is None or type(rule["waiver"]) is str)
-    )
-
-
-def _are_sound_windows(windows: Any) -> bool:
-    for window in windows.values():
-        if not (0 <= window["lowest"] < _HUGE and 0 <= window["cpu_after"] < _HUGE):
-            return False
-        for mean, seconds, cpu, peak in window["dips"]:
-            if not (
-                0 <= mean < _HUGE
-                and 0 <= seconds < _HUGE
-                and 0 <= cpu < _HUGE
-                and 0 <= peak < _HUGE
-            ):
-                return False
-    return True
-
-
-def _are_sound_processes(processes: Any) -> bool:
-    return processes == [] or (
-        type(processes) is list
-        and all(type(row["name"]) is type(row["state"]) is str for row in processes)
-    )
-
-
-_OTHERS: tuple[tuple[str, Callable[[Any], bool]], ...] = (
-    ("cpu_seconds", lambda seconds: seconds is None or 0 <= seconds < _HUGE),
-    ("source", lambda source: source is None or type(source) is str),
-    ("cut_short", lambda cause: cause is None or type(cause) is str),
-    ("state_seconds", _are_sound_states),
-    ("rule", _is_sound_rule),
-    ("windows", _are_sound_windows),
-    ("processes", _are_sound_processes),
-)
+            newer = type(version) is int and version > FORMAT_VERSION
+            return f"its format version, {version}, needs a newer release" if newer else _UNUSABLE
+        rule, cpu = record["rule"], record["cpu_seconds"]
+        figures = [*_FIGURES(record), *record["state_seconds"].values(), 0 if cpu is None else cpu]
+        sound = min(figures) >= 0 and rule["timeout"] > 0 and rule["limit"] > 0
+        for window in record["windows"].values():
+            figures += window["lowest"], window["cpu_after"]
+            for mean, seconds, cpu_after, peak in window["dips"]:
+                figures += mean, seconds, cpu_after, peak
+        # These two calls refuse anything but numbers, and anything but text.
+        sound = sound and math.hypot(*figures) < _HUGE
+        texts = [*_TEXTS(record), rule["origin"], rule["waiver"] or "", record["cut_short"] or ""]
+        for process in record["processes"]:
+            texts += process["name"], process["state"]
+        "".join(texts)
+        sound = sound and _FLAGS(record) in _FLAG_VALUES and "source" in record
+        sound = sound and type(rule["enforced"]) is bool
+    except KeyError as missing:
+        return f"it has no field {missing}"
+    except (TypeError, ValueError, AttributeError, OverflowError):
+        sound = False
+    return "" if sound else _UNUSABLE
