@@ -54,7 +54,7 @@ def _stalls(report: Report, top: int) -> Iterator[str]:
         "core-hours stalled": wording.hours(idle),
         "of all core-hours": wording.share(idle, report["core_hours"]),
         "runs held": f"{report['held_runs']:,}",
-        "more if all were enforced": f"{report['would_hold_runs']:,}",
+        "more would be held": f"{report['would_hold_runs']:,}",
     }
     cards = (f"<section><b>{escape(figure)}</b>{name}</section>" for name, figure in tiles.items())
     yield f'<div class="tiles">{"".join(cards)}</div>'

@@ -7,6 +7,7 @@ import math
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 from ..history.ladder import STEP_SECONDS
@@ -14,6 +15,8 @@ from ..history.reader import Record
 
 _PARTS_IN_MEMORY = 8 << 20  # Bytes. The rest wait in a temporary file.
 _OFFSET_BITS = 40
+_RUN_FIELDS = ("global_job_id", "machine", "slot", "start")
+_WHICH_RUN, _WHICH_RECORD = itemgetter(*_RUN_FIELDS), itemgetter(*_RUN_FIELDS, "end", "joined_late")
 
 # A run's records, oldest first. Nearly always there is one.
 Run = list[Record]
@@ -33,16 +36,13 @@ class Runs:
         with tempfile.SpooledTemporaryFile(_PARTS_IN_MEMORY) as parts:
             for record in self._records:
                 self.records += 1
-                run = hash(
-                    (record["global_job_id"], record["machine"], record["slot"], record["start"])
-                )
-                identity = hash((run, record["job"], record["end"], record["joined_late"]))
+                identity = hash(_WHICH_RECORD(record))
                 if identity in seen:
                     self.duplicates += 1
                     continue
                 seen.add(identity)
                 if record["joined_late"] or record["cut_short"] == "monitor":
-                    places.append(run << _OFFSET_BITS | parts.tell())
+                    places.append(hash(_WHICH_RUN(record)) << _OFFSET_BITS | parts.tell())
                     parts.write(pickle.dumps(record))
                 else:
                     yield [record]
@@ -54,7 +54,7 @@ class Runs:
                 for place in group:
                     parts.seek(place % (1 << _OFFSET_BITS))
                     whole.append(pickle.load(parts))
-                yield sorted(whole, key=lambda record: (record["end"], record["joined_late"]))
+                yield sorted(whole, key=itemgetter("end", "joined_late"))
 
 
 class Sequel(NamedTuple):
@@ -70,9 +70,10 @@ _NOTHING, _UNSEEN = Sequel(), Sequel(most_peak=math.inf)
 
 def sequel(run: Run, number: int) -> Sequel:
     """A later record gives its CPU time in all, but seldom its busiest minute."""
-    record, later = run[number], run[number + 1 :]
-    if not later:
+    record = run[number]
+    if record is run[-1]:
         return _UNSEEN if record["cut_short"] else _NOTHING
+    later = run[number + 1 :]
     seconds = later[-1]["end"] - record["end"]
     peaks = [dip[3] for part in later for each in part["windows"].values() for dip in each["dips"]]
     before, after = record["cpu_seconds"], cpu_seconds(later)

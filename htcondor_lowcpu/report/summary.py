@@ -14,6 +14,7 @@ from .whatif import WhatIf
 
 Report = dict[str, Any]
 DAY = 86400
+_BOUND = (None, rule.NO_DEFAULT)  # The waivers of runs that a default would apply to.
 
 
 @dataclass
@@ -57,7 +58,7 @@ class _Stalls:
             self._first = end
         if end > self._last:
             self._last = end
-        cpu = cpu_seconds(run)
+        cpu = last["cpu_seconds"] if len(run) == 1 else cpu_seconds(run)
         if cpu is None:
             self._unmeasured += 1
         else:
@@ -128,14 +129,15 @@ def summarise(
     stalls, what_if = _Stalls(top), WhatIf(timeout, limit)
     left_out: dict[str, int] = defaultdict(int)
     for run in runs:
-        if run[-1]["end"] < since:
+        last = run[-1]
+        if last["end"] < since:
             continue
         stalls.add(run)
-        waiver, origin = run[-1]["rule"]["waiver"], run[-1]["rule"]["origin"]
-        if all_runs or (origin != rule.JOB and waiver in (None, rule.NO_DEFAULT)):
+        waiver, origin = last["rule"]["waiver"], last["rule"]["origin"]
+        if all_runs or (origin != rule.JOB and waiver in _BOUND):
             what_if.add(run)
         else:
-            left_out[waiver if waiver not in (None, rule.NO_DEFAULT) else "own rule"] += 1
+            left_out[waiver if waiver not in _BOUND else "own rule"] += 1
     return {
         "records": runs.records,
         "duplicate_records": runs.duplicates,

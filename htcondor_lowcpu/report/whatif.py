@@ -4,29 +4,31 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..history.ladder import LIMITS, WINDOWS
+from ..history.reader import Record
 from .runs import Run, sequel
 
+_OUTCOMES = FALSE, UNKNOWN, STAYED_LOW = "false", "unknown", "stayed_low"
+_ALL_LIMITS = len(LIMITS)
 
-@dataclass
-class _Holds:
-    false: int = 0
-    unknown: int = 0
-    stayed_low: int = 0
-    cut_short: int = 0
-    freed_core_seconds: float = 0.0
-    example: str = ""
 
-    def counts(self) -> dict[str, int]:
-        return {
-            "held": self.false + self.unknown + self.stayed_low,
-            "false": self.false,
-            "unknown": self.unknown,
-            "stayed_low": self.stayed_low,
-        }
+class _Kind(NamedTuple):
+    """Dips that count alike. A band is the number of LIMITS that a rate reaches."""
+
+    window: str
+    band: int  # Of the dip's mean.
+    band_before: int  # LIMITS[band:band_before] are those that hold the run at this dip.
+    least_peak_band: int
+    most_peak_band: int
+    cut_short: bool
+
+    def outcome(self, at: int) -> str:
+        """What became of the run, as seen by the limit LIMITS[at]."""
+        if at < self.least_peak_band:
+            return FALSE
+        return UNKNOWN if at < self.most_peak_band else STAYED_LOW
 
 
 class WhatIf:
@@ -34,84 +36,93 @@ class WhatIf:
 
     def __init__(self, timeout: int, limit: float) -> None:
         self._timeout, self._limit = timeout, limit
-        self._rules = {str(window): [_Holds() for _ in LIMITS] for window in WINDOWS}
-        self._chosen = self._rules[str(timeout)][LIMITS.index(limit)]
-        self._judged = dict.fromkeys(self._rules, 0)
-        self._workloads: dict[tuple[str, str], _Holds] = defaultdict(_Holds)
+        self._window, self._at = str(timeout), LIMITS.index(limit)
+        self._filled: dict[tuple[str, ...], int] = defaultdict(int)  # Runs, by their windows.
+        # For each _Kind, as a plain tuple for speed: the dips, and the core-seconds after them.
+        self._dips: dict[tuple[Any, ...], list[float]] = defaultdict(lambda: [0, 0])
+        self._workloads: dict[tuple[str, str], dict[str, Any]] = {}
         self.runs = self._cut_short = 0
 
     def add(self, run: Run) -> None:
+        last = run[-1]
+        cut_short = bool(last["cut_short"])
         self.runs += 1
-        self._cut_short += bool(run[-1]["cut_short"])
-        # For each window, the number of limits that have not held the run yet: the lowest ones.
-        sparing: dict[str, int] = {}
+        self._cut_short += cut_short
+        filled = last["windows"] if len(run) == 1 else {w for part in run for w in part["windows"]}
+        self._filled[tuple(filled)] += 1
+        bands: dict[str, int] = {}  # The lowest so far, for each window.
         for number, record in enumerate(run):
+            after = None
             for window, figures in record["windows"].items():
-                if window not in sparing:
-                    if window not in self._judged:  # A later release may add windows.
+                for mean, seconds, _, peak in figures["dips"]:
+                    band, before = bisect_right(LIMITS, mean), bands.get(window, _ALL_LIMITS)
+                    if band >= before:
                         continue
-                    self._judged[window] += 1
-                    sparing[window] = len(LIMITS)
-                for dip in figures["dips"]:
-                    first = bisect_right(LIMITS, dip[0])
-                    if first < sparing[window]:
-                        self._hold(run, number, dip, window, range(first, sparing[window]))
-                        sparing[window] = first
+                    bands[window] = band
+                    later_seconds, least, most = after = after or sequel(run, number)
+                    least_band = bisect_right(LIMITS, peak if peak > least else least)
+                    most_band = bisect_right(LIMITS, most) if most else 0
+                    kind = window, band, before, least_band, most_band, cut_short
+                    sums = self._dips[kind]
+                    sums[0] += 1
+                    sums[1] += (seconds + later_seconds) * last["cores"]
+                    if window == self._window and band <= self._at < before:
+                        self._blame(last, _Kind(*kind).outcome(self._at))
 
-    def _hold(self, run: Run, number: int, dip: list[float], window: str, limits: range) -> None:
-        later_seconds, least_peak, most_peak = sequel(run, number)
-        last, peak = run[-1], max(dip[3], least_peak)
-        freed = (dip[1] + later_seconds) * last["cores"]
-        cut_short, rules = bool(last["cut_short"]), self._rules[window]
-        for at in limits:
-            holds = rules[at]
-            if peak >= LIMITS[at]:
-                holds.false += 1
-                outcome = "false"
-            elif most_peak >= LIMITS[at]:
-                holds.unknown += 1
-                outcome = "unknown"
-            else:
-                holds.stayed_low += 1
-                holds.freed_core_seconds += freed
-                outcome = "stayed_low"
-            holds.cut_short += cut_short
-            if holds is self._chosen:
-                workload = self._workloads[last["owner"], last["command"]]
-                vars(workload)[outcome] += 1
-                if not workload.example or (outcome == "false" and workload.false == 1):
-                    workload.example = last["job"]
+    def _blame(self, record: Record, outcome: str) -> None:
+        owner, command = record["owner"], record["command"]
+        if (owner, command) not in self._workloads:
+            self._workloads[owner, command] = {"owner": owner, "command": command, **_no_holds()}
+        workload = self._workloads[owner, command]
+        if not workload["held"] or (outcome == FALSE and not workload[FALSE]):
+            workload["example"] = record["job"]
+        workload["held"] += 1
+        workload[outcome] += 1
 
     def rules(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "timeout": int(window),
+        rules: dict[tuple[str, int], dict[str, Any]] = {
+            (str(window), at): {
+                "timeout": window,
                 "limit": limit,
-                "judged": self._judged[window],
-                **holds.counts(),
-                "undecided": self._cut_short - holds.cut_short,
-                "freed_core_hours": round(holds.freed_core_seconds / 3600, 3),
+                "judged": sum(n for filled, n in self._filled.items() if str(window) in filled),
+                **_no_holds(),
+                "undecided": self._cut_short,
+                "freed_core_hours": 0.0,
             }
-            for window, rules in self._rules.items()
-            for limit, holds in zip(LIMITS, rules)
-        ]
+            for window in WINDOWS
+            for at, limit in enumerate(LIMITS)
+        }
+        for key, (count, core_seconds) in self._dips.items():
+            kind = _Kind(*key)
+            for at in range(kind.band, kind.band_before):
+                rule = rules.get((kind.window, at))  # A later release may add windows.
+                if rule:
+                    rule["held"] += count
+                    rule[kind.outcome(at)] += count
+                    rule["undecided"] -= count * kind.cut_short
+                    if kind.outcome(at) == STAYED_LOW:
+                        rule["freed_core_hours"] += core_seconds / 3600
+        for rule in rules.values():
+            rule["freed_core_hours"] = round(rule["freed_core_hours"], 3)
+        return list(rules.values())
 
     def chosen(self, top: int) -> dict[str, Any]:
         """The chosen rule, with the workloads that it would have hit, the most wronged first."""
         at_limit = [rule for rule in self.rules() if rule["limit"] == self._limit]
         ranked = sorted(
-            self._workloads.items(),
-            key=lambda item: (-item[1].false, -item[1].unknown, -item[1].stayed_low, item[0]),
+            self._workloads.values(),
+            key=lambda each: ([-each[kind] for kind in _OUTCOMES], each["owner"], each["command"]),
         )
         return {
             **next(rule for rule in at_limit if rule["timeout"] == self._timeout),
             "clean_timeout": _clean_timeout(at_limit),
             "workload_count": len(ranked),
-            "workloads": [
-                {"owner": owner, "command": command, **holds.counts(), "example": holds.example}
-                for (owner, command), holds in ranked[:top]
-            ],
+            "workloads": ranked[:top],
         }
+
+
+def _no_holds() -> dict[str, int]:
+    return dict.fromkeys(("held", *_OUTCOMES), 0)
 
 
 def _clean_timeout(at_limit: list[dict[str, Any]]) -> int | None:
