@@ -24,12 +24,11 @@ def advise(course: Course, finished: bool) -> Advice | None:
     """None if the command failed or was ended in a lull, which may have been a real hang."""
     if not finished and course.state in (LOW, STALLED):
         return None
-    needed = MARGIN * course.longest_lull
     lower = [limit for limit in _LIMITS if MARGIN * limit <= (course.lowest_percent or 0)]
-    if course.hold and lower:
+    if course.hold and lower and course.longest_lull > course.seconds / 2:
         # It never stopped, but works slowly. A longer timeout would only put the hold off.
         return Advice(_rounded_up(MARGIN * course.rule.timeout), lower[-1])
-    return Advice(_rounded_up(needed), course.rule.limit)
+    return Advice(_rounded_up(MARGIN * course.longest_lull), course.rule.limit)
 
 
 def _rounded_up(seconds: float) -> int:

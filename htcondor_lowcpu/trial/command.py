@@ -45,6 +45,7 @@ class Command:
         self.meter = TreeMeter(proc)
         self.status: int | None = None  # Negative for a signal, as in subprocess.
         self.interrupted = False
+        self._strangers = self._children()  # Such as the reader in `try ... > >(tee log)`.
         self._signals, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, *_PASSED_ON):
@@ -84,8 +85,7 @@ class Command:
 
         An ended child is reaped only after it has been read, so its last work is counted.
         """
-        me = self._proc.process(os.getpid())
-        for pid in self._proc.children(me) if me else ():
+        for pid in self._children() - self._strangers:
             if pid not in self.meter:
                 self.meter.follow(pid)
         cpu, _ = self.meter.read()
@@ -93,6 +93,10 @@ class Command:
             if process.state == b"Z" and process.parent == os.getpid() and process.pid != self._pid:
                 os.waitpid(process.pid, os.WNOHANG)
         return cpu
+
+    def _children(self) -> set[int]:
+        me = self._proc.process(os.getpid())
+        return set(self._proc.children(me) if me else ())
 
     def alive(self) -> list[Process]:
         """As of the last reading."""

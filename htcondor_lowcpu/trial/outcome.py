@@ -98,7 +98,7 @@ def _advice(found: Outcome) -> Iterator[str]:
     suggestion = found["suggestion"]
     if not suggestion:
         yield (
-            "It was idle when it failed or was stopped, so no values can be called safe. "
+            "It failed or was stopped while under the limit, so no values can be called safe. "
             "If it waits on purpose, try it again and let it finish."
         )
         return
