@@ -30,6 +30,7 @@ _TEXTS = itemgetter("job", "global_job_id", "owner", "command", "machine", "slot
 _FIGURES = itemgetter("cores", "start", "end", "wall_seconds", "stalled_seconds")
 _FLAGS = itemgetter("held", "would_hold", "joined_late")
 _FLAG_VALUES = set(itertools.product((True, False), repeat=3))
+_TORN = "it is torn or damaged"
 _UNUSABLE = "one of its fields has an impossible value"
 
 
@@ -91,17 +92,17 @@ def _lines(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> I
 
 
 def _records(lines: Iterator[str], name: str, warn: Callable[[str], None]) -> Iterator[Record]:
-    decode = json.JSONDecoder().decode
+    decode = json.JSONDecoder().raw_decode  # It spares two regular expressions a line.
     recognised, skipped = False, 0
     warnings: list[str] = []  # They wait until the file is known to be a history.
     for number, line in enumerate(lines, 1):
         try:
-            record = decode(line)
-            problem = _problem(record)
+            record, end = decode(line.lstrip())
+            problem = _problem(record) if end == len(line.strip()) else _TORN
         except (ValueError, RecursionError):
             if line.isspace():
                 continue
-            record, problem = None, "it is torn or damaged"
+            record, problem = None, _TORN
         if problem:
             skipped += 1
             if skipped <= _MOST_WARNINGS:

@@ -112,7 +112,7 @@ class _Stalls:
             **total.figures(),
             "unmeasured_runs": self._unmeasured,
             "cpu_hours": _hours(self._cpu) if self._unmeasured < total.runs else None,
-            "state_core_hours": {state: _hours(time) for state, time in self._states.items()},
+            "state_core_hours": {name: _hours(self._states[name]) for name in sorted(self._states)},
             "days": [
                 {"start": day * DAY, "stalled_core_hours": _hours(core_seconds)}
                 for day, core_seconds in sorted(self._days.items())

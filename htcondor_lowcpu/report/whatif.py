@@ -51,6 +51,7 @@ class WhatIf:
         filled = last["windows"] if len(run) == 1 else {w for part in run for w in part["windows"]}
         self._filled[tuple(filled)] += 1
         bands: dict[str, int] = {}  # The lowest so far, for each window.
+        dips, cores = self._dips, last["cores"]
         for number, record in enumerate(run):
             after = None
             for window, figures in record["windows"].items():
@@ -63,9 +64,9 @@ class WhatIf:
                     least_band = bisect_right(LIMITS, peak if peak > least else least)
                     most_band = bisect_right(LIMITS, most) if most else 0
                     kind = window, band, before, least_band, most_band, cut_short
-                    sums = self._dips[kind]
+                    sums = dips[kind]
                     sums[0] += 1
-                    sums[1] += (seconds + later_seconds) * last["cores"]
+                    sums[1] += (seconds + later_seconds) * cores
                     if window == self._window and band <= self._at < before:
                         self._blame(last, _Kind(*kind).outcome(self._at))
 

@@ -110,10 +110,11 @@ def test_a_history_of_one_torn_line_is_still_a_history(path, content):
         line(processes=[{"name": 5, "state": "sleeping"}]),
         VERSION_1.replace(b'"slot"', b'"plot"'),
         b"[1]\n",
+        VERSION_1.rstrip() + VERSION_1[:50] + b"\n",
         b"[" * 100_000 + b"\n",
         b"\xff" * (3 << 20) + b"\n",
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_damaged_record_is_skipped_with_its_place(path, damaged):
     path.write_bytes(damaged + VERSION_1 + damaged)
