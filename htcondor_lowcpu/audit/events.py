@@ -45,7 +45,7 @@ _TIME = re.compile(r"(?:(\d{4})-|)(\d\d)[-/](\d\d)[ T](\d\d):(\d\d):(\d\d)(?:\.\
 _USAGE = re.compile(r"Usr (-?\d+) (-?\d+):(-?\d+):(-?\d+), Sys (-?\d+) (-?\d+):(-?\d+):(-?\d+)")
 # The bindings leave this table out of an eviction, so it is picked out here.
 # A blank Usage cell leaves two numbers.
-_CPUS_ROW = re.compile(r"^\s*Cpus\s*: +(-?\d+(?:\.\d+)?) +[\d.]+ +[\d.]+$", re.M)
+_CPUS_ROW = re.compile(r"^\s*Cpus\s*: +(-?\d+(?:\.\d+)?) +[\d.]+ +[\d.]+ *$", re.M)
 
 
 class Event(NamedTuple):
@@ -131,8 +131,10 @@ class _Parser:
         return self._parse(kind, body) if kind in _DETAILS else {}
 
     def _parse(self, kind: int, body: str) -> dict[str, Any]:
-        body = "\n".join(filter(None, map(str.rstrip, body.split("\n"))))
-        data = f"{kind:03} (1.0.0) 2000-01-01 00:00:00 {body}\n...\n".encode(errors="replace")
+        # Pasting turns tabs into spaces, and the bindings insist on tabs.
+        lines = body.partition("Partitionable Resources")[0].split("\n")
+        tidy = "\n\t".join(filter(None, map(str.strip, lines)))
+        data = f"{kind:03} (1.0.0) 2000-01-01 00:00:00 {tidy}\n...\n".encode(errors="replace")
         os.pwrite(self._scratch, data, 0)
         os.ftruncate(self._scratch, len(data))
         try:

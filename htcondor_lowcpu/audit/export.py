@@ -81,7 +81,8 @@ def _job_fields(job: Job, measuring: bool) -> dict[str, Any]:
 
 
 def json_lines(out: TextIO, measuring: bool) -> Callable[[Job], object]:
-    return lambda job: out.write(json.dumps(_job_fields(job, measuring)) + "\n")
+    encode = json.JSONEncoder(check_circular=False).encode
+    return lambda job: out.write(encode(_job_fields(job, measuring)) + "\n")
 
 
 def _cell(value: object) -> object:

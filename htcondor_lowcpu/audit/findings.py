@@ -60,7 +60,7 @@ class Job(NamedTuple):
 
 
 def names(findings: list[Finding]) -> list[str]:
-    return sorted({finding.name for finding in findings}, key=NAMES.index)
+    return sorted({finding.name for finding in findings}, key=NAMES.index) if findings else []
 
 
 def machine(slot: str | None) -> str | None:
@@ -72,7 +72,7 @@ def mean_cores(cpu: float | None, wall: float | None) -> float | None:
 
 
 def possible(cpu: float, wall: float | None) -> bool:
-    return 0 <= cpu <= MOST_CORES * max(wall or LONGEST_TIME, SHORTEST_RUN)
+    return 0 <= cpu <= MOST_CORES * (wall + SHORTEST_RUN if wall else LONGEST_TIME)
 
 
 def lost(cpu: float, wall: float | None, usage: float | None) -> Finding | None:

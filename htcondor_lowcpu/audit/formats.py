@@ -10,7 +10,7 @@ from . import events, job_ads, json_format, logged_jobs, long_format, runs, tabl
 from .attributes import Values
 from .events import Event
 from .findings import Job
-from .source import MAX_RECORD, Source, Unreadable, quoted
+from .source import MAX_RECORD, Source, Unreadable, quoted, too_large
 
 _PREAMBLE_LINES = 200
 _Reader = Callable[[Source], Iterator[Job]]
@@ -48,7 +48,7 @@ def jobs(source: Source) -> Iterator[Job]:
     for job in reader(source):
         empty = False
         yield job
-    if empty and source.damage_count:
+    if empty and source.damage_count and not source.failure:
         raise Unreadable("no record in it could be read")
 
 
@@ -61,7 +61,7 @@ def _recognise(source: Source) -> tuple[int, _Reader]:
         candidates.append((match.start(), _from_events(events.read)))
     if match := json_format.START.search(head):
         candidates.append((match.start(), _json_reader(head)))
-    if match := long_format.ASSIGNMENT.search(head):
+    if match := long_format.START.search(head):
         if re.search(r"^\s*\[\s*\Z", head[: match.start()], re.M):
             raise Unreadable(f"it has ads in the new ClassAd syntax. {_ASK_FOR}")
         candidates.append((match.start(), _from_ads(long_format.read)))
@@ -72,7 +72,7 @@ def _recognise(source: Source) -> tuple[int, _Reader]:
     if candidates:
         return min(candidates, key=lambda candidate: candidate[0])
     if len(head) > MAX_RECORD and "\0" not in head:
-        raise source.too_large(len(lines))
+        raise Unreadable(too_large(len(lines)))
     for pattern, refusal in _REFUSALS:
         if re.search(pattern, head[:10_000], re.M):
             raise Unreadable(refusal)

@@ -19,7 +19,8 @@ _ALL = "CumulativeRemoteUserCpu + CumulativeRemoteSysCpu"
 def judge(ad: Values, place: str) -> Job:
     get = ad.get
     starts = _count(get("NumJobStarts"))
-    last, total = _counters(ad)
+    last = _cpu(get("RemoteUserCpu"), get("RemoteSysCpu"))
+    total = _cpu(get("CumulativeRemoteUserCpu"), get("CumulativeRemoteSysCpu"))
     reported = last if total is None else total
     wall, last_wall = _wall_times(ad, starts)
     found: list[Finding] = []
@@ -68,18 +69,11 @@ def _job_id(ad: Values) -> str | None:
     return within[1] if within else None if cluster is None else str(cluster)
 
 
-def _counters(ad: Values) -> tuple[float | None, float | None]:
-    """CPU time of the last start and of all. A negative part is not hidden in the sum."""
-
-    def add(user: float | None, system: float | None) -> float | None:
-        if user is None or system is None:
-            return user
-        return min(user, system) if user < 0 or system < 0 else user + system
-
-    return (
-        add(ad.get("RemoteUserCpu"), ad.get("RemoteSysCpu")),
-        add(ad.get("CumulativeRemoteUserCpu"), ad.get("CumulativeRemoteSysCpu")),
-    )
+def _cpu(user: float | None, system: float | None) -> float | None:
+    """A negative part is not hidden in the sum."""
+    if user is None or system is None:
+        return user
+    return min(user, system) if user < 0 or system < 0 else user + system
 
 
 def _running_for(ad: Values) -> float | None:
@@ -100,6 +94,9 @@ def _wall_times(ad: Values, starts: int | None) -> tuple[float | None, float | N
         activation = _duration(ad.get("ActivationDuration"))
         if activation:
             wall, last = max(wall or 0, activation), max(last or 0, activation)
+        committed = _duration(ad.get("CommittedTime"))  # Version 23 spoils ActivationDuration too.
+        if committed:
+            wall = max(wall or 0, committed)
     if starts and starts > 1:
         return wall, last
     wall = wall or last or wall

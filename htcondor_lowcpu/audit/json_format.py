@@ -9,7 +9,7 @@ from typing import Any
 
 from . import attributes, tables
 from .attributes import Values
-from .source import MAX_RECORD, Damaged, Source, quoted
+from .source import MAX_RECORD, Damaged, Source, Unreadable, quoted, too_large
 
 START = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*"|^[ \t]*\[\s*\]\s*\Z', re.M)
 
@@ -43,7 +43,7 @@ def objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
                 found, position = None, _next_object(buffer, start)
                 cause = _cause(problem, buffer, start, source.line)
             if position - start > MAX_RECORD:
-                raise source.too_large(line)
+                raise Unreadable(too_large(line))
             if found is None:
                 source.damaged(line, cause)
             else:
@@ -92,7 +92,9 @@ def read(source: Source) -> Iterator[tuple[int, Values]]:
 def _value(name: str, value: object) -> object:
     if isinstance(value, str):
         expression = _EXPRESSION.fullmatch(value)
-        return attributes.parse(name, expression[1]) if expression else tables.cell(name, value)
+        if expression:
+            return attributes.parse(name, expression[1])
+        return value if name in attributes.STRINGS else tables.cell(name, value)
     if value is None or name in attributes.STRINGS:
         return None
     if isinstance(value, float):

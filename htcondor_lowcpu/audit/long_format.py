@@ -1,7 +1,7 @@
 """History files and -long output: one attribute a line.
 
-Only the lines that the audit needs go to the bindings. That is what keeps it level with
-condor_history, which parses all of them.
+To keep level with condor_history, no Python code runs for each line of a sound record. One pattern
+picks out the lines that are needed, and the bindings get their values many at a time.
 """
 
 from __future__ import annotations
@@ -13,16 +13,15 @@ from . import attributes
 from .attributes import Values
 from .source import Damaged, Source, quoted
 
-ASSIGNMENT = re.compile(
-    r"^[ \t]*[A-Za-z_][\w.]*[ \t]*=.*\n\s*(?:[A-Za-z_][\w.]*[ \t]*=|\*\*\*|\Z)", re.M
-)
+_NAME = r"[ \t]*[A-Za-z_][\w.]*[ \t]*="
+START = re.compile(rf"^{_NAME}.*\n\s*(?:{_NAME}|\*\*\*|\Z)", re.M)
 
-_BANNER = re.compile(r"^[ \t]*\*\*\*", re.M)
+_ASSIGNMENT = re.compile(_NAME)
+_BANNER = re.compile(r"(\n\*\*\*.*(?=\n))")
 _END = re.compile(r"(\n[ \t]*(?:\*\*\*.*)?(?=\n))")
 _END_IF_DOUBLE_SPACED = re.compile(r"(\n[ \t]*(?:\*\*\*.*|\n[ \t]*)(?=\n))")
-_ADJACENT_LINES = re.compile(r"=.*\n.*=")
-_CACHE_SIZE = 50_000
-_CACHED_LENGTH = 200
+_ADJACENT_LINES = re.compile(r"\S[ \t]*\n[ \t]*\S")
+_FLESH = bytes(set(range(256)) - set(b'\n\t ="\0'))
 
 
 def _any_of(names: list[str]) -> str:
@@ -36,58 +35,38 @@ def _any_of(names: list[str]) -> str:
     return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
 
 
-_WANTED = _any_of([f"{name.lower()}=" for name in attributes.NAMES]).replace("[==]", r"[ \t]*=")
-# The lines to look at: those that are needed, and those that are no assignment at all.
-_OF_INTEREST = re.compile(rf"\n[ \t]*((?:{_WANTED}|(?<![^\n \t])(?![\w.]+[ \t]*=)\S).*)", re.A)
-
-
-class _Lines(dict[str, tuple[str, object]]):
-    """The name and value on a line. Most lines recur from job to job, so they are kept."""
-
-    def __missing__(self, line: str) -> tuple[str, object]:
-        spelling, equals, source = line.partition("=")
-        name = attributes.known(spelling) if equals else None
-        if name is None:
-            raise Damaged(f"{quoted(line)} is not an attribute")
-        pair = name, attributes.parse(name, source)
-        if len(self) >= _CACHE_SIZE:
-            self.clear()
-        if len(line) <= _CACHED_LENGTH:
-            self[line] = pair
-        return pair
+_NAMES = [name.lower() for name in attributes.NAMES]
+# Most lines fail this cheaper test of their first few letters.
+_OPENING = "".join(f"[{''.join({n[i] + n[i].upper() for n in _NAMES})}]" for i in range(5))
+_NEEDED = re.compile(rf"\n(?={_OPENING})({_any_of(_NAMES)})(?: = |[ \t]*=)(.*)")
 
 
 class _Ad:
     """An ad in the making. A stray blank line can have cut it into parts."""
 
-    def __init__(self, line: int) -> None:
-        self.line, self.damaged = line, False
-        self.values: Values = {}
+    __slots__ = ("damaged", "line", "values")
+
+    def __init__(self, line: int, values: Values, damaged: bool = False) -> None:
+        self.line, self.values, self.damaged = line, values, damaged
 
 
 def read(source: Source) -> Iterator[tuple[int, Values]]:
-    bannered = bool(_BANNER.search(source.buffer))
-    ending = _END if _ADJACENT_LINES.search(source.buffer) else _END_IF_DOUBLE_SPACED
-    lines, ad = _Lines(), None
-    for line, record, end in source.records(ending):
-        if "=" in record:
-            part = _part(source, lines, line, record)
-            if ad and not _continues(ad, part, bannered):
-                yield from _whole(source, ad)
-                ad = None
-            if ad:
-                ad.values.update(part.values)
-                ad.damaged |= part.damaged
-            else:
-                ad = part
-            if bannered and not end and not ad.damaged:
-                ad.damaged = True
-                source.damaged(ad.line, "skipped the last record, which is cut off before its ***")
-        elif record.strip():
-            source.damaged(line, f"skipped {quoted(record)}, which is not a job ad")
+    bannered = bool(re.search(r"^[ \t]*\*\*\*", source.buffer[:200_000], re.M))
+    ad = None
+    for part, end in _parts(source):
+        if ad and part and not _continues(ad, part, bannered):
+            yield from _whole(source, ad)
+            ad = None
+        if ad and part:
+            ad.values.update(part.values)
+            ad.damaged |= part.damaged
+        ad = ad or part
         if ad and "*" in end:
             yield from _whole(source, ad)
             ad = None
+        elif ad and part and bannered and not end and not ad.damaged:
+            ad.damaged = True
+            source.damaged(ad.line, "skipped the last record, which is cut off before its ***")
     if ad:
         yield from _whole(source, ad)
 
@@ -107,33 +86,66 @@ def _whole(source: Source, ad: _Ad) -> Iterator[tuple[int, Values]]:
         source.damaged(ad.line, "skipped an ad with neither ClusterId nor RemoteUserCpu")
 
 
-def _part(source: Source, lines: _Lines, line: int, record: str) -> _Ad:
-    ad = _Ad(line)
-    try:
-        pairs = list(map(lines.__getitem__, _OF_INTEREST.findall(record)))
-    except Damaged:
-        pairs = []
-        for number, match in enumerate(map(_OF_INTEREST.match, re.findall("\n.*", record)), line):
-            try:
-                pairs += [lines[match[1]]] if match else []
-            except Damaged as cause:
-                if not ad.damaged:
-                    source.damaged(number, f"skipped the record from line {line}: {cause}")
-                ad.damaged = True
-    ad.values = dict(pairs)  # Of an attribute that is listed twice, the last counts.
-    if len(ad.values) < len(pairs) and not ad.damaged and _several_jobs(pairs):
-        ad.values = {}
-        for name, value in reversed(pairs):
-            if name in ad.values:
-                break
-            ad.values[name] = value
-        source.damaged(line, "skipped what precedes the last job of a record with several job ids")
-    return ad
+def _parts(source: Source) -> Iterator[tuple[_Ad | None, str]]:
+    """What lies between blank lines and banners, each with the line that ends it."""
+    ending = _END if _ADJACENT_LINES.search(source.buffer) else _END_IF_DOUBLE_SPACED
+    parser = attributes.BulkParser()
+    for batch in source.batches(_BANNER if _BANNER.search(source.buffer) else ending):
+        needed = [_NEEDED.findall(record) for _, record, _ in batch]
+        for (line, record, end), pairs, values in zip(batch, needed, parser.parse(needed)):
+            if values and (len(values) == len(pairs) or _one_job(pairs)) and _looks_sound(record):
+                yield _Ad(line, values), end
+                continue
+            pieces = ending.split(record + "\n")
+            pieces[-1:] = pieces[-1][:-1], end
+            for piece, piece_end in zip(pieces[::2], pieces[1::2]):
+                yield _line_by_line(source, line, piece), piece_end
+                line += piece.count("\n") + piece_end.count("\n")
 
 
-def _several_jobs(pairs: list[tuple[str, object]]) -> bool:
+def _looks_sound(record: str) -> bool:
+    """Each line is laid out as HTCondor does it, and no string is left open."""
+    bones = record.encode(errors="replace").translate(None, _FLESH)
+    return bones.count(b"\n") == bones.count(b"\n =") and not (bones.count(b'"') % 2 or 0 in bones)
+
+
+def _line_by_line(source: Source, first: int, record: str) -> _Ad | None:
+    if not any(map(_ASSIGNMENT.match, record.split("\n"))):
+        if record.strip():
+            source.damaged(first, f"skipped {quoted(record)}, which is not a job ad")
+        return None
+    lines, pairs = [line.strip() for line in record.split("\n")], []
+    record = "\n".join(lines)
+    for number, line in enumerate(lines[1:], first):
+        try:
+            if needed := _NEEDED.match("\n" + line):
+                name = attributes.known(needed[1]) or ""
+                pairs.append((name, attributes.parse(name, needed[2])))
+            elif line and not _ASSIGNMENT.match(line):
+                raise Damaged(f"{quoted(line)} is not an attribute")
+            elif line.count('"') % 2 and "\\" not in line:
+                raise Damaged(f"{quoted(line)} has a string that does not end")
+        except Damaged as cause:
+            source.damaged(number, f"skipped the record from line {first}: {cause}")
+            return _Ad(first, dict.fromkeys(_names_in(record)), damaged=True)
+    if _one_job(_NEEDED.findall(record)):
+        return _Ad(first, dict(pairs))  # Of an attribute that is listed twice, the last counts.
+    source.damaged(first, "skipped what precedes the last job of a record with several job ids")
+    values: Values = {}
+    for name, value in reversed(pairs):
+        if name in values:
+            break
+        values[name] = value
+    return _Ad(first, values)
+
+
+def _names_in(record: str) -> list[str]:
+    return [attributes.known(spelling) or "" for spelling, _ in _NEEDED.findall(record)]
+
+
+def _one_job(pairs: list[tuple[str, str]]) -> bool:
     """A write that was cut short leaves the next ad joined on. -1 is a cluster ad's ProcId."""
-    return any(
-        len({value for name, value in pairs if name == part} - {-1}) > 1
-        for part in ("ClusterId", "ProcId")
+    return all(
+        len({source.strip() for name, source in pairs if name.lower() == part} - {"-1"}) <= 1
+        for part in ("clusterid", "procid")
     )

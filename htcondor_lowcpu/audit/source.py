@@ -6,6 +6,7 @@ import codecs
 import contextlib
 import gzip
 import io
+import itertools
 import os
 import re
 import sys
@@ -19,6 +20,7 @@ MAX_RECORD = 2_000_000  # Characters. A job ad is about 4,000.
 _BLOCK = 1 << 18
 _SHOWN_DAMAGE = 10
 _LISTED_DAMAGE = 100
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # Text that was saved from a terminal.
 _LATIN_1 = "lowcpu-latin-1"
 
 
@@ -72,13 +74,17 @@ class Source:
             decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8")(_LATIN_1)
             self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
         self._ended = not data
-        return self._decoder.decode(data, self._ended).replace("\ufeff", "")
+        block = self._decoder.decode(data, self._ended).replace("\ufeff", "")
+        return _COLOUR.sub("", block) if "\x1b" in block else block
 
     def consume(self, size: int) -> None:
         self.line += self.buffer.count("\n", 0, size)
         self.buffer = self.buffer[size:]
 
     def records(self, separator: re.Pattern[str]) -> Iterator[tuple[int, str, str]]:
+        return itertools.chain.from_iterable(self.batches(separator))
+
+    def batches(self, separator: re.Pattern[str]) -> Iterator[list[tuple[int, str, str]]]:
         """Each record's first line number, its text, and the separator that ended it, if any.
 
         Every line of a record comes with a newline before it. `separator` is one group, which
@@ -92,19 +98,19 @@ class Source:
                 self.buffer = parts.pop()
             else:
                 parts[-1:] = parts[-1][:-1], ""
+            batch: list[tuple[int, str, str]] = []
             for record, ending in zip(parts[::2], parts[1::2]):
                 if len(record) > MAX_RECORD:
-                    raise self.too_large(self.line)
-                yield self.line, record, ending
+                    self.failure, more = too_large(self.line), False
+                    break
+                if self.failure and not ending and record.strip():
+                    self.damaged(self.line, "skipped the last record, which is cut off")
+                    break
+                batch.append((self.line, record, ending))
                 self.line += record.count("\n") + ending.count("\n")
+            yield batch
             if more and len(self.buffer) > MAX_RECORD:
-                raise self.too_large(self.line)
-
-    def too_large(self, line: int) -> Unreadable:
-        return Unreadable(
-            f"the record at line {line} is over the limit of {MAX_RECORD // 10**6} MB, so reading "
-            "stopped there. Remove it, or export fewer attributes"
-        )
+                self.failure, more = too_large(self.line), False
 
     def place(self, line: int) -> str:
         return f"{self.name}:{line}"
@@ -124,6 +130,13 @@ class Source:
             rest = self.damage_count - _SHOWN_DAMAGE
             lines = ", ".join(map(str, self._unshown)) + (", ..." * (rest > len(self._unshown)))
             self.note(f"skipped {text.count(rest, 'more damaged record')}, at lines {lines}")
+
+
+def too_large(line: int) -> str:
+    return (
+        f"the record at line {line} is over the limit of {MAX_RECORD // 10**6} MB, so reading "
+        "stopped there. Remove it, or export fewer attributes"
+    )
 
 
 def quoted(words: object) -> str:

@@ -130,7 +130,10 @@ class _Table:
 
     def values(self, row: str) -> Values:
         values: Values = {}
-        for name, words in zip(self._names, self._cells(row)):
+        cells = self._cells(row)
+        if cells[0].strip().lower() in ("total", "sum"):
+            raise Damaged("it is a total, not a job")
+        for name, words in zip(self._names, cells):
             if name == _JOB:
                 job = re.fullmatch(r"\s*(\d+)[.,](\d+)\s*", words)
                 if job:
@@ -138,8 +141,6 @@ class _Table:
                     values.setdefault("ProcId", float(job[2]))
             elif name:
                 values[name] = cell(name, words, self._delimiter)
-        if any(words.strip().lower() in ("total", "sum") for words in self._cells(row)[:1]):
-            raise Damaged("it is a total, not a job")
         return values
 
     def _cells(self, row: str) -> list[str]:
@@ -156,7 +157,9 @@ class _Table:
         # Values are blank or have spaces in them. Their places can tell which is which.
         starts = [0, *self._starts[1:]]
         if len(row) > starts[-2] and all(row[at - 1 : at] in ("", " ") for at in starts[1:]):
-            return [row[start:end] for start, end in zip(starts, [*starts[1:], len(row)])]
+            placed = [row[a:b].strip() for a, b in zip(starts, [*starts[1:], len(row)])]
+            if not any(name and " " in words for name, words in zip(self._names, placed)):
+                return placed
         if len(cells) > width and self._names[-1] is None and self._needed == width - 1:
             return cells
         raise Damaged(f"{mismatch}; if values have spaces in them, use -af:ht or -long")
