@@ -15,6 +15,7 @@ from ..history.reader import Record
 
 _PARTS_IN_MEMORY = 8 << 20  # Bytes. The rest wait in a temporary file.
 _OFFSET_BITS = 40
+_COUNTING_ERROR = 0.25  # Seconds. A new monitor takes up a run's count from whole clock ticks.
 _RUN_FIELDS = ("global_job_id", "machine", "slot", "start")
 _WHICH_RUN, _WHICH_RECORD = itemgetter(*_RUN_FIELDS), itemgetter(*_RUN_FIELDS, "end", "joined_late")
 
@@ -77,9 +78,9 @@ def sequel(run: Run, number: int) -> Sequel:
     seconds = later[-1]["end"] - record["end"]
     peaks = [dip[3] for part in later for each in part["windows"].values() for dip in each["dips"]]
     before, after = record["cpu_seconds"], cpu_seconds(later)
-    if before is None or after is None or after < before:  # A count was lost.
+    if before is None or after is None or after < before - _COUNTING_ERROR:  # A count was lost.
         return Sequel(seconds, max(peaks, default=0.0), math.inf)
-    cpu = after - before
+    cpu = max(0.0, after - before)
     least = max([100 * cpu / max(seconds, STEP_SECONDS), *peaks])
     most = math.inf if later[-1]["cut_short"] else 100 * cpu / STEP_SECONDS
     return Sequel(seconds, least, most)

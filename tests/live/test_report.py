@@ -9,7 +9,8 @@ from ..pool.pool import HISTORY, LOG, PAYLOAD, Pool
 from ..pool.watch import RULE, TIMEOUT
 
 CONFIG = "LOWCPU_DEFAULT_TIMEOUT = 12\nLOWCPU_DEFAULT_LIMIT = 3\nPOLLING_INTERVAL = 1\n"
-UNTIL_TOLD = "#!/bin/sh\n/opt/payload work:50:2\nread line < /tmp/go\n"
+# It works only once it is measured: work done while a meter is being set up may count twice.
+UNTIL_TOLD = "#!/bin/sh\nread line < /tmp/go\n/opt/payload work:50:2\nread line < /tmp/go\n"
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +33,9 @@ def jobs(pool):
     def recorded(count):
         wait_for(f"{count} records", lambda: len(pool.history()) == count, 120)
 
+    pool.wait_for_state(jobs["split"], "Low")
+    pool.run("echo > /tmp/go", "bob")
+    pool.wait_for_state(jobs["split"], "Working")
     recorded(2)
     pool.wait_for_state(jobs["split"], "Stalled")
     pool.run(f"kill {pool.monitor_pid()}")

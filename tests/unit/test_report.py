@@ -125,6 +125,7 @@ def test_a_held_run_that_had_paused_and_worked_is_a_known_false_hold(report):
     [
         ([WORK], {}, "false"),
         ([IDLE], {}, "stayed_low"),
+        ([IDLE], {"cpu_seconds": HOUR - 0.02}, "stayed_low"),
         ([(600, 0), (60, 5), IDLE], {}, "false"),
         ([(60, 5), IDLE], {}, "unknown"),
         ([IDLE], {"cut_short": "hold"}, "unknown"),
