@@ -47,6 +47,11 @@ class Judge:
         """
         return min(at_most, 100 * cpu / max(self.recent_percent or 0.0, self._limit))
 
+    def forgive(self, seconds: float) -> None:
+        """Take this much of the time already recorded as having been spent at the limit."""
+        self._window.add(0.0, 0.0, seconds * self._limit / 100)
+        self.seconds_left = self._window.seconds_left()
+
     def start_afresh(self) -> None:
         """Empty the window, so that a verdict needs a whole new one."""
         self._window.clear()

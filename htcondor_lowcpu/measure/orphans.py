@@ -40,7 +40,7 @@ class Orphans:
         possible = [
             probe
             for probe, tree in trees.items()
-            if probe.starter.started <= orphan.started
+            if probe.starter.started < orphan.started
             and orphan.pid not in probe.maybe_mine
             and any(self._is_like(member, user, cgroup) for member in tree.processes())
         ]

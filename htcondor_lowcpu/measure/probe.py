@@ -25,6 +25,7 @@ class Reading(NamedTuple):
     waited: float = 0.0
     doubtful_cpu: float = 0.0  # Used by detached processes that may or may not be the job's.
     blind: bool = False  # The job may have done work that left no count.
+    age: float | None = None  # If it has started or restarted since then, how long ago.
 
 
 class Probe:
@@ -43,31 +44,42 @@ class Probe:
         self._settled = b""  # The list of children, if all of them are known to be the job.
         self._reaped: int | None = None
         self._counted = 0.0
-        self._left_its_cgroup = False
+        self._scattered: set[int] = set()  # Its processes, once one has left its cgroup.
 
     def read(self, now: float) -> Reading:
         if self._children < 0:
             pid = self.starter.pid
             self._children = os.open(f"{self._proc.root}/{pid}/task/{pid}/children", os.O_RDONLY)
         children = procfs.reread(self._children)
+        known = self._roots.keys()
         last_work = 0.0 if children and children == self._settled else self._sort_out(children)
         if not self._roots:
             return Reading(False, last_work)
+        age = self._age() if known.isdisjoint(self._roots) else None
         try:
-            if self.meter is None:
-                self.meter = self._new_meter()
-                self._survey = Survey(self.meter, self._proc, now)
-            cpu, waited = self.meter.read()
+            cpu, waited = self.meter.read() if self.meter else self._first_reading(now)
         except Exception:
-            self._drop_meter()  # The next reading finds the job anew.
+            if isinstance(self.meter, CgroupMeter):
+                self._drop_meter()  # It may have been made anew, so the next reading looks again.
             raise
         self._counted += cpu
         if cpu and self._survey:
             self._survey.has_run = True
-        if isinstance(self.meter, CgroupMeter):
-            return Reading(True, cpu + last_work, waited)
-        doubtful, _ = self.maybe_mine.read()
-        return Reading(True, cpu + last_work, waited, doubtful, self.meter.blind)
+        if isinstance(self.meter, TreeMeter):
+            doubtful, _ = self.maybe_mine.read()
+            return Reading(True, cpu + last_work, waited, doubtful, self.meter.blind, age)
+        return Reading(True, cpu + last_work, waited, 0.0, False, age)
+
+    def _first_reading(self, now: float) -> tuple[float, float]:
+        """A new meter reports the job's whole life, of which an earlier one may have seen part."""
+        self.meter = self._new_meter()
+        self._survey = Survey(self.meter, self._proc, now)
+        cpu, waited = self.meter.read()
+        return max(0.0, cpu - self._counted), waited
+
+    def _age(self) -> float:
+        root = self._proc.process(min(self._roots))
+        return max(0.0, self._proc.uptime() - root.started * procfs.TICK) if root else 0.0
 
     def look(self, now: float, seconds: float, thorough: bool) -> Sight:
         """For a quiet job. A thorough look, before a verdict, also checks the meter itself."""
@@ -103,7 +115,7 @@ class Probe:
 
         last_work = 0.0
         if not roots.keys() & self._roots.keys():
-            last_work = self._uncounted_work()
+            last_work, self._scattered = self._uncounted_work(), set()
             self._drop_meter()
         elif isinstance(self.meter, TreeMeter):
             for pid in roots.keys() - self._roots.keys():
@@ -122,14 +134,14 @@ class Probe:
         return uncounted
 
     def _new_meter(self) -> Meter:
-        if CONTAINER_CLIENT in self._roots.values():
+        if CONTAINER_CLIENT in self._roots.values() and not self._scattered:
             cgroup = self._cgroups.of_container(self.starter.pid)
             if cgroup is None:
                 raise Unmeasurable("the cgroup of its container cannot be found")
             return CgroupMeter(cgroup, self._proc)
         cgroup = self._cgroups.of_job(min(self._roots), self.starter.pid, self.starter.slot)
-        if cgroup is None or self._left_its_cgroup:
-            return TreeMeter(self._proc, self._roots)
+        if cgroup is None or self._scattered:
+            return TreeMeter(self._proc, {*self._roots, *self._scattered})
         return CgroupMeter(cgroup, self._proc)
 
     def _drop_meter(self) -> None:
@@ -146,7 +158,7 @@ class Probe:
         for pid in family - {process.pid for process in inside}:
             path, process = self._cgroups.paths(pid).get(hierarchy), self._proc.process(pid)
             if path and process and process.state != b"Z" and not f"{path}/".startswith(own):
-                self._left_its_cgroup = True
+                self._scattered = family | {process.pid for process in inside}
                 self._drop_meter()
                 raise Unmeasurable("a process has left the job's cgroup")
         if not inside:

@@ -61,6 +61,9 @@ class Procfs:
     def file(self, pid: int | str, name: str) -> bytes:
         return read(f"{self.root}/{pid}/{name}")
 
+    def uptime(self) -> float:
+        return float(read(f"{self.root}/uptime").split()[0])
+
     def pids(self) -> list[int]:
         return [int(name) for name in os.listdir(self.root) if name.isdigit()]
 

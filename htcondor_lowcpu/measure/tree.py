@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from .procfs import TICK, Process, Procfs
 
+_TRACE_READINGS = 2  # An orphan may be noticed one reading after the trace that it left.
+
 
 class TreeMeter:
     """Follows some processes and their descendants, also after they lose their parents."""
@@ -18,7 +20,7 @@ class TreeMeter:
         self._new = list(roots)
         self._known: dict[int, Process] = {}
         self._debts: dict[int, int] = {}
-        self._calm_readings = 0
+        self._calm_readings = _TRACE_READINGS  # The first reading sees all earlier traces.
         self.blind = False  # Whether children may just have come and gone without being counted.
 
     def follow(self, pid: int) -> None:
@@ -30,7 +32,7 @@ class TreeMeter:
     @property
     def may_have_lost_a_child(self) -> bool:
         """An orphan's parent has ended, which leaves a trace. False if the tree had none lately."""
-        return self._calm_readings < 2
+        return self._calm_readings < _TRACE_READINGS
 
     def read(self) -> tuple[float, float]:
         """Seconds of CPU used since the last reading. Waiting is not measured here."""

@@ -42,7 +42,7 @@ class Run:
         self._gpu = GpuWatch()
         self._answered = self._doubted = -math.inf
         self._must_ask = True
-        self._paused_seconds = self._suspension_seen = 0.0
+        self._paused_seconds = 0.0  # Since the startd last answered.
 
     def configure(self, settings: Settings) -> None:
         self._settings, self._must_ask = settings, True
@@ -65,9 +65,14 @@ class Run:
         )
         if first:
             return
-        whole = was_counting and self._counting
-        whole = whole and seconds <= _MAX_GAP_SAMPLES * self._settings.sample_interval
-        self._record(now, seconds, reading, whole)
+        # For how much of the interval is it known to have been running?
+        if not self._counting or seconds > _MAX_GAP_SAMPLES * self._settings.sample_interval:
+            surely = 0.0
+        elif reading.age is not None:
+            surely = min(reading.age, seconds)
+        else:
+            surely = seconds if was_counting else 0.0
+        self._record(now, seconds, reading, surely)
 
     def _read(self, now: float, seconds: float) -> Reading:
         self._problem, self._sight, self._quiet = self.obstacle, _BUSY, False
@@ -96,17 +101,17 @@ class Run:
             thorough = last_chance and (self.rule.enforced or self.state != STALLED)
             self._sight = self.probe.look(now, seconds, thorough)
 
-    def _record(self, now: float, seconds: float, reading: Reading, whole: bool) -> None:
+    def _record(self, now: float, seconds: float, reading: Reading, surely: float) -> None:
         cpu, waited = reading.cpu, reading.waited + self._sight.waited
         doubt = reading.doubtful_cpu + (seconds if reading.blind else 0.0)
         if doubt and self.slot and self.slot.htcondor_percent >= self.rule.limit:
             cpu, doubt = cpu + reading.doubtful_cpu, doubt - reading.doubtful_cpu
         if doubt:
             self._doubted = now
-        if not whole:
+        if surely < seconds:
             self._paused_seconds += seconds
-            seconds = self.judge.running_time_for(cpu, seconds)
-            if not (cpu or waited or doubt):
+            seconds = max(surely, self.judge.running_time_for(cpu, seconds))
+            if not (seconds or waited or doubt):
                 return
         credit = self.judge.record(seconds, cpu, waited + doubt)
         self.tally.ladder.add(seconds, cpu, credit)
@@ -123,7 +128,7 @@ class Run:
 
     def is_blocked(self, now: float) -> bool:
         """Quiet for long enough to count towards an outage, which must be seen before a stall."""
-        patience = min(self._settings.recent_window, self.rule.timeout / 2)
+        patience = min(self._settings.recent_window, self.rule.timeout / 4)
         return (
             self._counting and self.quiet_since is not None and now - self.quiet_since >= patience
         )
@@ -144,19 +149,26 @@ class Run:
         return unsettled and age >= min(300, max(5, self._answered - self.since))
 
     def learn(self, now: float, slot: Slot) -> None:
-        self.slot, self.rule = slot, slot.job.rule
-        self._answered, self._must_ask = now, False
-        self.probe.job_pid = slot.job.pid
+        self.rule = slot.job.rule
         self.judge.configure(self.rule.timeout, self.rule.limit, self._settings.recent_window)
+        if not (self.slot and self.slot.suspended):
+            before = self.slot.suspended_seconds if self.slot else 0.0
+            self._allow_for_suspension(min(slot.suspended_seconds - before, now - self.first_seen))
+        self.slot, self._answered, self._must_ask = slot, now, False
+        self._paused_seconds = 0.0
+        self._counting = self._running and not slot.suspended
+        self.probe.job_pid = slot.job.pid
         self._gpu.note(now, slot.gpu_seconds)
         if slot.job.is_vm:
             self.obstacle = self._problem = "a virtual machine runs outside the job's processes"
-        # Suspensions that fell between samples were counted as running time.
-        unseen = slot.suspended_seconds - self._suspension_seen - self._paused_seconds
-        if unseen > self._settings.sample_interval + 1:
+
+    def _allow_for_suspension(self, seconds: float) -> None:
+        """Whatever part of it fell between samples has been counted as running time."""
+        interval = self._settings.sample_interval
+        if seconds - self._paused_seconds > interval + 1:
             self._start_afresh()
-        self._suspension_seen = slot.suspended_seconds - max(0.0, min(unseen, 1))
-        self._paused_seconds = 0.0
+        elif seconds > 0:
+            self.judge.forgive(min(seconds, 2 * interval))
 
     def decide(self, now: float, outage: bool) -> bool:
         """Settle the state, and say whether it changed."""

@@ -52,7 +52,7 @@ class Slot(NamedTuple):
 
 class Occupancy(NamedTuple):
     slot: str
-    job_start: int | None
+    job_start: int  # 0 without a job.
     has_figures: bool
 
 
@@ -63,15 +63,19 @@ class Startd:
         self._config = config
         self._address = ""
 
+    def public_ads(self, attributes: Iterable[str]) -> list[ads.Ad]:
+        return _parse(self._status("-long:new", "-attributes", ",".join(attributes)))
+
     def census(self) -> list[Occupancy]:
-        rows = self._status("-af", "Name", "JobStart", "isString(LowCPUState)").splitlines()
-        found = []
-        for name, start, figures in (row.split() for row in rows if len(row.split()) == 3):
-            slot = name.partition("@")[0]
-            if SLOT_NAME.fullmatch(slot):
-                job_start = int(start) if start.isdigit() else None
-                found.append(Occupancy(slot, job_start, figures == "true"))
-        return found
+        found = [
+            Occupancy(
+                ads.string(ad, "Name").partition("@")[0],
+                int(ads.number(ad, "JobStart") or 0),
+                bool(ads.string(ad, "LowCPUState")),
+            )
+            for ad in self.public_ads(["Name", "JobStart", "LowCPUState"])
+        ]
+        return [occupancy for occupancy in found if SLOT_NAME.fullmatch(occupancy.slot)]
 
     def slots(self, names: Iterable[str], settings: Settings) -> dict[str, Slot]:
         """Those of the named slots that have a job. Only a snapshot has the job's whole ad."""
@@ -111,15 +115,21 @@ def parse_snapshot(output: str, settings: Settings) -> dict[str, Slot]:
         return {name: _slot_alone(group, settings) for name, group in groups.items()}
 
 
-def _group(output: str) -> dict[str, dict[str, ads.Ad]]:
-    """The ads of each slot that has a job, by type."""
-    by_type: dict[str, list[ads.Ad]] = {}
-    # In the new syntax each ad is one line, whatever its strings hold.
+def _parse(output: str) -> list[ads.Ad]:
+    """In the new syntax each ad is one line, whatever its strings hold."""
+    parsed = []
     for line in output.split("\n"):
         with contextlib.suppress(Exception):  # Its slot goes unanswered, and the others do not.
             if line.startswith("["):
-                ad = ads.classad.ClassAd(line)
-                by_type.setdefault(ads.string(ad, "MyType"), []).append(ad)
+                parsed.append(ads.classad.ClassAd(line))
+    return parsed
+
+
+def _group(output: str) -> dict[str, dict[str, ads.Ad]]:
+    """The ads of each slot that has a job, by type."""
+    by_type: dict[str, list[ads.Ad]] = {}
+    for ad in _parse(output):
+        by_type.setdefault(ads.string(ad, "MyType"), []).append(ad)
 
     groups = {}
     for public in by_type.get("Machine", []):

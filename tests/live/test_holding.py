@@ -10,6 +10,7 @@ from ..pool.watch import HELD, RULE, TIMEOUT, Watch
 # A site with a policy of its own, and jobs that may retire for ever.
 SITE = """
 NUM_CPUS = 24
+MOUNT_UNDER_SCRATCH = /var/tmp
 SLOT_TYPE_1 = cpus=22, memory=80%, disk=80%, swap=80%
 SLOT_TYPE_1_PARTITIONABLE = true
 NUM_SLOTS_TYPE_1 = 1
@@ -24,7 +25,7 @@ WANT_HOLD_REASON = "the site's own reason"
 WANT_HOLD_SUBCODE = 42
 """
 HUNG = ["asleep", "hangs_later", "static", "typed_values", "expression", "retiring_hung"]
-HEALTHY = ["steady", "bursty", "children"]
+HEALTHY = ["steady", "bursty", "children", "daemon"]
 UNBOUND = ["set_nothing", "opted_out", "unusable"]
 
 
@@ -42,6 +43,7 @@ def watch(kind):
         watch.submit("hangs_later", f"work:10:{3 * TIMEOUT} NOTE hang")
         watch.submit("bursty", "bursts:8:900")
         watch.submit("children", "children:8:900")
+        watch.submit("daemon", "daemon:8:900")
         watch.submit("asleep", "NOTE hang")
         watch.submit("static", "NOTE hang", WantsStatic="true", requirements="SlotTypeID == 2")
         watch.submit(
@@ -97,7 +99,7 @@ def test_an_unusable_value_is_reported(watch):
     assert problem in watch.pool.read(LOG)
 
 
-@pytest.mark.parametrize(("name", "true_rate"), [("steady", 15), ("children", 8)])
+@pytest.mark.parametrize(("name", "true_rate"), [("steady", 15), ("children", 8), ("daemon", 8)])
 def test_the_recent_rate_is_within_three_points(watch, name, true_rate):
     rates = watch.values(name, "RecentCPUPercentUsage")[-10:]
     assert len(rates) == 10

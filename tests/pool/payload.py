@@ -7,7 +7,10 @@ threads:PERCENT:SECONDS   the same, in a second thread
 daemon:PERCENT:SECONDS    the same, in a double-forked process with a session of its own
 worker:PERCENT:SECONDS    the same, in one child
 careless:PERCENT:SECONDS  about the same, in children that nobody waits for
-bursts:PERCENT:SECONDS    the same on average, in one burst every 8 s
+bursts:PERCENT:SECONDS    the same on average, in one burst every 8 s (or :GAP)
+work-until:PERCENT:NAME   work until that note exists
+trickle:PERCENT...        use each of these for a minute, round and round
+sleepers:COUNT            start that many idle children
 sleep:SECONDS, hang       do nothing
 spin:SECONDS              use all the CPU that it can get
 until:NAME                block until the test opens the gate of this name
@@ -102,6 +105,23 @@ def until(name):
     os.close(os.open(f"/tmp/gate-{name}", os.O_RDONLY))
 
 
+def sleepers(count):
+    for _ in range(int(count)):
+        if os.fork() == 0:
+            os.execv("/bin/sleep", ["sleep", "86400"])
+
+
+def trickle(*percents):
+    while True:
+        for percent in percents:
+            paced(percent, 60, period=5)
+
+
+def work_until_note(percent, name):
+    while not os.path.exists(f"/tmp/notes/{name}"):
+        paced(percent, 0.5)
+
+
 def spin(seconds):
     end = time.monotonic() + float(seconds)
     while time.monotonic() < end:
@@ -127,11 +147,14 @@ STEPS = {
     "daemon": daemon,
     "careless": careless,
     "worker": worker,
+    "work-until": work_until_note,
     "checkpoint": checkpoint,
     "until": until,
     "stop": lambda: os.kill(os.getpid(), signal.SIGSTOP),
     "pin": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
-    "bursts": lambda percent, seconds: paced(percent, seconds, period=8),
+    "bursts": lambda percent, seconds, gap=8: paced(percent, seconds, period=float(gap)),
+    "sleepers": sleepers,
+    "trickle": trickle,
     "sleep": lambda seconds: time.sleep(float(seconds)),
     "hang": lambda: time.sleep(86400),
     "spin": spin,

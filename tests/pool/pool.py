@@ -1,8 +1,11 @@
 """Real HTCondor daemons on a throw-away machine, with this checkout's RPM installed."""
 
+import contextlib
 import functools
 import json
+import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -82,6 +85,15 @@ class Pool(Machine):
             self.run("rpm -i --nodeps /root/lowcpu.rpm")
         if self._start:
             self.start()
+
+    def __exit__(self, *_):
+        keep = os.environ.get("LOWCPU_POOL_LOGS")
+        if keep:
+            with contextlib.suppress(OSError, AttributeError):
+                test = os.environ.get("PYTEST_CURRENT_TEST", "pool").rpartition("/")[2]
+                target = Path(keep, re.sub(r"\W+", "-", test))
+                shutil.copytree(self.path("/var/log/condor"), target, dirs_exist_ok=True)
+        super().__exit__()
 
     def start(self, user="root"):
         self.run("condor_master", user)

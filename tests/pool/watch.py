@@ -40,6 +40,7 @@ class Watch:
         return sorted(map(int, found.split()))
 
     def states_before_note(self, name):
+        assert name in self.notes, self.describe()
         return {s.get("LowCPUState") for s in self.seen[name] if s["time"] < self.notes[name]}
 
     def look(self):
@@ -110,7 +111,7 @@ class Watch:
         """Held after its NOTE: no sooner than a window that is nearly all idle, and as promised."""
         self.assert_held_for_a_stall(name)
         delay = self.ads[name]["EnteredCurrentStatus"] - self.notes[name]
-        assert TIMEOUT - 2 * INTERVAL - early <= delay <= HOLD_WITHIN + late
+        assert TIMEOUT - 2 * INTERVAL - early <= delay <= HOLD_WITHIN + late, delay
 
     def assert_spared_as(self, name, state, **allowance):
         """It showed `state` and was never stalled until its NOTE, and was then held."""

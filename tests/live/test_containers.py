@@ -1,0 +1,80 @@
+"""Docker universe under a real dockerd, and Apptainer."""
+
+import pytest
+
+from ..pool.machine import wait_for
+from ..pool.pool import Pool
+from ..pool.watch import TIMEOUT, Watch
+
+SITE = (
+    "DOCKER_PERFORM_TEST = false\nDOCKER_TRUST_LOCAL_IMAGES = true\nSINGULARITY_TARGET_DIR = /srv"
+)
+DOCKERD = (
+    "dockerd --iptables=false --ip6tables=false --bridge=none --ip-forward=false "
+    "--storage-driver=vfs --exec-opt native.cgroupdriver=cgroupfs"
+)
+IMAGE = """
+mkdir -p /opt/image /var/lib/docker
+(cd /opt/image; mkdir -p bin tmp etc dev proc sys var/tmp srv; touch etc/hosts etc/resolv.conf)
+cp /usr/bin/busybox /opt/image/bin
+for tool in sh sleep date timeout; do ln -s busybox /opt/image/bin/$tool; done
+cp /etc/passwd /etc/group /opt/image/etc
+mount -t tmpfs tmpfs /var/lib/docker
+usermod -aG docker condor
+"""
+# Neither kind of container can leave a note, so the test times their hangs by their start.
+QUIET = 2 * TIMEOUT
+WORKS = f"""#!/bin/sh
+end=$(($(date +%s) + {QUIET}))
+while [ "$(date +%s)" -lt $end ]; do
+    i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done
+    sleep 0.5
+done
+sleep 9999
+"""
+WAITS = f"""#!/bin/sh
+printf lowcpu-wait > /proc/$$/comm
+sleep {QUIET}
+printf sh > /proc/$$/comm
+sleep 9999
+"""
+CONTAINERS = {
+    "docker": {"universe": "docker", "docker_image": "plain", "docker_network_type": "none"},
+    "apptainer": {"container_image": "/opt/image/", "transfer_container": "false"},
+}
+
+
+@pytest.fixture(scope="module")
+def watch():
+    with Pool("25", config=SITE, start=False) as pool:
+        pool.run(IMAGE)
+        pool.spawn(DOCKERD)
+        wait_for("dockerd", lambda: pool.run("docker info", check=False).returncode == 0)
+        pool.run("tar -C /opt/image -c . | docker import - plain")
+        pool.write("/opt/works", WORKS, 0o755)
+        pool.write("/opt/waits", WAITS, 0o755)
+        pool.write("/opt/docker", "#!/bin/sh\nsleep 9999\n", 0o755)
+        pool.start()
+        watch = Watch(pool)
+        for container, commands in CONTAINERS.items():
+            for script in ("works", "waits"):
+                job = {"executable": f"/opt/{script}", "transfer_executable": "true", **commands}
+                watch.submit(f"{container}_{script}", **job)
+        watch.submit("lost", "start nowhere", executable="/opt/docker")
+        watch.until_held(*watch.ids.keys() - {"lost"})
+        yield watch
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(("script", "state"), [("works", "Working"), ("waits", "Excused")])
+def test_a_job_in_a_container_is_held_only_once_it_hangs(watch, container, script, state):
+    name = f"{container}_{script}"
+    watch.notes[name] = watch.ads[name]["JobCurrentStartExecutingDate"] + QUIET
+    watch.assert_spared_as(name, state, early=4, late=4)
+    assert set(watch.values(name, "LowCPUSource")) == {"cgroup2"}
+
+
+def test_a_container_that_cannot_be_found_is_unknown(watch):
+    watch.assert_undisturbed("lost")
+    assert watch.seen["lost"][-1]["LowCPUState"] == "Unknown"
+    assert "container cannot be found" in watch.seen["lost"][-1]["LowCPUReason"]

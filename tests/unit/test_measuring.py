@@ -1,0 +1,150 @@
+"""The real readers and the real loop, on fixture trees, in the cases that no test pool has."""
+
+import pytest
+
+from htcondor_lowcpu.monitor.outage import OutageWatch
+
+from .fake_node import PLACES, put
+
+FULL = 13  # Samples: the first, and a window of 120 s.
+
+
+@pytest.mark.parametrize("kind", PLACES)
+def test_each_kind_of_job_is_measured_and_stalls_after_a_full_window(node, kind):
+    job = node.add_job(kind)
+    assert node.states(job, 30, cpu=5)[1:] == ["Working"] * 29
+    run = node.run_of(job)
+    assert run.judge.recent_percent == pytest.approx(50)
+    assert run.source == ("cgroup1" if job.v1 else kind if kind == "processes" else "cgroup2")
+    # A window that still holds 5 s of work is under 5% of 120 s.
+    assert node.states(job, 12).index("Stalled") == 10
+
+
+@pytest.mark.parametrize("kind", PLACES)
+def test_a_throttled_job_is_starved(node, kind):
+    job = node.add_job(kind)
+    assert set(node.states(job, 40, cpu=0.1, waited=9)[2:]) == {"Starved"}
+    assert node.states(job, FULL)[-1] == "Stalled"
+
+
+@pytest.mark.parametrize("kind", ["no_pressure", "cgroup1", "processes"])
+def test_a_job_that_never_gets_a_cpu_at_all_is_starved(node, kind):
+    job = node.add_job(kind)
+    job.state = "R"
+    assert set(node.states(job, 40)[3:]) == {"Starved"}
+
+
+@pytest.mark.parametrize("kind", PLACES)
+def test_suspension_pauses_the_window(node, kind):
+    job = node.add_job(kind)
+    node.states(job, 6)
+    job.suspended = True
+    assert set(node.states(job, 100)) == {"Suspended"}
+    assert node.queries < 12
+    job.suspended = False
+    assert node.states(job, 9).index("Stalled") == 7
+
+
+def test_suspensions_between_samples_start_a_new_window(node):
+    job = node.add_job()
+    job.suspended_seconds = 0
+    node.states(job, 5)
+    job.suspended_seconds = 40
+    assert node.states(job, 2 * FULL).index("Stalled") > FULL
+
+
+def test_an_earlier_jobs_count_is_not_this_jobs(node):
+    job = node.add_job(earlier_count=9000)
+    node.states(job, 3, cpu=1)
+    run = node.run_of(job)
+    assert (run.tally.cpu_seconds, run.judge.recent_percent) == pytest.approx((3, 10))
+
+
+def test_a_counter_that_falls_was_reset(node):
+    job = node.add_job(earlier_count=9000)
+    node.states(job, 3, cpu=1)
+    job.earlier_count = job.cpu = 0
+    node.states(job, 1, cpu=1)
+    assert node.run_of(job).judge.recent_percent == pytest.approx(10)
+
+
+def test_a_pilots_cgroup_is_not_its_payloads(node):
+    job = node.add_job()
+    put(f"{node.proc}/{job.starter}/cgroup", f"0::{job.path}\n")
+    node.states(job, 2)
+    assert node.run_of(job).source == "processes"
+
+
+def test_a_steady_job_costs_the_startd_one_question(node):
+    node.states(node.add_job(), 100, cpu=5)
+    assert node.queries == 1
+
+
+def test_no_verdict_without_the_startds_word(node):
+    job = node.add_job()
+    node.states(job, 2)
+    node.answers = False
+    assert node.states(job, 30)[-1] == "Unknown"
+    node.answers = True
+    assert node.states(job, 1) == ["Stalled"]
+
+
+def test_a_read_that_fails_leaves_the_other_slots_judged(node):
+    broken, hung = node.add_job(), node.add_job()
+    for _ in range(FULL):
+        broken.spoil_counter()
+        node.step()
+    assert [node.run_of(job).state for job in (broken, hung)] == ["Unknown", "Stalled"]
+    assert node.states(broken, FULL).index("Stalled") == FULL - 1
+
+
+def test_htcondors_figure_spares_a_job_without_a_cgroup(node):
+    job = node.add_job("processes", timeout=600)
+    job.htcondor_percent = 90
+    assert "Stalled" not in node.states(job, 200)
+    job.htcondor_percent = 0
+    assert node.states(job, 1) == ["Stalled"]
+
+
+def test_a_daemon_of_doubtful_origin_shelters_only_the_jobs_that_it_may_be_from(node):
+    one, other, sleeper = (node.add_job("processes") for _ in range(3))
+    for _ in range(4):
+        node.step()
+    orphan = node.new_pid()
+    node.add_process(orphan, 1, ["worker"])
+    for job in (one, other):
+        node.put_stat(job.pid, "job", job.starter, reaped=0.001)
+    for seconds in range(30):
+        node.put_stat(orphan, "worker", 1, cpu=5 * seconds)
+        node.step()
+    assert [node.run_of(job).state for job in node.jobs.values()] == ["Unknown"] * 2 + ["Stalled"]
+    assert node.run_of(sleeper).judge.recent_percent == 0
+
+
+def test_a_reaped_childs_work_is_counted_once(node):
+    job = node.add_job("processes")
+    child = node.new_pid()
+    node.add_process(child, job.pid, ["child"])
+    node.step()
+    node.put_stat(child, "child", job.pid, cpu=7)
+    node.step()
+    node.remove_process(child)
+    node.step()  # It ended just after its parent was read.
+    node.put_stat(job.pid, "job", job.starter, reaped=9)
+    node.step()
+    assert node.run_of(job).tally.cpu_seconds == pytest.approx(9)
+
+
+@pytest.mark.parametrize(
+    ("owners", "running", "excused"),
+    [("abc", 5, True), ("abc", 6, False), ("aab", 3, False), ("aaaaaaa", 7, False)],
+)
+def test_an_outage_needs_most_jobs_and_three_owners(owners, running, excused):
+    assert OutageWatch().excuses(60, [(owner, 0) for owner in owners], running, 100) == excused
+
+
+def test_an_outage_needs_jobs_to_go_quiet_together_and_its_grace_ends():
+    assert not OutageWatch().excuses(9000, [("a", 0), ("b", 4000), ("c", 8900)], 3, 100)
+    watch, quiet = OutageWatch(), [(owner, 0) for owner in "abc"]
+    assert [watch.excuses(now, quiet, 3, 100) for now in (60, 159, 160, 200)] == [1, 1, 0, 0]
+    assert not OutageWatch().excuses(60, quiet, 3, 0)
