@@ -23,17 +23,26 @@ def show_changes(pool, jobs, shown, began):
         shown[:] = cells
 
 
+def show(pool, command):
+    output = pool.run(f"condor_lowcpu {command}", "alice").stdout
+    print(f"\n$ condor_lowcpu {command}\n{output}", end="", flush=True)
+
+
 def main():
     print("Starting a throw-away HTCondor pool with the RPM installed ...", flush=True)
-    with Pool("25", config="UPDATE_INTERVAL = 2") as pool:
+    with Pool("25", config="UPDATE_INTERVAL = 2\nLOWCPU_RECENT_WINDOW = 6") as pool:
         print("Submitting two jobs, each with +LowCPUTimeout = 20 and +LowCPULimit = 5.\n")
         healthy = pool.submit("work:25:900", **RULE)
         hangs = pool.submit("work:25:12 hang", **RULE)
         print(f"{'':10}{healthy + ' healthy':<18}{hangs} works, then hangs")
-        shown, began = [], time.monotonic()
+        shown, looked, began = [], [], time.monotonic()
 
         def held():
             show_changes(pool, (healthy, hangs), shown, began)
+            if not looked and shown[1].startswith("Low"):
+                wait_for("the collector", lambda: "Low" in pool.run("condor_lowcpu status").stdout)
+                looked.extend(show(pool, command) for command in ("status", f"explain {hangs}"))
+                print()
             return pool.job(hangs).get("HoldReason")
 
         reason = wait_for("the hold", held, 80, pause=1)

@@ -1,0 +1,135 @@
+"""condor_lowcpu status: every running job in the pool, worst first."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import time
+from collections import Counter
+
+from .. import ads, text
+from ..figures import ABSENT, ALIVE, PROJECTION, SILENT, Figures, figures_of
+from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
+from . import daemons, terminal
+from .errors import FOUND, OK
+
+_WORST_FIRST = (STALLED, LOW, STARVED, UNKNOWN, EXCUSED, SUSPENDED, STAGING, WORKING)
+_RANK = {state: rank for rank, state in enumerate(_WORST_FIRST)}
+_COLOURS = {STALLED: terminal.RED, LOW: terminal.YELLOW}
+_HEADER = ("SLOT", "JOB", "OWNER", "CORES", "RECENT", "WINDOW", "STATE", "FOR", "HELD IN")
+_MOST_NAMES = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("which", nargs="*", metavar="JOB|USER", help="only these: 12, 12.0, alice")
+    daemons.add_pool_argument(parser)
+    parser.add_argument("-name", "--name", help="only jobs on this node, or from this schedd")
+    parser.add_argument("-constraint", "--constraint", metavar="EXPR", help="only such slots")
+
+
+def run(options: argparse.Namespace) -> int:
+    found = daemons.query_collector(options.pool, "Startd", _selection(options), PROJECTION)
+    slots = [figures_of(ad) for ad in found]
+    if options.json:
+        print(json.dumps(_as_json(slots)))
+    else:
+        print(render(slots, time.time()))
+    asked_for_some = options.which or options.name or options.constraint
+    return FOUND if asked_for_some and not any(slot.job for slot in slots) else OK
+
+
+def _selection(options: argparse.Namespace) -> str:
+    quote = ads.classad.quote
+    clauses = [daemons.constraint(options.constraint)] if options.constraint else []
+    if options.name:
+        names = ("Machine", "Name", 'split(Machine, ".")[0]', 'split(GlobalJobId, "#")[0]')
+        clauses.append(f"member({quote(options.name)}, {{{', '.join(names)}}})")
+    choices = []
+    for word in options.which:
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", word):
+            attribute = "JobId" if "." in word else 'split(JobId, ".")[0]'
+        else:
+            attribute = "RemoteUser" if "@" in word else "splitUserName(RemoteUser)[0]"
+        choices.append(f"({attribute} == {quote(word)}) =?= true")
+    if choices:
+        clauses.append(f"({' || '.join(choices)})")
+    return " && ".join(clauses) or "true"
+
+
+def _running(slots: list[Figures]) -> list[Figures]:
+    def badness(job: Figures) -> tuple[int, float, float, str]:
+        return _RANK.get(job.state, 0), job.hold_time or 1e18, job.since or 1e18, job.slot
+
+    return sorted((slot for slot in slots if slot.job), key=badness)
+
+
+def _machines(slots: list[Figures], monitor: str) -> list[str]:
+    return sorted({slot.machine for slot in slots if slot.monitor == monitor})
+
+
+def _cores(jobs: list[Figures], *states: str) -> float:
+    return sum(job.cores for job in jobs if not states or job.state in states)
+
+
+def _as_json(slots: list[Figures]) -> dict[str, object]:
+    jobs = _running(slots)
+    return {
+        "time": int(time.time()),
+        "jobs": [job._asdict() for job in jobs],
+        "cores": _cores(jobs),
+        "stalled_cores": _cores(jobs, STALLED),
+        "low_cores": _cores(jobs, LOW),
+        "silent_nodes": _machines(slots, SILENT),
+        "unmonitored_nodes": _machines(slots, ABSENT),
+    }
+
+
+def render(slots: list[Figures], now: float) -> str:
+    jobs = _running(slots)
+    lines = []
+    if jobs:
+        rows = [_row(job, now) for job in jobs]
+        colours = [_COLOURS.get(job.state, "") for job in jobs]
+        lines = [terminal.table(_HEADER, rows, {1, 3, 4, 5, 7, 8}, colours), ""]
+    sentences = _summary(jobs, now) if jobs else ["No running job matches."]
+    for monitor, verb in ((SILENT, "The monitor is silent on"), (ABSENT, "There is no monitor on")):
+        names = _machines(slots, monitor)
+        if names:
+            more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+            fix = " Run condor_lowcpu check there." if monitor == SILENT else ""
+            sentences.append(f"{verb} {', '.join(names[:_MOST_NAMES])}{more}.{fix}")
+    return "\n".join([*lines, *map(terminal.paragraph, sentences)])
+
+
+def _row(job: Figures, now: float) -> tuple[str, ...]:
+    if job.hold_time is not None:
+        held = "now" if job.hold_time <= now else text.duration(job.hold_time - now)
+    else:
+        held = "never" if job.state in (LOW, STALLED) and not job.enforced else "-"
+    return (
+        job.slot,
+        job.job or "",
+        job.owner or "",
+        f"{job.cores:g}",
+        "-" if job.recent_percent is None else text.percent(job.recent_percent),
+        "-" if job.window_percent is None else text.percent(job.window_percent),
+        job.state if job.monitor == ALIVE else "no monitor",
+        "-" if job.since is None else text.duration(now - job.since),
+        held,
+    )
+
+
+def _summary(jobs: list[Figures], now: float) -> list[str]:
+    counts = Counter(job.state for job in jobs)
+    states = ", ".join(f"{counts[s]:,} {s.lower()}" for s in _WORST_FIRST if s in counts)
+    sentences = [
+        f"{text.count(len(jobs), 'running job')}: {states}. "
+        f"{_cores(jobs, STALLED, LOW):,g} of their {_cores(jobs):,g} cores sit idle "
+        f"({_cores(jobs, STALLED):,g} stalled)."
+    ]
+    ages = sorted(now - job.sample_time for job in jobs if job.sample_time)
+    if ages:
+        typical, oldest = text.duration(ages[len(ages) // 2]), text.duration(ages[-1])
+        sentences.append(f"Figures are typically {typical} old, and at most {oldest}.")
+    return sentences

@@ -1,0 +1,96 @@
+"""What a slot's ad says about its job, with figures that are stale or another run's left out."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+from . import ads
+from .verdict import LOW, STALLED, UNKNOWN
+
+ALIVE, SILENT, ABSENT = "alive", "silent", "absent"  # The slot's monitor.
+_HEARTBEAT_SECONDS = 60
+
+_STRINGS = (
+    *("Name", "Machine", "JobId", "GlobalJobId", "RemoteUser", "LowCPUMode", "LowCPURun"),
+    *("LowCPUState", "LowCPUReason", "LowCPUSource", "LowCPURuleOrigin", "LowCPURuleWaiver"),
+)
+_NUMBERS = (
+    *("Cpus", "JobStart", "MyCurrentTime", "LowCPUMonitorTime", "LowCPUSampleInterval"),
+    *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
+    *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
+)
+PROJECTION = [*_STRINGS, *_NUMBERS]
+_TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
+
+
+class Figures(NamedTuple):
+    """These names are also the fields of the JSON output. None means unknown."""
+
+    slot: str
+    machine: str
+    monitor: str
+    job: str | None
+    global_job_id: str | None
+    owner: str | None
+    cores: float
+    state: str = UNKNOWN
+    reason: str | None = None
+    since: int | None = None
+    sample_time: int | None = None
+    recent_percent: float | None = None
+    window_percent: float | None = None
+    source: str | None = None
+    timeout: float | None = None
+    limit: float | None = None
+    origin: str | None = None
+    waiver: str | None = None
+    enforced: bool = False
+    hold_time: int | None = None  # When it will be held, if it stays idle.
+
+
+def figures_of(ad: ads.Ad) -> Figures:
+    get = _plain(ad).get
+    beat = get("LowCPUMonitorTime")
+    patience = 2 * (_HEARTBEAT_SECONDS + get("LowCPUSampleInterval", 0))
+    if beat is None:
+        monitor = SILENT if get("LowCPUMode") else ABSENT
+    else:
+        monitor = SILENT if get("MyCurrentTime", beat) - beat > patience else ALIVE
+    job = get("JobId")
+    owner = get("RemoteUser", "").rpartition("@")[0] or get("RemoteUser") if job else None
+    slot = get("Name", ""), get("Machine", ""), monitor, job, get("GlobalJobId"), owner
+    run = get("LowCPURun")
+    # A monitor that cannot reach its startd publishes Unknown without naming the run.
+    current = run == f"{job}@{get('JobStart')}" if run else get("LowCPUState") == UNKNOWN
+    if monitor != ALIVE or not current:
+        return Figures(*slot, get("Cpus", 1))
+    state = get("LowCPUState", UNKNOWN)
+    enforced = bool(get("LowCPUEnforced")) and get("LowCPUMode", "").lower() != "none"
+    due = get("LowCPUSince") if state == STALLED else get("LowCPUStallTime")
+    return Figures(
+        *slot,
+        get("Cpus", 1),
+        state,
+        get("LowCPUReason"),
+        get("LowCPUSince"),
+        get("LowCPUSampleTime"),
+        get("RecentCPUPercentUsage"),
+        get("LowCPUWindowPercent"),
+        get("LowCPUSource"),
+        get("LowCPURuleTimeout"),
+        get("LowCPURuleLimit"),
+        get("LowCPURuleOrigin"),
+        get("LowCPURuleWaiver"),
+        enforced,
+        due if enforced and state in (LOW, STALLED) else None,
+    )
+
+
+def _plain(ad: ads.Ad) -> dict[str, Any]:
+    """The projected attributes that have values of the right type."""
+    try:  # One call to the bindings costs a tenth as much as one for each attribute.
+        found = json.loads(ad.printJson(), strict=False)
+    except ValueError:
+        found = {name: ads.value(ad, name) for name in PROJECTION}
+    return {name: found[name] for name, kind in _TYPES.items() if isinstance(found.get(name), kind)}

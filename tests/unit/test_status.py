@@ -1,0 +1,66 @@
+"""The cases of status and check that a test pool would take minutes, or other releases, to show."""
+
+import pytest
+
+from htcondor_lowcpu.ads import classad
+from htcondor_lowcpu.check.node import release
+from htcondor_lowcpu.cli.status import render
+from htcondor_lowcpu.figures import figures_of
+
+SLOT = {
+    "Name": "slot1@n1",
+    "Machine": "n1",
+    "JobId": "7.0",
+    "JobStart": 100,
+    "RemoteUser": "alice@site",
+    "Cpus": 2,
+    "MyCurrentTime": 1000,
+    "LowCPUMode": "all",
+    "LowCPUMonitorTime": 990,
+    "LowCPUSampleInterval": 10,
+    "LowCPURun": "7.0@100",
+    "LowCPUState": "Low",
+    "LowCPUSince": 900,
+    "LowCPUSampleTime": 980,
+    "LowCPUStallTime": 1600,
+    "LowCPUEnforced": True,
+    "RecentCPUPercentUsage": 0.25,
+}
+
+
+def shown(**changes):
+    return render([figures_of(classad.ClassAd({**SLOT, **changes}))], 1000).splitlines()
+
+
+def test_a_row():
+    assert shown() == [
+        "SLOT      JOB  OWNER  CORES  RECENT  WINDOW  STATE     FOR  HELD IN",
+        "slot1@n1  7.0  alice      2    0.2%       -  Low    1m 40s      10m",
+        "",
+        "1 running job: 1 low. 2 of their 2 cores sit idle (0 stalled).",
+        "Figures are typically 20s old, and at most 20s.",
+    ]
+
+
+def test_a_silent_monitors_last_figures_are_not_shown_and_its_node_is_named():
+    lines = shown(LowCPUMonitorTime=500)
+    assert lines[1].split()[4:] == ["-", "-", "no", "monitor", "-", "-"]
+    assert lines[-1] == "The monitor is silent on n1. Run condor_lowcpu check there."
+
+
+def test_an_earlier_runs_figures_are_not_shown():
+    assert shown(JobStart=950)[1].split()[4:] == ["-", "-", "Unknown", "-", "-"]
+
+
+def test_odd_values_stay_text():
+    row = shown(RemoteUser="\x1b[2J\n@site", RecentCPUPercentUsage="lots")[1]
+    assert row.split()[2:5] == ["?[2J?", "2", "-"]
+
+
+@pytest.mark.parametrize(
+    ("version", "level"),
+    [((10, 0, 9), "error"), ((24, 0, 17), "ok"), ((24, 0, 18), "warning"),
+     ((24, 12, 20), "warning"), ((25, 0, 11), "ok"), ((25, 10, 1), "warning")],
+)  # fmt: skip
+def test_releases(version, level):
+    assert [finding.level for finding in release(version)] == [level]
