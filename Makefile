@@ -3,9 +3,12 @@ VENV ?= .venv
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' htcondor_lowcpu/__init__.py)
 NAME := htcondor-lowcpu-$(VERSION)
 DIST ?= dist
-SOURCES := LICENSE README.md bin cron hooks htcondor_lowcpu packaging
+SOURCES := LICENSE README.md pyproject.toml setup.cfg bin cron docs examples hooks htcondor_lowcpu packaging
+# Starts a recipe: leaves the sources in $$work/$(NAME).tar.gz, and removes $$work afterwards.
+TARBALL = set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	tar -czf $$work/$(NAME).tar.gz --owner=0 --group=0 --exclude=__pycache__ --transform 's,^,$(NAME)/,S' $(SOURCES)
 
-.PHONY: demo test test-quick test-oldest lint rpm pool clean
+.PHONY: try bench demo test test-quick test-oldest lint rpm deb wheel pool clean
 
 $(VENV)/ready: setup.cfg
 	@echo "Setting up $(VENV) ..."
@@ -35,6 +38,10 @@ test-oldest:
 	touch $(VENV)-3.9/ready; }
 	$(VENV)-3.9/bin/python -m pytest -q tests/unit
 
+# PARTS may name some of: sampling startd memory hooks status verdicts report audit
+bench: $(VENV)/ready pool
+	$(VENV)/bin/python -m tests.bench $(PARTS)
+
 lint: $(VENV)/ready
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
@@ -42,11 +49,21 @@ lint: $(VENV)/ready
 
 rpm:
 	@command -v rpmbuild >/dev/null || { echo "make rpm needs rpmbuild: install rpm-build (EL) or rpm (Debian)"; exit 1; }
-	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir -p $(DIST); rm -f $(DIST)/*.rpm; \
-	tar -czf $$work/$(NAME).tar.gz --exclude=__pycache__ --transform 's,^,$(NAME)/,S' $(SOURCES); \
+	@mkdir -p $(DIST); rm -f $(DIST)/htcondor-lowcpu-*.rpm
+	@$(TARBALL); \
 	sed 's/@VERSION@/$(VERSION)/' packaging/htcondor-lowcpu.spec > $$work/htcondor-lowcpu.spec; \
-	rpmbuild --quiet -bb --define "_topdir $$work" --define "_dbpath $$work/db" --define "_sourcedir $$work" $$work/htcondor-lowcpu.spec; \
-	mv $$work/RPMS/noarch/*.rpm $(DIST); ls $(DIST)/*.rpm
+	rpmbuild -ba --nodeps --define "_topdir $$work" --define "_dbpath $$work/db" --define "_sourcedir $$work" \
+		$$work/htcondor-lowcpu.spec > $$work/log 2>&1 || { cat $$work/log >&2; exit 1; }; \
+	mv $$work/RPMS/noarch/*.rpm $$work/SRPMS/*.rpm $(DIST); ls $(DIST)/*.rpm
+
+deb:
+	@command -v dpkg-deb >/dev/null || { echo "make deb needs dpkg-deb: install dpkg"; exit 1; }
+	@mkdir -p $(DIST); rm -f $(DIST)/htcondor-lowcpu_*.deb
+	@sh packaging/debian/build.sh $(VERSION) $(DIST) && ls $(DIST)/*.deb
+
+wheel:
+	@mkdir -p $(DIST); rm -f $(DIST)/htcondor_lowcpu-*.whl
+	@$(TARBALL); $(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(DIST) $$work/$(NAME).tar.gz; ls $(DIST)/*.whl
 
 clean:
 	rm -rf $(VENV) $(VENV)-* dist build *.egg-info

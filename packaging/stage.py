@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
+import gzip
+import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
@@ -12,34 +14,47 @@ sys.path.insert(0, str(SOURCE))
 from htcondor_lowcpu.wiring import EXECUTABLES, wiring  # noqa: E402
 
 HOME = "/usr/libexec/htcondor-lowcpu"
+DOCS = "/usr/share/doc/htcondor-lowcpu"
 COMMAND = "bin/condor_lowcpu"
+WIRING = "/usr/share/htcondor-lowcpu/wiring.conf"
+MANUAL = "/usr/share/man/man1/condor_lowcpu.1.gz"
 CONFIG = {
     "cron/defaults.conf": "/usr/share/condor/config.d/50-lowcpu-defaults.conf",
     "packaging/site.conf": "/etc/condor/config.d/50-lowcpu.conf",
+    "packaging/include.conf": "/etc/condor/config.d/zz-lowcpu.conf",
 }
-WIRING = "/etc/condor/config.d/zz-lowcpu.conf"
+
+
+def _files(*directories: str) -> Iterator[str]:
+    for directory in directories:
+        for file in sorted((SOURCE / directory).rglob("*")):
+            if file.is_file() and "__pycache__" not in file.parts:
+                yield str(file.relative_to(SOURCE))
 
 
 def stage(root: Path) -> None:
-    def place(path: str, mode: int, content: bytes) -> None:
+    def place(path: str, content: bytes, mode: int = 0o644) -> None:
         target = root / path.lstrip("/")
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)
         target.chmod(mode)
 
-    shutil.rmtree(root, ignore_errors=True)
-    for file in sorted((SOURCE / "htcondor_lowcpu").rglob("*")):
-        if file.is_file() and "__pycache__" not in file.parts:
-            place(f"{HOME}/{file.relative_to(SOURCE)}", 0o644, file.read_bytes())
-    for name in EXECUTABLES.values():
-        place(f"{HOME}/{name}", 0o755, (SOURCE / name).read_bytes())
-    place(f"{HOME}/{COMMAND}", 0o755, (SOURCE / COMMAND).read_bytes())
-    (root / "usr/bin").mkdir()
-    (root / "usr" / COMMAND).symlink_to(f"..{HOME.removeprefix('/usr')}/{COMMAND}")
+    def copy(name: str, path: str) -> None:
+        content = (SOURCE / name).read_bytes()
+        place(path, content, 0o755 if content.startswith(b"#!") else 0o644)
+
+    for name in (*_files("htcondor_lowcpu"), COMMAND, *(e.path for e in EXECUTABLES)):
+        copy(name, f"{HOME}/{name}")
+    for name in ("README.md", *_files("docs", "examples")):
+        copy(name, f"{DOCS}/{name}")
     for name, path in CONFIG.items():
-        place(path, 0o644, (SOURCE / name).read_bytes())
-    place(WIRING, 0o644, wiring(lambda name: f"{HOME}/{name}").encode())
+        copy(name, path)
+    place(WIRING, wiring({e.macro: f"{HOME}/{e.path}" for e in EXECUTABLES}).encode())
+    place(MANUAL, gzip.compress((SOURCE / "packaging/condor_lowcpu.1").read_bytes(), mtime=0))
+    (root / "usr/bin").mkdir()
+    (root / "usr" / COMMAND).symlink_to(os.path.relpath(f"{HOME}/{COMMAND}", "/usr/bin"))
 
 
 if __name__ == "__main__":
+    os.umask(0o022)
     stage(Path(sys.argv[1]))
