@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from .. import ads
 from . import json_format
-from .source import Damaged, Source, quoted
+from .source import Damaged, Source, passage, quoted
 
 SUBMIT, EXECUTE, CHECKPOINTED, EVICTED, TERMINATED, SHADOW_EXCEPTION = 0, 1, 3, 4, 5, 7
 ABORTED, SUSPENDED, UNSUSPENDED, HELD, NODE_EXECUTE = 9, 10, 11, 12, 14
@@ -102,7 +102,7 @@ def read(source: Source) -> Iterator[Event]:
             line += record.count("\n", 1, len(record) - len(body))
             header = _HEADER.match(body)
             if not header:
-                source.damaged(line, f"skipped {quoted(body)}, which is not an event")
+                source.damaged(line, f"skipped text that is no event: {passage(body)}")
                 continue
             kind, job = int(header[1]), f"{int(header[2])}.{int(header[3])}"
             try:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from . import attributes
 from .attributes import Values
-from .source import Damaged, Source, quoted
+from .source import Damaged, Source, passage, quoted
 
 _NAME = r"[ \t]*[A-Za-z_][\w.]*[ \t]*="
 START = re.compile(rf"^{_NAME}.*\n\s*(?:{_NAME}|\*\*\*|\Z)", re.M)
@@ -110,13 +110,16 @@ def _looks_sound(record: str) -> bool:
 
 
 def _line_by_line(source: Source, first: int, record: str) -> _Ad | None:
-    if not any(map(_ASSIGNMENT.match, record.split("\n"))):
-        if record.strip():
-            source.damaged(first, f"skipped {quoted(record)}, which is not a job ad")
+    lines = [line.strip() for line in record.split("\n")[1:]]
+    start = next((n for n, line in enumerate(lines) if _ASSIGNMENT.match(line)), len(lines))
+    if any(lines[:start]):  # Such as a shell prompt between two outputs.
+        stray = passage("\n".join(lines[:start]))
+        source.damaged(first, f"skipped text that is no job ad: {stray}")
+    lines, first, pairs = lines[start:], first + start, []
+    if not lines:
         return None
-    lines, pairs = [line.strip() for line in record.split("\n")], []
-    record = "\n".join(lines)
-    for number, line in enumerate(lines[1:], first):
+    record, last = "\n" + "\n".join(lines), first + len(lines) - 1
+    for number, line in enumerate(lines, first):
         try:
             if needed := _NEEDED.match("\n" + line):
                 name = attributes.known(needed[1]) or ""
@@ -126,7 +129,7 @@ def _line_by_line(source: Source, first: int, record: str) -> _Ad | None:
             elif line.count('"') % 2 and "\\" not in line:
                 raise Damaged(f"{quoted(line)} has a string that does not end")
         except Damaged as cause:
-            source.damaged(number, f"skipped the record from line {first}: {cause}")
+            source.damaged(number, f"skipped the record in lines {first}-{last}: {cause}")
             return _Ad(first, dict.fromkeys(_names_in(record)), damaged=True)
     if _one_job(_NEEDED.findall(record)):
         return _Ad(first, dict(pairs))  # Of an attribute that is listed twice, the last counts.

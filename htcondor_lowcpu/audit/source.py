@@ -143,6 +143,12 @@ def quoted(words: object) -> str:
     return f"'{text.printable(str(words).strip(), 60)}'"
 
 
+def passage(lines: str) -> str:
+    """The first line, and how many follow."""
+    first, *rest = lines.strip().split("\n")
+    return quoted(first) + (f" and {text.count(len(rest), 'more line')}" if rest else "")
+
+
 def display_name(path: str) -> str:
     return "standard input" if path == "-" else text.printable(path)
 
@@ -151,6 +157,8 @@ def display_name(path: str) -> str:
 def opened(path: str, warn: Callable[[str], None], show: Callable[[str], None]) -> Iterator[Source]:
     """`-` is standard input. `show` is told how far reading has come."""
     name = display_name(path)
+    if path == "-" and sys.stdin is None:
+        raise Unreadable("it is closed")
     with contextlib.ExitStack() as stack:
         try:
             file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))

@@ -68,7 +68,7 @@ def _columns(cells: list[str]) -> list[str | None]:
 
 def heading_delimiter(line: str) -> str | None:
     """What separates the columns, if the line is a heading with two or more known ones."""
-    if _COMMAND.search(line) or len(line) > 100_000:
+    if len(line) > 100_000 or "\0" in line or _COMMAND.search(line):
         return None
     counts = {d: len(set(_columns(_split(line, d))) - {None}) for d in _DELIMITERS}
     best = max(counts, key=counts.__getitem__)

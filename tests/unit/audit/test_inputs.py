@@ -89,6 +89,14 @@ def test_outputs_can_follow_one_another(audit, form):
     assert (result.answers, result.err) == (ANSWERS, "")
 
 
+@pytest.mark.parametrize("form", ["history", "long", "jsonl", "csv"])
+def test_a_prompt_between_outputs_costs_no_job(audit, form):
+    first = FORMS[form](ADS[0])
+    result = audit(first + PROMPT + FORMS[form](*ADS[1:]))
+    assert result.answers == ANSWERS
+    assert f"line {len(first.splitlines()) + 1}: skipped" in result.err
+
+
 def test_standard_input():
     command = [sys.executable, "bin/condor_lowcpu", "audit", "--json"]
     done = subprocess.run(
