@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,11 +25,11 @@ EXECUTABLES = (
 )
 
 
-def wiring(installed: Mapping[str, str]) -> str:
-    """The config text, given the installed path for the macro of each of EXECUTABLES."""
+def wiring(locate: Callable[[Executable], str]) -> str:
+    """The config text. `locate` gives the installed path of each of EXECUTABLES."""
     header = (
         "# htcondor-lowcpu. Do not edit: set LOWCPU_* knobs in a file of your own.\n"
         "# This extends the site's policy, so it must be read once, after all of that.\n\n"
-    ) + "".join(f"{macro} = {path}\n" for macro, path in installed.items())
+    ) + "".join(f"{executable.macro} = {locate(executable)}\n" for executable in EXECUTABLES)
     parts = (Path(__file__).with_name("conf") / f"{part}.conf" for part in _PARTS)
     return "\n".join([header, *(part.read_text(encoding="ascii") for part in parts)])

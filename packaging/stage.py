@@ -49,7 +49,7 @@ def stage(root: Path) -> None:
         copy(name, f"{DOCS}/{name}")
     for name, path in CONFIG.items():
         copy(name, path)
-    place(WIRING, wiring({e.macro: f"{HOME}/{e.path}" for e in EXECUTABLES}).encode())
+    place(WIRING, wiring(lambda executable: f"{HOME}/{executable.path}").encode())
     place(MANUAL, gzip.compress((SOURCE / "packaging/condor_lowcpu.1").read_bytes(), mtime=0))
     (root / "usr/bin").mkdir()
     (root / "usr" / COMMAND).symlink_to(os.path.relpath(f"{HOME}/{COMMAND}", "/usr/bin"))

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     installed = {macro: _usable(path) for macro, path in _executables().items()}
-    config = wiring(installed)
+    config = wiring(lambda executable: installed[executable.macro])
     if options.json:
         print(json.dumps({"version": __version__, "executables": installed, "config": config}))
     else:
