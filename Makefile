@@ -21,6 +21,13 @@ pool:
 	@sh tests/pool/prepare.sh
 	@$(PYTHON) -m tests.pool.roots
 
+# Needs neither root nor HTCondor. COMMAND may be a command of your own.
+COMMAND ?= sh -c 'echo Working; timeout --foreground 5 yes > /dev/null; echo Waiting for a server; \
+	sleep 10; echo Working again; timeout --foreground 4 yes > /dev/null; echo Done'
+TIMEOUT ?= 5
+try: $(VENV)/ready
+	@$(VENV)/bin/python bin/condor_lowcpu try --timeout $(TIMEOUT) -- $(COMMAND)
+
 demo: pool
 	@exec $(PYTHON) -m tests.demo
 

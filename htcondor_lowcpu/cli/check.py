@@ -47,7 +47,7 @@ def _findings(config: Config) -> Iterator[Finding]:
     version = tuple(map(int, found.groups())) if found else (0, 0, 0)
     yield from node.release(version)
     if not config.get("LOWCPU_MONITOR"):
-        fix = "Include zz-lowcpu.conf, or the output of condor_lowcpu config, after all else."
+        fix = "Include /usr/share/htcondor-lowcpu/wiring.conf, or condor_lowcpu config's output."
         yield Finding(ERROR, "config", "HTCondor does not read this package's wiring.", fix)
         return
     site = settings.load(config.get)

@@ -33,13 +33,15 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("-version", "--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(metavar="SUBCOMMAND", required=True)
     for name, purpose in SUBCOMMANDS.items():
-        subparser = subparsers.add_parser(name, help=purpose, description=purpose.capitalize())
+        subparser = subparsers.add_parser(name, help=purpose, description=purpose)
         if arguments[:1] == [name]:  # Only the chosen one pays for its imports.
             module = importlib.import_module(f"{__package__}.{_MODULES.get(name, name)}")
             subparser.add_argument("--json", "-json", action="store_true", help="print JSON")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
-    return parser.parse_args(["--help" if word == "-help" else word for word in arguments])
+    for each in (parser, *subparsers.choices.values()):
+        each.add_argument("-help", action="help", help=argparse.SUPPRESS)
+    return parser.parse_args(arguments)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -22,7 +22,7 @@ from .startd import Startd
 from .watchdog import Watchdog
 
 _WATCHDOG_SECONDS = 60
-_SHORTEST_ROUND = 1.0
+_VERDICT_MARGIN = 0.25
 
 
 def _write(ad: str) -> None:
@@ -56,7 +56,7 @@ class Daemon:
         )
         self._started = time.monotonic()
         self._publisher = Publisher(_write, self._started)
-        self._inherited = False
+        self._inherited = self._hurried = False
         self._settings_are_read = False
 
     def run(self) -> None:
@@ -86,9 +86,7 @@ class Daemon:
             self._watchdog.allow(_WATCHDOG_SECONDS + interval)
             if now >= next_round:
                 self._round(now)
-                # A verdict that falls due between two samples gets a sample of its own.
-                verdict = max(self._node.next_verdict(), now + _SHORTEST_ROUND)
-                next_round = min(now + interval, verdict)
+                next_round = self._plan_next_round(now, interval)
             wake = min(next_round, quiet_until)
             if time.monotonic() >= quiet_until:
                 runs, now = self._node.by_slot(), time.monotonic()
@@ -100,6 +98,13 @@ class Daemon:
             self._flush_history()
             now = time.monotonic()
         self._log.say("monitor exiting with its startd")
+
+    def _plan_next_round(self, now: float, interval: float) -> float:
+        """A verdict that falls due between samples gets one of its own, but not twice running:
+        a job that hovers at its limit must not multiply the cost for the whole node."""
+        verdict = max(self._node.next_verdict(), now) + _VERDICT_MARGIN
+        self._hurried = not self._hurried and verdict < now + interval
+        return verdict if self._hurried else now + interval
 
     def _round(self, now: float) -> None:
         self._node.round(now)

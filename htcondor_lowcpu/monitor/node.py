@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 import traceback
 from collections.abc import Callable
 
@@ -21,6 +22,7 @@ from .reason import reason
 from .run import FIRST_SAMPLE, Run
 from .startd import SLOTS_PER_QUERY, Startd
 
+_ASKING_SECONDS = 10  # Per round. The rest wait for the next, so that sampling goes on.
 _CENSUS_SAMPLES = 3  # How often to ask the startd which slots are busy, when /proc will not say.
 
 
@@ -104,7 +106,10 @@ class Node:
 
     def _ask(self, runs: list[Run], now: float) -> None:
         runs.sort(key=lambda run: run.judge.seconds_left)
+        deadline = time.monotonic() + _ASKING_SECONDS
         for first in range(0, len(runs), SLOTS_PER_QUERY):
+            if time.monotonic() > deadline:
+                return
             batch = runs[first : first + SLOTS_PER_QUERY]
             try:
                 slots = self._startd.slots([run.slot_name for run in batch], self.settings)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from ..settings import Settings
 
 SLOTS_PER_QUERY = 32  # The startd does nothing else while it answers.
 _EVALUATION_SECONDS = 2
+_SINGLY_SECONDS = 10
 _VM_UNIVERSE = 13
 _GPU_SILENCE_SECONDS = 120
 _JOB_ID = re.compile(r"\d+\.\d+")
@@ -104,15 +106,20 @@ class Startd:
 
 
 def parse_snapshot(output: str, settings: Settings) -> dict[str, Slot]:
-    """Users' expressions are evaluated in a child: one of them may never end, or crash it."""
-    groups = _group(output)
+    """In a child: a user's expression may never end, or crash it, and the bindings leak memory."""
     try:
         return isolation.call(
-            lambda: {name: _slot(group, settings) for name, group in groups.items()},
+            lambda: {name: _slot(group, settings) for name, group in _group(output).items()},
             _EVALUATION_SECONDS,
         )
     except isolation.Failed:
-        return {name: _slot_alone(group, settings) for name, group in groups.items()}
+        # Those that there is no time for are asked about again in the next round.
+        deadline = time.monotonic() + _SINGLY_SECONDS
+        return {
+            name: _slot_alone(group, settings)
+            for name, group in _group(output).items()
+            if time.monotonic() < deadline
+        }
 
 
 def _parse(output: str) -> list[ads.Ad]:

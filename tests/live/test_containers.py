@@ -6,16 +6,18 @@ from ..pool.machine import wait_for
 from ..pool.pool import Pool
 from ..pool.watch import TIMEOUT, Watch
 
-SITE = (
-    "DOCKER_PERFORM_TEST = false\nDOCKER_TRUST_LOCAL_IMAGES = true\nSINGULARITY_TARGET_DIR = /srv"
-)
+SITE = """
+DOCKER_PERFORM_TEST = false
+DOCKER_TRUST_LOCAL_IMAGES = true
+SINGULARITY_RUN_TEST_BEFORE_JOB = false
+"""
 DOCKERD = (
     "dockerd --iptables=false --ip6tables=false --bridge=none --ip-forward=false "
     "--storage-driver=vfs --exec-opt native.cgroupdriver=cgroupfs"
 )
 IMAGE = """
 mkdir -p /opt/image /var/lib/docker
-(cd /opt/image; mkdir -p bin tmp etc dev proc sys var/tmp srv; touch etc/hosts etc/resolv.conf)
+(cd /opt/image; mkdir -p bin tmp etc dev proc sys var/tmp; touch etc/hosts etc/resolv.conf)
 cp /usr/bin/busybox /opt/image/bin
 for tool in sh sleep date timeout; do ln -s busybox /opt/image/bin/$tool; done
 cp /etc/passwd /etc/group /opt/image/etc

@@ -142,8 +142,7 @@ def test_the_next_run_in_a_slot_starts_afresh(kind):
         watch.open_gate("first")
         watch.until_held("second")
         watch.assert_held_in_time("second")
-        claims = {slot["EnteredCurrentState"] for name in watch.ids for slot in watch.seen[name]}
-        assert len(claims) == 1
+        assert pool.read("/var/log/condor/StartLog").count("Request accepted") == 1
 
         pool.run(["condor_release", job])
         watch.until("a second hold", lambda: watch.ads["second"].get("NumHolds") == 2)

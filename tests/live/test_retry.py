@@ -36,11 +36,14 @@ def kind(request):
 @pytest.fixture(scope="module")
 def pool(kind):
     # The examples' half hour and day are cut short by the site, so that they need no editing.
+    # Each job is its own submitter: the schedd would otherwise try a released job on the dying
+    # claim of one that was held at the same moment, and that counts as having run there.
     hurry = """
     JOB_TRANSFORM_NAMES = Hurry
     JOB_TRANSFORM_Hurry @=end
         EVALSET LowCPUTimeout ifThenElse(LowCPUTimeout > 12, 12, LowCPUTimeout)
         SET ExpectedSeconds 20
+        SET AccountingGroup "job$(MY.ClusterId)"
     @end
     """
     with Pool(kind, False, SITE + hurry) as pool:

@@ -1,0 +1,15 @@
+"""`make bench`: the figures of docs/performance.md. Each part prints ratios from one run."""
+
+import subprocess
+import sys
+
+PARTS = ("sampling", "startd", "memory", "hooks", "status", "verdicts", "report", "audit")
+
+chosen = sys.argv[1:] or PARTS
+if not set(chosen) <= set(PARTS):
+    sys.exit(f"The parts are: {' '.join(PARTS)}")
+for part in chosen:
+    print(f"\n== {part}", flush=True)
+    # In a process of its own, so that its memory is its own.
+    if subprocess.run([sys.executable, "-u", "-m", f"tests.bench.{part}"]).returncode:
+        sys.exit(f"The part {part} failed.")

@@ -1,0 +1,67 @@
+"""The monitor's memory over a simulated month: 256 jobs with 24 h windows, coming and going."""
+
+import random
+import re
+from pathlib import Path
+
+import htcondor_lowcpu.monitor.main  # noqa: F401 (The real monitor has all of this loaded.)
+from htcondor_lowcpu.history.writer import HistoryWriter
+from htcondor_lowcpu.measure.probe import Reading
+from htcondor_lowcpu.measure.survey import Sight
+from htcondor_lowcpu.monitor.publisher import Publisher
+from htcondor_lowcpu.monitor.record import record
+from htcondor_lowcpu.monitor.run import Run
+from htcondor_lowcpu.monitor.startd import Job, Slot
+from htcondor_lowcpu.rule import Rule
+from htcondor_lowcpu.settings import Settings
+
+from .node import verdict
+
+DAY, STEP = 86400, 60  # No structure holds more at a shorter step.
+SETTINGS = Settings(sample_interval=STEP)
+
+
+class Probe:
+    meter, has_login, has_doubtful_child = None, False, False
+
+    def __init__(self, rng, now):
+        self.reading = Reading(True, STEP * rng.choice([0.012, 1, 8]))
+        self.end = now + rng.uniform(600, 4 * DAY)
+
+    def read(self, _now):
+        return self.reading
+
+    def look(self, *_):
+        return Sight()
+
+
+def resident_megabytes():
+    return int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def main():
+    rng, runs, sizes, ended = random.Random(1), {}, {}, 0
+    publisher, history = Publisher(lambda ad: None, 0), HistoryWriter()
+    names = [f"slot1_{number}" for number in range(256)]
+    for now in range(0, 30 * DAY + 1, STEP):
+        for name in names:
+            run = runs.get(name)
+            if run is None:
+                run = runs[name] = Run(name, Probe(rng, now), SETTINGS, now)
+                run.learn(now, Slot("host", f"{now}.0", f"ap#{now}.0", now, 1, Job(Rule(DAY, 1))))
+            run.sample(now)
+            run.decide(now, outage=False)
+            if now >= run.probe.end:
+                history.add(record(runs.pop(name), run.slot, now, 0, 0, ended=True))
+                history.flush("")
+                ended += 1
+        publisher.publish(runs, now, 0, SETTINGS)
+        if now in (3 * DAY, 10 * DAY, 30 * DAY):
+            sizes[now // DAY] = resident_megabytes()
+            print(f"day {now // DAY}: {sizes[now // DAY]:.1f} MB after {ended:,} runs")
+    verdict("memory on day 30", sizes[30], 40, "MB")
+    verdict("day 30 against day 10", sizes[30] / sizes[10], 1.02)
+
+
+if __name__ == "__main__":
+    main()

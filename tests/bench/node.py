@@ -1,0 +1,48 @@
+"""A large node under the shipped defaults, and the means to measure it."""
+
+import os
+import time
+
+from ..pool.machine import wait_for
+
+INTERVAL = 10
+LARGE = f"""
+NUM_CPUS = 260
+MEMORY = 260000
+LOWCPU_SAMPLE_INTERVAL = {INTERVAL}
+LOWCPU_RECENT_WINDOW = 60
+LOWCPU_DEFAULT_TIMEOUT = 86400
+LOWCPU_DEFAULT_LIMIT = 0.05
+LOWCPU_PREPARE_HOOK = false
+NEGOTIATOR_INTERVAL = 20
+"""
+# Four processes, of which one works. The rates are low so that 256 of them fit on two cores.
+STEADY = "sleepers:3 trickle:0.2"
+CHANGING = "sleepers:3 trickle:0.1:0.6"
+
+
+def verdict(label, value, target, unit="x"):
+    outcome = "met" if value <= target else "MISSED"
+    print(f"{label}: {value:.3g} {unit} (target {target:.3g}: {outcome})")
+
+
+def cpu_seconds(pool, pid, children=True):
+    own = int(pool.read(f"/proc/{pid}/schedstat").split()[0]) / 1e9
+    reaped = pool.read(f"/proc/{pid}/stat").rpartition(")")[2].split()[13:15]
+    return own + children * sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
+
+
+def job_pids(pool):
+    return pool.run("pgrep -u alice '^(payload|sleep)$'", check=False).stdout.split()
+
+
+def wait_for_processes(pool, count):
+    wait_for(f"{count} job processes", lambda: len(job_pids(pool)) >= count, 600, pause=3)
+
+
+def monitor_cost(pool, samples=6):
+    """The monitor's CPU seconds per sample, with its helper processes."""
+    pid = pool.monitor_pid()
+    before = cpu_seconds(pool, pid)
+    time.sleep(samples * INTERVAL)
+    return (cpu_seconds(pool, pid) - before) / samples

@@ -1,0 +1,58 @@
+"""The manual names what exists, and nothing else."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from htcondor_lowcpu import settings, verdict
+from htcondor_lowcpu.figures import Figures
+from htcondor_lowcpu.monitor import slot_ad
+from htcondor_lowcpu.wiring import wiring
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+REFERENCE = (CHECKOUT / "docs/reference.md").read_text()
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+CONFIG = wiring(str)
+
+
+def listed(heading):
+    """The names in the first column of the table under a heading of the reference."""
+    section = REFERENCE.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    cells = re.findall(r"(?m)^\| (`.*?) \|", section)
+    return {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
+
+
+def test_the_knobs():
+    assert listed("Knobs") == {*settings.KNOBS, "LOWCPU_CHAIN_PREPARE_JOB"}
+
+
+def test_the_defaults_agree_in_the_manual_the_config_and_the_code():
+    shipped = dict(re.findall(r"(?m)^(\w+) = \$\(\1:(.*)\)$", CONFIG))
+    assert shipped == dict(re.findall(r"(?m)^\| `(LOWCPU_\w+)` \| `(.*?)` \|", REFERENCE))
+    plain = {knob: value for knob, value in shipped.items() if "$" not in value}
+    assert settings.load(plain.get) == settings.Settings()
+
+
+def test_the_slot_attributes():
+    heartbeat = re.findall(r"(?m)^\w+", slot_ad.heartbeat(0, 1))
+    from_config = re.findall(r"(?m)^LowCPU\w+", CONFIG)
+    assert listed("Slot attributes") == {*slot_ad.BLANK, *heartbeat, *from_config}
+
+
+def test_the_states():
+    assert listed("States") == set(verdict.STATES)
+
+
+def test_the_json_fields_of_a_job():
+    assert [field for field in Figures._fields if f"`{field}`" not in REFERENCE] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", file.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
