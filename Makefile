@@ -10,9 +10,14 @@ TARBALL = set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 
 .PHONY: try bench demo test test-quick test-oldest lint rpm deb wheel pool clean
 
-$(VENV)/ready: setup.cfg
+$(VENV)/installed: setup.cfg
 	@echo "Setting up $(VENV) ..."
 	@$(PYTHON) -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/ready: $(VENV)/installed
+	@echo "Adding the test tools to $(VENV) ..."
 	@$(VENV)/bin/pip install --quiet --editable '.[dev]'
 	@touch $@
 
@@ -25,18 +30,19 @@ pool:
 COMMAND ?= sh -c 'echo Working; timeout --foreground 5 yes > /dev/null; echo Waiting for a server; \
 	sleep 10; echo Working again; timeout --foreground 4 yes > /dev/null; echo Done'
 TIMEOUT ?= 5
-try: $(VENV)/ready
+try: $(VENV)/installed
 	@$(VENV)/bin/python bin/condor_lowcpu try --timeout $(TIMEOUT) -- $(COMMAND)
 
-demo: pool
+demo:
+	@sh tests/pool/prepare.sh
 	@exec $(PYTHON) -m tests.demo
 
 test: $(VENV)/ready
 	@$(MAKE) --silent pool || test -z "$$CI"
-	$(VENV)/bin/pytest -n 3 --dist loadgroup
+	$(VENV)/bin/pytest -n 4 --dist loadgroup
 
 test-quick: $(VENV)/ready
-	$(VENV)/bin/pytest -q tests/unit
+	$(VENV)/bin/pytest -q -n 2 tests/unit
 
 # The unit tests on the oldest Python and the oldest bindings that are supported.
 test-oldest:

@@ -16,7 +16,7 @@ class Judge:
         self._window = Window(timeout)
         self._recent = Window(recent_seconds)
         self.recent_percent: float | None = None
-        self._recent_credit = 0.0
+        self.recent_credit = 0.0
         self.configure(timeout, limit, recent_seconds)
 
     def configure(self, timeout: float, limit: float, recent_seconds: float) -> None:
@@ -35,7 +35,7 @@ class Judge:
         credit = cpu + waited * max(1.0, self._limit / 100)
         self._window.add(seconds, cpu, credit)
         self._recent.add(seconds, cpu, credit)
-        self.recent_percent, self._recent_credit = self._recent.rates() or (None, 0.0)
+        self.recent_percent, self.recent_credit = self._recent.rates() or (None, 0.0)
         self.seconds_left = self._window.seconds_left()
         return credit
 
@@ -66,7 +66,7 @@ class Judge:
         if self.recent_percent is None:
             return UNKNOWN
         low = self.recent_percent < self._limit
-        starved = low and self._recent_credit >= self._limit
+        starved = low and self.recent_credit >= self._limit
         # A wait that lies outside the job's own window does not spare it.
         if self.seconds_left == 0 and not (starved and self._recent.span < self._window.span):
             return STALLED

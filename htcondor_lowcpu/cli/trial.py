@@ -109,7 +109,8 @@ def _follow(
         survey.has_run = survey.has_run or cpu > 0
         sight = Sight()
         if course.is_quiet(seconds, cpu):
-            sight = survey.look(now, seconds, thorough=course.judge.seconds_left <= seconds)
+            spacing = 0 if course.judge.seconds_left <= seconds else seconds / 2
+            sight = survey.look(now, seconds, spacing)
         held_before = course.hold
         course.add(seconds, cpu, sight, command.meter.blind, ended=command.status is not None)
         if course.hold and not held_before:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from typing import NamedTuple
 
 from .. import ads, quantities, text
@@ -78,7 +80,12 @@ def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
     if isinstance(retries, int) and isinstance(holds, int) and retries > 0:
         left = holds <= retries
         sentences.append("It has a retry left." if left else "Its retries are spent.")
-    edits = _edits(target, rule_for(job, Settings()).timeout)
+    # Only the reason knows the timeout, if it was the node's default.
+    window = re.search(r"over the last ((?:[0-9]+[dhms] ){1,2})\(", reason)
+    timeout = (
+        quantities.seconds(window[1], math.inf) if window else rule_for(job, Settings()).timeout
+    )
+    edits = _edits(target, timeout)
     advice = [*edits, ("To run it again", f"condor_release {target}")]
     return Story("held-stalled", sentences, [*advice, ("To give it up", f"condor_rm {target}")])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 
 from .cgroups import Cgroups, sandboxes_mounted
@@ -16,19 +17,41 @@ class Orphans:
     def __init__(self, proc: Procfs, cgroups: Cgroups, startd: int) -> None:
         self._proc, self._cgroups, self._startd = proc, cgroups, startd
         self._seen: set[int] = set()
+        self._waiting: list[tuple[Process, list[Probe]]] = []
 
     def new(self) -> list[Process]:
         """Call this before the jobs are read, and `assign` after."""
         present: set[int] = set()
-        process = self._proc.process(self._startd)
-        while process and process.parent:
-            process = self._proc.process(process.parent)
-            if process and (process.pid == 1 or process.name != b"condor_master"):
-                present.update(self._proc.children(process))
+        try:
+            process = self._proc.process(self._startd)
+            while process and process.parent:
+                process = self._proc.process(process.parent)
+                if process and (process.pid == 1 or process.name != b"condor_master"):
+                    present.update(self._proc.children(process))
+        except OSError:  # With hidepid, the reapers that are another user's cannot be read.
+            pass
         arrived, self._seen = present - self._seen, present
-        return [process for process in map(self._proc.process, arrived) if process]
+        found = []
+        for pid in arrived:
+            with contextlib.suppress(OSError):
+                found.append(self._proc.process(pid))
+        return [process for process in found if process]
 
-    def assign(self, orphan: Process, probes: list[Probe]) -> None:
+    def assign(self, orphans: list[Process], probes: list[Probe]) -> None:
+        """A job that has not been told from a hook yet gets its turn once it has."""
+        waiting, self._waiting = self._waiting, []
+        for orphan, candidates in [*waiting, *((orphan, probes) for orphan in orphans)]:
+            self._offer(orphan, candidates)
+            later = [
+                probe
+                for probe in candidates
+                if probe.has_doubtful_child and probe.starter.started < orphan.started
+                if probe in probes
+            ]
+            if later and orphan.pid in self._seen:
+                self._waiting.append((orphan, later))
+
+    def _offer(self, orphan: Process, probes: list[Probe]) -> None:
         """Give it to its job or, if that cannot be told, as a doubt to each job it may be from."""
         trees = {probe: probe.meter for probe in probes if isinstance(probe.meter, TreeMeter)}
         if any(orphan.pid in tree for tree in trees.values()):
@@ -46,7 +69,7 @@ class Orphans:
         ]
         if not possible:
             return
-        sandboxes = self._sandboxes(orphan.pid)
+        sandboxes = self._sandboxes(orphan)
         proven = [
             probe
             for probe in possible
@@ -68,11 +91,10 @@ class Orphans:
         except OSError:
             return False
 
-    def _sandboxes(self, pid: int) -> set[int]:
+    def _sandboxes(self, orphan: Process) -> set[int]:
         """By its environment, readable in a pool of one user, or by MOUNT_UNDER_SCRATCH."""
-        try:
-            environment = b"\0" + self._proc.file(pid, "environ")
-        except OSError:
-            environment = b""
+        environment = b"\0"
+        with contextlib.suppress(OSError):
+            environment += b"" if orphan.is_blocked else self._proc.file(orphan.pid, "environ")
         named = re.search(rb"\0_CONDOR_SCRATCH_DIR=[^\0]*/dir_(\d+)", environment)
-        return {int(named[1])} if named else sandboxes_mounted(self._proc, pid)
+        return {int(named[1])} if named else sandboxes_mounted(self._proc, orphan.pid)

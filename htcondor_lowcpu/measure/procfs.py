@@ -30,6 +30,11 @@ class Process(NamedTuple):
     ignored_signals: int
 
     @property
+    def is_blocked(self) -> bool:
+        """Reading such a process's cmdline or environ can block for as long as it does."""
+        return self.state == b"D"
+
+    @property
     def discards_children(self) -> bool:
         """With SIGCHLD ignored, the kernel throws away the CPU time of each child that ends."""
         return bool(self.ignored_signals & _SIGCHLD_BIT)

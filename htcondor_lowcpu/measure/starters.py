@@ -75,9 +75,11 @@ class Starters:
 def role_of(child: Process, starter: Starter, proc: Procfs, cgroups: Cgroups) -> str:
     """A hook or a transfer plugin looks much like a job, so a job needs positive evidence."""
     try:
-        arguments = proc.arguments(child.pid)
-        if arguments in (proc.arguments(starter.pid), [b""]):  # A transfer, or about to exec.
-            return HELPER if child.threads == 1 else DOUBTFUL
+        if child.name == b"condor_starter":  # A transfer, or about to exec.
+            return HELPER
+        arguments = [child.name] if child.is_blocked else proc.arguments(child.pid)
+        if arguments == [b""] and child.threads == 1:  # In mid-exec, or ended.
+            return HELPER
         if child.name.startswith((b"sshd", b"condor_nsenter")):
             return LOGIN
         named = any(re.fullmatch(rb"HTCJob.*_PID%d" % starter.pid, word) for word in arguments)

@@ -14,6 +14,7 @@ Meter = Union[CgroupMeter, TreeMeter]
 
 WAITING_NAME = b"lowcpu-wait"  # A job with a process of this name waits on purpose.
 _SECONDS_PER_PROCESS = 0.1  # Large jobs are looked at less often, so that they cost no more.
+_LONGEST_GAP = 60
 _STALE_SECONDS = 300
 
 
@@ -33,12 +34,16 @@ class Survey:
         self._sight = Sight()
         self.has_run = True  # Set when the job uses any CPU. Until it does, nothing in it changes.
 
-    def look(self, now: float, seconds: float, thorough: bool) -> Sight:
-        """What a job that has been quiet for the last `seconds` is doing."""
+    def look(self, now: float, seconds: float, spacing: float) -> Sight:
+        """What a job that has been quiet for the last `seconds` is doing.
+
+        Its processes are listed at most every `spacing` seconds. With 0 they always are.
+        """
         self._quiet_seconds += seconds
         age = now - self._listed
         changed = self.has_run or self._queue.runnable or age >= _STALE_SECONDS
-        due = thorough or (changed and age >= min(self._size * _SECONDS_PER_PROCESS, 60))
+        gap = min(max(spacing, self._size * _SECONDS_PER_PROCESS), _LONGEST_GAP)
+        due = not spacing or (changed and age >= gap)
         waited = 0.0
         # A tree's processes are at hand. It counts whole ticks, so `has_run` can miss a change.
         if due or isinstance(self._meter, TreeMeter):

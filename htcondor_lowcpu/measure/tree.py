@@ -55,8 +55,8 @@ class TreeMeter:
                     debts[pid] -= repaid
                 ticks += process.cpu - old.cpu + reaped - repaid
                 calm = calm and process.reaped_faults == old.reaped_faults
-            if process.discards_children and (old is None or process.faults != old.faults):
-                self.blind = True
+            parent = now.get(process.parent) if old is None else None
+            self.blind |= process.discards_children or bool(parent and parent.discards_children)
             calm = calm and process.state != b"Z"
         # A child can end just after its parent was read, so a debt stands for one more reading.
         self._known, self._debts = now, debts

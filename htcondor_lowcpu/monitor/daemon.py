@@ -23,6 +23,7 @@ from .watchdog import Watchdog
 
 _WATCHDOG_SECONDS = 60
 _VERDICT_MARGIN = 0.25
+_HURRY_GAP = 8
 
 
 def _write(ad: str) -> None:
@@ -56,7 +57,8 @@ class Daemon:
         )
         self._started = time.monotonic()
         self._publisher = Publisher(_write, self._started)
-        self._inherited = self._hurried = False
+        self._inherited = False
+        self._hurried = -math.inf
         self._settings_are_read = False
 
     def run(self) -> None:
@@ -100,11 +102,15 @@ class Daemon:
         self._log.say("monitor exiting with its startd")
 
     def _plan_next_round(self, now: float, interval: float) -> float:
-        """A verdict that falls due between samples gets one of its own, but not twice running:
-        a job that hovers at its limit must not multiply the cost for the whole node."""
+        """A verdict that falls due between samples gets one of its own.
+
+        Those come no closer than a few seconds, as a job can hover at its limit for ever.
+        """
         verdict = max(self._node.next_verdict(), now) + _VERDICT_MARGIN
-        self._hurried = not self._hurried and verdict < now + interval
-        return verdict if self._hurried else now + interval
+        verdict = max(verdict, self._hurried + _HURRY_GAP)
+        if verdict < now + interval:
+            self._hurried = verdict
+        return min(verdict, now + interval)
 
     def _round(self, now: float) -> None:
         self._node.round(now)

@@ -23,6 +23,7 @@ from .run import FIRST_SAMPLE, Run
 from .startd import SLOTS_PER_QUERY, Startd
 
 _ASKING_SECONDS = 10  # Per round. The rest wait for the next, so that sampling goes on.
+_LARGE_NODE = 100
 _CENSUS_SAMPLES = 3  # How often to ask the startd which slots are busy, when /proc will not say.
 
 
@@ -59,8 +60,8 @@ class Node:
         without_cgroups = any(run.source in ("", "processes") for run in runs)
         orphans = self._orphans.new() if without_cgroups else []
         self._each(runs, lambda run: run.sample(now))
-        for orphan in orphans:
-            self._orphans.assign(orphan, [run.probe for run in runs])
+        if without_cgroups:
+            self._orphans.assign(orphans, [run.probe for run in runs])
         self._ask([run for run in runs if run.wants_answer(now)], now)
         runs = list(self.runs.values())
         outage = self._is_outage(runs, now)
@@ -105,6 +106,10 @@ class Node:
         return list(self.runs)
 
     def _ask(self, runs: list[Run], now: float) -> None:
+        # A question costs the startd as much for one slot as for many. No rule can bind a job in
+        # its first samples, so a large node lets new jobs gather.
+        if len(self.runs) >= _LARGE_NODE and all(run.is_new(now) for run in runs):
+            return
         runs.sort(key=lambda run: run.judge.seconds_left)
         deadline = time.monotonic() + _ASKING_SECONDS
         for first in range(0, len(runs), SLOTS_PER_QUERY):

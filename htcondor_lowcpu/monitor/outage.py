@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 
 MIN_OWNERS = 3
@@ -11,18 +12,23 @@ TOGETHER_SECONDS = 600
 class OutageWatch:
     def __init__(self) -> None:
         self._began: float | None = None
+        self._last_seen = -math.inf
 
     def excuses(
         self, now: float, quiet: Collection[tuple[str, float]], running: int, grace: float
     ) -> bool:
         """`quiet` has the owner of each quiet job and when it went quiet, of `running` jobs."""
         if not _most(quiet, running):
-            self._began = None
-        elif self._began is None:
+            if now - self._last_seen > TOGETHER_SECONDS:
+                self._began = None  # After a shorter break, as when new jobs start, it resumes.
+            return False
+        if self._began is None:
             together = [job for job in quiet if now - job[1] <= TOGETHER_SECONDS]
-            if _most(together, running - len(quiet) + len(together)):
-                self._began = now
-        return self._began is not None and now - self._began < grace
+            if not _most(together, running - len(quiet) + len(together)):
+                return False
+            self._began = now
+        self._last_seen = now
+        return now - self._began < grace
 
 
 def _most(quiet: Collection[tuple[str, float]], running: int) -> bool:

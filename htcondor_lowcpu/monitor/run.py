@@ -10,7 +10,7 @@ from ..measure import evidence
 from ..measure.probe import Probe, Reading, Unmeasurable
 from ..measure.survey import Sight
 from ..settings import Settings
-from ..verdict import EXCUSED, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING, Judge
+from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING, Judge
 from .gpu import GpuWatch
 from .startd import Slot
 
@@ -40,7 +40,7 @@ class Run:
         self._running = self._quiet = self._counting = False
         self._sight = _BUSY
         self._gpu = GpuWatch()
-        self._answered = self._doubted = -math.inf
+        self._answered = self._doubted = self._waiting_unread = -math.inf
         self._must_ask = True
         self._paused_seconds = 0.0  # Since the startd last answered.
 
@@ -99,7 +99,9 @@ class Run:
         )
         if self._quiet:
             thorough = last_chance and (self.rule.enforced or self.state != STALLED)
-            self._sight = self.probe.look(now, seconds, thorough)
+            self._sight = self.probe.look(now, seconds, 0 if thorough else self.rule.timeout / 30)
+        elif self.probe.meter is not None and not self.probe.meter.measures_waiting:
+            self._waiting_unread = now
 
     def _record(self, now: float, seconds: float, reading: Reading, surely: float) -> None:
         cpu, waited = reading.cpu, reading.waited + self._sight.waited
@@ -115,10 +117,10 @@ class Run:
                 return
         credit = self.judge.record(seconds, cpu, waited + doubt)
         self.tally.ladder.add(seconds, cpu, credit)
-        if 100 * credit >= self.rule.limit * seconds:
+        if 100 * credit < self.rule.limit * seconds:
+            self.quiet_since = now - seconds if self.quiet_since is None else self.quiet_since
+        elif self.judge.recent_credit >= self.rule.limit:  # A mere heartbeat does not end it.
             self.quiet_since = None
-        elif self.quiet_since is None:
-            self.quiet_since = now - seconds
 
     def fail(self, problem: str) -> None:
         """Trust nothing that has been measured so far."""
@@ -126,9 +128,14 @@ class Run:
         self.state, self.why = UNKNOWN, problem
         self._start_afresh()
 
+    def is_new(self, now: float) -> bool:
+        """Whether its rule is unknown, and even the shortest could not give a verdict yet."""
+        interval = self._settings.sample_interval
+        return self.slot is None and now - self.first_seen < (rule.MIN_SAMPLES - 0.5) * interval
+
     def is_blocked(self, now: float) -> bool:
         """Quiet for long enough to count towards an outage, which must be seen before a stall."""
-        patience = min(self._settings.recent_window, self.rule.timeout / 4)
+        patience = min(60, self._settings.recent_window, self.rule.timeout / 4)
         return (
             self._counting and self.quiet_since is not None and now - self.quiet_since >= patience
         )
@@ -149,7 +156,10 @@ class Run:
         return unsettled and age >= min(300, max(5, self._answered - self.since))
 
     def learn(self, now: float, slot: Slot) -> None:
-        self.rule = slot.job.rule
+        # Under a higher limit, waiting that went unread while the job looked busy would matter.
+        raised, self.rule = slot.job.rule.limit > self.rule.limit, slot.job.rule
+        if raised and now - self._waiting_unread < self.rule.timeout:
+            self._start_afresh()
         self.judge.configure(self.rule.timeout, self.rule.limit, self._settings.recent_window)
         if not (self.slot and self.slot.suspended):
             before = self.slot.suspended_seconds if self.slot else 0.0
@@ -195,12 +205,12 @@ class Run:
         if not self._running:
             return STAGING, ""
         state = self.judge.state()
-        if state == UNKNOWN:
+        if state == UNKNOWN or self.is_new(now):
             return UNKNOWN, FIRST_SAMPLE
         if slot is None or (self._must_ask and self._sight.stopped):
             return UNKNOWN, "the startd has not answered"
-        if not self._quiet:
-            return state, ""
+        if not self._quiet:  # Stalled by a rule that is new this round: it has not been looked at.
+            return LOW if state == STALLED else state, ""
         excuse = self._excuse(outage)
         if excuse:
             return EXCUSED, excuse

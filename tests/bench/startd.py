@@ -11,7 +11,7 @@ from .node import CHANGING, INTERVAL, LARGE, STEADY, cpu_seconds, verdict, wait_
 
 SLOTS, PHASE, TIMEOUT = 256, 120, 60
 CHOICE = "/etc/condor/config.d/zzz-bench.conf"
-TAPPED = f'#!/bin/bash\nexec {HOME}/cron/monitor "$@" > >(tee -a /tmp/published)\n'
+TAPPED = f'#!/bin/bash\nsleep 12\nexec {HOME}/cron/monitor "$@" > >(tee -a /tmp/published)\n'
 NAIVE = f"#!/bin/sh\nwhile :; do cat /tmp/every-slot & sleep {INTERVAL}; wait; done\n"
 PING = """
 import sys, time, htcondor2
@@ -32,7 +32,7 @@ def choose(pool, program):
     time.sleep(5)
     pool.write(CHOICE, f"LOWCPU_MONITOR = {program}")
     pool.run("condor_reconfig -startd")
-    time.sleep(2)  # The reconfig itself keeps the startd from answering.
+    time.sleep(10)  # The reconfig itself keeps the startd from answering; our monitor waits it out.
 
 
 def cost_with_turnover(pool):
@@ -58,10 +58,10 @@ def main():
         pool.write("/opt/naive", NAIVE, 0o755)
         pool.write(CHOICE, "STARTD_CRON_JOBLIST =")
         pool.start()
-        steady = pool.submit(STEADY, count=SLOTS // 2 - 4)
+        steady = pool.submit(STEADY, count=SLOTS // 2 - 8)
         pool.submit(CHANGING, count=SLOTS // 2)
-        wait_for_processes(pool, 4 * (SLOTS - 4))
-        pool.submit("work:0.2:20", count=400)  # Through the last four slots.
+        wait_for_processes(pool, 4 * (SLOTS - 8))
+        pool.submit("work:0.2:40", count=400)  # Through the last eight slots.
 
         idle_silence = longest_silence(pool, 30)
         without = cost_with_turnover(pool)

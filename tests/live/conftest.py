@@ -19,5 +19,7 @@ def pool_available():
 def pytest_collection_modifyitems(items):
     """Tests that share a pool must share a worker: group them by module and kind of pool."""
     for item in items:
-        kind = getattr(item, "callspec", None) and item.callspec.params.get("kind")
-        item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}-{kind or ''}"))
+        fixtures = item._fixtureinfo.name2fixturedefs
+        if any(each[-1].scope == "module" for each in fixtures.values()):
+            kind = getattr(item, "callspec", None) and item.callspec.params.get("kind")
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}-{kind or ''}"))

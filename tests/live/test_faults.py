@@ -99,9 +99,10 @@ def test_a_full_disk_stops_nothing_and_loses_no_record():
         wait_for("the record", lambda: '"held":true' in pool.read("/small/history"))
 
 
-def test_with_hidepid_jobs_are_unknown_until_condor_may_look():
-    with Pool("25", start=False) as pool:
-        pool.run("mount -o remount,hidepid=2 /proc")
+@pytest.mark.parametrize(("series", "level"), [("23", 1), ("25", 2)])
+def test_with_hidepid_jobs_are_unknown_until_condor_may_look(series, level):
+    with Pool(series, start=False) as pool:
+        pool.run(f"mount -o remount,hidepid={level} /proc")
         pool.start()
         watch = Watch(pool)
         watch.submit("healthy", "work:7:900")
@@ -111,7 +112,7 @@ def test_with_hidepid_jobs_are_unknown_until_condor_may_look():
         assert watch.states("hidden") == watch.states("healthy") == ["Unknown"]
         assert "hidepid" in watch.seen["hidden"][-1]["LowCPUReason"]
 
-        pool.run("mount -o remount,hidepid=2,gid=$(id -g condor) /proc")
+        pool.run(f"mount -o remount,hidepid={level},gid=$(id -g condor) /proc")
         watch.until_held("hidden")
         watch.assert_undisturbed("healthy")
         assert watch.states("healthy")[-1] == "Working"

@@ -45,6 +45,7 @@ class FakeJob:
         self.starter, self.started = node.new_pid(), int(node.now) + 1
         self.suspended, self.suspended_seconds = False, 0.0
         self.htcondor_percent = self.reaped = 0.0
+        self.reported_pid = None
         self.path = PLACES[kind].format(slot=slot)
         self.v1 = kind.endswith("cgroup1")
         own = self.path.partition(".slice/_")[0] + ".slice" if kind == "cgroup2" else self.path
@@ -202,8 +203,8 @@ class FakeNode:
         return {
             name: Slot(
                 "host", f"{job.starter}.0", f"host#{job.starter}.0", job.started, 1,
-                Job(job.rule, job.owner), job.suspended, job.suspended_seconds,
-                job.htcondor_percent,
+                Job(job.rule, job.owner, pid=job.reported_pid), job.suspended,
+                job.suspended_seconds, job.htcondor_percent,
             )
             for name in names
             if (job := self.jobs.get(name))

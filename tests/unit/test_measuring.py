@@ -1,5 +1,7 @@
 """The real readers and the real loop, on fixture trees, in the cases that no test pool has."""
 
+import os
+
 import pytest
 
 from htcondor_lowcpu.monitor.outage import OutageWatch
@@ -148,3 +150,77 @@ def test_an_outage_needs_jobs_to_go_quiet_together_and_its_grace_ends():
     watch, quiet = OutageWatch(), [(owner, 0) for owner in "abc"]
     assert [watch.excuses(now, quiet, 3, 100) for now in (60, 159, 160, 200)] == [1, 1, 0, 0]
     assert not OutageWatch().excuses(60, quiet, 3, 0)
+
+
+def test_an_outage_survives_heartbeats_and_new_jobs(node):
+    jobs = [node.add_job(timeout=1800, limit=1, owner=owner) for owner in "abc"]
+    for sample in range(400):
+        if sample == 100:
+            newcomers = [node.add_job(timeout=1800, limit=1) for _ in range(3)]
+            for job in newcomers:
+                job.use(2)
+        for job in jobs:
+            job.use(5 if sample < 10 else 0.15 * (sample % 6 == 0))
+        node.step()
+        assert "Stalled" not in {run.state for run in node.monitor.runs.values()}
+
+
+def test_a_new_rule_does_not_skip_an_excuse(node):
+    job = node.add_job(limit=1)
+    node.states(job, 30, cpu=0.2)
+    job.rule = job.rule._replace(limit=5)
+    node.monitor.configure(node.settings)
+    states = []
+    for _ in range(2):
+        job.use(0.2)
+        node.put_stat(job.pid, "lowcpu-wait", job.starter, job.cpu)
+        node.step()
+        states.append(node.run_of(job).state)
+    assert states == ["Low", "Excused"]
+
+
+def test_waiting_that_went_unread_under_a_lower_limit_convicts_nobody(node):
+    node.answers = False
+    job = node.add_job("cgroup1", timeout=60, limit=50)
+    node.states(job, 9, cpu=1, waited=9)
+    node.answers = True
+    states = node.states(job, 20, cpu=1, waited=9)
+    assert "Stalled" not in states
+    assert states[-1] == "Starved"
+
+
+def test_a_job_that_looks_like_a_hook_is_staging_until_named_and_keeps_its_daemon(node):
+    job = node.add_job("processes")
+    put(f"{node.proc}/{job.starter}/oom_score_adj", "800")
+    node.step()
+    orphan = node.new_pid()
+    node.add_process(orphan, 1, ["worker"])
+    put(f"{node.proc}/{orphan}/environ", f"_CONDOR_SCRATCH_DIR=/execute/dir_{job.starter}\0")
+    states = []
+    for sample in range(30):
+        job.reported_pid = job.pid if sample > 2 else None
+        node.put_stat(orphan, "worker", 1, cpu=10 * sample)
+        states += node.states(job, 1)
+    assert (states[0], states[-1], "Stalled" in states) == ("Staging", "Working", False)
+
+
+def test_the_command_line_of_a_blocked_process_is_not_read(node):
+    job = node.add_job()
+    job.state = "D"
+    os.unlink(f"{node.proc}/{job.pid}/cmdline")
+    os.mkdir(f"{node.proc}/{job.pid}/cmdline")  # A read fails here, where a real one would hang.
+    assert node.states(job, FULL)[-1] == "Stalled"
+    assert node.run_of(job).why == "1 process, job blocked on I/O"
+
+
+def test_a_large_node_asks_about_new_jobs_together_and_still_in_time(node):
+    for _ in range(100):
+        node.add_job(timeout=3600)
+    for _ in range(4):
+        node.step()
+    before, job = node.queries, node.add_job(timeout=30)
+    states = []
+    for _ in range(4):
+        states += node.states(job, 1)
+        node.add_job(timeout=3600)
+    assert (states, node.queries - before) == (["Unknown"] * 3 + ["Stalled"], 1)

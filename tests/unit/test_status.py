@@ -5,6 +5,7 @@ import pytest
 from htcondor_lowcpu.ads import classad
 from htcondor_lowcpu.check.node import release
 from htcondor_lowcpu.cli.status import render
+from htcondor_lowcpu.explain.story import tell
 from htcondor_lowcpu.figures import figures_of
 
 SLOT = {
@@ -64,3 +65,10 @@ def test_odd_values_stay_text():
 )  # fmt: skip
 def test_releases(version, level):
     assert [finding.level for finding in release(version)] == [level]
+
+
+def test_the_advice_to_a_job_held_by_a_long_default_is_a_longer_timeout():
+    reason = "Job used 0% of a core over the last 4h 30m (site default: 1%); 1 process."
+    held = {"JobStatus": 5, "HoldReasonCode": 21, "HoldReasonSubCode": 1701, "HoldReason": reason}
+    told = tell(classad.ClassAd(held), "7.0", "7.0", None, 0)
+    assert told.advice[0] == ("To allow it 18h of quiet", "condor_qedit 7.0 LowCPUTimeout 64800")

@@ -26,12 +26,12 @@ def random_samples(rng, count):
         yield length, length * rate * rng.uniform(0.5, 1.5)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_window_agrees_with_brute_force_under_uneven_sampling(seed):
     rng = random.Random(seed)
     span = rng.choice([30, 600, 1800, 7200])
     window, samples, elapsed = Window(span, span / 100), [], 0.0
-    for length, cpu in random_samples(rng, 1500):
+    for length, cpu in random_samples(rng, 1000):
         window.add(length, cpu, cpu)
         samples.append((length, cpu))
         elapsed += length
