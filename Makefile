@@ -51,7 +51,7 @@ test-oldest:
 	touch $(VENV)-3.9/ready; }
 	$(VENV)-3.9/bin/python -m pytest -q tests/unit
 
-# PARTS may name some of: sampling startd memory hooks status verdicts report audit
+# PARTS may name some of: sampling startd arrival memory hooks status verdicts report audit
 bench: $(VENV)/ready pool
 	$(VENV)/bin/python -m tests.bench $(PARTS)
 

@@ -14,25 +14,29 @@ T = TypeVar("T")
 
 
 class Failed(Exception):
-    """The isolated code raised, died or ran out of time."""
+    """The isolated code gave no result."""
 
 
-def call(function: Callable[[], T], seconds: float) -> T:
-    """The result of `function`, computed in a child process."""
+class Unfinished(Failed):
+    """It was not started, or not in time. That says more of the machine than of the code."""
+
+
+def call(function: Callable[[], T], seconds: float, cpu_seconds: float = 0) -> T:
+    """The result of `function`, computed in a child process. 0 sets no limit on its CPU time."""
     reader, writer = os.pipe()
     try:
         child = os.fork()
     except OSError as problem:
         os.close(reader)
         os.close(writer)
-        raise Failed(f"cannot start a process: {problem.strerror}") from None
+        raise Unfinished(f"cannot start a process: {problem.strerror}") from None
     if child == 0:
-        _serve(function, writer, seconds)
+        _serve(function, writer, seconds, cpu_seconds)
     os.close(writer)
     try:
         succeeded, outcome = pickle.loads(read_all(reader, time.monotonic() + seconds))
     except (EOFError, pickle.UnpicklingError):
-        raise Failed("it crashed") from None
+        raise Failed("it crashed or used too much CPU") from None
     finally:
         os.close(reader)
         os.kill(child, signal.SIGKILL)
@@ -43,9 +47,10 @@ def call(function: Callable[[], T], seconds: float) -> T:
     return result
 
 
-def _serve(function: Callable[[], object], writer: int, seconds: float) -> None:
+def _serve(function: Callable[[], object], writer: int, seconds: float, cpu_seconds: float) -> None:
     try:
         signal.alarm(max(0, int(seconds)) + 2)  # Ends the child even if the parent has been killed.
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
         silence = os.open(os.devnull, os.O_WRONLY)
         os.dup2(silence, 1)
         os.dup2(silence, 2)
@@ -68,4 +73,4 @@ def read_all(reader: int, deadline: float) -> bytes:
         chunks.append(os.read(reader, 1 << 16))
         if not chunks[-1]:
             return b"".join(chunks)
-    raise Failed("it took too long")
+    raise Unfinished("it took too long")

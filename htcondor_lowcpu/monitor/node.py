@@ -21,6 +21,7 @@ from .outage import OutageWatch
 from .reason import reason
 from .run import FIRST_SAMPLE, Run
 from .startd import SLOTS_PER_QUERY, Startd
+from .state import decide
 
 _ASKING_SECONDS = 10  # Per round. The rest wait for the next, so that sampling goes on.
 _LARGE_NODE = 100
@@ -137,7 +138,7 @@ class Node:
             for run in runs
             if run.quiet_since is not None and run.slot and run.is_blocked(now)
         ]
-        measured = sum(run.is_measured for run in runs)
+        measured = sum(run.counting for run in runs)
         outage = self._outage.excuses(now, blocked, measured, self.settings.outage_grace)
         if outage != self._in_outage:
             self._in_outage = outage
@@ -147,7 +148,7 @@ class Node:
 
     def _decide(self, run: Run, now: float, outage: bool) -> None:
         before = run.state
-        if not run.decide(now, outage):
+        if not decide(run, now, outage):
             return
         routine = {before, run.state} <= {STAGING, UNKNOWN, WORKING, LOW}
         if not routine or (run.state == UNKNOWN and run.why != FIRST_SAMPLE):

@@ -1,31 +1,29 @@
-"""One run of one job: from its readings and the startd's answers to its state."""
+"""What is known of one run of one job, from its readings and the startd's answers."""
 
 from __future__ import annotations
 
 import math
 
-from .. import rule, text
+from .. import rule
 from ..history.tally import Tally
-from ..measure import evidence
 from ..measure.probe import Probe, Reading, Unmeasurable
 from ..measure.survey import Sight
 from ..settings import Settings
-from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING, Judge
+from ..verdict import STALLED, UNKNOWN, WORKING, Judge
 from .gpu import GpuWatch
 from .startd import Slot
 
 FIRST_SAMPLE = "it has only just started"
 _MAX_GAP_SAMPLES = 3  # In a longer gap between samples the job may have been suspended unseen.
 _CONFIRMATION_SECONDS = 30
-_HTCONDOR_LAG_SECONDS = 180  # How long CpusUsage can go on showing work that has ended.
 _BUSY = Sight()
 
 
 class Run:
-    """Each round: `sample`, `learn` if it `wants_answer`, then `decide`. Times are monotonic."""
+    """Each round: `sample`, `learn` if it `wants_answer`, `state.decide`. Times are monotonic."""
 
     def __init__(self, slot_name: str, probe: Probe, settings: Settings, now: float) -> None:
-        self.slot_name, self.probe, self._settings = slot_name, probe, settings
+        self.slot_name, self.probe, self.settings = slot_name, probe, settings
         self.slot: Slot | None = None
         self.rule = rule.fallback(settings)
         self.judge = Judge(self.rule.timeout, self.rule.limit, settings.recent_window)
@@ -36,16 +34,18 @@ class Run:
         self.obstacle = ""  # Set from outside when the job cannot be measured at all.
         self.quiet_since: float | None = None
 
-        self._problem = ""
-        self._running = self._quiet = self._counting = False
-        self._sight = _BUSY
-        self._gpu = GpuWatch()
-        self._answered = self._doubted = self._waiting_unread = -math.inf
-        self._must_ask = True
+        self.problem = ""  # Why the last sample failed.
+        self.running = False  # It had a process.
+        self.counting = False  # Its window is running.
+        self.quiet = False  # It used little enough CPU to be looked at closely.
+        self.sight = _BUSY
+        self.gpu = GpuWatch()
+        self._answered = self.doubted = self._waiting_unread = -math.inf
+        self.must_ask = True
         self._paused_seconds = 0.0  # Since the startd last answered.
 
     def configure(self, settings: Settings) -> None:
-        self._settings, self._must_ask = settings, True
+        self.settings, self.must_ask = settings, True
         self.rule = self.rule._replace(enforced=False)  # Until the job's ad has been read again.
 
     def sample(self, now: float) -> None:
@@ -53,20 +53,20 @@ class Run:
         self.sampled = now
         spent = self.tally.state_seconds
         spent[self.state] = spent.get(self.state, 0.0) + seconds
-        was_stopped, was_counting = self._sight.stopped, self._counting
+        was_stopped, was_counting = self.sight.stopped, self.counting
         reading = self._read(now, seconds)
         self.tally.cpu_seconds += reading.cpu
 
         suspended = self.slot is not None and self.slot.suspended
-        if self._sight.stopped != was_stopped or (suspended and not self._quiet):
-            self._must_ask = True
-        self._counting = self._running and not (
-            (suspended and self._quiet) or (self._sight.stopped and self._must_ask)
+        if self.sight.stopped != was_stopped or (suspended and not self.quiet):
+            self.must_ask = True
+        self.counting = self.running and not (
+            (suspended and self.quiet) or (self.sight.stopped and self.must_ask)
         )
         if first:
             return
         # For how much of the interval is it known to have been running?
-        if not self._counting or seconds > _MAX_GAP_SAMPLES * self._settings.sample_interval:
+        if not self.counting or seconds > _MAX_GAP_SAMPLES * self.settings.sample_interval:
             surely = 0.0
         elif reading.age is not None:
             surely = min(reading.age, seconds)
@@ -75,41 +75,41 @@ class Run:
         self._record(now, seconds, reading, surely)
 
     def _read(self, now: float, seconds: float) -> Reading:
-        self._problem, self._sight, self._quiet = self.obstacle, _BUSY, False
+        self.problem, self.sight, self.quiet = self.obstacle, _BUSY, False
         reading = Reading(False)
-        if not self._problem:
+        if not self.problem:
             try:
                 reading = self.probe.read(now)
                 if reading.running:
                     self._look_if_quiet(now, seconds, reading.cpu)
             except Unmeasurable as problem:
-                self._problem = str(problem)
-                self._start_afresh()  # What was read before may not have been all of the job.
+                self.problem = str(problem)
+                self.start_afresh()  # What was read before may not have been all of the job.
             except (OSError, ValueError, IndexError) as problem:
-                self._problem = f"reading its counters failed ({problem})"
-        self._running = reading.running and not self._problem
+                self.problem = f"reading its counters failed ({problem})"
+        self.running = reading.running and not self.problem
         return reading
 
     def _look_if_quiet(self, now: float, seconds: float, cpu: float) -> None:
         if self.probe.meter is not None:
             self.source = self.probe.meter.source
         last_chance = self.judge.seconds_left <= seconds
-        self._quiet = (
+        self.quiet = (
             100 * cpu < self.rule.limit * seconds or last_chance or self.judge.state() != WORKING
         )
-        if self._quiet:
+        if self.quiet:
             thorough = last_chance and (self.rule.enforced or self.state != STALLED)
-            self._sight = self.probe.look(now, seconds, 0 if thorough else self.rule.timeout / 30)
+            self.sight = self.probe.look(now, seconds, 0 if thorough else self.rule.timeout / 30)
         elif self.probe.meter is not None and not self.probe.meter.measures_waiting:
             self._waiting_unread = now
 
     def _record(self, now: float, seconds: float, reading: Reading, surely: float) -> None:
-        cpu, waited = reading.cpu, reading.waited + self._sight.waited
+        cpu, waited = reading.cpu, reading.waited + self.sight.waited
         doubt = reading.doubtful_cpu + (seconds if reading.blind else 0.0)
         if doubt and self.slot and self.slot.htcondor_percent >= self.rule.limit:
             cpu, doubt = cpu + reading.doubtful_cpu, doubt - reading.doubtful_cpu
         if doubt:
-            self._doubted = now
+            self.doubted = now
         if surely < seconds:
             self._paused_seconds += seconds
             seconds = max(surely, self.judge.running_time_for(cpu, seconds))
@@ -124,141 +124,64 @@ class Run:
 
     def fail(self, problem: str) -> None:
         """Trust nothing that has been measured so far."""
-        self._problem, self._counting = problem, False
+        self.problem, self.counting = problem, False
         self.state, self.why = UNKNOWN, problem
-        self._start_afresh()
+        self.start_afresh()
 
     def is_new(self, now: float) -> bool:
         """Whether its rule is unknown, and even the shortest could not give a verdict yet."""
-        interval = self._settings.sample_interval
+        interval = self.settings.sample_interval
         return self.slot is None and now - self.first_seen < (rule.MIN_SAMPLES - 0.5) * interval
 
     def is_blocked(self, now: float) -> bool:
         """Quiet for long enough to count towards an outage, which must be seen before a stall."""
-        patience = min(60, self._settings.recent_window, self.rule.timeout / 4)
-        return (
-            self._counting and self.quiet_since is not None and now - self.quiet_since >= patience
-        )
-
-    @property
-    def is_measured(self) -> bool:
-        return self._counting
+        patience = min(60, self.settings.recent_window, self.rule.timeout / 4)
+        return self.counting and self.quiet_since is not None and now - self.quiet_since >= patience
 
     def wants_answer(self, now: float) -> bool:
         age = now - self._answered
-        if self.slot is None or self._must_ask:
+        if self.slot is None or self.must_ask:
             return True
-        if self._counting and self.judge.seconds_left == 0 and not self._is_confirmed(now):
+        if self.counting and self.judge.seconds_left == 0 and not self.is_confirmed(now):
             return True
-        if self._quiet and self.slot.gpus:
+        if self.quiet and self.slot.gpus:
             return age >= min(60, self.rule.timeout / 4)
-        unsettled = self.slot.suspended or self.probe.has_doubtful_child or self._doubted == now
+        unsettled = self.slot.suspended or self.probe.has_doubtful_child or self.doubted == now
         return unsettled and age >= min(300, max(5, self._answered - self.since))
 
     def learn(self, now: float, slot: Slot) -> None:
         # Under a higher limit, waiting that went unread while the job looked busy would matter.
         raised, self.rule = slot.job.rule.limit > self.rule.limit, slot.job.rule
         if raised and now - self._waiting_unread < self.rule.timeout:
-            self._start_afresh()
-        self.judge.configure(self.rule.timeout, self.rule.limit, self._settings.recent_window)
+            self.start_afresh()
+        self.judge.configure(self.rule.timeout, self.rule.limit, self.settings.recent_window)
         if not (self.slot and self.slot.suspended):
             before = self.slot.suspended_seconds if self.slot else 0.0
             self._allow_for_suspension(min(slot.suspended_seconds - before, now - self.first_seen))
-        self.slot, self._answered, self._must_ask = slot, now, False
+        self.slot, self._answered, self.must_ask = slot, now, False
         self._paused_seconds = 0.0
-        self._counting = self._running and not slot.suspended
+        self.counting = self.running and not slot.suspended
         self.probe.job_pid = slot.job.pid
-        self._gpu.note(now, slot.gpu_seconds)
+        self.gpu.note(now, slot.gpu_seconds)
         if slot.job.is_vm:
-            self.obstacle = self._problem = "a virtual machine runs outside the job's processes"
+            self.obstacle = self.problem = "a virtual machine runs outside the job's processes"
 
     def _allow_for_suspension(self, seconds: float) -> None:
         """Whatever part of it fell between samples has been counted as running time."""
-        interval = self._settings.sample_interval
+        interval = self.settings.sample_interval
         if seconds - self._paused_seconds > interval + 1:
-            self._start_afresh()
+            self.start_afresh()
         elif seconds > 0:
             self.judge.forgive(min(seconds, 2 * interval))
 
-    def decide(self, now: float, outage: bool) -> bool:
-        """Settle the state, and say whether it changed."""
-        state, self.why = self._state(now, outage)
-        if state == EXCUSED:
-            self._start_afresh()
-        if state == STALLED and self.state != STALLED:
-            self.tally.stall_window_seconds += self.rule.timeout
-        if state == STALLED:
-            self.tally.would_hold = self.tally.would_hold or not self.rule.waiver
-        if state not in (STAGING, UNKNOWN):
-            self.tally.verdict_stands = state == STALLED and self.rule.enforced
-        changed = state != self.state
-        if changed:
-            self.state, self.since = state, now
-        return changed
-
-    def _state(self, now: float, outage: bool) -> tuple[str, str]:
-        slot = self.slot
-        if slot and slot.suspended and not self._must_ask:
-            return SUSPENDED, ""
-        if self._problem:
-            return UNKNOWN, self._problem
-        if not self._running:
-            return STAGING, ""
-        state = self.judge.state()
-        if state == UNKNOWN or self.is_new(now):
-            return UNKNOWN, FIRST_SAMPLE
-        if slot is None or (self._must_ask and self._sight.stopped):
-            return UNKNOWN, "the startd has not answered"
-        if not self._quiet:  # Stalled by a rule that is new this round: it has not been looked at.
-            return LOW if state == STALLED else state, ""
-        excuse = self._excuse(outage)
-        if excuse:
-            return EXCUSED, excuse
-        if state == WORKING:
-            return state, ""
-        if slot.gpus and not self._gpu.known:
-            self._start_afresh()
-            return UNKNOWN, "it uses little CPU, and the startd has no figures for its GPU"
-        if state == STARVED and now - self._doubted <= self._settings.recent_window:
-            return UNKNOWN, "without a cgroup, some work that may be its own cannot be counted"
-        return self._verdict(now, slot) if state == STALLED else (state, "")
-
-    def _excuse(self, outage: bool) -> str:
-        if self._sight.says_it_waits:
-            return "it says that it waits on purpose"
-        if self._gpu.busy:
-            return "its GPU is busy"
-        if self.probe.has_login:
-            return "someone is in it with condor_ssh_to_job"
-        if outage and self.quiet_since is not None:
-            return "most jobs on this node went quiet together, so the fault may be the site's"
-        return ""
-
-    def _verdict(self, now: float, slot: Slot) -> tuple[str, str]:
-        """The last checks, which can only spare the job."""
-        if not self._is_confirmed(now):
-            return UNKNOWN, "it looks stalled, but the startd has not answered"
-        if self.state == STALLED:
-            return STALLED, self.why
-        quiet_for = 0.0 if self.quiet_since is None else now - self.quiet_since
-        if (
-            self.source == "processes"
-            and quiet_for > _HTCONDOR_LAG_SECONDS
-            and slot.htcondor_percent >= self.rule.limit
-        ):
-            return UNKNOWN, f"HTCondor sees {text.percent(slot.htcondor_percent)} of a core in use"
-        processes = self.probe.processes()
-        self.tally.processes = evidence.table(processes)
-        return STALLED, evidence.summary(processes)
-
-    def _is_confirmed(self, now: float) -> bool:
+    def is_confirmed(self, now: float) -> bool:
         """A verdict needs the startd's word, from this round, that the job is not suspended."""
-        if self._must_ask:
+        if self.must_ask:
             return False
         if self.state != STALLED:
             return self._answered == now
         return not self.rule.enforced or now - self._answered <= _CONFIRMATION_SECONDS
 
-    def _start_afresh(self) -> None:
+    def start_afresh(self) -> None:
         self.judge.start_afresh()
         self.tally.ladder.start_afresh()

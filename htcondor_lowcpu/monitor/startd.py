@@ -14,8 +14,8 @@ from ..measure.starters import SLOT_NAME
 from ..settings import Settings
 
 SLOTS_PER_QUERY = 32  # The startd does nothing else while it answers.
-_EVALUATION_SECONDS = 2
-_SINGLY_SECONDS = 10
+_EVALUATION_SECONDS = 20
+_CPU_SECONDS = 2  # A job is blamed by CPU time only: on a loaded node everything is slow.
 _VM_UNIVERSE = 13
 _GPU_SILENCE_SECONDS = 120
 _JOB_ID = re.compile(r"\d+\.\d+")
@@ -107,19 +107,19 @@ class Startd:
 
 def parse_snapshot(output: str, settings: Settings) -> dict[str, Slot]:
     """In a child: a user's expression may never end, or crash it, and the bindings leak memory."""
-    try:
+    deadline = time.monotonic() + _EVALUATION_SECONDS
+    with contextlib.suppress(isolation.Failed):
         return isolation.call(
             lambda: {name: _slot(group, settings) for name, group in _group(output).items()},
             _EVALUATION_SECONDS,
+            _CPU_SECONDS,
         )
-    except isolation.Failed:
-        # Those that there is no time for are asked about again in the next round.
-        deadline = time.monotonic() + _SINGLY_SECONDS
-        return {
-            name: _slot_alone(group, settings)
-            for name, group in _group(output).items()
-            if time.monotonic() < deadline
-        }
+    # Find the job at fault. Those that there is no time for are asked about again next round.
+    slots = {}
+    with contextlib.suppress(isolation.Unfinished):
+        for name, group in _group(output).items() if time.monotonic() < deadline else ():
+            slots[name] = _slot_alone(group, settings, deadline - time.monotonic())
+    return slots
 
 
 def _parse(output: str) -> list[ads.Ad]:
@@ -161,9 +161,11 @@ def _alike(candidates: list[ads.Ad], public: ads.Ad, name: str) -> list[ads.Ad]:
     return [ad for ad in candidates if ads.string(ad, name) == wanted]
 
 
-def _slot_alone(group: dict[str, ads.Ad], settings: Settings) -> Slot:
+def _slot_alone(group: dict[str, ads.Ad], settings: Settings, seconds: float) -> Slot:
     try:
-        return isolation.call(lambda: _slot(group, settings), _EVALUATION_SECONDS / 2)
+        return isolation.call(lambda: _slot(group, settings), seconds, _CPU_SECONDS / 2)
+    except isolation.Unfinished:
+        raise
     except isolation.Failed as failure:
         problem = f"its attributes could not be evaluated ({failure})"
         waived = rule.fallback(settings)._replace(waiver=rule.UNUSABLE, problem=problem)

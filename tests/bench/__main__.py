@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-PARTS = ("sampling", "startd", "memory", "hooks", "status", "verdicts", "report", "audit")
+PARTS = (
+    "sampling",
+    "startd",
+    "arrival",
+    "memory",
+    "hooks",
+    "status",
+    "verdicts",
+    "report",
+    "audit",
+)
 
 chosen = sys.argv[1:] or PARTS
 if not set(chosen) <= set(PARTS):

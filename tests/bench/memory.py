@@ -12,6 +12,7 @@ from htcondor_lowcpu.monitor.publisher import Publisher
 from htcondor_lowcpu.monitor.record import record
 from htcondor_lowcpu.monitor.run import Run
 from htcondor_lowcpu.monitor.startd import Job, Slot
+from htcondor_lowcpu.monitor.state import decide
 from htcondor_lowcpu.rule import Rule
 from htcondor_lowcpu.settings import Settings
 
@@ -50,7 +51,7 @@ def main():
                 run = runs[name] = Run(name, Probe(rng, now), SETTINGS, now)
                 run.learn(now, Slot("host", f"{now}.0", f"ap#{now}.0", now, 1, Job(Rule(DAY, 1))))
             run.sample(now)
-            run.decide(now, outage=False)
+            decide(run, now, outage=False)
             if now >= run.probe.end:
                 history.add(record(runs.pop(name), run.slot, now, 0, 0, ended=True))
                 history.flush("")

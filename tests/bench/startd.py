@@ -9,20 +9,10 @@ from ..pool.pool import HOME, Pool
 from ..pool.watch import HELD
 from .node import CHANGING, INTERVAL, LARGE, STEADY, cpu_seconds, verdict, wait_for_processes
 
-SLOTS, PHASE, TIMEOUT = 256, 120, 60
+SLOTS, PHASE, TIMEOUT = 256, 120, 30
 CHOICE = "/etc/condor/config.d/zzz-bench.conf"
-TAPPED = f'#!/bin/bash\nsleep 12\nexec {HOME}/cron/monitor "$@" > >(tee -a /tmp/published)\n'
+TAPPED = f'#!/bin/bash\nexec {HOME}/cron/monitor "$@" > >(tee -a /tmp/published)\n'
 NAIVE = f"#!/bin/sh\nwhile :; do cat /tmp/every-slot & sleep {INTERVAL}; wait; done\n"
-PING = """
-import sys, time, htcondor2
-startd = htcondor2.Collector(open("/var/log/condor/.startd_address").readline().strip())
-end, longest = time.monotonic() + float(sys.argv[1]), 0
-while (began := time.monotonic()) < end:
-    startd.query(htcondor2.AdType.StartDaemon, projection=["Name"])
-    longest = max(longest, time.monotonic() - began)
-    time.sleep(0.1)
-print(longest)
-"""
 
 
 def choose(pool, program):
@@ -32,20 +22,15 @@ def choose(pool, program):
     time.sleep(5)
     pool.write(CHOICE, f"LOWCPU_MONITOR = {program}")
     pool.run("condor_reconfig -startd")
-    time.sleep(10)  # The reconfig itself keeps the startd from answering; our monitor waits it out.
 
 
-def cost_with_turnover(pool):
+def cost_with_turnover(pool, seconds=PHASE):
     """The startd's CPU seconds per sample interval, while a job starts every 5 s."""
     startd = pool.run("pgrep -xo condor_startd").stdout.strip()
-    time.sleep(3 * INTERVAL)
+    time.sleep(INTERVAL)
     before = cpu_seconds(pool, startd, children=False)
-    time.sleep(PHASE)
-    return (cpu_seconds(pool, startd, children=False) - before) * INTERVAL / PHASE
-
-
-def longest_silence(pool, seconds):
-    return float(pool.run(["python3", "-c", PING, str(seconds)], timeout=seconds + 120).stdout)
+    time.sleep(seconds)
+    return (cpu_seconds(pool, startd, children=False) - before) * INTERVAL / seconds
 
 
 def published(pool):
@@ -63,17 +48,14 @@ def main():
         wait_for_processes(pool, 4 * (SLOTS - 8))
         pool.submit("work:0.2:40", count=400)  # Through the last eight slots.
 
-        idle_silence = longest_silence(pool, 30)
-        without = cost_with_turnover(pool)
+        without = cost_with_turnover(pool, PHASE / 2)
         choose(pool, "/opt/tapped")
-        silence = longest_silence(pool, 50)
-        print(f"longest silence without the monitor: {idle_silence:.2f} s")
-        verdict("longest silence as 256 jobs appear to it at once", silence, 1, "s")
+        time.sleep(5 * INTERVAL)  # For it to publish every slot once.
 
         before = len(published(pool))
         ours = cost_with_turnover(pool)
         ads = published(pool)[before:]
-        minutes = (PHASE + 3 * INTERVAL) / 60
+        minutes = (PHASE + INTERVAL) / 60
         forced = sum("update:true" in ad for ad in ads)
         print(f"a minute: {len(ads) / minutes:.1f} ads, {forced / minutes:.1f} forced updates")
 
@@ -98,14 +80,14 @@ def main():
 
         pool.run(["condor_rm", steady])
         hangs = pool.submit(
-            "work:20:30 note:hang hang", priority=9, LowCPUTimeout=TIMEOUT, LowCPULimit=0.5
+            "work:20:10 note:hang hang", priority=9, LowCPUTimeout=TIMEOUT, LowCPULimit=0.5
         )
         held = pool.wait_for_status(hangs, HELD, 400)["EnteredCurrentStatus"]
         delay = held - pool.path("/tmp/notes/hang").stat().st_mtime
         verdict("from hang to hold", delay, TIMEOUT + INTERVAL + 15, "s")
 
         choose(pool, "/opt/naive")
-        naive = cost_with_turnover(pool)
+        naive = cost_with_turnover(pool, PHASE / 3)
         print(
             f"startd CPU a round: {without:.2f} s alone, {ours:.2f} s with us, {naive:.2f} s naive"
         )

@@ -1,0 +1,44 @@
+"""Reading a snapshot, when a job's ad or the machine makes that hard."""
+
+import time
+
+from htcondor_lowcpu import rule
+from htcondor_lowcpu.monitor import startd
+from htcondor_lowcpu.settings import Settings
+
+
+def snapshot(*jobs):
+    lines = []
+    for n, attributes in enumerate(jobs, 1):
+        job = f'GlobalJobId = "ap#{n}"'
+        lines.append(
+            f'[MyType = "Machine"; Name = "slot{n}@h"; JobId = "{n}.0"; JobStart = 9; {job}]'
+        )
+        lines.append(f'[MyType = "Slot.Claim"; LowCPUTimeout = 60; {job}; {attributes}]')
+    return "{\n" + "\n,\n".join(lines) + "\n}\n"
+
+
+def hinder(monkeypatch, obstacle):
+    """Have `obstacle` run whenever the rule of a job with the attribute Slow is made."""
+    rule_for = rule.rule_for
+
+    def hindered(job, settings):
+        if "Slow" in job:
+            obstacle()
+        return rule_for(job, settings)
+
+    monkeypatch.setattr(rule, "rule_for", hindered)
+
+
+def test_a_job_that_cannot_be_evaluated_is_waived_and_the_others_are_not(monkeypatch):
+    monkeypatch.setattr(startd, "_CPU_SECONDS", 0.4)
+    hinder(monkeypatch, lambda: sum(iter(int, 1)))
+    slots = startd.parse_snapshot(snapshot("Slow = 1", 'Name = "slot1@h"'), Settings())
+    rules = {name: (s.job.rule.waiver, s.job.rule.enforced) for name, s in slots.items()}
+    assert rules == {"slot1": ("unusable", False), "slot2": ("", True)}
+
+
+def test_a_slow_machine_is_not_the_jobs_fault(monkeypatch):
+    monkeypatch.setattr(startd, "_EVALUATION_SECONDS", 0.1)
+    hinder(monkeypatch, lambda: time.sleep(9))
+    assert startd.parse_snapshot(snapshot("Slow = 1"), Settings()) == {}
