@@ -93,4 +93,4 @@ def _plain(ad: ads.Ad) -> dict[str, Any]:
         found = json.loads(ad.printJson(), strict=False)
     except ValueError:
         found = {name: ads.value(ad, name) for name in PROJECTION}
-    return {name: found[name] for name, kind in _TYPES.items() if isinstance(found.get(name), kind)}
+    return {name: value for name, value in found.items() if isinstance(value, _TYPES.get(name, ()))}

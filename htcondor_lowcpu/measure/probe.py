@@ -115,7 +115,10 @@ class Probe:
 
         last_work = 0.0
         if not roots.keys() & self._roots.keys():
-            last_work, self._scattered = self._uncounted_work(), set()
+            # What the starter reaped before the job first ran was its hooks and transfers.
+            if roots or self._reaped is not None:
+                last_work = self._uncounted_work()
+            self._scattered = set()
             self._drop_meter()
         elif isinstance(self.meter, TreeMeter):
             for pid in roots.keys() - self._roots.keys():

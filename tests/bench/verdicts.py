@@ -5,7 +5,7 @@ import time
 from ..pool.pool import Pool
 from ..pool.watch import HELD, Watch
 
-TIMEOUT, LIMIT, DURATION = 30, 5, 330
+TIMEOUT, LIMIT, DURATION = 30, 5, 280
 # No cgroups, as HTCondor's own figures work there in any test pool. Its intervals are shortened
 # to the monitor's.
 SITE = f"""

@@ -39,11 +39,11 @@ def watch(kind):
     with Pool.of_kind(kind, SITE) as pool:
         watch = Watch(pool)
         # The first slot's name is a prefix of those from the tenth on.
-        watch.submit("steady", "work:15:900")
+        watch.submit("steady", "meter:steady work:15:900")
         watch.submit("hangs_later", f"work:10:{3 * TIMEOUT} NOTE hang")
         watch.submit("bursty", "bursts:8:900")
-        watch.submit("children", "children:8:900")
-        watch.submit("daemon", "daemon:8:900")
+        watch.submit("children", "meter:children children:8:900")
+        watch.submit("daemon", "meter:daemon daemon:8:900")
         watch.submit("asleep", "NOTE hang")
         watch.submit("static", "NOTE hang", WantsStatic="true", requirements="SlotTypeID == 2")
         watch.submit(
@@ -99,11 +99,25 @@ def test_an_unusable_value_is_reported(watch):
     assert problem in watch.pool.read(LOG)
 
 
-@pytest.mark.parametrize(("name", "true_rate"), [("steady", 15), ("children", 8), ("daemon", 8)])
-def test_the_recent_rate_is_within_three_points(watch, name, true_rate):
-    rates = watch.values(name, "RecentCPUPercentUsage")[-10:]
-    assert len(rates) == 10
-    assert all(abs(rate - true_rate) <= 3 for rate in rates), rates
+def true_rates(watch, name, sample_time):
+    """By the job's own CPU clock, which can differ from its aim while it makes up for a delay.
+
+    A sample's time is published to the second, and a window starts somewhere between two samples.
+    """
+    lines = watch.pool.read(f"/tmp/meter-{name}").split("\n")[:-1]
+    marks = [tuple(map(float, line.split())) for line in lines]
+    ends = [mark for mark in marks if -0.5 <= mark[0] - sample_time <= 1.5]
+    starts = [mark for mark in marks if -12 <= mark[0] - sample_time <= -7]
+    return [100 * (end[1] - start[1]) / (end[0] - start[0]) for end in ends for start in starts]
+
+
+@pytest.mark.parametrize("name", ["steady", "children", "daemon"])
+def test_the_recent_rate_is_within_three_points(watch, name):
+    shown = {s["LowCPUSampleTime"]: s["RecentCPUPercentUsage"] for s in watch.seen[name][-10:]}
+    for sample_time, rate in shown.items():
+        true = true_rates(watch, name, sample_time)
+        assert min(true) > 3
+        assert min(abs(rate - each) for each in true) <= 3, (rate, true)
 
 
 def test_the_source_is_the_cgroup_where_there_is_one(watch, kind):

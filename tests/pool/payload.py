@@ -17,6 +17,7 @@ until:NAME                block until the test opens the gate of this name
 checkpoint:TIMES          exit 85, unless it has done so that often
 stop, pin                 stop itself; keep to the first CPU
 note:NAME                 write the time to /tmp/notes/NAME
+meter:NAME                while working, log the time and its CPU clock to /tmp/meter-NAME
 name:HEX                  take this process name
 exit:STATUS
 """
@@ -25,6 +26,13 @@ import os
 import signal
 import sys
 import time
+
+meter = None
+
+
+def keep_meter(name):
+    global meter
+    meter = open(f"/tmp/meter-{name}", "w")  # noqa: SIM115
 
 
 def burn(seconds):
@@ -43,6 +51,8 @@ def paced(percent, seconds, spend=burn, period=0.25):
         owed = float(percent) / 100 * (time.monotonic() - start + period) - (used() - before)
         if owed > 0:
             spend(owed)
+        if meter:
+            print(time.time(), used(), file=meter, flush=True)
         time.sleep(period - (time.monotonic() - start) % period)
 
 
@@ -159,6 +169,7 @@ STEPS = {
     "hang": lambda: time.sleep(86400),
     "spin": spin,
     "note": note,
+    "meter": keep_meter,
     "name": rename,
     "exit": lambda status: sys.exit(int(status)),
 }

@@ -120,5 +120,7 @@ class Watch:
         self.assert_held_in_time(name, **allowance)
 
     def assert_undisturbed(self, name):
+        """Still in its first run. Shadows do not tell: one may have been sent to a dying claim."""
         ad = self.ads[name]
-        assert (ad["JobStatus"], ad["NumShadowStarts"]) == (RUNNING, 1), ad.get("HoldReason")
+        assert (ad["JobStatus"], ad.get("NumHolds")) == (RUNNING, None), ad.get("HoldReason")
+        assert len(set(self.values(name, "JobStart"))) == 1
