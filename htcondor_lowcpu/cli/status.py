@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import re
 import time
@@ -30,13 +31,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     found = daemons.query_collector(options.pool, "Startd", _selection(options), PROJECTION)
-    slots = [figures_of(ad) for ad in found]
+    slots = read_slots(found)
     if options.json:
         print(json.dumps(_as_json(slots)))
     else:
         print(render(slots, time.time()))
     asked_for_some = options.which or options.name or options.constraint
     return FOUND if asked_for_some and not any(slot.job for slot in slots) else OK
+
+
+def read_slots(found: list[ads.Ad]) -> list[Figures]:
+    gc.disable()  # Nothing from here on forms a cycle, and a large pool makes millions of objects.
+    return [figures_of(ad) for ad in found]
 
 
 def _selection(options: argparse.Namespace) -> str:

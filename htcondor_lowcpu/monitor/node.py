@@ -18,6 +18,7 @@ from ..settings import Settings
 from ..verdict import LOW, STAGING, STALLED, UNKNOWN, WORKING
 from .log import Log
 from .outage import OutageWatch
+from .publisher import PAUSE_SECONDS
 from .reason import reason
 from .run import FIRST_SAMPLE, Run
 from .startd import SLOTS_PER_QUERY, Startd
@@ -116,6 +117,8 @@ class Node:
         for first in range(0, len(runs), SLOTS_PER_QUERY):
             if time.monotonic() > deadline:
                 return
+            if first:
+                time.sleep(PAUSE_SECONDS)
             batch = runs[first : first + SLOTS_PER_QUERY]
             try:
                 slots = self._startd.slots([run.slot_name for run in batch], self.settings)

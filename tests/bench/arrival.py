@@ -10,11 +10,11 @@ from .node import LARGE, verdict, wait_for_processes
 
 GATED = f'#!/bin/sh\nuntil [ -e /tmp/go ]; do sleep 1; done\nexec {HOME}/cron/monitor "$@"\n'
 PING = """
-import sys, time, htcondor2
-startd = htcondor2.Collector(open("/var/log/condor/.startd_address").readline().strip())
+import subprocess, sys, time
+address = open("/var/log/condor/.startd_address").readline().strip()
 end, longest = time.monotonic() + float(sys.argv[1]), 0
 while (began := time.monotonic()) < end:
-    startd.query(htcondor2.AdType.StartDaemon, projection=["Name"])
+    subprocess.check_output(["condor_config_val", "-address", address, "LOG"])
     longest = max(longest, time.monotonic() - began)
     time.sleep(0.1)
 print(longest)
@@ -32,8 +32,8 @@ def main():
         pool.start()
         pool.submit("9999", executable="/bin/sleep", count=256)
         wait_for_processes(pool, 256)
-        time.sleep(15)
-        print(f"longest silence without the monitor: {longest_silence(pool, 20):.2f} s")
+        time.sleep(10)
+        print(f"longest silence without the monitor: {longest_silence(pool, 15):.2f} s")
         pool.write("/tmp/go", "")
         verdict("longest silence with it", longest_silence(pool, 55), 1, "s")
         shown = sum(slot.get("LowCPUState") == "Low" for slot in pool.slots("LowCPUState"))

@@ -3,8 +3,7 @@
 import time
 
 from htcondor_lowcpu.ads import classad
-from htcondor_lowcpu.cli.status import render
-from htcondor_lowcpu.figures import figures_of
+from htcondor_lowcpu.cli.status import read_slots, render
 
 from .node import verdict
 
@@ -21,7 +20,7 @@ LowCPUSampleTime = 8980; LowCPURuleTimeout = 1800; LowCPURuleLimit = 1.0 ]"""
 def main():
     found = [classad.ClassAd(AD.format(job=n, slot=n % 100, node=n // 100)) for n in range(100_000)]
     began = time.perf_counter()
-    lines = render([figures_of(ad) for ad in found], 9000).count("\n")
+    lines = render(read_slots(found), 9000).count("\n")
     verdict(f"{lines:,} lines", time.perf_counter() - began, 5, "s")
 
 
