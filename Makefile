@@ -39,7 +39,7 @@ demo:
 
 test: $(VENV)/ready
 	@$(MAKE) --silent pool || test -z "$$CI"
-	$(VENV)/bin/pytest -n 5 --dist loadgroup
+	$(VENV)/bin/pytest -n 4 --dist loadgroup
 
 test-quick: $(VENV)/ready
 	$(VENV)/bin/pytest -q -n 2 tests/unit

@@ -23,6 +23,8 @@ _MATCHES_PER_BURST = 500_000
 _ADS_PER_BURST = 12  # About what the startd reads at one go.
 _FORCED_UPDATE_SECONDS = 30  # The long-run limit on collector updates, per node.
 _FORCED_UPDATE_BURST = 4
+# A constraint costs the startd more than a name. Larger nodes rely on a prompt blank ad alone.
+_CONSTRAINED_SLOTS = 64
 _LONGEST_HEARTBEAT = 60
 
 _VERDICT, _STATE, _FIGURES = range(3)
@@ -121,7 +123,10 @@ class Publisher:
         recent = slot_ad.recent_percent(run)
         self._sent[slot] = _Sent(run, run.state, run.why, run.rule, recent, run.sampled)
         attributes = slot_ad.of_run(run, clock_offset, settings.sample_interval)
-        self._write(slot_ad.for_slot(slot, attributes, force))
+        ad = slot_ad.for_slot(slot, attributes, force)
+        if run.slot and self._slots <= _CONSTRAINED_SLOTS:
+            ad = slot_ad.only_during(slot, run.slot) + ad
+        self._write(ad)
 
     def withdraw_verdicts(self) -> None:
         for slot, sent in self._sent.items():

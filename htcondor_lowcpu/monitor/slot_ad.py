@@ -8,6 +8,7 @@ from .. import text
 from ..verdict import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN
 from .reason import reason
 from .run import Run
+from .startd import Slot
 
 Attributes = dict[str, Optional[Union[str, float, bool]]]
 
@@ -75,6 +76,12 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
 def for_slot(slot: str, attributes: Attributes, update_collector: bool = False) -> str:
     """SlotName matches by prefix, hence the "@". Each ad replaces the last with the same tag."""
     return _render({"SlotName": f"{slot}@", **attributes}, f"slot_{slot}", update_collector)
+
+
+def only_during(slot: str, job: Slot) -> str:
+    """A line that takes the next ad's figures off the slot the moment that this run ends."""
+    run = f'TARGET.JobStart == {job.job_start} && TARGET.JobId == "{job.job_id}"'
+    return f'SlotMergeConstraint = {run} && splitSlotName(TARGET.Name)[0] == "{slot}"\n'
 
 
 def heartbeat(timestamp: float, sample_interval: float) -> str:

@@ -7,14 +7,14 @@ from ..pool.watch import HELD, Watch
 
 TIMEOUT, LIMIT, DURATION = 30, 5, 280
 # No cgroups, as HTCondor's own figures work there in any test pool. Its intervals are shortened
-# to the monitor's.
+# to the monitor's. Its two counters drop their fractions, a second between them, which is put back.
 SITE = f"""
 STARTER_UPDATE_INTERVAL = 2
 STARTER_INITIAL_UPDATE_INTERVAL = 2
 UPDATE_INTERVAL = 2
 PID_SNAPSHOT_INTERVAL = 2
 AGE = (time() - MY.JobStart)
-MEAN = 100 * (TARGET.RemoteUserCpu + TARGET.RemoteSysCpu) / $(AGE)
+MEAN = 100 * (TARGET.RemoteUserCpu + TARGET.RemoteSysCpu + 1) / $(AGE)
 RATE = ifThenElse(TARGET.Judge == "mean", $(MEAN), 100 * MY.CpusUsage)
 STOCK = (TARGET.Judge != "ours" && TARGET.JobState == "Running" && $(AGE) > {TIMEOUT} && \\
     $(RATE) < {LIMIT}) =?= true

@@ -39,11 +39,11 @@ def watch(kind):
     with Pool.of_kind(kind, SITE) as pool:
         watch = Watch(pool)
         # The first slot's name is a prefix of those from the tenth on.
-        watch.submit("steady", "meter:steady work:15:900")
-        watch.submit("hangs_later", f"work:10:{3 * TIMEOUT} NOTE hang")
-        watch.submit("bursty", "bursts:8:900")
-        watch.submit("children", "meter:children children:8:900")
-        watch.submit("daemon", "meter:daemon daemon:8:900")
+        watch.submit("steady", "meter:steady work:10:900")
+        watch.submit("hangs_later", f"work:7:{3 * TIMEOUT} NOTE hang")
+        watch.submit("bursty", "bursts:7:900")
+        watch.submit("children", "meter:children children:7:900")
+        watch.submit("daemon", "meter:daemon daemon:7:900")
         watch.submit("asleep", "NOTE hang")
         watch.submit("static", "NOTE hang", WantsStatic="true", requirements="SlotTypeID == 2")
         watch.submit(
@@ -106,8 +106,12 @@ def true_rates(watch, name, sample_time):
     """
     lines = watch.pool.read(f"/tmp/meter-{name}").split("\n")[:-1]
     marks = [tuple(map(float, line.split())) for line in lines]
-    ends = [mark for mark in marks if -0.5 <= mark[0] - sample_time <= 1.5]
-    starts = [mark for mark in marks if -12 <= mark[0] - sample_time <= -7]
+
+    def nearest(time):
+        return min(marks, key=lambda mark: abs(mark[0] - time))
+
+    ends = {nearest(sample_time + shift) for shift in (0, 0.5, 1)}
+    starts = {nearest(sample_time - age) for age in (8, 9, 10, 11)}
     return [100 * (end[1] - start[1]) / (end[0] - start[0]) for end in ends for start in starts]
 
 

@@ -50,7 +50,7 @@ def paced(percent, seconds, spend=burn, period=0.25):
     while time.monotonic() - start < float(seconds):
         owed = float(percent) / 100 * (time.monotonic() - start + period) - (used() - before)
         if owed > 0:
-            spend(owed)
+            spend(min(owed, float(percent) / 50 * period))  # After a delay, at double the pace.
         if meter:
             print(time.time(), used(), file=meter, flush=True)
         time.sleep(period - (time.monotonic() - start) % period)

@@ -47,7 +47,7 @@ def test_a_finished_jobs_ad_is_blanked_attribute_by_attribute(node, wire):
     (first,) = wire.sent()
     node.end_job(job)
     (blank,) = wire.sent()
-    assert names(blank) == names(first)
+    assert ["SlotMergeConstraint", *names(blank)] == names(first)
     assert blank.count("= undefined\n") == len(names(blank)) - 1
     assert blank.splitlines()[-1] == first.splitlines()[-1] == "- slot_slot1_1 update:false"
     assert wire.sent() == []
