@@ -72,7 +72,7 @@ def test_daemons_that_are_slow_down_or_draining():
 
         watch.submit("alone", "hang")
         watch.submit("draining", f"work:7:{TIMEOUT} hang")
-        watch.until("both to run", lambda: watch.states("alone") and watch.states("draining"))
+        watch.until_running("alone", "draining")
         pool.run("condor_drain -graceful ep.test")
         others = [daemon_pid(pool, f"condor_{name}") for name in ("collector", "schedd")]
         pool.run(["kill", "-STOP", *others])

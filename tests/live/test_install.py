@@ -86,6 +86,11 @@ def reconfigure(pool, stage):
         wait_for("the reconfig", lambda ask=ask: stage in pool.run(ask, check=False).stdout)
 
 
+def submit_brief_job(pool, **commands):
+    """Under a submitter of its own, so that it is never tried on the dying claim of a held job."""
+    return pool.submit("exit:0", AccountingGroup='"brief"', **commands)
+
+
 def finish(pool, job, chained):
     ad = pool.wait_for_status(job, COMPLETED)
     assert (ad["NumShadowStarts"], ad.get("NumHolds", 0), ad["ExitCode"]) == (1, 0, 0)
@@ -95,7 +100,7 @@ def finish(pool, job, chained):
 
 def route_a_job(pool, chained):
     """The default limit that a new job had been given once it was routed and had run."""
-    return finish(pool, pool.submit("exit:0", Routed="false"), chained).get("LowCPULimit")
+    return finish(pool, submit_brief_job(pool, Routed="false"), chained).get("LowCPULimit")
 
 
 @pytest.mark.parametrize("kind", ["23-rpm-chained", "25-deb-alone"])
@@ -136,7 +141,7 @@ def test_jobs_run_through_an_install_an_upgrade_and_a_removal(kind, tmp_path):
         assert route_a_job(pool, chained) == 7
         wait_for("the new monitor", lambda: f"monitor {NEXT_VERSION} started" in pool.read(LOG))
         watch.submit("hung after", "hang")
-        transferring = pool.submit("exit:0", transfer_input_files="gated://data")
+        transferring = submit_brief_job(pool, transfer_input_files="gated://data")
         watch.until_held("hung before", "hung after")
         watch.assert_held_for_a_stall("hung before")
         watch.assert_held_for_a_stall("hung after")

@@ -17,7 +17,7 @@ def test_a_starved_job_is_not_held_until_it_hangs(kind):
     with Pool.of_kind(kind) as pool:
         watch = Watch(pool)
         watch.submit("starved", f"pin spin:{TIMEOUT + 8} NOTE hang", LowCPULimit=60)
-        watch.until("it to run", lambda: watch.states("starved"))
+        watch.until_running("starved")
         for _ in range(2):
             pool.spawn([PAYLOAD, "pin", f"spin:{TIMEOUT + 8}"], "bob")
         watch.until_held("starved")

@@ -73,14 +73,15 @@ def watch(kind):
         watch.submit("stopped_itself", "NOTE stop")
         watch.submit("waits", executable="/opt/waits")
         restarts = {"checkpoint_exit_code": 85, "transfer_output_files": "checkpoint"}
-        upload = watch.submit("upload", "work:7:8 checkpoint:1 NOTE hang", **restarts)
+        steps = "work-until:7:no-shadow work:7:8 checkpoint:1 NOTE hang"
+        upload = watch.submit("upload", steps, **restarts)
         suspended = watch.submit("suspended", "hang")
         login = watch.submit("login", "hang")
 
-        quiet = ("login", "suspended")
-        watch.until("jobs to run", lambda: all(watch.values(n, "LowCPUSource") for n in quiet))
+        watch.until_running("upload", "login", "suspended")
         shadow = pool.run(["pgrep", "-f", f"^condor_shadow {upload} "]).stdout.split()[0]
         pool.run(["kill", "-STOP", shadow])
+        watch.note("no-shadow")
         pool.run(["condor_suspend", suspended])
         # HTCondor refuses a login until the starter has first reported to the startd.
         session = f"condor_ssh_to_job {login} 'sleep {QUIET}; {PAYLOAD} note:login'"

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -86,7 +87,10 @@ class Pool(Machine):
         if self._start:
             self.start()
 
-    def __exit__(self, *_):
+    def __exit__(self, failure=None, *_):
+        if failure and issubclass(failure, Exception):
+            logs = f"tail -n 40 {LOG} /var/log/condor/StartLog; ps axf"
+            print(self.run(logs, check=False).stdout, file=sys.stderr)
         keep = os.environ.get("LOWCPU_POOL_LOGS")
         if keep:
             with contextlib.suppress(OSError, AttributeError):

@@ -66,6 +66,11 @@ class Watch:
         held = lambda: all(self.status(name) == HELD for name in names)  # noqa: E731
         self.until(f"{names} to be held", held, seconds)
 
+    def until_running(self, *names):
+        """Until each has been measured. A job that only has a slot still needs its schedd."""
+        measured = lambda: all(self.values(name, "LowCPUSource") for name in names)  # noqa: E731
+        self.until(f"{names} to have a process", measured)
+
     def until_state(self, name, state):
         self.until(f"{name} to be {state}", lambda: self.states(name)[-1:] == [state])
 
