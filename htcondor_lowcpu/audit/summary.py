@@ -6,8 +6,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from .. import text
-from ..cli import terminal
+from .. import terminal, text
 from . import findings
 from .findings import FAULTS, NAMES, UNCHECKED, Finding, Job
 

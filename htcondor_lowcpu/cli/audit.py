@@ -8,12 +8,13 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 
-from ..audit import export, formats, schedd, source
+from .. import terminal
+from ..audit import export, formats, source
 from ..audit.findings import FAULTS, Job
 from ..audit.measured import Measurements
 from ..audit.summary import Summary
 from ..history.reader import HistoryError, read_records
-from . import daemons, terminal
+from . import daemons, schedd_history
 from .errors import FOUND, OK, UNABLE, CommandError
 
 _SCHEDD_OPTIONS = ("name", "pool", "constraint", "since", "limit")
@@ -125,7 +126,7 @@ class _Inputs:
                 yield from self._read(path)
         else:
             query = options.constraint, options.since, options.limit
-            yield from schedd.jobs(options.pool, options.name, *query, terminal.warn)
+            yield from schedd_history.jobs(options.pool, options.name, *query, terminal.warn)
 
     def _read(self, path: str) -> Iterator[Job]:
         try:

@@ -7,11 +7,10 @@ import json
 import re
 from collections.abc import Iterator
 
-from .. import settings, text
+from .. import settings, terminal, text
 from ..check import hooks, node, policy
 from ..check.finding import ERROR, FINE, WARNING, Finding
 from ..config import Config, ToolError
-from . import terminal
 from .errors import FOUND, OK
 
 _COLOURS = {FINE: terminal.GREEN, WARNING: terminal.YELLOW, ERROR: terminal.RED}

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import ads
-from ..ads import htcondor
 from .errors import CommandError
 
 
@@ -40,7 +39,7 @@ def query_collector(pool: str | None, kind: str, where: str, projection: list[st
     """`kind` is a member of the bindings' AdType, such as Startd."""
     whom = f"the collector {pool}" if pool else "the collector"
     with asking(whom, "Check that it runs, or name another with -pool."):
-        bindings = htcondor()
+        bindings = ads.htcondor()
         collector = bindings.Collector(pool) if pool else bindings.Collector()
         kinds = bindings.AdType if hasattr(bindings, "AdType") else bindings.AdTypes
         return list(collector.query(getattr(kinds, kind), where, projection))
@@ -50,10 +49,10 @@ def schedd(pool: str | None, name: str | None) -> Any:
     """The named schedd, or else this machine's."""
     if not name:
         with asking("this machine's schedd", "Name an access point with -name."):
-            return htcondor().Schedd()
+            return ads.htcondor().Schedd()
     quoted = ads.classad.quote(name)
     found = query_collector(pool, "Schedd", f"Name == {quoted} || Machine == {quoted}", [])
     if not found:
         raise CommandError(f"there is no schedd named {name}; condor_status -schedd lists them")
     found.sort(key=lambda ad: ads.string(ad, "Name").lower() != name.lower())
-    return htcondor().Schedd(found[0])
+    return ads.htcondor().Schedd(found[0])

@@ -9,10 +9,10 @@ import re
 import shlex
 import time
 
-from .. import ads, text
+from .. import ads, terminal, text
 from ..explain import story
 from ..figures import PROJECTION, Figures, figures_of
-from . import daemons, terminal
+from . import daemons
 from .errors import FOUND, OK, CommandError
 
 _STARTD_SECONDS = 5
@@ -33,12 +33,8 @@ def run(options: argparse.Namespace) -> int:
     job = _find_job(options, name, f"ClusterId == {cluster} && ProcId == {process}")
     slot, source = _find_slot(options, job) if story.is_on_a_slot(job) else (None, None)
 
-    reach = [
-        word
-        for flag in ("pool", "name")
-        if (v := getattr(options, flag))
-        for word in (f"-{flag}", v)
-    ]
+    reach = ["-pool", options.pool] if options.pool else []
+    reach += ["-name", options.name] if options.name else []
     now = time.time()
     told = story.tell(job, name, shlex.join([*reach, name]), slot, now)
     if slot and slot.sample_time:

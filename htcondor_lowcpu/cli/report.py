@@ -11,7 +11,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
-from .. import quantities, text
+from .. import quantities, terminal, text
 from ..config import Config, ToolError
 from ..history.ladder import LIMITS, WINDOWS
 from ..history.reader import HistoryError, read_records
@@ -20,7 +20,6 @@ from ..report import page, plain
 from ..report.runs import Runs
 from ..report.summary import Report, summarise
 from ..settings import Settings
-from . import terminal
 from .errors import OK, CommandError
 
 

@@ -9,10 +9,10 @@ import re
 import time
 from collections import Counter
 
-from .. import ads, text
+from .. import ads, terminal, text
 from ..figures import ABSENT, ALIVE, PROJECTION, SILENT, Figures, figures_of
 from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
-from . import daemons, terminal
+from . import daemons
 from .errors import FOUND, OK
 
 _WORST_FIRST = (STALLED, LOW, STARVED, UNKNOWN, EXCUSED, SUSPENDED, STAGING, WORKING)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .. import text
-from ..cli import terminal
+from .. import terminal, text
 from ..history.ladder import LIMITS
 from . import wording
 from .summary import Report

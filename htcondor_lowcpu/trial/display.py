@@ -10,8 +10,7 @@ import sys
 from collections.abc import Sequence
 from types import FrameType
 
-from .. import text
-from ..cli import terminal
+from .. import terminal, text
 from ..verdict import LOW, STALLED, WORKING
 from .command import in_foreground
 from .course import Course

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from htcondor_lowcpu.audit import schedd
-from htcondor_lowcpu.cli import terminal
+from htcondor_lowcpu import terminal
+from htcondor_lowcpu.cli import schedd_history
 from htcondor_lowcpu.cli.errors import CommandError
 
 from .records import HOUR, Log, history, job_ad, json_lines
@@ -181,10 +181,10 @@ def test_bad_options(audit, options, cause):
 
 
 def test_since_takes_a_job_a_date_or_an_expression():
-    assert schedd.stop_at("12.10") == "ClusterId == 12 && ProcId == 10"
-    assert schedd.stop_at("12") == "ClusterId == 12"
-    assert schedd.stop_at("2025-01-01T00:00+00:00") == "EnteredCurrentStatus < 1735689600"
-    assert schedd.stop_at("QDate < 5") == "QDate < 5"
+    assert schedd_history.stop_at("12.10") == "ClusterId == 12 && ProcId == 10"
+    assert schedd_history.stop_at("12") == "ClusterId == 12"
+    assert schedd_history.stop_at("2025-01-01T00:00+00:00") == "EnteredCurrentStatus < 1735689600"
+    assert schedd_history.stop_at("QDate < 5") == "QDate < 5"
     for unusable in "01/02/2025", "last week":
         with pytest.raises(CommandError, match="not a job id, a date"):
-            schedd.stop_at(unusable)
+            schedd_history.stop_at(unusable)

@@ -10,7 +10,7 @@ import time
 import unicodedata
 from collections.abc import Collection, Sequence
 
-from .. import text
+from . import text
 
 RED, GREEN, YELLOW = "31", "32", "33"
 _CLEAR_LINE = "\r\x1b[K"

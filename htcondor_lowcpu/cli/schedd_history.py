@@ -1,4 +1,4 @@
-"""Asking a schedd for its history."""
+"""Asking a schedd for its history, for the audit."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from .. import ads
-from ..cli import daemons
-from ..cli.errors import CommandError
-from . import attributes, job_ads
-from .attributes import Values
-from .findings import Job
+from ..audit import attributes, job_ads
+from ..audit.attributes import Values
+from ..audit.findings import Job
+from . import daemons
+from .errors import CommandError
 
 _USUAL_CAP = 10_000  # The default of HISTORY_HELPER_MAX_HISTORY, which the schedd applies silently.
 
