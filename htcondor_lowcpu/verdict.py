@@ -7,6 +7,8 @@ from .window import Window
 # The values of LowCPUState. The first that fits applies.
 STATES = ("Suspended", "Staging", "Unknown", "Excused", "Starved", "Stalled", "Low", "Working")
 SUSPENDED, STAGING, UNKNOWN, EXCUSED, STARVED, STALLED, LOW, WORKING = STATES
+# What a job that is held for a stall gets. cron/policy.conf sets the second.
+HOLD_CODE, HOLD_SUBCODE = 21, 1701
 
 
 class Judge:
@@ -38,6 +40,15 @@ class Judge:
         self.recent_percent, self.recent_credit = self._recent.rates() or (None, 0.0)
         self.seconds_left = self._window.seconds_left()
         return credit
+
+    def is_last_chance(self, seconds: float) -> bool:
+        """Whether a sample of this length can end in a verdict."""
+        return self.seconds_left <= seconds
+
+    def is_quiet(self, seconds: float, cpu: float) -> bool:
+        """Whether the job needs a closer look before this sample is recorded."""
+        low = 100 * cpu < self._limit * seconds
+        return low or self.is_last_chance(seconds) or self.state() != WORKING
 
     def running_time_for(self, cpu: float, at_most: float) -> float:
         """How much of an interval to count when the job ran for an unknown part of it.

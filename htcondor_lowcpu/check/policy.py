@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from .. import ads, text
 from ..config import Config
 from ..settings import Settings
+from ..verdict import HOLD_SUBCODE
 from .finding import ERROR, FINE, WARNING, Finding
 
 _TRIGGER = "LowCPUHold"
@@ -21,7 +22,7 @@ _POLICY: dict[str, object] = {
     "WANT_SUSPEND_VANILLA": False,
     "MAXJOBRETIREMENTTIME": -1,
     "WANT_HOLD": True,
-    "WANT_HOLD_SUBCODE": 1701,
+    "WANT_HOLD_SUBCODE": HOLD_SUBCODE,
     "WANT_HOLD_REASON": _REASON,
 }
 _LISTS = {"STARTD_CRON_JOBLIST": ["LOWCPU"], "STARTD_ATTRS": ["LowCPUMode", _TRIGGER]}

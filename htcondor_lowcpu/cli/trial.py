@@ -7,21 +7,16 @@ import errno
 import json
 import os
 import shutil
-import sys
-import textwrap
-import time
 from collections.abc import Callable
-from typing import Any
 
-from .. import quantities, text
-from ..measure import evidence
+from .. import quantities
 from ..measure.procfs import Procfs
-from ..measure.survey import Sight, Survey
 from ..settings import Settings
 from ..trial import outcome
 from ..trial.command import Command, adopt_orphans
 from ..trial.course import Course
-from ..trial.display import LiveLine, say
+from ..trial.display import LiveLine, say, wrapped
+from ..trial.sampling import follow
 from .errors import CommandError
 
 KILLED, CANNOT_RUN, NOT_FOUND = 124, 126, 127  # As timeout(1) has them.
@@ -59,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
     proc, course = Procfs(), Course(options.timeout, options.limit)
     command = _start(words, proc, output=2 if options.json else 1)
     with LiveLine() as live:
-        processes = _follow(command, course, proc, live, options.kill)
+        processes = follow(command, course, proc, live, options.kill)
     killed = command.status is None
     if killed:
         command.end()
@@ -68,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
     if options.json:
         print(json.dumps({"command": words, **found}, indent=2))
     else:
-        say("\n" + "".join(map(_wrapped, outcome.lines(found))))
+        say("\n" + "".join(map(wrapped, outcome.lines(found))))
     if options.kill and course.hold:
         return KILLED
     return 128 + found["signal"] if found["signal"] else int(found["exit_status"])
@@ -93,44 +88,6 @@ def _start(words: list[str], proc: Procfs, output: int) -> Command:
             elif " " in name:
                 cause += "; for a line of shell, write sh -c 'LINE'"
         raise CommandError(f"cannot run {name}: {cause}", status) from None
-
-
-def _follow(
-    command: Command, course: Course, proc: Procfs, live: LiveLine, kill: bool
-) -> list[dict[str, Any]]:
-    """Until it ends or, with `kill`, stalls. Gives the table of its processes when it stalled."""
-    sampled = time.monotonic()
-    survey = Survey(command.meter, proc, sampled)
-    processes: list[dict[str, Any]] = []
-    while command.status is None and not (kill and course.hold):
-        command.wait(course.interval)
-        now, cpu = time.monotonic(), command.read()
-        seconds, sampled = now - sampled, now
-        survey.has_run = survey.has_run or cpu > 0
-        sight = Sight()
-        if course.is_quiet(seconds, cpu):
-            spacing = 0 if course.judge.seconds_left <= seconds else seconds / 2
-            sight = survey.look(now, seconds, spacing)
-        held_before = course.hold
-        course.add(seconds, cpu, sight, command.meter.blind, ended=command.status is not None)
-        if course.hold and not held_before:
-            processes = evidence.table(command.alive())
-            say(
-                _wrapped(
-                    "condor_lowcpu: a job would be held now. It used "
-                    f"{text.percent(course.hold.window_percent)} of a core over the last "
-                    f"{text.duration(course.rule.timeout)} (limit: {course.rule.limit:g}%); "
-                    f"{evidence.summary(command.alive())}."
-                )
-            )
-        live.show(course)
-    return processes
-
-
-def _wrapped(line: str) -> str:
-    if sys.stderr.isatty() and not line.startswith(" "):
-        line = textwrap.fill(line, min(100, shutil.get_terminal_size().columns))
-    return f"{line}\n"
 
 
 def _positive(parse: Callable[[object], float]) -> Callable[[str], float]:

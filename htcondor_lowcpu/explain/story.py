@@ -10,9 +10,19 @@ from .. import ads, quantities, text
 from ..figures import ABSENT, SILENT, Figures
 from ..rule import EXEMPT, JOB, NO_DEFAULT, OPTED_OUT, SITE, UNUSABLE, Rule, rule_for
 from ..settings import Settings
-from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
+from ..verdict import (
+    EXCUSED,
+    HOLD_CODE,
+    HOLD_SUBCODE,
+    LOW,
+    STAGING,
+    STALLED,
+    STARVED,
+    SUSPENDED,
+    UNKNOWN,
+    WORKING,
+)
 
-HOLD_CODE, HOLD_SUBCODE = 21, 1701
 _IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD, _TRANSFERRING, _SUSPENDED = range(1, 8)
 _NEXT_RUN = "An edit applies only from the job's next run."
 _ACCESS_POINT_UNIVERSES = (7, 12)

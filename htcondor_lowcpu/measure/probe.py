@@ -81,13 +81,13 @@ class Probe:
         root = self._proc.process(min(self._roots))
         return max(0.0, self._proc.uptime() - root.started * procfs.TICK) if root else 0.0
 
-    def look(self, now: float, seconds: float, spacing: float) -> Sight:
-        """As `Survey.look`. With no spacing, as before a verdict, it checks the meter too."""
+    def look(self, now: float, seconds: float, spacing: float, thorough: bool) -> Sight:
+        """As `Survey.look`. A thorough look checks the meter too."""
         if self._survey is None:
             return Sight()
-        if not spacing and isinstance(self.meter, CgroupMeter):
+        if thorough and isinstance(self.meter, CgroupMeter):
             self._check_cgroup(self.meter)
-        return self._survey.look(now, seconds, spacing)
+        return self._survey.look(now, seconds, spacing, thorough)
 
     def processes(self) -> list[Process]:
         return self.meter.processes() if self.meter else []

@@ -30,6 +30,11 @@ class Process(NamedTuple):
     ignored_signals: int
 
     @property
+    def is_alive(self) -> bool:
+        """A process whose first thread has ended shows as a zombie while its others run on."""
+        return self.state != b"Z" or self.threads > 1
+
+    @property
     def is_blocked(self) -> bool:
         """Reading such a process's cmdline or environ can block for as long as it does."""
         return self.state == b"D"

@@ -34,20 +34,20 @@ class Survey:
         self._sight = Sight()
         self.has_run = True  # Set when the job uses any CPU. Until it does, nothing in it changes.
 
-    def look(self, now: float, seconds: float, spacing: float) -> Sight:
+    def look(self, now: float, seconds: float, spacing: float, thorough: bool) -> Sight:
         """What a job that has been quiet for the last `seconds` is doing.
 
-        Its processes are listed at most every `spacing` seconds. With 0 they always are.
+        Its processes are listed at most every `spacing` seconds, unless the look is `thorough`.
         """
         self._quiet_seconds += seconds
         age = now - self._listed
         changed = self.has_run or self._queue.runnable or age >= _STALE_SECONDS
         gap = min(max(spacing, self._size * _SECONDS_PER_PROCESS), _LONGEST_GAP)
-        due = not spacing or (changed and age >= gap)
+        due = thorough or (changed and age >= gap)
         waited = 0.0
         # A tree's processes are at hand. It counts whole ticks, so `has_run` can miss a change.
         if due or isinstance(self._meter, TreeMeter):
-            processes = [p for p in self._meter.processes() if p.state != b"Z" or p.threads > 1]
+            processes = [p for p in self._meter.processes() if p.is_alive]
             states = {process.state for process in processes}
             self._sight = Sight(states == {b"T"}, any(p.name == WAITING_NAME for p in processes))
             if due or b"R" in states:

@@ -7,7 +7,7 @@ from typing import Any
 from ..history.tally import FORMAT_VERSION
 from ..verdict import STALLED
 from .run import Run
-from .startd import Slot
+from .snapshot import Slot
 
 
 def record(

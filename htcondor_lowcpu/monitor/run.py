@@ -9,13 +9,14 @@ from ..history.tally import Tally
 from ..measure.probe import Probe, Reading, Unmeasurable
 from ..measure.survey import Sight
 from ..settings import Settings
-from ..verdict import STALLED, UNKNOWN, WORKING, Judge
+from ..verdict import STALLED, UNKNOWN, Judge
 from .gpu import GpuWatch
-from .startd import Slot
+from .snapshot import Slot
 
 FIRST_SAMPLE = "it has only just started"
 _MAX_GAP_SAMPLES = 3  # In a longer gap between samples the job may have been suspended unseen.
 _CONFIRMATION_SECONDS = 30
+_LOOKS_PER_WINDOW = 30
 _BUSY = Sight()
 
 
@@ -93,13 +94,12 @@ class Run:
     def _look_if_quiet(self, now: float, seconds: float, cpu: float) -> None:
         if self.probe.meter is not None:
             self.source = self.probe.meter.source
-        last_chance = self.judge.seconds_left <= seconds
-        self.quiet = (
-            100 * cpu < self.rule.limit * seconds or last_chance or self.judge.state() != WORKING
-        )
+        self.quiet = self.judge.is_quiet(seconds, cpu)
         if self.quiet:
-            thorough = last_chance and (self.rule.enforced or self.state != STALLED)
-            self.sight = self.probe.look(now, seconds, 0 if thorough else self.rule.timeout / 30)
+            decisive = self.rule.enforced or self.state != STALLED
+            thorough = decisive and self.judge.is_last_chance(seconds)
+            spacing = self.rule.timeout / _LOOKS_PER_WINDOW
+            self.sight = self.probe.look(now, seconds, spacing, thorough)
         elif self.probe.meter is not None and not self.probe.meter.measures_waiting:
             self._waiting_unread = now
 

@@ -8,7 +8,7 @@ from .. import text
 from ..verdict import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN
 from .reason import reason
 from .run import Run
-from .startd import Slot
+from .snapshot import Slot
 
 Attributes = dict[str, Optional[Union[str, float, bool]]]
 

@@ -6,7 +6,7 @@ from .. import text
 from ..measure import evidence
 from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 from .run import FIRST_SAMPLE, Run
-from .startd import Slot
+from .snapshot import Slot
 
 _HTCONDOR_LAG_SECONDS = 180  # How long CpusUsage can go on showing work that has ended.
 

@@ -100,7 +100,7 @@ class Command:
 
     def alive(self) -> list[Process]:
         """As of the last reading."""
-        return [p for p in self.meter.processes() if p.state != b"Z" or p.threads > 1]
+        return [p for p in self.meter.processes() if p.is_alive]
 
     def end(self) -> None:
         """Ask all its processes to end, and kill those that do not, as HTCondor would."""

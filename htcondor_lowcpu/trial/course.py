@@ -47,11 +47,6 @@ class Course:
     def cpu_seconds(self) -> float:
         return self._cpus[-1]
 
-    def is_quiet(self, seconds: float, cpu: float) -> bool:
-        """Whether this sample needs a closer look, by the monitor's test."""
-        low = 100 * cpu < self.rule.limit * seconds
-        return low or self.judge.seconds_left <= seconds or self.judge.state() != WORKING
-
     def add(
         self, seconds: float, cpu: float, sight: Sight, blind: bool = False, ended: bool = False
     ) -> None:

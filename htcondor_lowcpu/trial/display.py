@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import shutil
 import signal
 import sys
+import textwrap
 from collections.abc import Sequence
 from types import FrameType
 
@@ -51,6 +53,13 @@ def say(words: str) -> None:
     with contextlib.suppress(OSError):
         sys.stderr.write(words)
         sys.stderr.flush()
+
+
+def wrapped(line: str) -> str:
+    """With its newline. One that begins with a space is left whole."""
+    if sys.stderr.isatty() and not line.startswith(" "):
+        line = textwrap.fill(line, min(100, shutil.get_terminal_size().columns))
+    return f"{line}\n"
 
 
 class LiveLine:

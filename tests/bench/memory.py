@@ -11,7 +11,7 @@ from htcondor_lowcpu.measure.survey import Sight
 from htcondor_lowcpu.monitor.publisher import Publisher
 from htcondor_lowcpu.monitor.record import record
 from htcondor_lowcpu.monitor.run import Run
-from htcondor_lowcpu.monitor.startd import Job, Slot
+from htcondor_lowcpu.monitor.snapshot import Job, Slot
 from htcondor_lowcpu.monitor.state import decide
 from htcondor_lowcpu.rule import Rule
 from htcondor_lowcpu.settings import Settings

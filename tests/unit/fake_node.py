@@ -10,7 +10,7 @@ from htcondor_lowcpu.config import ToolError
 from htcondor_lowcpu.measure.procfs import TICK, Procfs
 from htcondor_lowcpu.monitor.log import Log
 from htcondor_lowcpu.monitor.node import Node
-from htcondor_lowcpu.monitor.startd import Job, Slot
+from htcondor_lowcpu.monitor.snapshot import Job, Slot
 from htcondor_lowcpu.rule import JOB, Rule
 from htcondor_lowcpu.settings import Settings
 

@@ -3,11 +3,11 @@
 import time
 
 from htcondor_lowcpu import rule
-from htcondor_lowcpu.monitor import startd
+from htcondor_lowcpu.monitor import snapshot
 from htcondor_lowcpu.settings import Settings
 
 
-def snapshot(*jobs):
+def output(*jobs):
     lines = []
     for n, attributes in enumerate(jobs, 1):
         job = f'GlobalJobId = "ap#{n}"'
@@ -31,14 +31,14 @@ def hinder(monkeypatch, obstacle):
 
 
 def test_a_job_that_cannot_be_evaluated_is_waived_and_the_others_are_not(monkeypatch):
-    monkeypatch.setattr(startd, "_CPU_SECONDS", 0.4)
+    monkeypatch.setattr(snapshot, "_CPU_SECONDS", 0.4)
     hinder(monkeypatch, lambda: sum(iter(int, 1)))
-    slots = startd.parse_snapshot(snapshot("Slow = 1", 'Name = "slot1@h"'), Settings())
+    slots = snapshot.parse_snapshot(output("Slow = 1", 'Name = "slot1@h"'), Settings())
     rules = {name: (s.job.rule.waiver, s.job.rule.enforced) for name, s in slots.items()}
     assert rules == {"slot1": ("unusable", False), "slot2": ("", True)}
 
 
 def test_a_slow_machine_is_not_the_jobs_fault(monkeypatch):
-    monkeypatch.setattr(startd, "_EVALUATION_SECONDS", 0.1)
+    monkeypatch.setattr(snapshot, "_EVALUATION_SECONDS", 0.1)
     hinder(monkeypatch, lambda: time.sleep(9))
-    assert startd.parse_snapshot(snapshot("Slow = 1"), Settings()) == {}
+    assert snapshot.parse_snapshot(output("Slow = 1"), Settings()) == {}
