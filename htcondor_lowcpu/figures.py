@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from . import ads
 from .verdict import LOW, STALLED, UNKNOWN
 
-ALIVE, SILENT, ABSENT = "alive", "silent", "absent"  # The slot's monitor.
+# The slot's monitor.
+ALIVE, STARTING, SILENT, ABSENT = "alive", "starting", "silent", "absent"
 _HEARTBEAT_SECONDS = 60
+_STARTING_SECONDS = 30
 
 _STRINGS = (
     *("Name", "Machine", "JobId", "GlobalJobId", "RemoteUser", "LowCPUMode", "LowCPURun"),
@@ -19,6 +21,7 @@ _NUMBERS = (
     *("Cpus", "JobStart", "MyCurrentTime", "LowCPUMonitorTime", "LowCPUSampleInterval"),
     *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
     *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
+    "DaemonLastReconfigTime",
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
@@ -50,13 +53,8 @@ class Figures(NamedTuple):
 
 
 def figures_of(ad: ads.Ad) -> Figures:
-    get = _plain(ad).get
-    beat = get("LowCPUMonitorTime")
-    patience = 2 * (_HEARTBEAT_SECONDS + get("LowCPUSampleInterval", 0))
-    if beat is None:
-        monitor = SILENT if get("LowCPUMode") else ABSENT
-    else:
-        monitor = SILENT if get("MyCurrentTime", beat) - beat > patience else ALIVE
+    values = _plain(ad)
+    get, monitor = values.get, _monitor(values)
     job = get("JobId")
     owner = get("RemoteUser", "").rpartition("@")[0] or get("RemoteUser") if job else None
     slot = get("Name", ""), get("Machine", ""), monitor, job, get("GlobalJobId"), owner
@@ -85,6 +83,19 @@ def figures_of(ad: ads.Ad) -> Figures:
         enforced,
         due if enforced and state in (LOW, STALLED) else None,
     )
+
+
+def _monitor(values: dict[str, Any]) -> str:
+    """As of when the ad was made, which for the collector's can be minutes ago."""
+    beat, made = values.get("LowCPUMonitorTime"), values.get("MyCurrentTime", 0)
+    if beat is not None:
+        patience = 2 * (_HEARTBEAT_SECONDS + values.get("LowCPUSampleInterval", 0))
+        return SILENT if made - beat > patience else ALIVE
+    if not values.get("LowCPUMode"):
+        return ABSENT
+    # The startd advertises its slots after a start or a reconfig, before the monitor has run.
+    configured = values.get("DaemonLastReconfigTime")
+    return STARTING if configured and made - configured < _STARTING_SECONDS else SILENT
 
 
 def _plain(ad: ads.Ad) -> dict[str, Any]:

@@ -160,7 +160,7 @@ def _check_rates(
     last_wall: float | None,
     found: list[Finding],
 ) -> float | None:
-    """Add to `found` what the rates show. Returns `cpu`, or None if it proves to be lost."""
+    """Add to `found` what the rates show. Returns `cpu`, or None if it is a 0 that says nothing."""
     usage = ad.get("CpusUsage")
     if usage is not None and not 0 <= usage <= f.MOST_CORES:
         usage = None
@@ -169,7 +169,7 @@ def _check_rates(
     if obstacle or not wall:
         if not found:
             found.append(obstacle or f.NO_WALL)
-        return None if obstacle is f.OFF_THE_POOL else cpu
+        return None if cpu == 0 and obstacle in (f.OFF_THE_POOL, f.JUST_STARTED) else cpu
     suspended = _duration(ad.get("CumulativeSuspensionTime")) or 0
     wall -= suspended
     if not starts or starts == 1:

@@ -25,6 +25,7 @@ _LATE_CRON = {
     *((25, 0, patch) for patch in (8, 9, 10)),
     *((25, 7, 2), (25, 8, 2), (25, 10, 1)),
 }
+_SETTLING_SECONDS = 10  # The startd waits 5 s before it restarts the monitor.
 
 
 def release(version: tuple[int, ...]) -> Iterator[Finding]:
@@ -38,33 +39,44 @@ def release(version: tuple[int, ...]) -> Iterator[Finding]:
         yield Finding(FINE, "htcondor", f"{name} is supported.")
 
 
-def monitor(config: Config, site: Settings) -> Iterator[Finding]:
-    try:
-        slots = Startd(config).public_ads(PROJECTION)
-    except ToolError as problem:
-        yield Finding(
-            ERROR, "monitor", f"The startd does not answer: {problem}.", "Start HTCondor."
-        )
-        return
+def monitor(config: Config, site: Settings) -> list[Finding]:
+    """This is run straight after a reconfig or an upgrade, which take some seconds to settle."""
+    deadline = time.monotonic() + _SETTLING_SECONDS
+    while True:
+        try:
+            slots = Startd(config).public_ads(PROJECTION)
+        except ToolError as problem:
+            message = f"The startd does not answer: {problem}."
+            return [Finding(ERROR, "monitor", message, "Start HTCondor.")]
+        found = list(_monitor_now(config, site, slots))
+        if found[0].level == FINE or time.monotonic() > deadline:
+            return [*found, *_cgroups(config, slots)]
+        time.sleep(1)
+
+
+def _monitor_now(config: Config, site: Settings, slots: list[ads.Ad]) -> Iterator[Finding]:
     modes = {ads.string(slot, "LowCPUMode").lower() for slot in slots}
     if not site.problems and modes - {site.enforce}:
         message = "The startd has not taken up the present configuration."
         yield Finding(ERROR if "" in modes else WARNING, "monitor", message, "Run condor_reconfig.")
+        if "" in modes:  # It has never heard of the monitor.
+            return
 
-    figures = [figures_of(slot) for slot in slots]
     beat = max((ads.number(slot, "LowCPUMonitorTime") or 0 for slot in slots), default=0)
     age = time.time() - beat
     process = _monitor_process(config)
     look = f"See {site.log}, or run {config.get('LOWCPU_MONITOR')} --once as user condor."
     if process in ("absent", "stopped"):
         yield Finding(ERROR, "monitor", f"The monitor is not running (it is {process}).", look)
-    elif not any(slot.monitor == ALIVE for slot in figures):
+    elif not any(figures_of(slot).monitor == ALIVE for slot in slots):
         last = f"for {text.duration(age)}" if beat else "yet"
         yield Finding(ERROR, "monitor", f"The monitor has published nothing {last}.", look)
     else:
         yield Finding(FINE, "monitor", f"It last published {text.duration(age)} ago.")
 
-    uncontained = sum(slot.source == "processes" for slot in figures)
+
+def _cgroups(config: Config, slots: list[ads.Ad]) -> Iterator[Finding]:
+    uncontained = sum(figures_of(slot).source == "processes" for slot in slots)
     if uncontained or not config.get("BASE_CGROUP") or not _has_cgroups():
         which = text.count(uncontained, "running job has", "running jobs have")
         yield Finding(

@@ -58,7 +58,7 @@ def wiring(config: Config) -> Iterator[Finding]:
         if not _holds(knob, wanted, expressions):
             message = f"{knob} ignores a stalled job: {_where(config, knob)} overwrites it."
             problems.append(Finding(ERROR, "policy", message, _MOVE))
-    yield from problems or [Finding(FINE, "policy", "A stalled job would be held.")]
+    yield from problems or [Finding(FINE, "policy", "The hold policy is in place.")]
     yield from _slot_types(config, expressions)
 
 

@@ -30,6 +30,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         description="See what HTCondor jobs do with their CPUs.",
         allow_abbrev=False,
     )
+    if arguments[0].startswith("-") and SUBCOMMANDS.keys() & arguments:
+        raise CommandError("the subcommand comes first, as in: condor_lowcpu status -pool HOST")
     parser.add_argument("-version", "--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(metavar="SUBCOMMAND", required=True)
     for name, purpose in SUBCOMMANDS.items():
@@ -48,7 +50,8 @@ def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        options = _parse((sys.argv[1:] if arguments is None else arguments) or ["--help"])
+        words = (sys.argv[1:] if arguments is None else arguments) or ["help"]
+        options = _parse([*words[1:2], "--help"] if words[0] == "help" else words)
         status: int = options.run(options)
         sys.stdout.flush()
         return status

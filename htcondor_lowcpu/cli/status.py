@@ -10,7 +10,7 @@ import time
 from collections import Counter
 
 from .. import ads, terminal, text
-from ..figures import ABSENT, ALIVE, PROJECTION, SILENT, Figures, figures_of
+from ..figures import ABSENT, ALIVE, PROJECTION, SILENT, STARTING, Figures, figures_of
 from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 from . import daemons
 from .errors import FOUND, OK
@@ -20,6 +20,11 @@ _RANK = {state: rank for rank, state in enumerate(_WORST_FIRST)}
 _COLOURS = {STALLED: terminal.RED, LOW: terminal.YELLOW}
 _HEADER = ("SLOT", "JOB", "OWNER", "CORES", "RECENT", "WINDOW", "STATE", "FOR", "HELD IN")
 _MOST_NAMES = 10
+_NODE_SENTENCES = {
+    STARTING: "The monitor is starting on {}. Figures come with the node's next update.",
+    SILENT: "The monitor is silent on {}. Run condor_lowcpu check there.",
+    ABSENT: "There is no monitor on {}.",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +76,10 @@ def _running(slots: list[Figures]) -> list[Figures]:
 
 
 def _machines(slots: list[Figures], monitor: str) -> list[str]:
-    return sorted({slot.machine for slot in slots if slot.monitor == monitor})
+    names = {slot.machine for slot in slots if slot.monitor == monitor}
+    if names and monitor == STARTING:  # A node's slots reach the collector one by one.
+        names -= {slot.machine for slot in slots if slot.monitor == ALIVE}
+    return sorted(names)
 
 
 def _cores(jobs: list[Figures], *states: str) -> float:
@@ -86,6 +94,7 @@ def _as_json(slots: list[Figures]) -> dict[str, object]:
         "cores": _cores(jobs),
         "stalled_cores": _cores(jobs, STALLED),
         "low_cores": _cores(jobs, LOW),
+        "starting_nodes": _machines(slots, STARTING),
         "silent_nodes": _machines(slots, SILENT),
         "unmonitored_nodes": _machines(slots, ABSENT),
     }
@@ -99,12 +108,11 @@ def render(slots: list[Figures], now: float) -> str:
         colours = [_COLOURS.get(job.state, "") for job in jobs]
         lines = [terminal.table(_HEADER, rows, {1, 3, 4, 5, 7, 8}, colours), ""]
     sentences = _summary(jobs, now) if jobs else ["No running job matches."]
-    for monitor, verb in ((SILENT, "The monitor is silent on"), (ABSENT, "There is no monitor on")):
+    for monitor, sentence in _NODE_SENTENCES.items():
         names = _machines(slots, monitor)
         if names:
             more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-            fix = " Run condor_lowcpu check there." if monitor == SILENT else ""
-            sentences.append(f"{verb} {', '.join(names[:_MOST_NAMES])}{more}.{fix}")
+            sentences.append(sentence.format(", ".join(names[:_MOST_NAMES]) + more))
     return "\n".join([*lines, *map(terminal.paragraph, sentences)])
 
 
@@ -120,7 +128,7 @@ def _row(job: Figures, now: float) -> tuple[str, ...]:
         f"{job.cores:g}",
         "-" if job.recent_percent is None else text.percent(job.recent_percent),
         "-" if job.window_percent is None else text.percent(job.window_percent),
-        job.state if job.monitor == ALIVE else "no monitor",
+        "no monitor" if job.monitor in (SILENT, ABSENT) else job.state,
         "-" if job.since is None else text.duration(now - job.since),
         held,
     )

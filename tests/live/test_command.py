@@ -140,6 +140,7 @@ def test_explain_falls_back_to_the_collector(watch):
         ("explain 999.0", 1, "has no job 999.0"),
         ("explain twelve", 2, "is not a job id"),
         ("explain 1.0 -name nowhere", 2, "there is no schedd named nowhere"),
+        ("-pool here status", 2, "the subcommand comes first"),
         ("status -constraint ((", 2, "is not a ClassAd expression"),
         ("status -pool 127.0.0.1:9", 2, "cannot ask the collector 127.0.0.1:9"),
     ],

@@ -1,11 +1,9 @@
 """The three ways in which a job gets the site's defaults, and the rate in condor_q."""
 
-import re
-
 import pytest
 
 from ..pool.machine import wait_for
-from ..pool.pool import CHECKOUT, HOME, Pool
+from ..pool.pool import HOME, Pool
 from ..pool.watch import COMPLETED, HELD, Watch
 
 DEFAULTS = "LOWCPU_DEFAULT_TIMEOUT = 12\nLOWCPU_DEFAULT_LIMIT = 3\n"
@@ -169,17 +167,3 @@ def test_a_chained_hook_runs_beside_ours(kind):
         for broken in ("hooks/advice.py", "__init__.py"):
             pool.write(f"{HOME}/htcondor_lowcpu/{broken}", "raise ImportError")
             pool.wait_for_status(pool.submit("hang"), COMPLETED)
-
-
-def test_the_access_point_examples_of_the_rollout_guide():
-    blocks = re.findall(r"(?ms)^```\w*\n(.*?)^```", (CHECKOUT / "docs/rollout.md").read_text())
-    examples = [block for block in blocks if block.startswith(("SUBMIT_", "SYSTEM_"))]
-    site = "".join(examples).replace("86400", "8") + "PERIODIC_EXPR_INTERVAL = 1"
-    (release,) = [block for block in blocks if block.startswith("condor_release")]
-    with Pool("25", config=site) as pool:
-        with pytest.raises(RuntimeError, match="must be numbers above 0"):
-            pool.submit(LowCPUTimeout=0)
-        job = pool.submit("hang", LowCPUTimeout=6)
-        pool.wait_for_status(job, HELD)
-        pool.run(release)
-        assert pool.wait_for_status(job, 3)["NumHolds"] == 2

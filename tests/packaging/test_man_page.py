@@ -20,6 +20,13 @@ def test_it_has_a_section_for_each_subcommand():
     assert re.findall(r"(?m)^\.SS (\w+)", PAGE) == list(SUBCOMMANDS)
 
 
+@pytest.mark.parametrize(("words", "usage"), [([], "[-h]"), (["help", "check"], "check")])
+def test_help_needs_no_dashes(words, usage, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(words)
+    assert capsys.readouterr().out.startswith(f"usage: condor_lowcpu {usage}")
+
+
 @pytest.mark.parametrize("subcommand", ["OPTIONS", *SUBCOMMANDS])
 def test_each_section_names_exactly_the_options_that_exist(subcommand, capsys):
     with pytest.raises(SystemExit):

@@ -49,6 +49,20 @@ def test_a_silent_monitors_last_figures_are_not_shown_and_its_node_is_named():
     assert lines[-1] == "The monitor is silent on n1. Run condor_lowcpu check there."
 
 
+@pytest.mark.parametrize(
+    ("reconfigured", "beside", "last_words"),
+    [
+        (1001, [], "The monitor is starting on n1. Figures come with the node's next update."),
+        (1001, [SLOT], "Figures are typically 20s old, and at most 20s."),
+        (700, [], "The monitor is silent on n1. Run condor_lowcpu check there."),
+    ],
+)
+def test_a_monitor_that_has_had_no_time_to_report_is_not_silent(reconfigured, beside, last_words):
+    new = {name: SLOT[name] for name in ("Name", "Machine", "JobId", "MyCurrentTime", "LowCPUMode")}
+    slots = [{**new, "DaemonLastReconfigTime": reconfigured}, *beside]
+    assert render([figures_of(classad.ClassAd(s)) for s in slots], 1000).endswith(last_words)
+
+
 def test_an_earlier_runs_figures_are_not_shown():
     assert shown(JobStart=950)[1].split()[4:] == ["-", "-", "Unknown", "-", "-"]
 

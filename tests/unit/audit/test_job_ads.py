@@ -144,7 +144,8 @@ CASES = {
         ["unchecked"],
     ),
     "DAGMan": ({"JobUniverse": 7, "cpu": 0}, None, ["unchecked"]),
-    "just started": ({**RUNNING, "cpu": 0, "ServerTime": 1_700_000_600}, 0, ["unchecked"]),
+    "just started": ({**RUNNING, "cpu": 0, "ServerTime": 1_700_000_600}, None, ["unchecked"]),
+    "first counts": ({**RUNNING, "cpu": 9, "ServerTime": 1_700_000_600}, 9, ["unchecked"]),
     "running for hours": ({**RUNNING, "cpu": 7000, "ServerTime": 1_700_007_200}, 7000, []),
     "hung for hours": ({**RUNNING, "cpu": 2, "ServerTime": 1_700_007_200}, 2, ["idle"]),
 }

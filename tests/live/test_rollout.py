@@ -1,0 +1,72 @@
+"""The rollout guide's examples, taken from the page and run as they stand."""
+
+import re
+
+import pytest
+
+from ..pool.machine import wait_for
+from ..pool.pool import CHECKOUT, Pool
+from ..pool.watch import HELD, Watch
+
+BLOCKS = re.findall(r"(?ms)^```\w*\n(.*?)^```", (CHECKOUT / "docs/rollout.md").read_text())
+SITE_FILE = "/etc/condor/config.d/50-lowcpu.conf"
+ONE_HOST = """
+sudo() { "$@"; }
+ssh() { sh -c "$2"; }
+set -e
+"""
+
+
+def block(start):
+    (found,) = [each for each in BLOCKS if each.startswith(start)]
+    return found
+
+
+@pytest.mark.parametrize("kind", ["23", "25"])
+def test_from_recording_to_enforcing(kind):
+    with Pool(kind, install=False) as pool:
+
+        def configure(lines):
+            pool.write(SITE_FILE, pool.read(SITE_FILE) + lines)
+            return pool.run(ONE_HOST + block("sudo condor_reconfig")).stdout
+
+        watch = Watch(pool)
+        watch.submit("worker", "work:7:900")
+        watch.submit("asked", "hang")
+        watch.submit("set_nothing", "hang", {})
+        watch.submit("monitoring", "hang", {}, user="bob")
+        pool.run("rpm -i --nodeps /root/lowcpu.rpm")
+        too_soon = pool.run("condor_lowcpu check", check=False).stdout
+        assert too_soon.endswith("This node will not work: 1 error.\n")
+        assert "Run condor_reconfig." in too_soon
+
+        said = configure(block("LOWCPU_ENFORCE"))
+        assert "This node will work." in said
+        assert "silent" not in said
+        watch.until_state("asked", "Stalled")
+        watch.assert_undisturbed("asked")
+        pool.run(["condor_rm", watch.ids["asked"]])
+        wait_for("its record", pool.history)
+        assert "1 run stalled" in pool.run(ONE_HOST + block("for node")).stdout
+        assert pool.path("/root/report.html").exists()
+
+        rule = block("LOWCPU_DEFAULT_TIMEOUT").replace("3600", "8").replace("monitoring", "bob")
+        configure(rule + "LOWCPU_ENFORCE = all\n")
+        watch.until_held("set_nothing")
+        watch.until_state("monitoring", "Stalled")
+        assert watch.seen["monitoring"][-1]["LowCPURuleWaiver"] == "exempt"
+        watch.assert_undisturbed("worker")
+
+        pool.run(f"kill {pool.monitor_pid()}")  # As after an upgrade: the next comes in 5 s.
+        assert pool.run("condor_lowcpu check").stdout.endswith("This node will work.\n")
+
+
+def test_the_examples_for_an_access_point():
+    site = block("SUBMIT_") + block("SYSTEM_").replace("86400", "8") + "PERIODIC_EXPR_INTERVAL = 1"
+    with Pool("25", config=site) as pool:
+        with pytest.raises(RuntimeError, match="must be numbers above 0"):
+            pool.submit(LowCPUTimeout=0)
+        job = pool.submit("hang", LowCPUTimeout=6)
+        pool.wait_for_status(job, HELD)
+        pool.run(block("condor_release"))
+        assert pool.wait_for_status(job, 3)["NumHolds"] == 2
