@@ -7,12 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from .. import terminal, text
-from . import findings
+from .comparison import Comparison
 from .findings import FAULTS, NAMES, UNCHECKED, Finding, Job
+from .listing import UNKNOWN, colour, hours, job_table, run_table
 
-_ALL_JOBS_UP_TO, _WORST_JOBS, _NODES, _RUNS = 20, 10, 10, 50
-_UNKNOWN = "?"
-_AGREEMENT_SHARE, _AGREEMENT_SECONDS = 0.1, 60
+_ALL_JOBS_UP_TO, _WORST_JOBS, _NODES = 20, 10, 10
 
 
 class _Stake:
@@ -27,25 +26,6 @@ class _Stake:
                 self.seconds = (self.seconds or 0) + finding.seconds_at_stake
 
 
-def _hours(seconds: float | None) -> str:
-    if seconds is None:
-        return _UNKNOWN
-    hours = seconds / 3600
-    return f"{hours:,.{0 if hours >= 100 or not hours else 1 if hours >= 1 else 3}f}"
-
-
-def _number(value: float | None, places: int = 0) -> str:
-    if value is None:
-        return _UNKNOWN
-    return f"{value:,.{places}f}" if abs(value) < 1e12 else f"{value:.1e}"
-
-
-def _colour(names: list[str]) -> str:
-    if not names or names[0] == UNCHECKED:
-        return ""
-    return terminal.RED if names[0] in FAULTS else terminal.YELLOW
-
-
 class Summary:
     def __init__(self, measuring: bool) -> None:
         self._measuring = measuring
@@ -56,8 +36,7 @@ class Summary:
         self._advice: Counter[tuple[str, str]] = Counter()
         self._first: list[Job] = []
         self._worst: list[tuple[bool, float, int, Job]] = []
-        self._compared: Counter[str] = Counter()
-        self._compared_cpu = [0.0, 0.0, 0.0]  # Reported, believed and measured.
+        self._comparison = Comparison()
 
     def add(self, job: Job) -> None:
         self._jobs += 1
@@ -67,7 +46,7 @@ class Summary:
             self._cpu += job.cpu_seconds
         if self._jobs <= _ALL_JOBS_UP_TO:
             self._first.append(job)
-        gap = self._compare(job) if job.measured else 0.0
+        gap = self._comparison.add(job) if job.measured else 0.0
         if job.findings:
             self._add_findings(job)
         else:
@@ -86,7 +65,7 @@ class Summary:
         for finding in job.findings:
             by_name.setdefault(finding.name, []).append(finding)
             if finding.name != UNCHECKED:
-                host = hosts.get(id(finding), job.host) or _UNKNOWN
+                host = hosts.get(id(finding), job.host) or UNKNOWN
                 by_node.setdefault((host, finding.name), []).append(finding)
         for name, found in by_name.items():
             self._by_name[name].add(found)
@@ -94,24 +73,6 @@ class Summary:
             self._by_node[node].add(found)
         for advice in {finding[:2] for finding in job.findings}:
             self._advice[advice] += 1
-
-    def _compare(self, job: Job) -> float:
-        """How far the monitor is from the figure to believe, if that is worth a mention."""
-        seen, believed = job.measured, job.cpu_seconds
-        self._compared["found"] += 1
-        if not seen or not seen.complete or seen.cpu_seconds is None or believed is None:
-            return 0.0
-        self._compared["whole"] += 1
-        reported = job.reported_cpu_seconds
-        if reported is None or not findings.possible(reported, None):
-            reported = believed
-        for index, seconds in enumerate((reported, believed, seen.cpu_seconds)):
-            self._compared_cpu[index] += seconds
-        gap = abs(seen.cpu_seconds - believed)
-        if gap <= max(_AGREEMENT_SECONDS, _AGREEMENT_SHARE * believed):
-            return 0.0
-        self._compared["apart"] += 1
-        return gap
 
     def render(self, damaged: int) -> str:
         return "\n\n".join(filter(None, self._sections(damaged)))
@@ -124,12 +85,12 @@ class Summary:
         if self._by_node:
             yield self._node_table()
         if self._measuring and self._jobs:
-            yield terminal.paragraph(self._comparison())
+            yield terminal.paragraph(self._comparison.sentences(self._jobs))
         few = self._jobs <= _ALL_JOBS_UP_TO
         jobs = self._first if few else [entry[-1] for entry in sorted(self._worst, reverse=True)]
         if jobs:
-            yield self._job_table(jobs)
-            yield _run_table(jobs)
+            yield job_table(jobs, self._measuring)
+            yield run_table(jobs)
         if not few:
             shown = f"These are the {len(jobs)} with most at stake. " if len(jobs) > 1 else ""
             yield f"{shown}--csv and --json list every job, and --csv --runs every run of a log."
@@ -143,7 +104,7 @@ class Summary:
                 f"other findings, {self._clean:,} clean."
             )
         if self._jobs > self._unknown:
-            words += f" CPU to believe: {_hours(self._cpu)} core-hours"
+            words += f" CPU to believe: {hours(self._cpu)} core-hours"
             unknown = text.count(self._unknown, "job")
             words += f", without {unknown} whose CPU is unknown." if self._unknown else "."
         if damaged:
@@ -153,10 +114,10 @@ class Summary:
     def _finding_table(self) -> str:
         names = sorted(self._by_name, key=NAMES.index)
         rows = [
-            (name, f"{self._by_name[name].jobs:,}", _hours(self._by_name[name].seconds))
+            (name, f"{self._by_name[name].jobs:,}", hours(self._by_name[name].seconds))
             for name in names
         ]
-        colours = [_colour([name]) for name in names]
+        colours = [colour([name]) for name in names]
         return terminal.table(("FINDING", "JOBS", "CORE-HOURS AT STAKE"), rows, (1, 2), colours)
 
     def _advice_lines(self) -> Iterator[str]:
@@ -169,75 +130,8 @@ class Summary:
             self._by_node.items(),
             key=lambda node: (node[0][1] not in FAULTS, -(node[1].seconds or 0), node[0]),
         )
-        rows = [(*key, f"{stake.jobs:,}", _hours(stake.seconds)) for key, stake in nodes[:_NODES]]
+        rows = [(*key, f"{stake.jobs:,}", hours(stake.seconds)) for key, stake in nodes[:_NODES]]
         header = ("EXECUTE NODE", "FINDING", "JOBS", "CORE-HOURS AT STAKE")
         rest = len({host for (host, _), _ in nodes[_NODES:]})
         more = f"\n... and smaller findings on {text.count(rest, 'node')}" if rest else ""
         return terminal.table(header, rows, (2, 3)) + more
-
-    def _comparison(self) -> str:
-        found, whole, apart = (self._compared[key] for key in ("found", "whole", "apart"))
-        words = f"The monitor has records of {found:,} of {text.count(self._jobs, 'job')}."
-        if whole:
-            reported, believed, measured = map(_hours, self._compared_cpu)
-            words += (
-                f" For the {whole:,} that can be compared in full, HTCondor reports {reported} "
-                f"core-hours, the audit believes {believed}, and the monitor measured {measured}. "
-                f"The last two disagree on {text.count(apart, 'job')}."
-            )
-        return words
-
-    def _job_table(self, jobs: list[Job]) -> str:
-        header = [
-            "JOB",
-            "CPU s",
-            "REPORTED s",
-            *["MEASURED s"] * self._measuring,
-            "WALL s",
-            "CORES",
-        ]
-        rows = [
-            [
-                job.id or f"line {job.place.rpartition(':')[2]}",
-                _number(job.cpu_seconds),
-                _number(job.reported_cpu_seconds),
-                *[_measured(job)] * self._measuring,
-                _number(job.wall_seconds),
-                _number(job.mean_cores, 2),
-                " ".join(findings.names(job.findings)),
-            ]
-            for job in jobs
-        ]
-        colours = [_colour(findings.names(job.findings)) for job in jobs]
-        return terminal.table([*header, "FINDINGS"], rows, range(1, len(header)), colours)
-
-
-def _measured(job: Job) -> str:
-    if not job.measured or job.measured.cpu_seconds is None:
-        return _UNKNOWN
-    return ("" if job.measured.complete else ">=") + _number(job.measured.cpu_seconds)
-
-
-def _run_table(jobs: list[Job]) -> str:
-    runs = [(job, number, run) for job in jobs for number, run in enumerate(job.runs, 1)]
-    if not runs:
-        return ""
-    shown = set(sorted(range(len(runs)), key=lambda index: not runs[index][2].findings)[:_RUNS])
-    rows = [
-        [
-            job.id or _UNKNOWN,
-            str(number),
-            run.host or _UNKNOWN,
-            _number(run.wall_seconds),
-            _number(run.cpu_seconds),
-            _number(findings.mean_cores(run.cpu_seconds, run.wall_seconds), 2),
-            str(run.checkpoints),
-            run.ended,
-            " ".join(findings.names(run.findings)),
-        ]
-        for job, number, run in (runs[index] for index in sorted(shown))
-    ]
-    header = ("JOB", "RUN", "HOST", "WALL s", "CPU s", "CORES", "CHECKPOINTS", "ENDED", "FINDINGS")
-    rest = len(runs) - len(rows)
-    more = f"\n... and {text.count(rest, 'more run')}; --csv --runs lists them all" if rest else ""
-    return terminal.table(header, rows, (1, 3, 4, 5, 6)) + more

@@ -1,0 +1,85 @@
+"""Jobs and their runs as tables for a terminal."""
+
+from __future__ import annotations
+
+from .. import terminal, text
+from . import findings
+from .findings import FAULTS, UNCHECKED, Job
+
+UNKNOWN = "?"
+_RUNS = 50
+
+
+def hours(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    amount = seconds / 3600
+    return f"{amount:,.{0 if amount >= 100 or not amount else 1 if amount >= 1 else 3}f}"
+
+
+def _number(value: float | None, places: int = 0) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.{places}f}" if abs(value) < 1e12 else f"{value:.1e}"
+
+
+def colour(names: list[str]) -> str:
+    if not names or names[0] == UNCHECKED:
+        return ""
+    return terminal.RED if names[0] in FAULTS else terminal.YELLOW
+
+
+def job_table(jobs: list[Job], measuring: bool) -> str:
+    header = [
+        "JOB",
+        "CPU s",
+        "REPORTED s",
+        *["MEASURED s"] * measuring,
+        "WALL s",
+        "CORES",
+    ]
+    rows = [
+        [
+            job.id or f"line {job.place.rpartition(':')[2]}",
+            _number(job.cpu_seconds),
+            _number(job.reported_cpu_seconds),
+            *[_measured(job)] * measuring,
+            _number(job.wall_seconds),
+            _number(job.mean_cores, 2),
+            " ".join(findings.names(job.findings)),
+        ]
+        for job in jobs
+    ]
+    colours = [colour(findings.names(job.findings)) for job in jobs]
+    return terminal.table([*header, "FINDINGS"], rows, range(1, len(header)), colours)
+
+
+def _measured(job: Job) -> str:
+    if not job.measured or job.measured.cpu_seconds is None:
+        return UNKNOWN
+    return ("" if job.measured.complete else ">=") + _number(job.measured.cpu_seconds)
+
+
+def run_table(jobs: list[Job]) -> str:
+    runs = [(job, number, run) for job in jobs for number, run in enumerate(job.runs, 1)]
+    if not runs:
+        return ""
+    shown = set(sorted(range(len(runs)), key=lambda index: not runs[index][2].findings)[:_RUNS])
+    rows = [
+        [
+            job.id or UNKNOWN,
+            str(number),
+            run.host or UNKNOWN,
+            _number(run.wall_seconds),
+            _number(run.cpu_seconds),
+            _number(findings.mean_cores(run.cpu_seconds, run.wall_seconds), 2),
+            str(run.checkpoints),
+            run.ended,
+            " ".join(findings.names(run.findings)),
+        ]
+        for job, number, run in (runs[index] for index in sorted(shown))
+    ]
+    header = ("JOB", "RUN", "HOST", "WALL s", "CPU s", "CORES", "CHECKPOINTS", "ENDED", "FINDINGS")
+    rest = len(runs) - len(rows)
+    more = f"\n... and {text.count(rest, 'more run')}; --csv --runs lists them all" if rest else ""
+    return terminal.table(header, rows, (1, 3, 4, 5, 6)) + more
