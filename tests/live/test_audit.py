@@ -9,7 +9,6 @@ from ..pool.machine import wait_for
 from ..pool.pool import HISTORY, Pool
 
 PERCENT, SECONDS = 40, 45
-TRUE_CPU = PERCENT / 100 * SECONDS
 COUNTED_TWICE = 5  # At least.
 SLACK = 3  # HTCondor cuts each counter to whole seconds, and both it and the monitor sample.
 LOG = "/home/alice/events.log"
@@ -45,7 +44,7 @@ def kind(request):
 def scene(kind):
     with Pool.of_kind(kind, CONFIG) as pool:
         pool.write("/opt/checkpointing", CHECKPOINTING, 0o755)
-        metered = pool.submit(f"work:{PERCENT}:{SECONDS}", log=LOG)
+        metered = pool.submit(f"meter:audit work:{PERCENT}:{SECONDS}", log=LOG)
 
         def counted():
             ad = pool.job(metered)
@@ -72,8 +71,10 @@ def test_the_monitor_sides_with_the_audit_against_htcondors_total(scene):
     job = jobs[scene.metered]
     assert (status, job["findings"]) == (1, ["double-counted"])
     assert job["reported_cpu_seconds"] >= job["cpu_seconds"] + COUNTED_TWICE
-    assert job["cpu_seconds"] == pytest.approx(TRUE_CPU, abs=SLACK)
-    assert job["measured_cpu_seconds"] == pytest.approx(TRUE_CPU, abs=SLACK)
+    true_cpu = float(scene.pool.read("/tmp/meter-audit").split()[-1])  # By the job's own clock.
+    assert true_cpu > COUNTED_TWICE + SLACK
+    assert job["cpu_seconds"] == pytest.approx(true_cpu, abs=SLACK)
+    assert job["measured_cpu_seconds"] == pytest.approx(true_cpu, abs=SLACK)
     assert (job["measured_runs"], job["measured_complete"]) == (1, True)
     assert job["wall_seconds"] >= SECONDS
     assert jobs[scene.checkpointing]["findings"] == []
