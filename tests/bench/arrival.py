@@ -6,7 +6,8 @@ The jobs start first and the monitor afterwards, so that the silence is ours and
 import time
 
 from ..pool.pool import HOME, Pool
-from .node import LARGE, verdict, wait_for_processes
+from .node import LARGE, wait_for_processes
+from .target import verdict
 
 GATED = f'#!/bin/sh\nuntil [ -e /tmp/go ]; do sleep 1; done\nexec {HOME}/cron/monitor "$@"\n'
 PING = """

@@ -3,7 +3,7 @@
 import json
 
 from ..pool.pool import HOME, Pool
-from .node import verdict
+from .target import verdict
 
 TIMER = """
 import json, statistics, subprocess, sys, time

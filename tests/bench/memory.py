@@ -16,7 +16,7 @@ from htcondor_lowcpu.monitor.state import decide
 from htcondor_lowcpu.rule import Rule
 from htcondor_lowcpu.settings import Settings
 
-from .node import verdict
+from .target import verdict
 
 DAY, STEP = 86400, 60  # No structure holds more at a shorter step.
 SETTINGS = Settings(sample_interval=STEP)

@@ -21,11 +21,6 @@ STEADY = "sleepers:3 trickle:0.2"
 CHANGING = "sleepers:3 trickle:0.1:0.6"
 
 
-def verdict(label, value, target, unit="x"):
-    outcome = "met" if value <= target else "MISSED"
-    print(f"{label}: {value:.3g} {unit} (target {target:.3g}: {outcome})")
-
-
 def cpu_seconds(pool, pid, children=True):
     own = int(pool.read(f"/proc/{pid}/schedstat").split()[0]) / 1e9
     reaped = pool.read(f"/proc/{pid}/stat").rpartition(")")[2].split()[13:15]

@@ -7,9 +7,11 @@ import tempfile
 import time
 
 from ..pool.pool import Pool
-from .node import INTERVAL, LARGE, STEADY, job_pids, monitor_cost, verdict, wait_for_processes
+from .node import INTERVAL, LARGE, STEADY, job_pids, monitor_cost, wait_for_processes
+from .target import verdict
 
-SETTLE = 3 * INTERVAL
+# A large node finds a new job within one sample, and asks the startd about it within three more.
+SETTLE = 5 * INTERVAL
 
 
 def children_cpu(action):

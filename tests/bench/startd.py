@@ -7,7 +7,8 @@ from htcondor_lowcpu.monitor import slot_ad
 
 from ..pool.pool import HOME, Pool
 from ..pool.watch import HELD
-from .node import CHANGING, INTERVAL, LARGE, STEADY, cpu_seconds, verdict, wait_for_processes
+from .node import CHANGING, INTERVAL, LARGE, STEADY, cpu_seconds, wait_for_processes
+from .target import verdict
 
 SLOTS, PHASE, TIMEOUT = 256, 120, 30
 CHOICE = "/etc/condor/config.d/zzz-bench.conf"

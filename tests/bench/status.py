@@ -5,7 +5,7 @@ import time
 from htcondor_lowcpu.ads import classad
 from htcondor_lowcpu.cli.status import read_slots, render
 
-from .node import verdict
+from .target import verdict
 
 AD = """[
 Name = "slot1_{slot}@node{node}.example.org"; Machine = "node{node}.example.org"; Cpus = 1;
