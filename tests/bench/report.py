@@ -75,6 +75,15 @@ def write_history(path, count):
         file.writelines(json.dumps(each, separators=(",", ":")) + "\n" for each in records(count))
 
 
+def parsing_seconds(history):
+    """What any reader in Python must spend, and a yardstick for the machine's speed just now."""
+    began = time.monotonic()
+    with open(history) as file:
+        for line in file:
+            json.loads(line)
+    return time.monotonic() - began
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=1_000_000)
@@ -96,6 +105,7 @@ def main():
             f"({usage.ru_utime + usage.ru_stime:.1f} s of CPU), peak memory {megabytes:.0f} MB; "
             f"the target for a million is {TARGET_SECONDS} s and {TARGET_MB} MB"
         )
+        print(f"against only parsing the JSON: {seconds / parsing_seconds(history):.2f} x")
     return int(seconds > TARGET_SECONDS or megabytes > TARGET_MB)
 
 
