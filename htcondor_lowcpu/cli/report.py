@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import datetime
+import functools
 import json
 import math
 import os
@@ -16,9 +17,9 @@ from ..config import Config, ToolError
 from ..history.ladder import LIMITS, WINDOWS
 from ..history.reader import HistoryError, read_records
 from ..history.writer import OLD_FILES
-from ..report import page, plain
+from ..report import halves, page, plain
 from ..report.runs import Runs
-from ..report.summary import Report, summarise
+from ..report.summary import Report, Totals
 from ..settings import Settings
 from .errors import OK, CommandError
 
@@ -78,21 +79,26 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _read(paths: list[str], options: argparse.Namespace) -> Report:
-    size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
-    measurable = size and all(map(os.path.isfile, paths))
+    regular = "-" not in paths and all(map(os.path.isfile, paths))
+    size = sum(map(os.path.getsize, paths)) if regular else 0
+    empty = functools.partial(
+        Totals, options.timeout, options.limit, options.top, options.since, options.all_runs
+    )
 
     def show(done: int) -> None:
-        part = f"{min(done / size, 1):.0%}, " if measurable else ""
-        progress.show(f"Reading: {part}{runs.records:,} records")
+        part = f"{min(done / size, 1):.0%}" if size else f"{runs.records:,} records"
+        progress.show(f"Reading: {part}")
 
     with terminal.Progress() as progress:
-        runs = Runs(read_records(paths, terminal.warn, show))
-        try:
-            return summarise(
-                runs, options.timeout, options.limit, options.top, options.since, options.all_runs
-            )
-        except HistoryError as problem:
-            raise CommandError(str(problem)) from None
+        large = size > halves.WORTHWHILE_BYTES and len(os.sched_getaffinity(0)) > 1
+        totals = halves.add_up(paths, empty, terminal.warn, show) if large else None
+        if totals is None:
+            totals, runs = empty(), Runs(read_records(paths, terminal.warn, show))
+            try:
+                totals.add(runs)
+            except HistoryError as problem:
+                raise CommandError(str(problem)) from None
+    return totals.report()
 
 
 def _own_history() -> list[str]:

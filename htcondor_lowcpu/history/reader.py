@@ -42,11 +42,13 @@ def read_records(
     paths: Iterable[str],
     warn: Callable[[str], None],
     progress: Callable[[int], None] = lambda _: None,
+    wanted: Callable[[str], bool] | None = None,
 ) -> Iterator[Record]:
     """Each sound record, with every field of the format present and of the right type.
 
     "-" is standard input, and any file may be gzipped. A file that is named twice is read once.
     `progress` is told now and then how many bytes of the files have been read.
+    Lines that are not `wanted` count as blank.
     """
     seen: set[tuple[int, int]] = set()
     done = 0
@@ -59,7 +61,10 @@ def read_records(
                     warn(f"{name} is a file that was read already; it counts once")
                     continue
                 seen.add((status.st_dev, status.st_ino))
-                for number, record in enumerate(_records(_lines(file, name, warn), name, warn)):
+                lines = _lines(file, name, warn)
+                if wanted:
+                    lines = (line if wanted(line) else "\n" for line in lines)
+                for number, record in enumerate(_records(lines, name, warn)):
                     if not number % _PROGRESS_LINES:
                         progress(done + (file.tell() if file.seekable() else 0))
                     yield record
@@ -96,12 +101,12 @@ def _records(lines: Iterator[str], name: str, warn: Callable[[str], None]) -> It
     recognised, skipped = False, 0
     warnings: list[str] = []  # They wait until the file is known to be a history.
     for number, line in enumerate(lines, 1):
+        if line.isspace():
+            continue
         try:
             record, end = decode(line.lstrip())
             problem = _problem(record) if end == len(line.strip()) else _TORN
         except (ValueError, RecursionError):
-            if line.isspace():
-                continue
             record, problem = None, _TORN
         if problem:
             skipped += 1

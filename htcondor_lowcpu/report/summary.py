@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,10 @@ class _Account:
             name.replace("seconds", "hours"): _hours(amount) if "seconds" in name else amount
             for name, amount in vars(self).items()
         }
+
+
+def _sum(accounts: Iterable[_Account]) -> _Account:
+    return _Account(*map(sum, zip(*(vars(account).values() for account in accounts))))
 
 
 class _Stalls:
@@ -99,9 +104,23 @@ class _Stalls:
         }
         heapq.heappush(self._worst, (core_seconds, last["end"], self._stalls, described))
 
+    def merge(self, other: _Stalls) -> None:
+        for owner, account in other._owners.items():
+            self._owners[owner] = _sum([self._owners[owner], account])
+        for state, seconds in other._states.items():
+            self._states[state] += seconds
+        for day, seconds in other._days.items():
+            self._days[day] += seconds
+        self._machines |= other._machines
+        renumbered = [(*entry[:2], entry[2] + self._stalls, entry[3]) for entry in other._worst]
+        self._worst = sorted(self._worst + renumbered)[-self._top :]
+        self._stalls += other._stalls
+        self._unmeasured += other._unmeasured
+        self._cpu += other._cpu
+        self._first, self._last = min(self._first, other._first), max(self._last, other._last)
+
     def figures(self) -> Report:
-        accounts = self._owners.values()
-        total = _Account(*map(sum, zip(*(vars(account).values() for account in accounts))))
+        total = _sum(self._owners.values())
         owners = sorted(
             self._owners.items(), key=lambda item: (-item[1].stalled_core_seconds, item[0])
         )
@@ -122,33 +141,49 @@ class _Stalls:
         }
 
 
-def summarise(
-    runs: Runs, timeout: int, limit: float, top: int, since: float = 0, all_runs: bool = False
-) -> Report:
+class Totals:
     """The what-if table is of the runs that a site's defaults bind, unless `all_runs` is set."""
-    stalls, what_if = _Stalls(top), WhatIf(timeout, limit)
-    left_out: dict[str, int] = defaultdict(int)
-    for run in runs:
-        last = run[-1]
-        if last["end"] < since:
-            continue
-        stalls.add(run)
-        waiver, origin = last["rule"]["waiver"], last["rule"]["origin"]
-        if all_runs or (origin != rule.JOB and waiver in _BOUND):
-            what_if.add(run)
-        else:
-            left_out[waiver if waiver not in _BOUND else "own rule"] += 1
-    return {
-        "records": runs.records,
-        "duplicate_records": runs.duplicates,
-        **stalls.figures(),
-        "what_if": {
-            "runs": what_if.runs,
-            "left_out": dict(sorted(left_out.items())),
-            "rules": what_if.rules(),
-            "chosen": what_if.chosen(top),
-        },
-    }
+
+    def __init__(self, timeout: int, limit: float, top: int, since: float, all_runs: bool) -> None:
+        self._top, self._since, self._all_runs = top, since, all_runs
+        self._stalls, self._what_if = _Stalls(top), WhatIf(timeout, limit)
+        self._left_out: Counter[str] = Counter()
+        self._records = self._duplicates = 0
+
+    def add(self, runs: Runs) -> None:
+        for run in runs:
+            last = run[-1]
+            if last["end"] < self._since:
+                continue
+            self._stalls.add(run)
+            waiver, origin = last["rule"]["waiver"], last["rule"]["origin"]
+            if self._all_runs or (origin != rule.JOB and waiver in _BOUND):
+                self._what_if.add(run)
+            else:
+                self._left_out[waiver if waiver not in _BOUND else "own rule"] += 1
+        self._records += runs.records
+        self._duplicates += runs.duplicates
+
+    def merge(self, other: Totals) -> None:
+        """Add the totals of other runs."""
+        self._stalls.merge(other._stalls)
+        self._what_if.merge(other._what_if)
+        self._left_out += other._left_out
+        self._records += other._records
+        self._duplicates += other._duplicates
+
+    def report(self) -> Report:
+        return {
+            "records": self._records,
+            "duplicate_records": self._duplicates,
+            **self._stalls.figures(),
+            "what_if": {
+                "runs": self._what_if.runs,
+                "left_out": dict(sorted(self._left_out.items())),
+                "rules": self._what_if.rules(),
+                "chosen": self._what_if.chosen(self._top),
+            },
+        }
 
 
 def _hours(seconds: float) -> float:

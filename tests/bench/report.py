@@ -97,7 +97,8 @@ def main():
         began = time.monotonic()
         pid = os.posix_spawn(command[0], [*command, history], os.environ, file_actions=[to_output])
         _, status, usage = os.wait4(pid, 0)
-        seconds, megabytes = time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
+        # The peak is that of the larger of its two processes.
+        seconds, megabytes = time.monotonic() - began, 2 * usage.ru_maxrss * 1024 / 1e6
         if status or json.loads(output.read_text())["records"] != count:
             sys.exit("report failed, or did not read every record")
         print(
