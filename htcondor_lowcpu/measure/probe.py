@@ -44,6 +44,7 @@ class Probe:
         self._settled = b""  # The list of children, if all of them are known to be the job.
         self._reaped: int | None = None
         self._counted = 0.0
+        self._may_have_ended = True
         self._scattered: set[int] = set()  # Its processes, once one has left its cgroup.
 
     def read(self, now: float) -> Reading:
@@ -64,7 +65,7 @@ class Probe:
             raise
         self._counted += cpu
         if cpu and self._survey:
-            self._survey.has_run = True
+            self._survey.has_run = self._may_have_ended = True
         if isinstance(self.meter, TreeMeter):
             doubtful, _ = self.maybe_mine.read()
             return Reading(True, cpu + last_work, waited, doubtful, self.meter.blind, age)
@@ -80,6 +81,15 @@ class Probe:
     def _age(self) -> float:
         root = self._proc.process(min(self._roots))
         return max(0.0, self._proc.uptime() - root.started * procfs.TICK) if root else 0.0
+
+    def has_ended(self) -> bool:
+        """A starter that waits for its shadow leaves a job that has exited among its children."""
+        if isinstance(self.meter, TreeMeter):
+            return not any(p.is_alive and p.pid in self._roots for p in self.meter.processes())
+        if self._may_have_ended:  # Exiting takes CPU time, and a cgroup counts the least of it.
+            roots = map(self._proc.process, self._roots)
+            self._may_have_ended = not any(root and root.is_alive for root in roots)
+        return self._may_have_ended
 
     def look(self, now: float, seconds: float, spacing: float, thorough: bool) -> Sight:
         """As `Survey.look`. A thorough look checks the meter too."""

@@ -82,7 +82,7 @@ class Run:
             try:
                 reading = self.probe.read(now)
                 if reading.running:
-                    self._look_if_quiet(now, seconds, reading.cpu)
+                    reading = self._look_if_quiet(now, seconds, reading)
             except Unmeasurable as problem:
                 self.problem = str(problem)
                 self.start_afresh()  # What was read before may not have been all of the job.
@@ -91,10 +91,12 @@ class Run:
         self.running = reading.running and not self.problem
         return reading
 
-    def _look_if_quiet(self, now: float, seconds: float, cpu: float) -> None:
+    def _look_if_quiet(self, now: float, seconds: float, reading: Reading) -> Reading:
         if self.probe.meter is not None:
             self.source = self.probe.meter.source
-        self.quiet = self.judge.is_quiet(seconds, cpu)
+        self.quiet = self.judge.is_quiet(seconds, reading.cpu)
+        if self.quiet and self.probe.has_ended():
+            return Reading(False, reading.cpu)
         if self.quiet:
             decisive = self.rule.enforced or self.state != STALLED
             thorough = decisive and self.judge.is_last_chance(seconds)
@@ -102,6 +104,7 @@ class Run:
             self.sight = self.probe.look(now, seconds, spacing, thorough)
         elif self.probe.meter is not None and not self.probe.meter.measures_waiting:
             self._waiting_unread = now
+        return reading
 
     def _record(self, now: float, seconds: float, reading: Reading, surely: float) -> None:
         cpu, waited = reading.cpu, reading.waited + self.sight.waited

@@ -32,6 +32,9 @@ class Probe:
     def read(self, _now):
         return self.reading
 
+    def has_ended(self):
+        return False
+
     def look(self, *_):
         return Sight()
 

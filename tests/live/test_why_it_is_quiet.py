@@ -75,26 +75,33 @@ def watch(kind):
         restarts = {"checkpoint_exit_code": 85, "transfer_output_files": "checkpoint"}
         steps = "work-until:7:no-shadow work:7:8 checkpoint:1 NOTE hang"
         upload = watch.submit("upload", steps, **restarts)
+        watch.submit("unreaped", "work-until:7:no-starter")
         suspended = watch.submit("suspended", "hang")
-        login = watch.submit("login", "hang")
+        login = watch.submit("login", "work-until:7:logged-in hang")
 
-        watch.until_running("upload", "login", "suspended")
+        watch.until_running("upload", "unreaped", "login", "suspended")
         shadow = pool.run(["pgrep", "-f", f"^condor_shadow {upload} "]).stdout.split()[0]
         pool.run(["kill", "-STOP", shadow])
         watch.note("no-shadow")
+        # As when it waits for a shadow that does not answer.
+        job = pool.run(["pgrep", "-of", "payload work-until:7:no-starter"]).stdout.strip()
+        starter = pool.run(["ps", "-o", "ppid=", "-p", job]).stdout.strip()
+        pool.run(["kill", "-STOP", starter])
+        watch.note("no-starter")
         pool.run(["condor_suspend", suspended])
         # HTCondor refuses a login until the starter has first reported to the startd.
-        session = f"condor_ssh_to_job {login} 'sleep {QUIET}; {PAYLOAD} note:login'"
+        session = f"condor_ssh_to_job {login} '{PAYLOAD} note:logged-in sleep:{QUIET} note:login'"
         pool.spawn(f"until {session} || test -e /tmp/notes/login; do sleep 0.5; done", "alice")
         watch.during(QUIET + 4)
-        pool.run(["kill", "-CONT", shadow])
+        pool.run(["kill", "-CONT", shadow, starter])
         watch.note("suspended")
         # A starter whose cgroup has no memory controller never tells the schedd of a suspension.
         watch.continued = pool.job(suspended)["JobStatus"] == SUSPENDED
         if watch.continued:
             pool.run(["condor_continue", suspended])
 
-        never = {"output", "gpu_unmonitored", *(() if watch.continued else ["suspended"])}
+        never = {"output", "unreaped", "gpu_unmonitored"}
+        never.update(() if watch.continued else ["suspended"])
         watch.until_held(*watch.ids.keys() - never)
         yield watch
 
@@ -111,6 +118,11 @@ def test_a_slow_prepare_hook_is_staging(watch):
 def test_a_slow_output_transfer_is_staging(watch):
     assert watch.states("output")[-1] == "Staging"
     assert "NumHolds" not in watch.pool.wait_for_status(watch.ids["output"], COMPLETED)
+
+
+def test_a_job_that_has_exited_is_not_held_while_its_starter_is_blocked(watch):
+    assert watch.states("unreaped")[-1] == "Staging"
+    assert "NumHolds" not in watch.pool.wait_for_status(watch.ids["unreaped"], COMPLETED)
 
 
 def test_condor_suspend_pauses_the_window(watch):

@@ -36,6 +36,19 @@ def test_a_job_that_never_gets_a_cpu_at_all_is_starved(node, kind):
     assert set(node.states(job, 40)[3:]) == {"Starved"}
 
 
+@pytest.mark.parametrize("kind", [kind for kind in PLACES if not kind.startswith("docker")])
+def test_a_job_that_has_exited_is_staging_until_its_starter_notices(node, kind):
+    job = node.add_job(kind)
+    assert node.states(job, 8)[-1] == "Low"
+    job.state = "Z"
+    job.use(0.0001)
+    assert set(node.states(job, 2 * FULL)) == {"Staging"}
+    job.stop()
+    job.start()
+    assert node.states(job, 3, cpu=5)[-1] == "Working"
+    assert node.run_of(job).tally.cpu_seconds == pytest.approx(15, abs=0.1)
+
+
 @pytest.mark.parametrize("kind", PLACES)
 def test_suspension_pauses_the_window(node, kind):
     job = node.add_job(kind)
