@@ -2,6 +2,7 @@
 
 import pytest
 
+from ..pool.machine import wait_for
 from ..pool.pool import PAYLOAD, Pool
 from ..pool.watch import COMPLETED, TIMEOUT, Watch
 
@@ -14,6 +15,7 @@ WANT_SUSPEND = TARGET.Naps =?= true
 SUSPEND = TARGET.Naps =?= true && TotalJobSuspendTime =?= undefined && time() - JobStart > 4
 CONTINUE = TARGET.Naps =?= true && time() - EnteredCurrentActivity > 24
 POLLING_INTERVAL = 1
+UPDATE_INTERVAL = 3
 STARTER_INITIAL_UPDATE_INTERVAL = 1
 LOWCPU_OUTAGE_GRACE = 0
 
@@ -55,6 +57,22 @@ def kind(request):
     return request.param
 
 
+def submit_for_login(watch, name, steps):
+    """HTCondor refuses a login until the job's starter has reported to the startd.
+
+    In a cgroup without a memory controller, a starter drops its reports until the startd has
+    written .update.ad, which it does only when it updates the collector. So both must repeat.
+    Other starters keep their pace: one that reports to a stopped shadow blocks before its upload.
+    """
+    often = "/etc/condor/config.d/70-often.conf"
+    watch.pool.write(often, "STARTER_UPDATE_INTERVAL = 2\n")
+    job = watch.submit(name, steps)
+    login = f"condor_ssh_to_job {job} echo in"
+    wait_for("a login", lambda: watch.pool.run(login, "alice", check=False).stdout == "in\n")
+    watch.pool.write(often, "")
+    return job
+
+
 @pytest.fixture(scope="module")
 def watch(kind):
     with Pool.of_kind(kind, SITE, start=False) as pool:
@@ -62,6 +80,7 @@ def watch(kind):
             pool.write(f"/opt/{name}", f"#!/bin/sh\n{script}\n", 0o755)
         pool.start()
         watch = Watch(pool)
+        login = submit_for_login(watch, "login", "work-until:7:logged-in hang")
         watch.submit("gpu", f"sleep:{QUIET} NOTE hang", request_gpus=1)
         watch.until("the first GPU to be taken", lambda: watch.seen["gpu"])
         watch.submit("gpu_unmonitored", "hang", request_gpus=1)
@@ -77,9 +96,8 @@ def watch(kind):
         upload = watch.submit("upload", steps, **restarts)
         watch.submit("unreaped", "work-until:7:no-starter")
         suspended = watch.submit("suspended", "hang")
-        login = watch.submit("login", "work-until:7:logged-in hang")
 
-        watch.until_running("upload", "unreaped", "login", "suspended")
+        watch.until_running("upload", "unreaped", "suspended")
         shadow = pool.run(["pgrep", "-f", f"^condor_shadow {upload} "]).stdout.split()[0]
         pool.run(["kill", "-STOP", shadow])
         watch.note("no-shadow")
@@ -89,9 +107,8 @@ def watch(kind):
         pool.run(["kill", "-STOP", starter])
         watch.note("no-starter")
         pool.run(["condor_suspend", suspended])
-        # HTCondor refuses a login until the starter has first reported to the startd.
-        session = f"condor_ssh_to_job {login} '{PAYLOAD} note:logged-in sleep:{QUIET} note:login'"
-        pool.spawn(f"until {session} || test -e /tmp/notes/login; do sleep 0.5; done", "alice")
+        session = f"{PAYLOAD} note:logged-in sleep:{QUIET} note:login"
+        pool.spawn(["condor_ssh_to_job", login, session], "alice")
         watch.during(QUIET + 4)
         pool.run(["kill", "-CONT", shadow, starter])
         watch.note("suspended")
