@@ -4,7 +4,7 @@ import pytest
 
 from ..pool.machine import wait_for
 from ..pool.pool import Pool
-from ..pool.watch import TIMEOUT, Watch
+from ..pool.watch import COMPLETED, TIMEOUT, Watch
 
 SITE = """
 DOCKER_PERFORM_TEST = false
@@ -40,6 +40,12 @@ sleep {QUIET}
 printf sh > /proc/$$/comm
 sleep 9999
 """
+ENDS = """#!/bin/sh
+until [ -e end ]; do
+    i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done
+    sleep 0.5
+done
+"""
 CONTAINERS = {
     "docker": {"universe": "docker", "docker_image": "plain", "docker_network_type": "none"},
     "apptainer": {"container_image": "/opt/image/", "transfer_container": "false"},
@@ -55,15 +61,26 @@ def watch():
         pool.run("tar -C /opt/image -c . | docker import - plain")
         pool.write("/opt/works", WORKS, 0o755)
         pool.write("/opt/waits", WAITS, 0o755)
+        pool.write("/opt/ends", ENDS, 0o755)
         pool.write("/opt/docker", "#!/bin/sh\nsleep 9999\n", 0o755)
         pool.start()
         watch = Watch(pool)
         for container, commands in CONTAINERS.items():
-            for script in ("works", "waits"):
+            for script in ("works", "waits", "ends"):
                 job = {"executable": f"/opt/{script}", "transfer_executable": "true", **commands}
                 watch.submit(f"{container}_{script}", **job)
         watch.submit("lost", "start nowhere", executable="/opt/docker")
-        watch.until_held(*watch.ids.keys() - {"lost"})
+
+        ending = [f"{container}_ends" for container in CONTAINERS]
+        watch.until_running(*ending)
+        starters = [watch.starter(name) for name in ending]
+        pool.run(["kill", "-STOP", *starters])
+        for starter in starters:
+            pool.write(f"/var/lib/condor/execute/dir_{starter}/scratch/end", "")
+        watch.during(QUIET + 4)
+        watch.while_blocked = {name: watch.states(name) for name in ending}
+        pool.run(["kill", "-CONT", *starters])
+        watch.until_held(*watch.ids.keys() - {"lost", *ending})
         yield watch
 
 
@@ -74,6 +91,15 @@ def test_a_job_in_a_container_is_held_only_once_it_hangs(watch, container, scrip
     watch.notes[name] = watch.ads[name]["JobCurrentStartExecutingDate"] + QUIET
     watch.assert_spared_as(name, state, early=4, late=4)
     assert set(watch.values(name, "LowCPUSource")) == {"cgroup2"}
+
+
+@pytest.mark.parametrize(
+    ("name", "state"),
+    [("apptainer_ends", "Staging"), ("docker_ends", "Unknown")],  # Docker removes the cgroup.
+)
+def test_a_container_that_has_ended_is_not_held_while_its_starter_is_blocked(watch, name, state):
+    assert watch.while_blocked[name][-1] == state, watch.values(name, "LowCPUReason")[-1]
+    assert "NumHolds" not in watch.pool.wait_for_status(watch.ids[name], COMPLETED)
 
 
 def test_a_container_that_cannot_be_found_is_unknown(watch):

@@ -102,8 +102,7 @@ def watch(kind):
         pool.run(["kill", "-STOP", shadow])
         watch.note("no-shadow")
         # As when it waits for a shadow that does not answer.
-        job = pool.run(["pgrep", "-of", "payload work-until:7:no-starter"]).stdout.strip()
-        starter = pool.run(["ps", "-o", "ppid=", "-p", job]).stdout.strip()
+        starter = watch.starter("unreaped")
         pool.run(["kill", "-STOP", starter])
         watch.note("no-starter")
         pool.run(["condor_suspend", suspended])

@@ -39,6 +39,11 @@ class Watch:
         found = self.pool.run(["pgrep", "-f", f"payload .*note:{name}( |$)"]).stdout
         return sorted(map(int, found.split()))
 
+    def starter(self, name):
+        """The process id of the job's starter, as text."""
+        slot = self.seen[name][-1]["Name"].partition("@")[0]
+        return self.pool.run(["pgrep", "-of", f"^condor_starter .*-a {slot} "]).stdout.strip()
+
     def states_before_note(self, name):
         assert name in self.notes, self.describe()
         return {s.get("LowCPUState") for s in self.seen[name] if s["time"] < self.notes[name]}
