@@ -61,19 +61,23 @@ def router(config: Config) -> Iterator[Finding]:
         yield from problems or [Finding(FINE, "hooks", "The job router adds the defaults.")]
 
 
-def _acceptable(knob: str, path: str, consequence: str) -> Iterator[Finding]:
-    """The tests that HTCondor makes of a hook's path."""
+def objection(path: str) -> tuple[str, str] | None:
+    """Why HTCondor would refuse this hook, and the fix."""
+    directory = os.path.dirname(path)
     try:
-        mode, directory_mode = os.stat(path).st_mode, os.stat(os.path.dirname(path)).st_mode
+        mode, directory_mode = os.stat(path).st_mode, os.stat(directory).st_mode
     except OSError as problem:
-        fault, fix = f"cannot be used ({problem.strerror})", "Correct the path."
-    else:
-        if not mode & stat.S_IXUSR or not stat.S_ISREG(mode):
-            fault, fix = "is not executable", f"chmod +x {path}"
-        elif mode & stat.S_IWOTH:
-            fault, fix = "is world-writable", f"chmod o-w {path}"
-        elif directory_mode & stat.S_IWOTH:
-            fault, fix = "is in a world-writable directory", "Move it elsewhere."
-        else:
-            return
-    yield Finding(ERROR, "hooks", f"{knob}, {path}, {fault}, so {consequence}.", fix)
+        return f"cannot be used ({problem.strerror})", "Correct the path."
+    if not mode & stat.S_IXUSR or not stat.S_ISREG(mode):
+        return "is not executable", f"chmod +x {path}"
+    if mode & stat.S_IWOTH:
+        return "is world-writable", f"chmod o-w {path}"
+    if directory_mode & stat.S_IWOTH:
+        return "is in a world-writable directory", f"Move it elsewhere, or chmod o-w {directory}"
+    return None
+
+
+def _acceptable(knob: str, path: str, consequence: str) -> Iterator[Finding]:
+    if found := objection(path):
+        fault, fix = found
+        yield Finding(ERROR, "hooks", f"{knob}, {path}, {fault}, so {consequence}.", fix)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import stat
 import sys
 from pathlib import Path
 
 from .. import __version__
+from ..check.hooks import objection
 from ..wiring import EXECUTABLES, wiring
 from .errors import OK, CommandError
 
@@ -46,9 +46,9 @@ def _usable(path: Path) -> str:
     """The starter fails every job if it rejects its hook, so apply its tests now."""
     if not os.access(path, os.X_OK):
         raise CommandError(f"{path} is missing or not executable: install the package again")
-    for place in (path, path.parent):
-        if place.stat().st_mode & stat.S_IWOTH:
-            raise CommandError(f"HTCondor refuses hooks that anyone can change: chmod o-w {place}")
+    if found := objection(str(path)):
+        fault, fix = found
+        raise CommandError(f"HTCondor would refuse {path}, which {fault}. Fix: {fix}")
     if any(character in _UNSAFE or not character.isprintable() for character in str(path)):
         raise CommandError(
             f"HTCondor's configuration cannot name {path}: install under a path without "
