@@ -5,7 +5,7 @@ import re
 import pytest
 
 from ..pool.pool import HOME, KINDS, LOG, Pool
-from ..pool.watch import HELD, RULE, TIMEOUT, Watch
+from ..pool.watch import HELD, INTERVAL, RULE, TIMEOUT, Watch
 
 # A site with a policy of its own, and jobs that may retire for ever.
 SITE = """
@@ -27,6 +27,8 @@ WANT_HOLD_SUBCODE = 42
 HUNG = ["asleep", "hangs_later", "static", "typed_values", "expression", "retiring_hung"]
 HEALTHY = ["steady", "bursty", "children", "daemon"]
 UNBOUND = ["set_nothing", "opted_out", "unusable"]
+FILLERS = [f"filler{number}" for number in range(4)]
+RECENT_WINDOW = 10
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -53,12 +55,19 @@ def watch(kind):
         watch.submit("retiring_hung", "NOTE hang", Retires="true")
         watch.submit("site_holds", "hang", {}, SiteHolds="true")
         watch.submit("retiring", "hang", {}, Retires="true")
-        watch.submit("set_nothing", "hang", {})
-        watch.submit("opted_out", "hang", LowCPULimit=0)
-        watch.submit("unusable", "hang", LowCPULimit='"lots"')
-        for number in range(4):
-            watch.submit(f"filler{number}", "hang", {})
+        watch.submit("set_nothing", "NOTE hang", {})
+        watch.submit("opted_out", "NOTE hang", LowCPULimit=0)
+        watch.submit("unusable", "NOTE hang", LowCPULimit='"lots"')
+        for name in FILLERS:
+            watch.submit(name, "hang", {})
+        watch.until_running(*UNBOUND, *FILLERS)
         watch.until_held(*HUNG, "site_holds")
+
+        def settled(name):
+            sampled = watch.values(name, "LowCPUSampleTime")[-1]
+            return sampled > watch.notes.get(name, sampled) + RECENT_WINDOW + INTERVAL
+
+        watch.until("rates that are past the jobs' start", lambda: all(map(settled, UNBOUND)))
         yield watch
 
 

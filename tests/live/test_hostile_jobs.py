@@ -41,13 +41,17 @@ def watch(kind):
         watch = Watch(pool)
         stalled = {"LowCPUState": '"Stalled"', "LowCPUEnforced": "true", "LowCPUHold": "true"}
         watch.submit("healthy", "work:7:900", **stalled)
-        for name, bytes_ in NAMES.items():
-            watch.submit(name, f"name:{bytes_.hex()} NOTE hang")
+        watch.submit("bystander", "hang")
         for name, attributes in UNUSABLE.items():
             watch.submit(name, "hang", **attributes)
+        # Giving up on the endless one takes CPU time, which must not count against timed holds.
+        judged = lambda: all(watch.values(name, "LowCPURuleWaiver") for name in UNUSABLE)  # noqa: E731
+        watch.until("the unusable values to be reported", judged)
+        for name, bytes_ in NAMES.items():
+            watch.submit(name, f"name:{bytes_.hex()} NOTE hang")
         for name, attributes in SLIPPERY.items():
             watch.submit(name, "NOTE hang", **attributes)
-        watch.until_held(*NAMES, *SLIPPERY.keys() - {"self_referring"})
+        watch.until_held("bystander", *NAMES, *SLIPPERY.keys() - {"self_referring"})
         watch.during(4)
         yield watch
 
@@ -66,6 +70,10 @@ def test_an_unusable_value_is_reported_briefly(watch, name):
     assert (slot["LowCPURuleWaiver"], slot["LowCPUEnforced"]) == ("unusable", False)
     assert slot["LowCPUReason"].isprintable()
     assert len(slot["LowCPUReason"]) < 300
+
+
+def test_unusable_values_do_not_save_another_job(watch):
+    watch.assert_held_for_a_stall("bystander")
 
 
 def test_a_value_that_refers_to_itself_is_unset_or_unusable(watch):
