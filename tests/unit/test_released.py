@@ -1,0 +1,86 @@
+"""What release 1.0.0 offered still works. That release wrote the pins in tests/released."""
+
+import importlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from htcondor_lowcpu.history.reader import read_records
+
+from ..released import outputs, surface
+
+PINS = Path(surface.__file__).parent
+NAMES, SURFACE, OUTPUTS = (
+    json.loads((PINS / f"{name}.json").read_text()) for name in ("names", "surface", "outputs")
+)
+
+
+def differences(then, now, place=""):
+    """Objects may have gained fields. Nothing else may differ."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        for key, value in then.items():
+            yield from differences(value, now.get(key, "(absent)"), f"{place}.{key}")
+    elif isinstance(then, list) and isinstance(now, (list, tuple)) and len(then) == len(now):
+        for number, pair in enumerate(zip(then, now)):
+            yield from differences(*pair, f"{place}[{number}]")
+    elif then != now:
+        yield f"{place} was {then!r} and is {now!r}"
+
+
+def accepts_every_call(then, now):
+    kept = all(old in (new, new.rstrip("=")) for old, new in zip(then, now))
+    added = now[len(then) :]
+    return kept and len(now) >= len(then) and all("=" in name or "*" in name for name in added)
+
+
+def test_every_name_can_be_imported_and_called_as_before():
+    broken, members = [], {}
+    for place, then in NAMES.items():
+        module, _, path = place.partition(":")
+        name, _, member = path.partition(".")
+        thing = getattr(importlib.import_module(module), name)
+        if member:
+            if thing not in members:
+                members[thing] = surface.attributes(thing)
+            if member not in members[thing]:
+                broken.append(place)
+            thing = getattr(thing, member, None)
+        if then is not None and not accepts_every_call(then, surface.signature(thing) or []):
+            broken.append(f"{place}{then}")
+    assert broken == []
+
+
+def test_knobs_attributes_paths_flags_and_the_fields_of_a_trial_remain():
+    command = [sys.executable, PINS.parents[1] / "bin/condor_lowcpu", "try", "--json", "true"]
+    trial = json.loads(subprocess.check_output(command))
+    now = {**surface.configuration(), **surface.flags(), "trial": trial}
+    assert {name: set(then) - set(now[name]) for name, then in SURFACE.items()} == {
+        name: set() for name in SURFACE
+    }
+
+
+def test_a_version_1_history_opens_whole():
+    written = [json.loads(line) for line in outputs.HISTORY.read_text().splitlines()]
+    read = list(read_records([str(outputs.HISTORY)], pytest.fail))
+    assert list(differences(written, read)) == []
+
+
+def test_the_same_lives_give_the_same_ads_and_records():
+    ads, records = outputs.live()
+    written = [json.loads(line) for line in outputs.HISTORY.read_text().splitlines()]
+    assert list(differences([OUTPUTS["ads"], written], [ads, records])) == []
+
+
+def test_a_node_that_runs_the_release_is_understood():
+    now = outputs.seen_from_afar(OUTPUTS["ads"])
+    assert list(differences({name: OUTPUTS[name] for name in now}, now)) == []
+
+
+def test_the_same_files_give_the_same_results():
+    now = outputs.of_files()
+    for name in ("report", "audit_columns"):  # These may gain lines and columns.
+        assert [each for each in now.pop(name) if each in OUTPUTS[name]] == OUTPUTS[name]
+    assert list(differences({name: OUTPUTS[name] for name in now}, now)) == []
