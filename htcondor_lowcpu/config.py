@@ -1,8 +1,4 @@
-"""HTCondor's configuration as a given daemon sees it, read with condor_config_val.
-
-The bindings would be quicker, but they end their process on a syntax error in the configuration,
-and they cannot take on a daemon's local name.
-"""
+"""The one way to read a knob: HTCondor's configuration, as a given daemon sees it."""
 
 from __future__ import annotations
 
@@ -19,6 +15,10 @@ class Config(NamedTuple):
     subsystem: str = "STARTD"
     local_name: str = ""
     bin_directory: str = ""  # Empty means the PATH.
+    # For hooks, which run in a child and with the job's PATH. The bindings need no tool, but they
+    # end their process on a syntax error, and know neither local names nor where a knob was set.
+    in_process: bool = False
+    patience: float = 20  # Seconds, for each knob.
 
     def run(self, tool: str, *arguments: str, seconds: float = 20) -> str:
         try:
@@ -38,10 +38,16 @@ class Config(NamedTuple):
         return done.stdout.decode(errors="replace")
 
     def get(self, knob: str, *options: str) -> str | None:
+        if self.in_process:
+            from . import ads  # A hook must outlive bindings that cannot be loaded.
+
+            knobs = ads.htcondor().param
+            value = knobs.get(f"{self.subsystem}.{knob}", knobs.get(knob))
+            return None if value is None else str(value)
         local = ("-local-name", self.local_name) if self.local_name else ()
         try:
             arguments = ("-subsystem", self.subsystem, *local, *options, knob)
-            return self.run("condor_config_val", *arguments).strip() or None
+            return self.run("condor_config_val", *arguments, seconds=self.patience).strip() or None
         except ToolError as problem:
             if "Not defined" in str(problem):
                 return None

@@ -16,6 +16,7 @@ _STARTING_SECONDS = 30
 _STRINGS = (
     *("Name", "Machine", "JobId", "GlobalJobId", "RemoteUser", "LowCPUMode", "LowCPURun"),
     *("LowCPUState", "LowCPUReason", "LowCPUSource", "LowCPURuleOrigin", "LowCPURuleWaiver"),
+    *("LowCPUCause", "LowCPURuleProblem"),
 )
 _NUMBERS = (
     *("Cpus", "JobStart", "MyCurrentTime", "LowCPUMonitorTime", "LowCPUSampleInterval"),
@@ -50,6 +51,8 @@ class Figures(NamedTuple):
     waiver: str | None = None
     enforced: bool = False
     hold_time: int | None = None  # When it will be held, if it stays idle.
+    cause: str | None = None
+    problem: str | None = None  # What keeps its rule from being enforced.
 
 
 def figures_of(ad: ads.Ad) -> Figures:
@@ -82,6 +85,8 @@ def figures_of(ad: ads.Ad) -> Figures:
         get("LowCPURuleWaiver"),
         enforced,
         due if enforced and state in (LOW, STALLED) else None,
+        get("LowCPUCause"),
+        get("LowCPURuleProblem"),
     )
 
 

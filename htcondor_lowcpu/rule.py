@@ -31,12 +31,13 @@ class Rule(NamedTuple):
     origin: str = SITE
     enforced: bool = False
     waiver: str = ""
-    problem: str = ""  # What is wrong with an unusable value.
+    problem: str = ""  # What is wrong with an unusable value, or with the node's policy.
+    limit_origin: str = ""  # If the limit is not from `origin`, as the job set only its timeout.
 
     @property
     def whose(self) -> str:
         return {JOB: "job's own limit", ACCESS_POINT: "access point default"}.get(
-            self.origin, "site default"
+            self.limit_origin or self.origin, "site default"
         )
 
     @property
@@ -44,9 +45,8 @@ class Rule(NamedTuple):
         return {
             OPTED_OUT: "it opted out",
             EXEMPT: "the site exempts it",
-            UNUSABLE: self.problem,
             NO_DEFAULT: "the site has no default",
-        }.get(self.waiver, "this node only records such jobs")
+        }.get(self.waiver, self.problem or "this node only records such jobs")
 
 
 def rule_for(job: ads.Ad, settings: Settings) -> Rule:
@@ -62,6 +62,7 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
 
     asked = bool(given.keys() - injected(job))
     origin = JOB if asked else ACCESS_POINT if given else SITE
+    limit_origin = SITE if LIMIT not in given else ACCESS_POINT if LIMIT in injected(job) else JOB
     timeout = given.get(TIMEOUT, settings.default_timeout)
     limit = given.get(LIMIT, settings.default_limit)
 
@@ -76,6 +77,7 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
     wanted = settings.enforce == "all" or (settings.enforce == "requested" and bool(given))
     return fallback(settings, timeout, limit)._replace(
         origin=origin,
+        limit_origin="" if limit_origin == origin else limit_origin,
         enforced=wanted and not waiver,
         waiver=waiver,
         problem="; ".join(problems) if waiver == UNUSABLE else "",

@@ -28,14 +28,15 @@ class Judge:
         self._recent.span = recent_seconds
         self.seconds_left = self._window.seconds_left()
 
-    def record(self, seconds: float, cpu: float, waited: float = 0.0) -> float:
+    def record(self, seconds: float, cpu: float, waited: float = 0.0, unsure: float = 0.0) -> float:
         """Add running time, with the CPU used and the time spent waiting for one; give the credit.
 
         The kernel says for how long a job waited, but not how many cores it was short of. So a
         second of waiting is worth a core or the job's whole limit, whichever is more.
+        The `unsure` part of the seconds is an estimate, which serves the recent rate only.
         """
         credit = cpu + waited * max(1.0, self._limit / 100)
-        self._window.add(seconds, cpu, credit)
+        self._window.add(seconds - unsure, cpu, credit)
         self._recent.add(seconds, cpu, credit)
         self.recent_percent, self.recent_credit = self._recent.rates() or (None, 0.0)
         self.seconds_left = self._window.seconds_left()
@@ -51,22 +52,27 @@ class Judge:
         return low or self.is_last_chance(seconds) or self.state() != WORKING
 
     def running_time_for(self, cpu: float, at_most: float) -> float:
-        """How much of an interval to count when the job ran for an unknown part of it.
-
-        It is the time that `cpu` takes at the job's own pace, so it never pulls a mean under
-        the limit, and work done just before a checkpoint or a suspension is not lost.
-        """
+        """The time that `cpu` takes at the job's own pace, for a rate when its time is unknown."""
         return min(at_most, 100 * cpu / max(self.recent_percent or 0.0, self._limit))
 
     def forgive(self, seconds: float) -> None:
-        """Take this much of the time already recorded as having been spent at the limit."""
-        self._window.add(0.0, 0.0, seconds * self._limit / 100)
+        """Take back this much of the time already recorded: the job may not have run in it."""
+        self._window.take_back(seconds)
         self.seconds_left = self._window.seconds_left()
 
     def start_afresh(self) -> None:
         """Empty the window, so that a verdict needs a whole new one."""
         self._window.clear()
         self.seconds_left = self._window.span
+
+    def saved(self) -> list[str]:
+        return [self._window.saved(), self._recent.saved()]
+
+    def restore(self, saved: list[str], timeout: float, limit: float) -> None:
+        self._window.restore(saved[0])
+        self._recent.restore(saved[1])
+        self.recent_percent, self.recent_credit = self._recent.rates() or (None, 0.0)
+        self.configure(timeout, limit, self._recent.span)
 
     @property
     def window_percent(self) -> float | None:

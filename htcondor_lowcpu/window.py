@@ -2,14 +2,34 @@
 
 from __future__ import annotations
 
+import base64
 import math
 from array import array
 from bisect import bisect_right
+from collections.abc import Sequence
 
 RESOLUTION = 64
 # Thinning leaves at most two points for each step of time and two for each step of credit.
 MAX_POINTS = 5 * RESOLUTION
 _ROUNDING = 1e-6
+
+
+def mean(times: Sequence[float], totals: Sequence[float], start: float, end: float) -> float:
+    """The percent by which a running total grew between two moments, taken as even between points.
+
+    Before the first point the total is taken as standing still.
+    """
+    return max(0.0, 100 * (_at(times, totals, end) - _at(times, totals, start)) / (end - start))
+
+
+def _at(times: Sequence[float], totals: Sequence[float], moment: float) -> float:
+    if moment >= times[-1]:
+        return totals[-1]
+    at = bisect_right(times, moment) - 1
+    if at < 0:
+        return totals[0]
+    part = (moment - times[at]) / (times[at + 1] - times[at])
+    return totals[at] + part * (totals[at + 1] - totals[at])
 
 
 class Window:
@@ -37,23 +57,22 @@ class Window:
         if len(self._time) > MAX_POINTS:
             self._thin()
 
+    def take_back(self, seconds: float) -> None:
+        """Uncount some time. All that was earned stays, and is that much less long ago."""
+        end = self._time[-1] - seconds
+        self._time = array("d", [min(time, end) for time in self._time])
+
     @property
     def full(self) -> bool:
         return self._time[-1] - self._time[0] >= self.span
 
     def rates(self) -> tuple[float, float] | None:
         """Mean CPU and credit, in percent of a core, over as much of the span as there is."""
-        time, cpu, credit = self._time, self._cpu, self._credit
-        start = max(time[-1] - self.span, time[0])
-        if start == time[-1]:
+        time, end = self._time, self._time[-1]
+        start = max(end - self.span, time[0])
+        if start == end:
             return None
-        at = bisect_right(time, start) - 1
-        part = (start - time[at]) / (time[at + 1] - time[at])
-        scale = 100 / (time[-1] - start)
-        return (
-            max(0.0, cpu[-1] - cpu[at] - part * (cpu[at + 1] - cpu[at])) * scale,
-            max(0.0, credit[-1] - credit[at] - part * (credit[at + 1] - credit[at])) * scale,
-        )
+        return mean(time, self._cpu, start, end), mean(time, self._credit, start, end)
 
     def seconds_left(self) -> float:
         """Running time until the job is under budget, if it earns no more. 0 if it is.
@@ -66,6 +85,14 @@ class Window:
         if at == len(self._time):
             return self.span
         return max(0.0, self._time[at] + self.span - self._time[-1])
+
+    def saved(self) -> str:
+        return base64.b64encode(self._time + self._cpu + self._credit).decode()
+
+    def restore(self, saved: str) -> None:
+        points = array("d", base64.b64decode(saved))
+        size = len(points) // 3
+        self._time, self._cpu, self._credit = (points[n * size :][:size] for n in range(3))
 
     def _thin(self) -> None:
         """Drop the points that are too old, or that change no answer by more than one step."""

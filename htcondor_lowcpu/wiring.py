@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-_PARTS = ("defaults", "monitor", "policy", "hooks", "schedd")
+_PARTS = ("defaults", "switch", "monitor", "policy", "hooks", "schedd")
 
 
 class Executable(NamedTuple):

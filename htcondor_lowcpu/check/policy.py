@@ -6,14 +6,13 @@ import os
 import re
 from collections.abc import Iterator
 
-from .. import ads, text
+from .. import ads, policy, text
 from ..config import Config
 from ..settings import Settings
 from ..verdict import HOLD_SUBCODE
 from .finding import ERROR, FINE, WARNING, Finding
 
-_TRIGGER = "LowCPUHold"
-_REASON = "the reason"
+_TRIGGER, _REASON = policy.TRIGGER, policy.REASON
 # What each must come to for a stalled job.
 _POLICY: dict[str, object] = {
     "PREEMPT": True,
@@ -76,13 +75,9 @@ def _slot_types(config: Config, expressions: dict[str, str]) -> Iterator[Finding
 
 def _holds(knob: str, wanted: object, expressions: dict[str, str]) -> bool:
     """A later file may extend the policy; what counts is the value."""
-    slot = ads.classad.ClassAd({_TRIGGER: True, "LowCPUReason": _REASON})
-    try:
-        for name, source in expressions.items():
-            slot[name] = ads.parse_expression(source)
-    except ValueError:
-        return name != knob
-    value = ads.value(slot, knob)
+    # Our own expressions stand down when these two are overwritten, which is reported of those.
+    sound = {"WANT_HOLD": "true", "MAXJOBRETIREMENTTIME": "-1"}
+    value = ads.value(policy.when_stalled({**expressions, **sound, knob: expressions[knob]}), knob)
     # An extension that refers to the job is undefined here, where there is none.
     return value == wanted or (value is None and _TRIGGER in expressions[knob])
 

@@ -142,6 +142,11 @@ def _summary(jobs: list[Figures], now: float) -> list[str]:
         f"{_cores(jobs, STALLED, LOW):,g} of their {_cores(jobs):,g} cores sit idle "
         f"({_cores(jobs, STALLED):,g} stalled)."
     ]
+    for state in (STALLED, UNKNOWN, EXCUSED):
+        causes = Counter(job.cause for job in jobs if job.state == state and job.cause)
+        if causes:
+            listed = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
+            sentences.append(f"{state}, by cause: {listed}.")
     ages = sorted(now - job.sample_time for job in jobs if job.sample_time)
     if ages:
         typical, oldest = text.duration(ages[len(ages) // 2]), text.duration(ages[-1])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import ads, quantities, text
 from ..figures import ABSENT, SILENT, Figures
-from ..rule import EXEMPT, JOB, NO_DEFAULT, OPTED_OUT, SITE, UNUSABLE, Rule, rule_for
+from ..rule import JOB, LIMIT, SITE, TIMEOUT, UNUSABLE, Rule, injected, rule_for
 from ..settings import Settings
 from ..verdict import (
     EXCUSED,
@@ -26,6 +26,13 @@ from ..verdict import (
 _IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD, _TRANSFERRING, _SUSPENDED = range(1, 8)
 _NEXT_RUN = "An edit applies only from the job's next run."
 _ACCESS_POINT_UNIVERSES = (7, 12)
+_NEW_WINDOW = "When that ends, it starts with an empty window."
+_ADMINISTRATOR = "It cannot be held meanwhile. If this lasts, tell the pool's administrator."
+# By LowCPUCause.
+_REMEDIES = {
+    **dict.fromkeys(("waits", "gpu", "login", "outage"), _NEW_WINDOW),
+    **dict.fromkeys(("unmeasurable", "no-answer", "no-gpu-figures"), _ADMINISTRATOR),
+}
 
 
 class Story(NamedTuple):
@@ -56,7 +63,7 @@ def tell(job: ads.Ad, name: str, target: str, slot: Figures | None, now: float) 
         where = ads.string(job, "RemoteHost") or "an execute node"
         sentence = f"Job {name} is running on {where}, but that slot reports no such job just now."
         return Story("unknown", [sentence, "It may be starting or ending; ask again shortly."], [])
-    return _running(name, target, slot, now)
+    return _running(job, name, target, slot, now)
 
 
 def _was_stalled(job: ads.Ad, prefix: str = "") -> bool:
@@ -90,7 +97,7 @@ def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
     if isinstance(retries, int) and isinstance(holds, int) and retries > 0:
         left = holds <= retries
         sentences.append("It has a retry left." if left else "Its retries are spent.")
-    # Only the reason knows the timeout, if it was the node's default.
+    # A held job has no slot, so only the reason's fixed opening has the node's timeout.
     window = re.search(r"over the last ((?:[0-9]+[dhms] ){1,2})\(", reason)
     timeout = (
         quantities.seconds(window[1], math.inf) if window else rule_for(job, Settings()).timeout
@@ -115,11 +122,11 @@ def _queued(job: ads.Ad, name: str, target: str) -> Story:
     elif unset and not rule.waiver:
         sentences.append(f"It sets no {unset[0]}, so the node's default will complete its rule.")
     else:
-        sentences.append(_rule(rule))
+        sentences.append(_rule(rule, job))
     return Story("queued", sentences, advice)
 
 
-def _running(name: str, target: str, slot: Figures, now: float) -> Story:
+def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> Story:
     where = f"Job {name} is running on {slot.slot}"
     if slot.monitor in (ABSENT, SILENT):
         why = "has no monitor" if slot.monitor == ABSENT else "has a monitor that is silent"
@@ -151,9 +158,13 @@ def _running(name: str, target: str, slot: Figures, now: float) -> Story:
     if slot.window_percent is not None and slot.state != STALLED:
         mean, window = text.percent(slot.window_percent), text.duration(slot.timeout)
         sentences.append(f"Its mean over the last {window} is {mean}.")
-    problem = (slot.reason or "").partition("not be held: ")[2].rstrip(".") or "a value is unusable"
-    origin, waiver = slot.origin or SITE, slot.waiver or ""
-    sentences.append(_rule(Rule(slot.timeout, slot.limit, origin, slot.enforced, waiver, problem)))
+    origin, waiver, problem = slot.origin or SITE, slot.waiver or "", slot.problem or ""
+    if waiver == UNUSABLE and not problem:  # Release 1.0.0 has it only in the reason.
+        problem = (slot.reason or "").partition("not be held: ")[2].rstrip(".") or "it is unusable"
+    rule = Rule(slot.timeout, slot.limit, origin, slot.enforced, waiver, problem)
+    sentences.append(_rule(rule, job))
+    if slot.cause in _REMEDIES:
+        sentences.append(_REMEDIES[slot.cause])
     if slot.hold_time is not None:
         when = f"in {text.duration(slot.hold_time - now)}" if slot.hold_time > now else "any moment"
         sentences.append(f"If it stays idle, that will be {when}.")
@@ -172,12 +183,15 @@ def _running_advice(target: str, slot: Figures, sentences: list[str]) -> list[tu
     return advice
 
 
-def _rule(rule: Rule) -> str:
+def _rule(rule: Rule, job: ads.Ad) -> str:
     terms = f"under {rule.limit:g}% of a core for {text.duration(rule.timeout)}"
-    source = "its own LowCPUTimeout and LowCPULimit" if rule.origin == JOB else f"the {rule.whose}"
+    source = f"the {rule.whose}"
+    if rule.origin == JOB:
+        own = [a for a in (TIMEOUT, LIMIT) if a in job and a not in injected(job)]
+        source = f"its own {' and '.join(own) or 'values'}" + " and a default" * (len(own) == 1)
     if rule.enforced:
         return f"It is held if it uses {terms}; that comes from {source}."
-    if rule.waiver in (OPTED_OUT, EXEMPT, UNUSABLE, NO_DEFAULT):
+    if rule.waiver or rule.problem:
         return f"It will not be held for low CPU use: {rule.why_not_enforced}."
     return f"It counts as stalled if it uses {terms} ({source}), but this node only records that."
 

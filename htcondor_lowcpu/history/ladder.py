@@ -7,6 +7,8 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
+from ..window import mean
+
 WINDOWS = (300, 600, 900, 1800, 3600, 7200, 14400, 28800)
 LIMITS = (0.1, 0.5, 1, 2, 5, 10, 25, 50)
 STEP_SECONDS = 60
@@ -80,12 +82,8 @@ class Ladder:
         times.append(now)
         credits.append(self._credit)
         for window in WINDOWS:
-            at = bisect_right(times, now - window) - 1
-            if at < 0:
-                break
-            part = (now - window - times[at]) / (times[at + 1] - times[at])
-            then = credits[at] + part * (credits[at + 1] - credits[at])
-            self._note(window, max(0.0, 100 * (self._credit - then) / window))
+            if now - window >= times[0]:
+                self._note(window, mean(times, credits, now - window, now))
         while len(times) > 2 and times[1] <= now - WINDOWS[-1]:
             del times[0], credits[0]
 

@@ -4,6 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..core.guards import Verdict
+from ..core.ledger import Entry
+from ..core.sample import Sample
+from ..measure import evidence
+from ..verdict import STALLED
 from .ladder import Ladder
 
 FORMAT_VERSION = 1
@@ -16,5 +21,21 @@ class Tally:
         self.ladder = Ladder()
         self.stall_window_seconds = 0.0  # The idle windows that led up to each stall.
         self.would_hold = False
-        self.verdict_stands = False  # Whether it was Stalled and enforced when it last ran.
+        self.verdict_stands = False  # Whether it would end as held, if it ended now.
         self.processes: list[dict[str, Any]] = []
+
+    def add(self, state: str, seconds: float, cpu: float, entry: Entry | None) -> None:
+        self.state_seconds[state] = self.state_seconds.get(state, 0.0) + seconds
+        self.cpu_seconds += cpu
+        if entry:
+            self.ladder.add(*entry)
+
+    def hear(self, before: Verdict, verdict: Verdict, sample: Sample, held: bool) -> None:
+        self.verdict_stands = held
+        if verdict.state != STALLED:
+            return
+        self.would_hold = self.would_hold or not verdict.rule.waiver
+        if before.state != STALLED:
+            self.stall_window_seconds += verdict.rule.timeout
+        if sample.processes and (before.state, before.why) != (STALLED, verdict.why):
+            self.processes = evidence.table(sample.processes)

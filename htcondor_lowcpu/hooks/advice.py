@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 from .. import ads, rule, settings, text
+from ..config import Config
 
 
 def _load(job_text: bytes, subsystem: str) -> tuple[ads.Ad, settings.Settings]:
     job = ads.parse_long_form(job_text)
-    return job, settings.load(lambda knob: _knob(knob, subsystem))
-
-
-def _knob(name: str, subsystem: str) -> str | None:
-    parameters = ads.htcondor().param
-    value = parameters.get(f"{subsystem}.{name}", parameters.get(name))
-    return None if value is None else str(value)
+    return job, settings.load(Config(subsystem, in_process=True).get)
 
 
 def _lines(defaults: dict[str, float]) -> list[str]:
@@ -21,7 +16,7 @@ def _lines(defaults: dict[str, float]) -> list[str]:
 
 
 def chained_hook() -> str:
-    return _knob("LOWCPU_CHAIN_PREPARE_JOB", "STARTER") or ""
+    return Config("STARTER", in_process=True).get("LOWCPU_CHAIN_PREPARE_JOB") or ""
 
 
 def for_starter(job_text: bytes) -> list[str]:

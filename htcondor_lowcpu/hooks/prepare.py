@@ -58,8 +58,7 @@ def _ask_for_chained(seconds: float) -> str:
     try:
         from ..config import Config
 
-        arguments = ("condor_config_val", "LOWCPU_CHAIN_PREPARE_JOB")
-        return Config().run(*arguments, seconds=seconds).strip()
+        return Config("STARTER", patience=seconds).get("LOWCPU_CHAIN_PREPARE_JOB") or ""
     except Exception:
         return ""
 

@@ -108,6 +108,7 @@ class CgroupMeter:
         self._v2 = cgroup.hierarchy == V2
         self.source = "cgroup2" if self._v2 else "cgroup1"
         self._pressure = self._freezer = self._counter = -1
+        self.blind = False
         self._counter = os.open(
             f"{cgroup.directory}/{'cpu.stat' if self._v2 else 'cpuacct.usage'}", os.O_RDONLY
         )
@@ -128,10 +129,14 @@ class CgroupMeter:
     def read(self) -> tuple[float, float]:
         """Seconds of CPU used, and of waiting for a CPU, since the last reading."""
         used, waited = self._total_used(), self._total_waited()
-        # A counter that fell has been reset.
-        change = used - self._used if used >= self._used else used, max(0.0, waited - self._waited)
+        self.blind = used < self._used  # It has been reset, and the work before that is lost.
+        change = used if self.blind else used - self._used, max(0.0, waited - self._waited)
         self._used, self._waited = used, waited
         return change
+
+    def mark(self) -> tuple[object, float]:
+        """Which counter this is, and its last reading. A cgroup made anew has new inodes."""
+        return os.fstat(self._counter).st_ino, self._used
 
     def frozen(self) -> bool:
         return self._freezer >= 0 and os.pread(self._freezer, 16, 0)[:1] in (b"1", b"F")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from .. import text
@@ -20,7 +21,7 @@ _DOING = {
 }
 
 
-def table(processes: list[Process]) -> list[dict[str, Any]]:
+def table(processes: Sequence[Process]) -> list[dict[str, Any]]:
     """The most telling processes first: by state, then those without children, then by CPU."""
     parents, order = {p.parent for p in processes if p.state != b"Z"}, list(_DOING)
     ranked = sorted(
@@ -44,7 +45,7 @@ def table(processes: list[Process]) -> list[dict[str, Any]]:
     ]
 
 
-def summary(processes: list[Process]) -> str:
+def summary(processes: Sequence[Process]) -> str:
     """For example: 3 processes, python blocked on I/O."""
     counted = text.count(len(processes), "process", "processes")
     if not processes:

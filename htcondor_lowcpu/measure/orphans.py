@@ -7,7 +7,7 @@ import re
 
 from .cgroups import Cgroups, sandboxes_mounted
 from .probe import Probe
-from .procfs import Process, Procfs
+from .procfs import UNREADABLE, Process, Procfs
 from .tree import TreeMeter
 
 
@@ -28,12 +28,12 @@ class Orphans:
                 process = self._proc.process(process.parent)
                 if process and (process.pid == 1 or process.name != b"condor_master"):
                     present.update(self._proc.children(process))
-        except OSError:  # With hidepid, the reapers that are another user's cannot be read.
+        except UNREADABLE:  # With hidepid, the reapers that are another user's cannot be read.
             pass
         arrived, self._seen = present - self._seen, present
         found = []
         for pid in arrived:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(*UNREADABLE):
                 found.append(self._proc.process(pid))
         return [process for process in found if process]
 
@@ -58,7 +58,7 @@ class Orphans:
             return
         try:
             user, cgroup = self._proc.real_user(orphan.pid), self._cgroups.paths(orphan.pid)
-        except OSError:
+        except UNREADABLE:
             return
         possible = [
             probe
@@ -88,7 +88,7 @@ class Orphans:
         try:
             same_user = self._proc.real_user(member.pid) == user
             return same_user and self._cgroups.paths(member.pid) == cgroup
-        except OSError:
+        except UNREADABLE:
             return False
 
     def _sandboxes(self, orphan: Process) -> set[int]:

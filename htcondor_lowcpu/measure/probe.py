@@ -66,10 +66,9 @@ class Probe:
         self._counted += cpu
         if cpu and self._survey:
             self._survey.has_run = self._may_have_ended = True
-        if isinstance(self.meter, TreeMeter):
-            doubtful, _ = self.maybe_mine.read()
-            return Reading(True, cpu + last_work, waited, doubtful, self.meter.blind, age)
-        return Reading(True, cpu + last_work, waited, 0.0, False, age)
+        doubtful = self.maybe_mine.read()[0] if isinstance(self.meter, TreeMeter) else 0.0
+        blind = self.meter is not None and self.meter.blind
+        return Reading(True, cpu + last_work, waited, doubtful, blind, age)
 
     def _first_reading(self, now: float) -> tuple[float, float]:
         """A new meter reports the job's whole life, of which an earlier one may have seen part."""
@@ -98,6 +97,16 @@ class Probe:
         if thorough and isinstance(self.meter, CgroupMeter):
             self._check_cgroup(self.meter)
         return self._survey.look(now, seconds, spacing, thorough)
+
+    def mark(self) -> tuple[str, float]:
+        """Text that two monitors agree on only for the same run and counter, and the count.
+
+        A starter serves one run, so its pid and start time stand for the job's start.
+        """
+        if self.meter is None or self.maybe_mine.processes():
+            return "", 0.0
+        counter, used = self.meter.mark()
+        return repr((*self.starter, sorted(self._roots), counter)), used
 
     def processes(self) -> list[Process]:
         return self.meter.processes() if self.meter else []

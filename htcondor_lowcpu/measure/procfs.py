@@ -9,6 +9,7 @@ from typing import NamedTuple
 TICK = 1 / os.sysconf("SC_CLK_TCK")
 # What a read raises once its process has exited. Other errors mean that we may not look.
 GONE = (FileNotFoundError, ProcessLookupError)
+UNREADABLE = (OSError, ValueError, IndexError)  # Either of those, or a file that makes no sense.
 _SIGCHLD_BIT = 1 << (signal.SIGCHLD - 1)
 
 

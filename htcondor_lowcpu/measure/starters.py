@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from .cgroups import Cgroups
-from .procfs import GONE, Process, Procfs
+from .procfs import GONE, UNREADABLE, Process, Procfs
 
 SLOT_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 
@@ -59,7 +59,7 @@ class Starters:
     def _identify(self, pid: int) -> Starter | None:
         try:
             process, arguments = self._proc.process(pid), self._proc.arguments(pid)
-        except OSError:
+        except UNREADABLE:
             return None
         if process is None or not os.path.basename(arguments[0]).startswith(b"condor_starter"):
             return None

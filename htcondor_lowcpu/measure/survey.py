@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Union
+from typing import NamedTuple, Protocol
 
-from .cgroups import CgroupMeter
 from .procfs import Process, Procfs
 from .runqueue import RunQueue
 from .tree import TreeMeter
-
-Meter = Union[CgroupMeter, TreeMeter]
 
 WAITING_NAME = b"lowcpu-wait"  # A job with a process of this name waits on purpose.
 _SECONDS_PER_PROCESS = 0.1  # Large jobs are looked at less often, so that they cost no more.
 _LONGEST_GAP = 60
 _STALE_SECONDS = 300
+
+
+class Meter(Protocol):
+    """A way to count a job's CPU time: its cgroup, or its processes."""
+
+    blind: bool  # The last reading may lack some work.
+
+    @property
+    def source(self) -> str: ...
+    @property
+    def measures_waiting(self) -> bool: ...
+    def read(self) -> tuple[float, float]: ...
+    def mark(self) -> tuple[object, float]: ...
+    def frozen(self) -> bool: ...
+    def processes(self) -> list[Process]: ...
+    def close(self) -> None: ...
 
 
 class Sight(NamedTuple):

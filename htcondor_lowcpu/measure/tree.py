@@ -63,6 +63,11 @@ class TreeMeter:
         self._calm_readings = self._calm_readings + 1 if calm and not self.blind else 0
         return max(0, ticks) * TICK, 0.0
 
+    def mark(self) -> tuple[object, float]:
+        """The tree's total is whole only while no process comes or goes, or has been reaped."""
+        family = sorted((p.pid, p.started, p.reaped_faults) for p in self._known.values())
+        return family, TICK * sum(process.cpu for process in self._known.values())
+
     def frozen(self) -> bool:
         return False
 

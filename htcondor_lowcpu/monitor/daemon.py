@@ -18,6 +18,7 @@ from .node import Node
 from .publisher import PAUSE_SECONDS, Publisher
 from .record import record
 from .run import Run
+from .saved import FILE_NAME, SavedWindows
 from .startd import Startd
 from .watchdog import Watchdog
 
@@ -55,8 +56,7 @@ class Daemon:
         self._node = Node(
             Procfs(), startd_pid, self._startd, settings.Settings(), log, self._record_end
         )
-        self._started = time.monotonic()
-        self._publisher = Publisher(_write, self._started)
+        self._publisher = Publisher(_write, time.monotonic())
         self._inherited = False
         self._hurried = -math.inf
         self._settings_are_read = False
@@ -64,17 +64,19 @@ class Daemon:
     def run(self) -> None:
         try:
             # The startd passes a reconfig on only to a cron job that has published something.
-            self._publisher.beat(self._started, _clock_offset(), self._node.settings)
+            self._publisher.beat(time.monotonic(), _clock_offset(), self._node.settings)
             self._configure()
             self._log.say(f"monitor {__version__} started, pid {os.getpid()}")
             self._loop()
+            if self._node.saved and self._node.began:
+                self._node.saved.save(self._node.runs.values())
         finally:
             for run in self._node.runs.values():
                 self._record_end(run, ended=False)
             self._flush_history()
 
     def _loop(self) -> None:
-        self._started = next_round = now = time.monotonic()
+        next_round = now = time.monotonic()
         quiet_until = -math.inf
         while not self._events.stop and os.getppid() == self._startd_pid:
             if _installed_version() != self._installed:
@@ -128,6 +130,10 @@ class Daemon:
         self._events.reconfigure = False
         try:
             new, self._settings_are_read = settings.load(self._config.get), True
+            if self._node.saved is None:
+                name = ".".join(filter(None, [FILE_NAME, self._config.local_name]))
+                path = os.path.join(self._config.get("LOG") or "", name)
+                self._node.saved = SavedWindows(path, Procfs(), self._log)
         except ToolError as problem:
             new = self._node.settings._replace(enforce="none")
             self._settings_are_read = False
@@ -144,8 +150,8 @@ class Daemon:
 
     def _record_end(self, run: Run, ended: bool = True) -> None:
         if run.slot:
-            now = time.monotonic()
-            self._history.add(record(run, run.slot, now, _clock_offset(), self._started, ended))
+            now, began = time.monotonic(), self._node.began or 0.0
+            self._history.add(record(run, run.slot, now, _clock_offset(), began, ended))
 
     def _flush_history(self) -> None:
         try:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ..config import ToolError
 from ..measure.cgroups import Cgroups
@@ -13,16 +14,16 @@ from ..measure.orphans import Orphans
 from ..measure.probe import Probe
 from ..measure.procfs import Procfs
 from ..measure.starters import Hidden, Starter, Starters
-from ..rule import UNUSABLE
 from ..settings import Settings
-from ..verdict import LOW, STAGING, STALLED, UNKNOWN, WORKING
+from ..verdict import LOW, STAGING, UNKNOWN, WORKING
 from .log import Log
 from .outage import OutageWatch
 from .publisher import PAUSE_SECONDS
 from .reason import reason
 from .run import FIRST_SAMPLE, Run
+from .saved import SavedWindows
+from .snapshot import Slot
 from .startd import SLOTS_PER_QUERY, Startd
-from .state import decide
 
 _ASKING_SECONDS = 10  # Per round. The rest wait for the next, so that sampling goes on.
 _LARGE_NODE = 100
@@ -46,6 +47,8 @@ class Node:
         self._orphans = Orphans(proc, self._cgroups, startd_pid)
         self._outage, self._in_outage = OutageWatch(), False
         self._counted = -math.inf
+        self.began: float | None = None  # The time of the first round.
+        self.saved: SavedWindows | None = None
         self.runs: dict[Starter, Run] = {}
 
     def configure(self, settings: Settings) -> None:
@@ -58,16 +61,23 @@ class Node:
 
     def round(self, now: float) -> None:
         self._find_runs(now)
-        runs = list(self.runs.values())
-        without_cgroups = any(run.source in ("", "processes") for run in runs)
-        orphans = self._orphans.new() if without_cgroups else []
-        self._each(runs, lambda run: run.sample(now))
-        if without_cgroups:
-            self._orphans.assign(orphans, [run.probe for run in runs])
-        self._ask([run for run in runs if run.wants_answer(now)], now)
-        runs = list(self.runs.values())
-        outage = self._is_outage(runs, now)
-        self._each(runs, lambda run: self._decide(run, now, outage))
+        self._sample(now)
+        if self.began is None:
+            self.began = now
+            if self.saved:
+                self._each(now, functools.partial(self.saved.restore, self.saved.load()))
+        self._ask(self._each(now, lambda run: run.wants_answer(now)), now)
+        outage = self._is_outage(now)
+        self._each(now, lambda run: self._settle(run, now, outage))
+        if self.saved:
+            self.saved.save_if_due(self.runs.values(), now)
+
+    def _sample(self, now: float) -> None:
+        uncontained = [run for run in self.runs.values() if run.source in ("", "processes")]
+        orphans = self._orphans.new() if uncontained else []
+        self._each(now, lambda run: run.sample(now))
+        if uncontained:
+            self._orphans.assign(orphans, [run.probe for run in self.runs.values()])
 
     def next_verdict(self) -> float:
         """The earliest time at which a job that can be held may be found stalled."""
@@ -78,8 +88,8 @@ class Node:
         run = self.runs.pop(starter, None)
         self._starters.forget(starter)
         if run:
-            run.probe.close()
-            self._on_end(run)
+            for step in (lambda run: run.probe.close(), self._on_end):
+                self._each(run.sampled, step, [run])
 
     def _find_runs(self, now: float) -> None:
         try:
@@ -125,23 +135,30 @@ class Node:
             except ToolError as problem:
                 self._log.problem(f"the startd did not answer: {problem}")
                 return
-            for run in batch:
-                starter, slot = run.probe.starter, slots.get(run.slot_name)
-                # The answer is about this run only if its starter outlived the question.
-                if starter.pid and not self._starters.alive(starter):
-                    self.end(starter)
-                elif slot and (run.slot is None or run.slot.run == slot.run):
-                    if slot.job.rule.waiver == UNUSABLE and slot.job.rule != run.rule:
-                        self._log.say(f"{run.slot_name} job {slot.job_id}: {slot.job.rule.problem}")
-                    run.learn(now, slot)
+            self._each(now, functools.partial(self._learn, slots, now), batch)
 
-    def _is_outage(self, runs: list[Run], now: float) -> bool:
+    def _learn(self, slots: dict[str, Slot], now: float, run: Run) -> None:
+        starter, slot = run.probe.starter, slots.get(run.slot_name)
+        # The answer is about this run only if its starter outlived the question.
+        if starter.pid and not self._starters.alive(starter):
+            self.end(starter)
+        elif slot and (run.slot is None or run.slot.run == slot.run):
+            rule = slot.job.rule
+            if rule.problem and not rule.waiver:
+                self._log.problem(f"cannot enforce: {rule.problem}; run condor_lowcpu check")
+            elif rule.problem and rule != run.rule:
+                self._log.say(f"{run.slot_name} job {slot.job_id}: {rule.problem}")
+            run.learn(now, slot)
+            if run.quiet and run.last.processes is None and run.needs_thorough_look(0):
+                run.sample(now)  # Its rule is new, and leaves it stalled already.
+
+    def _is_outage(self, now: float) -> bool:
         blocked = [
             (run.slot.job.owner, run.quiet_since)
-            for run in runs
-            if run.quiet_since is not None and run.slot and run.is_blocked(now)
+            for run in self._each(now, lambda run: run.is_blocked(now))
+            if run.slot and run.quiet_since is not None
         ]
-        measured = sum(run.counting for run in runs)
+        measured = sum(run.counting for run in self.runs.values())
         outage = self._outage.excuses(now, blocked, measured, self.settings.outage_grace)
         if outage != self._in_outage:
             self._in_outage = outage
@@ -149,22 +166,37 @@ class Node:
             self._log.say(f"{len(blocked)} of {measured} jobs are quiet: {change}")
         return outage
 
-    def _decide(self, run: Run, now: float, outage: bool) -> None:
-        before = run.state
-        if not decide(run, now, outage):
+    def _settle(self, run: Run, now: float, outage: bool) -> None:
+        before = run.verdict.state
+        if not run.settle(now, outage):
             return
         routine = {before, run.state} <= {STAGING, UNKNOWN, WORKING, LOW}
         if not routine or (run.state == UNKNOWN and run.why != FIRST_SAMPLE):
             job = f"job {run.slot.job_id} of {run.slot.job.owner}" if run.slot else "job"
-            hold = ", to be held" if run.state == STALLED and run.rule.enforced else ""
+            hold = ", to be held" if run.verdict.holds else ""
             self._log.say(f"{run.slot_name} {job} is {run.state}{hold}: {reason(run)}")
 
-    def _each(self, runs: list[Run], step: Callable[[Run], None]) -> None:
-        """A fault in one run leaves that run Unknown, and the others as they would have been."""
-        for run in runs:
+    def _each(
+        self, now: float, step: Callable[[Run], object], runs: Iterable[Run] | None = None
+    ) -> list[Run]:
+        """Those runs for which the step gives true.
+
+        A fault in one run leaves that run Unknown, and the others as they would have been.
+        """
+        chosen = []
+        for run in list(self.runs.values()) if runs is None else runs:
             try:
-                step(run)
+                if step(run):
+                    chosen.append(run)
             except Exception as fault:
                 place = traceback.extract_tb(fault.__traceback__)[-1]
                 self._log.problem(f"{run.slot_name}: {fault!r} at {place.filename}:{place.lineno}")
-                run.fail(f"the monitor failed ({fault!r})")
+                self._replace(run, now, f"the monitor failed ({fault!r})")
+        return chosen
+
+    def _replace(self, run: Run, now: float, problem: str) -> None:
+        try:
+            run.fail(problem, now)
+        except Exception:  # Its memory is beyond repair. The next round finds it as a new job.
+            self.runs.pop(run.probe.starter, None)
+            run.probe.close()

@@ -11,9 +11,10 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from ..core.guards import Verdict
 from ..rule import Rule
 from ..settings import Settings
-from ..verdict import STAGING, STALLED, UNKNOWN
+from ..verdict import STAGING, UNKNOWN
 from . import slot_ad
 from .run import FIRST_SAMPLE, Run
 
@@ -32,9 +33,7 @@ _VERDICT, _STATE, _FIGURES = range(3)
 
 class _Sent(NamedTuple):
     run: Run | None = None  # None for figures that an earlier monitor left.
-    state: str = ""
-    why: str = ""
-    rule: Rule | None = None
+    verdict: Verdict = Verdict("", "", "", 0, Rule(0, 0))
     recent: float | None = None
     sampled: float = -math.inf
 
@@ -96,16 +95,14 @@ class Publisher:
             if run.why == FIRST_SAMPLE:
                 return _FIGURES
             sent = _Sent()
-        holds = run.state == STALLED and run.rule.enforced
-        held = sent.state == STALLED and sent.rule is not None and sent.rule.enforced
-        if sent.run is not run or sent.state != run.state or sent.rule != run.rule:
-            return _VERDICT if holds or held else _STATE
-        age = run.sampled - sent.sampled
-        if holds and age >= min(settings.sample_interval, 10):
+        new, old, age = run.verdict, sent.verdict, run.last.now - sent.sampled
+        if sent.run is not run or old.state != new.state or old.rule != new.rule:
+            return _VERDICT if new.holds or old.holds else _STATE
+        if new.holds and age >= min(settings.sample_interval, 10):
             return _VERDICT
         recent = slot_ad.recent_percent(run) or 0.0
         moved = abs(recent - (sent.recent or 0.0)) >= min(1.0, 0.1 + recent / 10)
-        return _FIGURES if moved or sent.why != run.why or age >= settings.recent_window else None
+        return _FIGURES if moved or old.why != new.why or age >= settings.recent_window else None
 
     def _send(self, slot: str, run: Run | None, clock_offset: float, settings: Settings) -> None:
         self._spent += 1
@@ -115,13 +112,12 @@ class Publisher:
             return
         before = self._sent.get(slot, _Sent())
         # The comings and goings of a job reach the collector without our help.
-        news = (
-            before.run is run and before.state != run.state and run.state not in (STAGING, UNKNOWN)
-        )
+        changed = before.run is run and before.verdict.state != run.state
+        news = changed and run.state not in (STAGING, UNKNOWN)
         force = news and self._updates >= 1
         self._updates -= force
         recent = slot_ad.recent_percent(run)
-        self._sent[slot] = _Sent(run, run.state, run.why, run.rule, recent, run.sampled)
+        self._sent[slot] = _Sent(run, run.verdict, recent, run.sampled)
         attributes = slot_ad.of_run(run, clock_offset, settings.sample_interval)
         ad = slot_ad.for_slot(slot, attributes, force)
         if run.slot and self._slots <= _CONSTRAINED_SLOTS:
@@ -130,5 +126,5 @@ class Publisher:
 
     def withdraw_verdicts(self) -> None:
         for slot, sent in self._sent.items():
-            if sent.state == STALLED and sent.rule and sent.rule.enforced:
+            if sent.verdict.holds:
                 self._write(slot_ad.for_slot(slot, slot_ad.BLANK))

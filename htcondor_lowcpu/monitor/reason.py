@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from .. import text
-from ..rule import UNUSABLE
 from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN
 from .run import Run
 
@@ -29,6 +28,6 @@ def reason(run: Run) -> str:
         STARVED: f"{using}, only because it has to wait for a CPU.",
         LOW: f"{using}, which is too little ({rule.whose}: {rule.limit:g}%).",
     }.get(run.state, f"{using}.")
-    if rule.waiver == UNUSABLE:
+    if rule.problem:
         return f"{sentence} It will not be held: {rule.problem}."
     return sentence

@@ -18,6 +18,7 @@ BLANK: Attributes = dict.fromkeys(
         "RecentCPUPercentUsage",
         "LowCPUWindowPercent",
         "LowCPUState",
+        "LowCPUCause",
         "LowCPUSince",
         "LowCPUEnforced",
         "LowCPUSource",
@@ -30,6 +31,7 @@ BLANK: Attributes = dict.fromkeys(
         "LowCPURuleLimit",
         "LowCPURuleOrigin",
         "LowCPURuleWaiver",
+        "LowCPURuleProblem",
     )
 )
 
@@ -52,6 +54,7 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
         "RecentCPUPercentUsage": None if recent is None else round(recent, 2),
         "LowCPUWindowPercent": None if window is None else round(window, 2),
         "LowCPUState": run.state,
+        "LowCPUCause": run.verdict.cause or None,
         "LowCPUSince": int(run.since + clock_offset),
         "LowCPUEnforced": run.rule.enforced,
         "LowCPUSource": run.source or None,
@@ -65,6 +68,7 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
             LowCPURuleLimit=run.rule.limit,
             LowCPURuleOrigin=run.rule.origin,
             LowCPURuleWaiver=run.rule.waiver or None,
+            LowCPURuleProblem=run.rule.problem or None,
         )
     if run.state == STALLED:
         attributes["LowCPUVerdictExpires"] = int(sampled + verdict_seconds(sample_interval))

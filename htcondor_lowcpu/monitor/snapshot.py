@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import time
-from typing import NamedTuple
 
-from .. import ads, isolation, rule
+from .. import ads, isolation, policy, rule
+from ..core.sample import Job, Slot
 from ..settings import Settings
+
+__all__ = ["Job", "Slot", "parse_ads", "parse_snapshot"]
 
 _EVALUATION_SECONDS = 20
 _CPU_SECONDS = 2  # A job is blamed by CPU time only: on a loaded node everything is slow.
@@ -17,51 +20,38 @@ _GPU_SILENCE_SECONDS = 120
 _JOB_ID = re.compile(r"\d+\.\d+")
 
 
-class Job(NamedTuple):
-    """What the job's own ad says."""
+def parse_snapshot(
+    output: str, settings: Settings, hopeless: dict[str, Slot] | None = None
+) -> dict[str, Slot]:
+    """In a child: a user's expression may never end, or crash it, and the bindings leak memory.
 
-    rule: rule.Rule
-    owner: str = ""
-    command: str = ""
-    pid: int | None = None
-    is_vm: bool = False
+    A slot whose job does that is put into `hopeless`, and that run is not evaluated again.
+    """
+    deadline, known = time.monotonic() + _EVALUATION_SECONDS, {} if hopeless is None else hopeless
 
+    def slot_of(name: str, group: dict[str, ads.Ad]) -> Slot:
+        if name in known and (slot := _slot(group, known[name].job)).run == known[name].run:
+            return slot
+        return _slot(group, _job(group, settings))
 
-class Slot(NamedTuple):
-    """What the startd says of a slot that has a job."""
-
-    machine: str
-    job_id: str
-    global_job_id: str
-    job_start: int
-    cores: float
-    job: Job
-    suspended: bool = False
-    suspended_seconds: float = 0.0
-    htcondor_percent: float = 0.0
-    gpus: float = 0.0
-    gpu_seconds: float | None = None
-
-    @property
-    def run(self) -> str:
-        """LowCPURun. The policy builds the same string from the slot's own attributes."""
-        return f"{self.job_id}@{self.job_start}"
-
-
-def parse_snapshot(output: str, settings: Settings) -> dict[str, Slot]:
-    """In a child: a user's expression may never end, or crash it, and the bindings leak memory."""
-    deadline = time.monotonic() + _EVALUATION_SECONDS
     with contextlib.suppress(isolation.Failed):
         return isolation.call(
-            lambda: {name: _slot(group, settings) for name, group in _group(output).items()},
+            lambda: {name: slot_of(name, group) for name, group in _group(output).items()},
             _EVALUATION_SECONDS,
             _CPU_SECONDS,
         )
     # Find the job at fault. Those that there is no time for are asked about again next round.
     slots = {}
-    with contextlib.suppress(isolation.Unfinished):
-        for name, group in _group(output).items() if time.monotonic() < deadline else ():
-            slots[name] = _slot_alone(group, settings, deadline - time.monotonic())
+    for name, group in _group(output).items() if time.monotonic() < deadline else ():
+        try:
+            alone = functools.partial(slot_of, name, group)
+            slots[name] = isolation.call(alone, deadline - time.monotonic(), _CPU_SECONDS / 2)
+        except isolation.Unfinished:
+            break
+        except isolation.Failed as failure:
+            problem = f"its attributes could not be evaluated ({failure})"
+            waived = rule.fallback(settings)._replace(waiver=rule.UNUSABLE, problem=problem)
+            slots[name] = known[name] = _slot(group, Job(waived))
     return slots
 
 
@@ -87,14 +77,12 @@ def _group(output: str) -> dict[str, dict[str, ads.Ad]]:
         jobs = _alike(by_type.get("Slot.Claim", []), public, "GlobalJobId")
         if len(jobs) > 1:  # The nodes of a parallel job.
             jobs = _alike(jobs, public, "PublicClaimId")
-        states = _alike(by_type.get("Slot.State", []), public, "Name")
         running = ads.number(public, "JobStart") and _JOB_ID.fullmatch(ads.string(public, "JobId"))
         if running and len(jobs) == 1:
-            group = {
-                "Machine": public,
-                "Slot.Claim": jobs[0],
-                "Slot.State": (states or [public])[0],
-            }
+            group = {"Machine": public, "Slot.Claim": jobs[0]}
+            for kind in ("Slot.State", "Slot.Config"):
+                for ad in _alike(by_type.get(kind, []), public, "Name")[:1]:
+                    group[kind] = ad
             groups[ads.string(public, "Name").partition("@")[0]] = group
     return groups
 
@@ -104,21 +92,15 @@ def _alike(candidates: list[ads.Ad], public: ads.Ad, name: str) -> list[ads.Ad]:
     return [ad for ad in candidates if ads.string(ad, name) == wanted]
 
 
-def _slot_alone(group: dict[str, ads.Ad], settings: Settings, seconds: float) -> Slot:
-    try:
-        return isolation.call(lambda: _slot(group, settings), seconds, _CPU_SECONDS / 2)
-    except isolation.Unfinished:
-        raise
-    except isolation.Failed as failure:
-        problem = f"its attributes could not be evaluated ({failure})"
-        waived = rule.fallback(settings)._replace(waiver=rule.UNUSABLE, problem=problem)
-        return _slot(group, settings, Job(waived))
-
-
-def _job(ad: ads.Ad, settings: Settings) -> Job:
-    pid = ads.number(ad, "JobPid")
+def _job(group: dict[str, ads.Ad], settings: Settings) -> Job:
+    ad = group["Slot.Claim"]
+    its_rule, pid = rule.rule_for(ad, settings), ads.number(ad, "JobPid")
+    config = group.get("Slot.Config") if its_rule.enforced else None
+    if config is not None and (knob := policy.obstacle(config, ad)):
+        problem = f"this node's configuration overrides {knob}"
+        its_rule = its_rule._replace(enforced=False, problem=problem)
     return Job(
-        rule.rule_for(ad, settings),
+        its_rule,
         ads.string(ad, "Owner")[:100],
         ads.string(ad, "Cmd").rpartition("/")[2][:100],
         int(pid) if pid else None,
@@ -126,20 +108,22 @@ def _job(ad: ads.Ad, settings: Settings) -> Job:
     )
 
 
-def _slot(group: dict[str, ads.Ad], settings: Settings, job: Job | None = None) -> Slot:
+def _slot(group: dict[str, ads.Ad], job: Job) -> Slot:
     public = group["Machine"]
+    internal = group.get("Slot.State", public)
     return Slot(
         machine=ads.string(public, "Machine"),
         job_id=ads.string(public, "JobId"),
         global_job_id=ads.string(public, "GlobalJobId")[:300],
         job_start=int(ads.number(public, "JobStart") or 0),
         cores=ads.number(public, "Cpus") or 1,
-        job=job or _job(group["Slot.Claim"], settings),
+        job=job,
         suspended=ads.string(public, "Activity") == "Suspended",
         suspended_seconds=ads.number(public, "TotalJobSuspendTime") or 0,
         htcondor_percent=100 * (ads.number(public, "CpusUsage") or 0),
         gpus=ads.number(public, "GPUs") or 0,
-        gpu_seconds=_gpu_seconds(group["Slot.State"], ads.number(public, "MyCurrentTime")),
+        gpu_seconds=_gpu_seconds(internal, ads.number(public, "MyCurrentTime")),
+        vacating=ads.string(public, "State") == "Preempting",
     )
 
 

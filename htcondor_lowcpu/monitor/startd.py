@@ -26,6 +26,8 @@ class Startd:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._address = ""
+        self._hopeless: dict[str, Slot] = {}
+        self._settings: Settings | None = None
 
     def public_ads(self, attributes: Iterable[str]) -> list[ads.Ad]:
         return parse_ads(self._status("-long:new", "-attributes", ",".join(attributes)))
@@ -44,9 +46,10 @@ class Startd:
     def slots(self, names: Iterable[str], settings: Settings) -> dict[str, Slot]:
         """Those of the named slots that have a job. Only a snapshot has the job's whole ad."""
         constraint = f'regexp("^({"|".join(names)})@", Name)'
-        return parse_snapshot(
-            self._status("-snapshot", "-long:new", "-const", constraint), settings
-        )
+        output = self._status("-snapshot", "-long:new", "-const", constraint)
+        if settings != self._settings:  # The endless expression may have been the site's.
+            self._settings, self._hopeless = settings, {}
+        return parse_snapshot(output, settings, self._hopeless)
 
     def _status(self, *arguments: str) -> str:
         if not self._address:

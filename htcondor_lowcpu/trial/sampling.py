@@ -28,9 +28,12 @@ def follow(
         survey.has_run = survey.has_run or cpu > 0
         sight = Sight()
         if course.judge.is_quiet(seconds, cpu):
-            sight = survey.look(now, seconds, seconds / 2, course.judge.is_last_chance(seconds))
+            sight = survey.look(
+                now, seconds, seconds / 2, course.ledger.needs_thorough_look(seconds)
+            )
         held_before = course.hold
-        course.add(seconds, cpu, sight, command.meter.blind, ended=command.status is not None)
+        ended = command.status is not None
+        course.add(seconds, cpu, sight, command.meter.blind, ended, command.alive())
         if course.hold and not held_before:
             processes = evidence.table(command.alive())
             say(
@@ -38,7 +41,7 @@ def follow(
                     "condor_lowcpu: a job would be held now. It used "
                     f"{text.percent(course.hold.window_percent)} of a core over the last "
                     f"{text.duration(course.rule.timeout)} (limit: {course.rule.limit:g}%); "
-                    f"{evidence.summary(command.alive())}."
+                    f"{course.ledger.verdict.why}."
                 )
             )
         live.show(course)

@@ -38,6 +38,9 @@ class Probe:
     def look(self, *_):
         return Sight()
 
+    def processes(self):
+        return []
+
 
 def resident_megabytes():
     return int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024

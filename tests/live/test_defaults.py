@@ -137,7 +137,14 @@ def test_the_schedd_adds_the_defaults_at_submit(kind):
         assert with_knobs(on + typed) == ["30m", "2.5%", BOTH]
         computed = "LOWCPU_DEFAULT_TIMEOUT = 2 * 3600\nLOWCPU_DEFAULT_LIMIT = 0.5"
         assert with_knobs(on + computed) == [7200, 0.5, BOTH]
+        longest = "LOWCPU_DEFAULT_TIMEOUT = 29 Days 23h 059 min 60seconds"
+        assert with_knobs(on + longest) == ["29 Days 23h 059 min 60seconds", 3, BOTH]
         for bad in [
+            "LOWCPU_DEFAULT_TIMEOUT = 45d",
+            'LOWCPU_DEFAULT_TIMEOUT = "720h 1s"',
+            "LOWCPU_DEFAULT_TIMEOUT = 0m",
+            "LOWCPU_DEFAULT_TIMEOUT = true",
+            "LOWCPU_DEFAULT_LIMIT = 200000%",
             'LOWCPU_DEFAULT_TIMEOUT = so"on )',
             "LOWCPU_DEFAULT_TIMEOUT = 0",
             "LOWCPU_DEFAULT_LIMIT = lots",

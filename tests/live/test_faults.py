@@ -1,5 +1,7 @@
 """Whatever breaks, a healthy job runs on, and a hung one is held once it is mended."""
 
+import time
+
 import pytest
 
 from ..pool.machine import wait_for
@@ -54,9 +56,30 @@ def test_a_monitor_that_is_stopped_or_killed_is_replaced():
 
         watch.note("hung_meanwhile")
         watch.until_held("hung_meanwhile")
-        watch.assert_held_in_time("hung_meanwhile")
+        watch.assert_held_in_time("hung_meanwhile", early=TIMEOUT)  # Its window was saved.
         watch.assert_undisturbed("healthy")
         assert "Stalled" not in watch.states("healthy")
+
+
+@pytest.mark.parametrize("kind", ["23-plain", "25-cgroups"])
+def test_a_monitor_that_is_killed_every_20_seconds_still_holds_a_hung_job_and_no_other(kind):
+    with Pool.of_kind(kind) as pool:
+        watch, rule = Watch(pool), {"LowCPUTimeout": 40, "LowCPULimit": 3}
+        watch.submit("steady", "work:5:900", rule)
+        watch.submit("bursty", "bursts:6:900:30", rule)
+        watch.submit("hung", "NOTE hang", rule)
+        watch.until_running(*watch.ids)
+        killed = set()
+        while len(killed) < 5:
+            due = time.monotonic() + 20
+            killed.add(pool.monitor_pid())
+            pool.run(["kill", "-KILL", str(pool.monitor_pid())])
+            watch.during(due - time.monotonic())
+        watch.assert_held_for_a_stall("hung")
+        assert 40 <= watch.ads["hung"]["EnteredCurrentStatus"] - watch.notes["hung"] <= 100
+        for name in ("steady", "bursty"):
+            watch.assert_undisturbed(name)
+            assert "Stalled" not in watch.states(name)
 
 
 def test_daemons_that_are_slow_down_or_draining():

@@ -10,6 +10,7 @@ from htcondor_lowcpu.config import ToolError
 from htcondor_lowcpu.measure.procfs import TICK, Procfs
 from htcondor_lowcpu.monitor.log import Log
 from htcondor_lowcpu.monitor.node import Node
+from htcondor_lowcpu.monitor.saved import SavedWindows
 from htcondor_lowcpu.monitor.snapshot import Job, Slot
 from htcondor_lowcpu.rule import JOB, Rule
 from htcondor_lowcpu.settings import Settings
@@ -45,7 +46,7 @@ class FakeJob:
         self.starter, self.started = node.new_pid(), int(node.now) + 1
         self.suspended, self.suspended_seconds = False, 0.0
         self.htcondor_percent = self.reaped = 0.0
-        self.reported_pid = None
+        self.reported_pid, self.vacating = None, False
         self.path = PLACES[kind].format(slot=slot)
         self.v1 = kind.endswith("cgroup1")
         own = self.path.partition(".slice/_")[0] + ".slice" if kind == "cgroup2" else self.path
@@ -118,15 +119,17 @@ class FakeNode:
             for name, kind, options in [*mounts, ("freezer", "cgroup", ",freezer")]
         ]
         put(f"{self.proc}/self/mountinfo", "".join(lines))
+        put(f"{self.proc}/sys/kernel/random/boot_id", "first\n")
         self.add_process(1, 0, ["init"])
         self.add_process(STARTD, 1, ["condor_startd"])
-        self.monitor = None
+        self.monitor, self.saved_path = None, f"{root}/windows"
         self.restart_monitor()
 
     def restart_monitor(self):
         self.close()
         log = Log(f"{self.root}/log")
         self.monitor = Node(Procfs(self.proc), STARTD, self, self.settings, log, self.ended.append)
+        self.monitor.saved = SavedWindows(self.saved_path, Procfs(self.proc), log)
 
     def close(self):
         for run in self.monitor.runs.values() if self.monitor else []:
@@ -184,6 +187,10 @@ class FakeNode:
         put(f"{self.proc}/uptime", f"{self.now} 0\n")
         self.monitor.round(self.now)
 
+    def log(self):
+        with open(f"{self.root}/log") as log:
+            return log.read()
+
     def run_of(self, job):
         return self.monitor.by_slot()[job.slot]
 
@@ -204,7 +211,7 @@ class FakeNode:
             name: Slot(
                 "host", f"{job.starter}.0", f"host#{job.starter}.0", job.started, 1,
                 Job(job.rule, job.owner, pid=job.reported_pid), job.suspended,
-                job.suspended_seconds, job.htcondor_percent,
+                job.suspended_seconds, job.htcondor_percent, vacating=job.vacating,
             )
             for name in names
             if (job := self.jobs.get(name))

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from htcondor_lowcpu import settings, verdict
+from htcondor_lowcpu.core.guards import GUARDS
 from htcondor_lowcpu.figures import Figures
 from htcondor_lowcpu.monitor import slot_ad
 from htcondor_lowcpu.wiring import wiring
@@ -42,6 +43,11 @@ def test_the_slot_attributes():
 
 def test_the_states():
     assert listed("States") == set(verdict.STATES)
+
+
+def test_the_causes():
+    documented = re.findall(r"(?m)^\| `([a-z-]+)` \| `(\w+)` \|", REFERENCE)
+    assert set(documented) == {(guard.cause, guard.state) for guard in GUARDS if guard.cause}
 
 
 def test_the_json_fields_of_a_job():

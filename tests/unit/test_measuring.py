@@ -60,12 +60,11 @@ def test_suspension_pauses_the_window(node, kind):
     assert node.states(job, 9).index("Stalled") == 7
 
 
-def test_suspensions_between_samples_start_a_new_window(node):
+def test_suspensions_between_samples_are_taken_off_the_window(node):
     job = node.add_job()
-    job.suspended_seconds = 0
     node.states(job, 5)
     job.suspended_seconds = 40
-    assert node.states(job, 2 * FULL).index("Stalled") > FULL
+    assert node.states(job, 2 * FULL).index("Stalled") == FULL - 5 + 4 - 1
 
 
 def test_an_earlier_jobs_count_is_not_this_jobs(node):
@@ -81,6 +80,13 @@ def test_a_counter_that_falls_was_reset(node):
     job.earlier_count = job.cpu = 0
     node.states(job, 1, cpu=1)
     assert node.run_of(job).judge.recent_percent == pytest.approx(10)
+
+
+def test_work_that_a_reset_may_have_wiped_out_is_not_taken_for_none(node):
+    job = node.add_job(earlier_count=9000)
+    node.states(job, FULL - 1)
+    job.earlier_count = 0
+    assert node.states(job, 2 * FULL).index("Stalled") == FULL - 1
 
 
 def test_a_pilots_cgroup_is_not_its_payloads(node):
@@ -113,12 +119,20 @@ def test_a_read_that_fails_leaves_the_other_slots_judged(node):
     assert node.states(broken, FULL).index("Stalled") == FULL - 1
 
 
-def test_htcondors_figure_spares_a_job_without_a_cgroup(node):
+def test_work_that_only_htcondor_sees_empties_the_window_of_a_job_without_a_cgroup(node):
     job = node.add_job("processes", timeout=600)
     job.htcondor_percent = 90
     assert "Stalled" not in node.states(job, 200)
+    assert node.run_of(job).verdict.cause == "unseen-work"
     job.htcondor_percent = 0
-    assert node.states(job, 1) == ["Stalled"]
+    assert 60 - 1 <= node.states(job, 70).index("Stalled") <= 60 + 6
+
+
+def test_work_that_only_htcondor_sees_ends_a_stall(node):
+    job = node.add_job("processes", timeout=600)
+    assert node.states(job, 70)[-1] == "Stalled"
+    job.htcondor_percent = 90
+    assert node.states(job, 4)[-1] == "Unknown"
 
 
 def test_a_daemon_of_doubtful_origin_shelters_only_the_jobs_that_it_may_be_from(node):

@@ -99,3 +99,15 @@ def test_figures_read_well():
     assert times == ["0s", "45s", "1m 30s", "30m", "2h 1m", "1d 1h"]
     rates = [text.percent(rate) for rate in (0, 0.004, 0.03, 0.2, 0.999, 400)]
     assert rates == ["0%", "0%", "0.03%", "0.2%", "0.9%", "400%"]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "whose"),
+    [
+        ("LowCPUTimeout = 60", "site default"),
+        ("LowCPULimit = 1", "job's own limit"),
+        ('LowCPUTimeout = 60; LowCPULimit = 1; LowCPUDefaulted = "LowCPULimit"', "access point"),
+    ],
+)
+def test_the_reason_names_whose_the_limit_is(attributes, whose):
+    assert rule_of(attributes).whose.startswith(whose)

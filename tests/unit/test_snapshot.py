@@ -42,3 +42,22 @@ def test_a_slow_machine_is_not_the_jobs_fault(monkeypatch):
     monkeypatch.setattr(snapshot, "_EVALUATION_SECONDS", 0.1)
     hinder(monkeypatch, lambda: time.sleep(9))
     assert snapshot.parse_snapshot(output("Slow = 1"), Settings()) == {}
+
+
+def test_an_endless_expression_is_paid_for_once_a_run(monkeypatch, tmp_path):
+    def endless():
+        with open(tmp_path / "tries", "a") as tries:
+            tries.write(".")
+        sum(iter(int, 1))
+
+    monkeypatch.setattr(snapshot, "_CPU_SECONDS", 0.4)
+    hinder(monkeypatch, endless)
+    hopeless, first = {}, output("Slow = 1")
+    for _ in range(3):
+        slots = snapshot.parse_snapshot(first, Settings(), hopeless)
+        assert (slots["slot1"].job.rule.waiver, (tmp_path / "tries").read_text()) == (
+            "unusable",
+            "..",
+        )
+    next_run = output("").replace("JobStart = 9", "JobStart = 99")
+    assert snapshot.parse_snapshot(next_run, Settings(), hopeless)["slot1"].job.rule.enforced

@@ -1,0 +1,94 @@
+"""The one table that turns facts into a verdict. A job is stalled only if no other row fits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .. import text
+from ..measure import evidence
+from ..rule import Rule
+from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
+from .sample import Sample
+
+FIRST_SAMPLE = "it has only just started"
+
+
+class Facts(NamedTuple):
+    """All that a guard may look at."""
+
+    sample: Sample  # The latest.
+    by_cpu: str  # The state by CPU use alone: Unknown, Starved, Stalled, Low or Working.
+    suspended: bool
+    is_vm: bool
+    new: bool  # The startd has not been asked about it yet, and need not have been.
+    unanswered: bool
+    # These are worked out only for a quiet job.
+    gpu_busy: bool = False
+    gpu_unknown: bool = False
+    in_outage: bool = False
+    htcondor_sees: float = 0.0  # Percent of a core, if that contradicts our own count.
+    doubted: bool = False  # Lately it was given credit for work that could not be counted.
+    examined: bool = False  # It has had the thorough look that a verdict needs.
+    confirmed: bool = False  # The startd has just said that it is not suspended.
+
+
+class Guard(NamedTuple):
+    fits: Callable[[Facts], object]
+    state: str
+    cause: str = ""  # LowCPUCause.
+    why: str | Callable[[Facts], str] = ""
+    empties: bool = False  # A verdict will need a whole new window.
+
+
+class Verdict(NamedTuple):
+    state: str
+    cause: str
+    why: str  # The evidence, for people.
+    since: float
+    rule: Rule
+
+    @property
+    def holds(self) -> bool:
+        return self.state == STALLED and self.rule.enforced
+
+
+# fmt: off
+GUARDS = (
+    Guard(lambda f: f.suspended, SUSPENDED),
+    Guard(lambda f: f.is_vm, UNKNOWN, "virtual-machine",
+          "a virtual machine runs outside the job's processes"),
+    Guard(lambda f: f.sample.problem, UNKNOWN, "unmeasurable", lambda f: f.sample.problem),
+    Guard(lambda f: not f.sample.running, STAGING),
+    Guard(lambda f: f.by_cpu == UNKNOWN or f.new, UNKNOWN, "new", FIRST_SAMPLE),
+    Guard(lambda f: f.unanswered, UNKNOWN, "no-answer", "the startd has not answered"),
+
+    Guard(lambda f: f.sample.sight.says_it_waits, EXCUSED, "waits",
+          "it says that it waits on purpose", empties=True),
+    Guard(lambda f: f.gpu_busy, EXCUSED, "gpu", "its GPU is busy", empties=True),
+    Guard(lambda f: f.sample.has_login, EXCUSED, "login",
+          "someone is in it with condor_ssh_to_job", empties=True),
+    Guard(lambda f: f.in_outage, EXCUSED, "outage",
+          "most jobs on this node went quiet together, so the fault may be the site's",
+          empties=True),
+    Guard(lambda f: f.by_cpu == WORKING, WORKING),
+
+    Guard(lambda f: f.gpu_unknown, UNKNOWN, "no-gpu-figures",
+          "it uses little CPU, and the startd has no figures for its GPU", empties=True),
+    Guard(lambda f: f.htcondor_sees, UNKNOWN, "unseen-work",
+          lambda f: f"HTCondor sees {text.percent(f.htcondor_sees)} of a core in use",
+          empties=True),
+    Guard(lambda f: f.by_cpu == STARVED and f.doubted, UNKNOWN, "uncounted-work",
+          "some work that may be its own cannot be counted"),
+    Guard(lambda f: f.by_cpu == STARVED, STARVED),
+    Guard(lambda f: f.by_cpu == LOW or not f.examined, LOW),
+    Guard(lambda f: not f.confirmed, UNKNOWN, "no-answer",
+          "it looks stalled, but the startd has not answered"),
+
+    Guard(lambda f: True, STALLED, "idle", lambda f: evidence.summary(f.sample.processes or ())),
+)
+# fmt: on
+
+
+def first_that_fits(facts: Facts) -> Guard:
+    return next(guard for guard in GUARDS if guard.fits(facts))

@@ -1,0 +1,44 @@
+"""Taking one sample of one run: a few counters if it is busy, and a closer look if it is quiet."""
+
+from __future__ import annotations
+
+from ..core.ledger import Ledger
+from ..core.sample import Sample
+from ..measure.probe import Probe, Reading, Unmeasurable
+from ..measure.procfs import UNREADABLE
+
+_LOOKS_PER_WINDOW = 30
+
+
+def take(probe: Probe, ledger: Ledger, now: float) -> Sample:
+    """The ledger is only asked how closely to look. A failure to read is a sample too."""
+    reading = Reading(False)
+    try:
+        reading = probe.read(now)
+        if reading.running:
+            return _of_running_job(probe, ledger, now, reading)
+        return Sample(now, cpu=reading.cpu, unidentified=probe.has_doubtful_child)
+    except Unmeasurable as problem:
+        return Sample(now, cpu=reading.cpu, problem=str(problem), distrust=True)
+    except UNREADABLE as problem:
+        return Sample(now, cpu=reading.cpu, problem=f"reading its counters failed ({problem})")
+
+
+def _of_running_job(probe: Probe, ledger: Ledger, now: float, reading: Reading) -> Sample:
+    seconds, meter = now - ledger.last.now, probe.meter
+    source = meter.source if meter else ""
+    if not ledger.judge.is_quiet(seconds, reading.cpu):
+        unread = meter is not None and not meter.measures_waiting
+        return Sample(now, *reading, source, "", False, unread)
+    if probe.has_ended():
+        return Sample(now, cpu=reading.cpu, source=source, quiet=True)
+    thorough = ledger.needs_thorough_look(seconds)
+    return Sample(
+        now,
+        *reading,
+        source,
+        quiet=True,
+        sight=probe.look(now, seconds, ledger.rule.timeout / _LOOKS_PER_WINDOW, thorough),
+        has_login=probe.has_login,
+        processes=tuple(probe.processes()) if thorough else None,
+    )

@@ -1,0 +1,84 @@
+"""Ledgers on disk, so that windows outlast a monitor. It is a cache: any fault costs only them."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import os
+import zlib
+from collections.abc import Collection
+from typing import Any
+
+from ..measure.procfs import Procfs
+from .log import Log
+from .run import Run
+
+FILE_NAME = ".lowcpu_windows"
+_FORMAT = 1
+_LONGEST_PAUSE = 300  # Between two savings.
+_OLDEST = 2 * _LONGEST_PAUSE  # After a longer absence, too much may have happened unseen.
+_MAX_BYTES = 64 << 20
+
+
+class SavedWindows:
+    def __init__(self, path: str, proc: Procfs, log: Log) -> None:
+        self._path, self._proc, self._log = path, proc, log
+        self._began: float | None = None
+        self._saved = -math.inf
+        self._on_disk: set[Run] = set()
+
+    def load(self) -> dict[str, Any]:
+        try:
+            with open(self._path, "rb") as file:
+                header, _, body = file.read(_MAX_BYTES).partition(b"\n")
+            if header == self._header(body):
+                return dict(json.loads(body))
+            raise ValueError("it is damaged, or from another boot or release")
+        except FileNotFoundError:
+            pass
+        except (OSError, ValueError) as problem:
+            self._log.say(f"windows start afresh, as {self._path} cannot be used: {problem}")
+        return {}
+
+    def restore(self, ledgers: dict[str, Any], run: Run) -> None:
+        """Give a run, which has had one sample, the ledger that is provably its own."""
+        mark, used = run.probe.mark()
+        saved = ledgers.get(mark)
+        if saved and used >= saved["used"] and 0 < run.sampled - saved["sampled"] <= _OLDEST:
+            run.resume(saved, used - saved["used"])
+            self._on_disk.add(run)
+
+    def save_if_due(self, runs: Collection[Run], now: float) -> None:
+        """A young monitor saves often, as it may be one of a series that keep crashing."""
+        self._began = self._began or now
+        shortest = min((run.rule.timeout for run in runs), default=math.inf)
+        pause = min(_LONGEST_PAUSE, shortest / 4, (now - self._began) / 2)
+        # A window that has been emptied must not come back.
+        if now - self._saved >= pause or any(run.emptied > self._saved for run in self._on_disk):
+            self._saved = now
+            self.save(runs)
+
+    def save(self, runs: Collection[Run]) -> None:
+        ledgers, self._on_disk = {}, set()
+        for run in runs:
+            with contextlib.suppress(Exception):  # One run's fault leaves the others saved.
+                mark, used = run.probe.mark()
+                # A window that is emptied in every round would have to be saved in every round.
+                if mark and run.emptied != run.sampled:
+                    ledgers[mark] = {"used": used, **run.saved()}
+                    self._on_disk.add(run)
+        body, partial = json.dumps(ledgers).encode(), f"{self._path}.new"
+        try:
+            with open(partial, "wb") as file:
+                file.write(self._header(body) + b"\n" + body)
+            os.replace(partial, self._path)
+        except OSError as problem:
+            self._log.problem(f"cannot save the windows, so a restart would empty them: {problem}")
+            for path in (partial, self._path):
+                with contextlib.suppress(OSError):
+                    os.unlink(path)
+
+    def _header(self, body: bytes) -> bytes:
+        boot = self._proc.file("sys", "kernel/random/boot_id").strip()
+        return b"lowcpu-windows %d %s %d" % (_FORMAT, boot, zlib.crc32(body))
