@@ -8,7 +8,7 @@ SOURCES := LICENSE README.md pyproject.toml setup.cfg bin cron docs examples hoo
 TARBALL = set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	tar -czf $$work/$(NAME).tar.gz --owner=0 --group=0 --exclude=__pycache__ --transform 's,^,$(NAME)/,S' $(SOURCES)
 
-.PHONY: try bench demo test test-quick test-oldest lint rpm deb wheel pool clean
+.PHONY: try bench demo test test-quick test-oldest mutants lint rpm deb wheel pool clean
 
 $(VENV)/installed: setup.cfg
 	@echo "Setting up $(VENV) ..."
@@ -51,7 +51,11 @@ test-oldest:
 	touch $(VENV)-3.9/ready; }
 	$(VENV)-3.9/bin/python -m pytest -q tests/unit
 
-# PARTS may name some of: sampling startd arrival memory hooks status verdicts report audit
+# ONLY may be part of a file's name or of a condition.
+mutants: $(VENV)/ready
+	$(VENV)/bin/python -m tests.mutants $(ONLY)
+
+# PARTS may name some of: sampling startd arrival memory hooks status verdicts lives report audit
 bench: $(VENV)/ready pool
 	$(VENV)/bin/python -m tests.bench $(PARTS)
 

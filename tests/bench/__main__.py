@@ -11,6 +11,7 @@ PARTS = (
     "hooks",
     "status",
     "verdicts",
+    "lives",
     "report",
     "audit",
 )

@@ -1,0 +1,149 @@
+"""Generated lives of jobs, replayed through the real sampler, ledger and guards.
+
+A life keeps its own exact record of when the job ran and worked, which the verdicts must match.
+"""
+
+import json
+import random
+from bisect import bisect_right
+from collections import Counter
+
+from htcondor_lowcpu.core.ledger import Ledger
+from htcondor_lowcpu.core.sample import Job, Slot
+from htcondor_lowcpu.measure.probe import Reading
+from htcondor_lowcpu.measure.survey import Sight
+from htcondor_lowcpu.monitor import sampler
+from htcondor_lowcpu.rule import JOB, Rule
+from htcondor_lowcpu.settings import Settings
+from htcondor_lowcpu.window import RESOLUTION
+
+ROUNDS = 500
+
+
+class Life:
+    """It is also its own probe."""
+
+    meter, has_login, has_doubtful_child = None, False, False
+
+    def __init__(self, seed, intervals):
+        self.seed, self.rng = seed, random.Random(seed)
+        self.interval = self.rng.choice(intervals)
+        self.settings = Settings(sample_interval=self.interval, recent_window=6 * self.interval)
+        self.rule, self.trouble = self.new_rule(), self.rng.choice([0, 0.003, 0.03, 0.1])
+        self.times, self.cpus = [0.0], [0.0]  # The truth, by running time.
+        self.now = self.suspended_seconds = self.unread = self.phase_left = 0.0
+        self.suspended = self.staging = self.unreadable = self.reset = self.silent = False
+        self.age = self.saving = None
+        self.idle = 0.0  # For how long it has been hung in plain sight.
+        self.ledger, self.seen = Ledger(self.settings, 0.0), Counter()
+
+    def new_rule(self):
+        timeout = self.interval * self.rng.choice([3, 4.5, 12, 40])
+        return Rule(timeout, self.rng.choice([0.1, 1, 5, 400]), JOB, True)
+
+    def happens(self, weight=1):
+        return self.rng.random() < weight * self.trouble
+
+    def work(self, seconds):
+        """Bursts, rates on both sides of the limit, pauses of about the timeout, and hangs."""
+        while seconds > 0:
+            if self.phase_left <= 0:
+                share, length = self.rng.choice(
+                    [(30, 0.1), (30, 0.1), (1.02, 2), (0.9, 1), (0, 0.97), (0, 0.97), (0, 3)]
+                )
+                self.rate = share * self.rule.limit / 100
+                self.phase_left = length * self.rule.timeout * self.rng.uniform(0.97, 1.03)
+            step = min(seconds, self.phase_left)
+            seconds, self.phase_left = seconds - step, self.phase_left - step
+            self.times.append(self.times[-1] + step)
+            self.cpus.append(self.cpus[-1] + step * self.rate)
+            self.unread += step * self.rate
+            self.idle = -self.interval if self.rate else self.idle
+
+    def pass_time(self, seconds):
+        self.now += seconds
+        part, was_still = self.rng.uniform(0, seconds), self.suspended or self.staging
+        self.age, running = None, 0.0 if was_still else seconds
+        if was_still and self.rng.random() < 0.3:
+            running, self.age = part, part if self.staging else None
+            self.suspended_seconds += (seconds - part) * self.suspended
+            self.suspended = self.staging = False
+        elif self.suspended:
+            self.suspended_seconds += seconds
+        elif not was_still and self.happens(2):
+            running, kind = part, self.rng.randrange(4)
+            self.suspended, self.staging = kind == 0, kind == 1
+            self.age = part / 2 if kind == 2 else None  # A checkpoint and a restart.
+            self.suspended_seconds += (seconds - part) * (kind in (0, 3))
+            self.idle -= (seconds - part) * (kind in (0, 3))
+        plain = running == seconds <= 3 * self.interval
+        self.idle += seconds if plain else -3 * self.interval
+        self.work(running)
+
+    def read(self, _now):
+        if self.happens():
+            self.idle -= 6 * self.interval
+            raise OSError("unreadable")
+        cpu, self.unread, reset = self.unread, 0.0, not self.staging and self.happens(0.2)
+        if reset:
+            self.idle = -self.settings.recent_window
+        return Reading(not self.staging, cpu * (not reset), blind=reset, age=self.age)
+
+    def has_ended(self):
+        return False
+
+    def look(self, *_):
+        return Sight(stopped=self.suspended)
+
+    def processes(self):
+        return []
+
+    def round(self):
+        odd = self.rng.choice([0.01, 0.4, 2.5, 20]) if self.happens() else 1
+        self.pass_time(self.interval * odd)
+        self.silent ^= self.happens() or (self.silent and self.rng.random() < 0.3)
+        if self.happens(0.3):
+            self.rule, self.idle = self.new_rule(), 0.0
+            self.ledger.configure(self.settings)
+        crashed = self.happens(0.5)
+        if crashed:
+            self.ledger, self.idle = Ledger(self.settings, self.now), -self.interval
+        ledger = self.ledger
+        sample = sampler.take(self, ledger, self.now)
+        ledger.add(sample)
+        if crashed and self.saving and sample.running:
+            ledger.resume(json.loads(self.saving[0]), self.cpus[-1] - self.saving[1])
+            self.seen["resumed"] += 1
+        if ledger.wants_answer(self.now) and not self.silent:
+            slot = Slot("", "", "", 0, 1, Job(self.rule), self.suspended, self.suspended_seconds)
+            ledger.learn(self.now, slot)
+        ledger.settle(self.now)
+        if sample.running and self.happens(3):
+            self.saving = json.dumps(ledger.saved()), self.cpus[-1]
+        self.check(ledger, sample)
+
+    def check(self, ledger, sample):
+        timeout, limit = self.rule[:2]
+        self.seen[ledger.verdict.state] += 1
+        # A verdict that stands is confirmed less often, and may outlast a suspension by that long.
+        if ledger.verdict.holds and ledger.verdict.since == self.now:
+            self.seen["holds"] += 1
+            start = self.times[-1] - timeout + 1e-6
+            assert start >= 0, f"seed {self.seed}: held on less than a window"
+            at = bisect_right(self.times, start) - 1
+            part = (start - self.times[at]) / (self.times[at + 1] - self.times[at])
+            used = self.cpus[-1] - self.cpus[at] - part * (self.cpus[at + 1] - self.cpus[at])
+            assert 100 * used / timeout < limit, f"seed {self.seed}: held while over its limit"
+        self.idle = 0.0 if self.silent else self.idle
+        due = timeout * (1 + 2 / RESOLUTION) + 2 * self.interval
+        if self.idle >= due and sample.running and not self.suspended:
+            self.seen["hangs"] += 1
+            assert ledger.verdict.holds, f"seed {self.seed}: a hang was not found on time"
+
+
+def replay(seed, intervals=(2, 10, 60, 3600)):
+    """How often each thing was seen, with the life's length as "seconds"."""
+    life = Life(seed, intervals)
+    for _ in range(ROUNDS):
+        life.round()
+    return life.seen + Counter(seconds=life.now, samples=ROUNDS)
