@@ -1,4 +1,4 @@
-"""Durations and percentages, as people type them."""
+"""Durations, percentages and data rates, as people type them."""
 
 from __future__ import annotations
 
@@ -42,6 +42,22 @@ def percent(given: object) -> float:
         if match:
             given = float(match[1])
     return _in_range(given, MAX_PERCENT, "a percentage such as 5", "%")
+
+
+def io_limit(given: object) -> float:
+    """Bytes a second: 1000, "1 MB/s" or "64 KiB". False gives 0: I/O does not count."""
+    if given is False or (isinstance(given, str) and given.strip().lower() == "false"):
+        return 0.0
+    if isinstance(given, str) and len(given) <= _LONGEST_TEXT:
+        if re.search("[KMG]i?b|bit|bps", given):
+            raise ValueError("seems to be in bits; give bytes a second, such as '1 MB/s'")
+        match = re.fullmatch(f"(-?{_NUMBER}) *(?:([kmg]?)(i?)b *(?:/ *s)?)?", given.strip().lower())
+        if match:
+            given = float(match[1]) * (1024 if match[4] else 1000) ** " kmg".index(match[3] or " ")
+    limit = _in_range(given, 1e12, "bytes a second, a rate such as '1 MB/s', or false", " B/s")
+    if not limit:
+        raise ValueError("would excuse every job; use false if I/O is not to count")
+    return limit
 
 
 def _in_range(given: object, most: float, expected: str, unit: str) -> float:

@@ -10,6 +10,7 @@ from . import ads, quantities, text
 from .settings import Settings
 
 TIMEOUT, LIMIT, DEFAULTED = "LowCPUTimeout", "LowCPULimit", "LowCPUDefaulted"
+IO_LIMIT = "LowCPUIOLimit"
 MIN_SAMPLES = 3
 
 # Whose values they are.
@@ -20,6 +21,7 @@ OPTED_OUT, EXEMPT, UNUSABLE, NO_DEFAULT = "opted out", "exempt", "unusable", "no
 _PARSERS: dict[str, Callable[[object], float]] = {
     TIMEOUT: quantities.seconds,
     LIMIT: quantities.percent,
+    IO_LIMIT: quantities.io_limit,
 }
 
 
@@ -33,6 +35,7 @@ class Rule(NamedTuple):
     waiver: str = ""
     problem: str = ""  # What is wrong with an unusable value, or with the node's policy.
     limit_origin: str = ""  # If the limit is not from `origin`, as the job set only its timeout.
+    io_limit: float = 0  # Bytes a second that excuse it. 0 if none do.
 
     @property
     def whose(self) -> str:
@@ -60,6 +63,7 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
         except ValueError as problem:
             problems.append(f"{name} = {text.inert(ads.source(job, name), 40)} {problem}")
 
+    io_limit = given.pop(IO_LIMIT, settings.default_io_limit)  # It asks for nothing by itself.
     asked = bool(given.keys() - injected(job))
     origin = JOB if asked else ACCESS_POINT if given else SITE
     limit_origin = SITE if LIMIT not in given else ACCESS_POINT if LIMIT in injected(job) else JOB
@@ -75,7 +79,7 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
     else:
         waiver = "" if timeout and limit else NO_DEFAULT
     wanted = settings.enforce == "all" or (settings.enforce == "requested" and bool(given))
-    return fallback(settings, timeout, limit)._replace(
+    return fallback(settings._replace(default_io_limit=io_limit), timeout, limit)._replace(
         origin=origin,
         limit_origin="" if limit_origin == origin else limit_origin,
         enforced=wanted and not waiver,
@@ -88,13 +92,14 @@ def fallback(settings: Settings, timeout: float = 0, limit: float = 0) -> Rule:
     """A rule to measure by that holds nothing. The defaults stand in for any 0."""
     timeout = timeout or settings.default_timeout or Settings().default_timeout
     limit = limit or settings.default_limit or Settings().default_limit
-    return Rule(max(timeout, MIN_SAMPLES * settings.sample_interval), limit)
+    io_limit = settings.default_io_limit if limit <= 100 else 0  # A download needs no second core.
+    return Rule(max(timeout, MIN_SAMPLES * settings.sample_interval), limit, io_limit=io_limit)
 
 
 def injected(job: ads.Ad) -> set[str]:
     """The attributes that an access point added as defaults."""
     named = re.findall(r"\w+", ads.string(job, DEFAULTED)[:200].lower())
-    return {name for name in _PARSERS if name.lower() in named}
+    return {name for name in (TIMEOUT, LIMIT) if name.lower() in named}
 
 
 def is_exempt(job: ads.Ad, settings: Settings) -> bool:

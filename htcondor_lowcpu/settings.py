@@ -24,6 +24,7 @@ class Settings(NamedTuple):
     history: str = ""
     # One sentence for each knob that could not be used. While there is one, nothing is held.
     problems: tuple[str, ...] = ()
+    default_io_limit: float = 1000
 
 
 def _mode(given: str) -> str:
@@ -72,6 +73,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "enforce": _mode,
     "default_timeout": _quantity(quantities.seconds),
     "default_limit": _quantity(quantities.percent),
+    "default_io_limit": _quantity(quantities.io_limit),
     "exempt": _expression,
     "sample_interval": _period(3600),
     "recent_window": _period(86400),

@@ -42,5 +42,14 @@ def percent(rate: float) -> str:
     return f"{int(rate * steps + 1e-6) / steps:g}%"
 
 
+def rate(bytes_a_second: float) -> str:
+    """Two or three digits: 850 B/s, 1.2 kB/s, 31 MB/s."""
+    for size, unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+        if bytes_a_second >= size:
+            amount = bytes_a_second / size
+            return f"{round(amount, 1 if amount < 10 else 0):g} {unit}/s"
+    return f"{bytes_a_second:.0f} B/s"
+
+
 def count(amount: int, singular: str, plural: str = "") -> str:
     return f"{amount:,} {singular if amount == 1 else plural or singular + 's'}"

@@ -79,12 +79,14 @@ class Judge:
         rates = self._window.rates() if self._window.full else None
         return rates[0] if rates else None
 
-    def state(self) -> str:
+    def state(self, spared: bool = False) -> str:
+        """`spared` says that something other than CPU use rules out a stall."""
         if self.recent_percent is None:
             return UNKNOWN
         low = self.recent_percent < self._limit
         starved = low and self.recent_credit >= self._limit
         # A wait that lies outside the job's own window does not spare it.
-        if self.seconds_left == 0 and not (starved and self._recent.span < self._window.span):
+        spared = spared or (starved and self._recent.span < self._window.span)
+        if self.seconds_left == 0 and not spared:
             return STALLED
         return STARVED if starved else LOW if low else WORKING

@@ -14,7 +14,9 @@ import psutil
 from .. import ads, text
 from ..config import Config, ToolError
 from ..figures import ALIVE, PROJECTION, figures_of
+from ..measure.network import Network
 from ..measure.procfs import Procfs
+from ..measure.sockets import Sockets
 from ..monitor.startd import Startd
 from ..settings import Settings
 from .finding import ERROR, FINE, WARNING, Finding
@@ -106,6 +108,12 @@ def _mounts() -> str:
 
 def _has_cgroups() -> bool:
     return bool(re.search(r" - cgroup2? ", _mounts()))
+
+
+def traffic() -> Iterator[Finding]:
+    if problem := Network(Sockets()).problem:
+        message = f"Downloads will not spare a job: {problem}."
+        yield Finding(WARNING, "network", message, "Load the kernel module tcp_diag.")
 
 
 def visibility() -> Iterator[Finding]:

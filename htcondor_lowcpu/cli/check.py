@@ -59,4 +59,5 @@ def _findings(config: Config) -> Iterator[Finding]:
     yield from policy.wiring(config)
     yield from hooks.starter(config, site, version)
     yield from node.visibility()
+    yield from node.traffic()
     yield from node.monitor(config, site)

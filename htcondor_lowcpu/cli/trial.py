@@ -7,6 +7,8 @@ import errno
 import json
 import os
 import shutil
+import signal
+import sys
 from collections.abc import Callable
 
 from .. import quantities
@@ -24,7 +26,7 @@ KILLED, CANNOT_RUN, NOT_FOUND = 124, 126, 127  # As timeout(1) has them.
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, defaults = parser.add_argument, Settings()
-    parser.usage = "%(prog)s [--timeout T] [--limit L] [--kill] [--json] -- COMMAND [ARGUMENT ...]"
+    parser.usage = "%(prog)s [OPTION ...] -- COMMAND [ARGUMENT ...]"
     add(
         *("--timeout", "-timeout"),
         type=_positive(quantities.seconds),
@@ -40,6 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="as LowCPULimit: percent of one core (default: 1)",
     )
     add(
+        *("--io-limit", "-io-limit"),
+        type=_positive(quantities.io_limit),
+        default=defaults.default_io_limit,
+        metavar="RATE",
+        help="as LowCPUIOLimit: bytes a second, a rate such as 1MB/s, or false (default: 1000)",
+    )
+    add(
         *("--kill", "-kill"),
         action="store_true",
         help=f"end the command when it would be held, and exit with status {KILLED}",
@@ -51,12 +60,14 @@ def run(options: argparse.Namespace) -> int:
     words = options.command[1:] if options.command[:1] == ["--"] else options.command
     if not words or not words[0]:
         raise CommandError("name a command to try, as in: condor_lowcpu try -- ./simulate input")
-    proc, course = Procfs(), Course(options.timeout, options.limit)
+    io_limit = getattr(options, "io_limit", Settings().default_io_limit)
+    proc, course = Procfs(), Course(options.timeout, options.limit, io_limit)
     command = _start(words, proc, output=2 if options.json else 1)
     with LiveLine() as live:
         processes = follow(command, course, proc, live, options.kill)
-    killed = command.status is None
-    if killed:
+    terminated = command.signal == signal.SIGTERM
+    killed = command.status is None and not terminated
+    if killed or terminated:
         command.end()
 
     found = outcome.outcome(course, command, processes, killed)
@@ -64,6 +75,10 @@ def run(options: argparse.Namespace) -> int:
         print(json.dumps({"command": words, **found}, indent=2))
     else:
         say("\n" + "".join(map(wrapped, outcome.lines(found))))
+    if terminated or (command.signal and found["signal"] == command.signal):
+        sys.stdout.flush()  # A shell stops its loop only for a child that died of the signal.
+        signal.signal(command.signal, signal.SIG_DFL)
+        os.kill(os.getpid(), command.signal)
     if options.kill and course.hold:
         return KILLED
     return 128 + found["signal"] if found["signal"] else int(found["exit_status"])
@@ -96,7 +111,7 @@ def _positive(parse: Callable[[object], float]) -> Callable[[str], float]:
             amount = parse(given)
         except ValueError as problem:
             raise argparse.ArgumentTypeError(f"{given!r} {problem}") from None
-        if not amount:
+        if not amount and parse is not quantities.io_limit:
             raise argparse.ArgumentTypeError("0 opts a job out, which leaves nothing to try")
         return amount
 

@@ -9,6 +9,7 @@ from .. import text
 from ..measure import evidence
 from ..rule import Rule
 from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
+from . import flow
 from .sample import Sample
 
 FIRST_SAMPLE = "it has only just started"
@@ -24,6 +25,8 @@ class Facts(NamedTuple):
     new: bool  # The startd has not been asked about it yet, and need not have been.
     unanswered: bool
     # These are worked out only for a quiet job.
+    io: str = ""  # The kind of I/O that it has enough of.
+    io_rate: float = 0.0
     gpu_busy: bool = False
     gpu_unknown: bool = False
     in_outage: bool = False
@@ -78,6 +81,12 @@ GUARDS = (
     Guard(lambda f: f.htcondor_sees, UNKNOWN, "unseen-work",
           lambda f: f"HTCondor sees {text.percent(f.htcondor_sees)} of a core in use",
           empties=True),
+    Guard(lambda f: f.io == flow.MOVED, EXCUSED, flow.MOVED,
+          lambda f: f"it moves {text.rate(f.io_rate)} over the network"),
+    Guard(lambda f: f.io == flow.SHARED, EXCUSED, flow.SHARED,
+          lambda f: f"{text.rate(f.io_rate)} of this node's network traffic may be its own"),
+    Guard(lambda f: f.io == flow.SERVED, EXCUSED, flow.SERVED,
+          "it waits for a file system that is slow, but answers"),
     Guard(lambda f: f.by_cpu == STARVED and f.doubted, UNKNOWN, "uncounted-work",
           "some work that may be its own cannot be counted"),
     Guard(lambda f: f.by_cpu == STARVED, STARVED),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .. import rule
 from ..settings import Settings
 from ..verdict import STALLED, UNKNOWN, Judge
+from .flow import Flow
 from .gpu import GpuWatch
 from .guards import FIRST_SAMPLE, Facts, Verdict, first_that_fits
 from .sample import Sample, Slot
@@ -23,6 +24,7 @@ class Entry(NamedTuple):
     seconds: float
     cpu: float
     credit: float
+    io: float  # In seconds at the I/O limit.
 
 
 class Ledger:
@@ -31,7 +33,8 @@ class Ledger:
     def __init__(self, settings: Settings, now: float) -> None:
         self.settings, self.rule = settings, rule.fallback(settings)
         self.judge = Judge(self.rule.timeout, self.rule.limit, settings.recent_window)
-        self.gpu = GpuWatch()
+        self.flow, self.gpu = Flow(), GpuWatch()
+        self.flow.configure(self.rule.timeout, self.rule.io_limit, settings.recent_window)
         self.last = Sample(now)
         self.slot: Slot | None = None
         self.verdict = Verdict(UNKNOWN, "new", FIRST_SAMPLE, now, self.rule)
@@ -44,6 +47,7 @@ class Ledger:
         self.emptied = self.doubted = self._answered = self._waiting_unread = -math.inf
         self._suspended_seconds = 0.0  # As the startd last gave them.
         self._unchecked_seconds = 0.0  # Counted as running time since then.
+        self._earned = math.inf  # CPU seconds since its last quiet sample.
         self._resumed: float | None = None  # When an earlier monitor took its last sample.
 
     def configure(self, settings: Settings) -> None:
@@ -64,7 +68,9 @@ class Ledger:
             self.must_ask = True
         paused = (suspended and sample.quiet) or (stopped and self.must_ask)
         self.counting = sample.running and not paused
-        if now == self.first_seen:
+        self._earned = 0.0 if sample.quiet else self._earned + sample.cpu
+        if now == self.first_seen:  # Its counters cover the job's whole life.
+            self.flow.add(0.0, sample.traffic)
             return None
         # For how much of the interval is it known to have been running?
         if not self.counting or seconds > _MAX_GAP_SAMPLES * self.settings.sample_interval:
@@ -76,24 +82,35 @@ class Ledger:
     def _record(self, sample: Sample, seconds: float, surely: float) -> Entry | None:
         cpu, waited = sample.cpu, sample.waited + sample.sight.waited
         doubt = seconds if sample.blind else 0.0
-        if sample.doubtful_cpu and self.slot and self.slot.htcondor_percent >= self.rule.limit:
+        if self.slot and self.slot.htcondor_percent >= self.rule.limit:
             cpu += sample.doubtful_cpu
         else:
             doubt += sample.doubtful_cpu
         if doubt:
             self.doubted = sample.now
         self._unchecked_seconds += surely
-        if surely < seconds:
-            seconds = max(surely, self.judge.running_time_for(cpu, seconds))
-        if not (seconds or cpu or waited or doubt):
+        seconds = max(surely, self.judge.running_time_for(cpu, seconds))
+        io = self.flow.add(surely, sample.traffic) if sample.running else 0.0
+        if not any((seconds, cpu, waited, doubt)):
             return None
         credit = self.judge.record(seconds, cpu, waited + doubt, seconds - surely)
-        if 100 * credit < self.rule.limit * seconds:
-            if self.quiet_since is None:
-                self.quiet_since = sample.now - seconds
-        elif self.judge.recent_credit >= self.rule.limit:  # A mere heartbeat does not end it.
+        low = 100 * credit < self.rule.limit * seconds
+        # A mere heartbeat does not end a quiet spell.
+        if self.flow.is_moving or (not low and self.judge.recent_credit >= self.rule.limit):
             self.quiet_since = None
-        return Entry(seconds, cpu, credit)
+        elif low and self.quiet_since is None:
+            self.quiet_since = sample.now - seconds
+        return Entry(seconds, cpu, credit, io)
+
+    @property
+    def seconds_left(self) -> float:
+        """Running time until it is stalled, if it does nothing more."""
+        return max(self.judge.seconds_left, self.flow.seconds_left)
+
+    def watches_traffic(self, quiet: bool) -> bool:
+        """From its first quiet sample, until it has done enough work to last a whole window."""
+        rule = self.rule
+        return rule.io_limit > 0 and (quiet or 100 * self._earned < rule.limit * rule.timeout)
 
     def start_afresh(self) -> None:
         self.judge.start_afresh()
@@ -103,7 +120,7 @@ class Ledger:
         slot, age = self.slot, now - self._answered
         if slot is None or self.must_ask:
             return True
-        if self.counting and self.judge.seconds_left == 0:
+        if self.counting and self.seconds_left == 0:
             if not self.is_confirmed(now):
                 return True
         elif self.held and not slot.vacating:  # Was that the hold, or did it get away?
@@ -119,10 +136,12 @@ class Ledger:
         if raised and now - self._waiting_unread < self.rule.timeout:
             self.start_afresh()
         self.judge.configure(self.rule.timeout, self.rule.limit, self.settings.recent_window)
+        self.flow.configure(self.rule.timeout, self.rule.io_limit, self.settings.recent_window)
         # A suspension that fell between two samples has been counted as running time.
         unseen = min(slot.suspended_seconds - self._suspended_seconds, self._unchecked_seconds)
         if unseen > 0:
             self.judge.forgive(unseen)
+            self.flow.forgive(unseen)
         self.slot, self._answered, self.must_ask = slot, now, False
         self._suspended_seconds, self._unchecked_seconds = slot.suspended_seconds, 0.0
         self.counting = self.last.running and not slot.suspended
@@ -145,7 +164,7 @@ class Ledger:
         return not same
 
     def facts(self, now: float, outage: bool) -> Facts:
-        sample, slot, by_cpu = self.last, self.slot, self.judge.state()
+        sample, slot, by_cpu = self.last, self.slot, self.judge.state(self.flow.seconds_left > 0)
         if slot is None:
             return Facts(sample, by_cpu, False, False, self.is_new(now), unanswered=True)
         suspended = slot.suspended and not self.must_ask
@@ -155,6 +174,8 @@ class Ledger:
         only_recorded = self.verdict.state == STALLED and not self.rule.enforced
         return Facts(
             *(sample, by_cpu, suspended, slot.job.is_vm, False, unanswered),
+            io=self.flow.cause if self.flow.excuses else "",
+            io_rate=self.flow.rate(recent=False) or 0.0,
             gpu_busy=self.gpu.busy,
             gpu_unknown=slot.gpus > 0 and not self.gpu.known,
             in_outage=outage and self.quiet_since is not None,
@@ -176,7 +197,7 @@ class Ledger:
     def needs_thorough_look(self, seconds: float) -> bool:
         """Whether a sample of this length can end in a hold, or in a new verdict of Stalled."""
         decisive = self.rule.enforced or self.verdict.state != STALLED
-        return decisive and self.judge.is_last_chance(seconds)
+        return decisive and self.seconds_left <= seconds
 
     def is_confirmed(self, now: float) -> bool:
         """A verdict needs the startd's word, from this round, that the job is not suspended."""
@@ -200,7 +221,8 @@ class Ledger:
         """What the next monitor needs in order to `resume`, as JSON can hold it."""
         return {
             "sampled": self.last.now,
-            "rule": [self.rule.timeout, self.rule.limit],
+            "rule": [self.rule.timeout, self.rule.limit, self.rule.io_limit],
+            "flow": self.flow.saved(),
             "windows": self.judge.saved(),
             "times": [self.quiet_since, self.doubted, self._waiting_unread],
             "suspension": [self._suspended_seconds, self._unchecked_seconds],
@@ -211,10 +233,15 @@ class Ledger:
 
         Nobody watched that time, so its work counts for the job and its length not against it.
         """
-        timeout, limit = saved["rule"]
-        self.rule = rule.Rule(timeout, limit)  # It holds nothing until the startd has answered.
+        timeout, limit, io_limit = saved["rule"]
+        self.rule = rule.Rule(timeout, limit, io_limit=io_limit)  # Not enforced, as yet.
         self.judge.restore(saved["windows"], timeout, limit)
         self.quiet_since, self.doubted, self._waiting_unread = saved["times"]
         self._suspended_seconds, self._unchecked_seconds = saved["suspension"]
         self._resumed = saved["sampled"]
-        self._record(Sample(self.last.now, cpu=cpu), self.last.now - saved["sampled"], 0.0)
+        unwatched = self.last.now - saved["sampled"]
+        self.flow.configure(timeout, io_limit, self.settings.recent_window)
+        # More work than usual may have been a transfer, on a connection that has closed since.
+        if 100 * cpu <= 2 * (self.judge.recent_percent or 0.0) * unwatched:
+            self.flow.restore(saved["flow"])
+        self._record(Sample(self.last.now, cpu=cpu), unwatched, 0.0)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..measure.procfs import Process
 from ..measure.survey import Sight
+from ..measure.tap import Traffic
 from ..rule import Rule
 
 
@@ -29,6 +30,7 @@ class Sample(NamedTuple):
     sight: Sight = Sight()
     has_login: bool = False
     processes: tuple[Process, ...] | None = None  # From the thorough look before a verdict.
+    traffic: Traffic | None = None  # None if I/O is left out of the judgement.
 
 
 class Job(NamedTuple):

@@ -12,6 +12,7 @@ from ..window import mean
 WINDOWS = (300, 600, 900, 1800, 3600, 7200, 14400, 28800)
 LIMITS = (0.1, 0.5, 1, 2, 5, 10, 25, 50)
 STEP_SECONDS = 60
+_MOVING_DATA = 100.0  # I/O spares a job from any limit up to one core, so it counts as one.
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Ladder:
 
     def __init__(self, step: float = STEP_SECONDS) -> None:
         self._step = step
-        self._seconds = self._cpu = self._credit = 0.0
+        self._seconds = self._cpu = self._credit = self._io = 0.0
         self._step_start = 0.0, 0.0
         self._lowest: dict[int, _Low] = {}
         self._dips: dict[int, list[_Low]] = {}
@@ -41,8 +42,11 @@ class Ladder:
 
     def start_afresh(self) -> None:
         self._times, self._credits = array("d", [self._seconds]), array("d", [self._credit])
+        self._ios = array("d", [self._io])
 
-    def add(self, seconds: float, cpu: float, credit: float) -> None:
+    def add(self, seconds: float, cpu: float, credit: float, io: float = 0.0) -> None:
+        """`io` is in seconds at the job's I/O limit."""
+        self._io += io
         self._seconds += seconds
         self._cpu += cpu
         self._credit += credit
@@ -74,6 +78,8 @@ class Ladder:
         now, (began, cpu_then) = self._seconds, self._step_start
         self._step_start = now, self._cpu
         rate = 100 * (self._cpu - cpu_then) / max(now - began, self._step)
+        if self._io - self._ios[-1] >= self._step:
+            rate = max(rate, _MOVING_DATA)
         for dips in self._dips.values():
             for dip in dips:
                 dip.peak_after = max(dip.peak_after, rate)
@@ -81,11 +87,14 @@ class Ladder:
         times, credits = self._times, self._credits
         times.append(now)
         credits.append(self._credit)
+        self._ios.append(self._io)
         for window in WINDOWS:
             if now - window >= times[0]:
-                self._note(window, mean(times, credits, now - window, now))
+                moving = mean(times, self._ios, now - window, now) >= 100
+                percent = mean(times, credits, now - window, now)
+                self._note(window, max(percent, _MOVING_DATA * moving))
         while len(times) > 2 and times[1] <= now - WINDOWS[-1]:
-            del times[0], credits[0]
+            del times[0], credits[0], self._ios[0]
 
     def _note(self, window: int, percent: float) -> None:
         lowest = self._lowest.get(window)

@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 class Tally:
     def __init__(self) -> None:
         self.cpu_seconds = 0.0
+        self.io_bytes: float | None = None
         self.state_seconds: dict[str, float] = {}
         self.ladder = Ladder()
         self.stall_window_seconds = 0.0  # The idle windows that led up to each stall.
@@ -24,9 +25,11 @@ class Tally:
         self.verdict_stands = False  # Whether it would end as held, if it ended now.
         self.processes: list[dict[str, Any]] = []
 
-    def add(self, state: str, seconds: float, cpu: float, entry: Entry | None) -> None:
+    def add(self, state: str, seconds: float, sample: Sample, entry: Entry | None) -> None:
         self.state_seconds[state] = self.state_seconds.get(state, 0.0) + seconds
-        self.cpu_seconds += cpu
+        self.cpu_seconds += sample.cpu
+        if sample.traffic and sample.traffic.watched and sample.traffic.counted:
+            self.io_bytes = (self.io_bytes or 0) + sample.traffic.moved + sample.traffic.shared
         if entry:
             self.ladder.add(*entry)
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 
 from .cgroups import Cgroups, sandboxes_mounted
 from .probe import Probe
-from .procfs import UNREADABLE, Process, Procfs
+from .procfs import TICK, UNREADABLE, Process, Procfs
 from .tree import TreeMeter
+
+_CHAIN_ROUNDS = 3  # A job that has had an orphan so lately may be a chain of them.
 
 
 class Orphans:
@@ -18,22 +21,30 @@ class Orphans:
         self._proc, self._cgroups, self._startd = proc, cgroups, startd
         self._seen: set[int] = set()
         self._waiting: list[tuple[Process, list[Probe]]] = []
+        self._origins: dict[int, tuple[int, dict[str, str]]] = {}  # Each one's user and cgroups.
+        self._reaped: dict[int, int] = {}
+        self._ended_cpu = 0.0
 
     def new(self) -> list[Process]:
         """Call this before the jobs are read, and `assign` after."""
         present: set[int] = set()
+        before, self._reaped = self._reaped, {}
         try:
             process = self._proc.process(self._startd)
             while process and process.parent:
                 process = self._proc.process(process.parent)
                 if process and (process.pid == 1 or process.name != b"condor_master"):
                     present.update(self._proc.children(process))
+                    self._reaped[process.pid] = process.reaped_cpu
         except UNREADABLE:  # With hidepid, the reapers that are another user's cannot be read.
             pass
+        self._ended_cpu = TICK * sum(t - before.get(pid, t) for pid, t in self._reaped.items())
         arrived, self._seen = present - self._seen, present
+        self._origins = {pid: self._origins[pid] for pid in self._origins.keys() & present}
         found = []
-        for pid in arrived:
+        for pid in arrived:  # At once, as it may live for only a moment.
             with contextlib.suppress(*UNREADABLE):
+                self._origins[pid] = self._proc.real_user(pid), self._cgroups.paths(pid)
                 found.append(self._proc.process(pid))
         return [process for process in found if process]
 
@@ -50,16 +61,18 @@ class Orphans:
             ]
             if later and orphan.pid in self._seen:
                 self._waiting.append((orphan, later))
+        # An orphan's work that no reading saw is in its reaper's total, with everybody else's.
+        for probe in probes:
+            if _may_have_orphans(probe) and probe.rounds_since_orphan < math.inf:
+                probe.maybe_orphans_cpu += self._ended_cpu
+            probe.rounds_since_orphan += 1
 
     def _offer(self, orphan: Process, probes: list[Probe]) -> None:
         """Give it to its job or, if that cannot be told, as a doubt to each job it may be from."""
         trees = {probe: probe.meter for probe in probes if isinstance(probe.meter, TreeMeter)}
-        if any(orphan.pid in tree for tree in trees.values()):
+        if orphan.pid not in self._origins or any(orphan.pid in tree for tree in trees.values()):
             return
-        try:
-            user, cgroup = self._proc.real_user(orphan.pid), self._cgroups.paths(orphan.pid)
-        except UNREADABLE:
-            return
+        user, cgroup = self._origins[orphan.pid]
         possible = [
             probe
             for probe, tree in trees.items()
@@ -76,12 +89,9 @@ class Orphans:
             if sandboxes == {probe.starter.pid}
             or any(member.session == orphan.session for member in trees[probe].processes())
         ]
-        owners = proven or [
-            probe
-            for probe in possible
-            if trees[probe].may_have_lost_a_child or probe.maybe_mine.may_have_lost_a_child
-        ]
+        owners = proven or [probe for probe in possible if _may_have_orphans(probe)]
         for probe in owners:
+            probe.rounds_since_orphan = 0
             (trees[probe] if len(owners) == 1 else probe.maybe_mine).follow(orphan.pid)
 
     def _is_like(self, member: Process, user: int, cgroup: dict[str, str]) -> bool:
@@ -98,3 +108,9 @@ class Orphans:
             environment += b"" if orphan.is_blocked else self._proc.file(orphan.pid, "environ")
         named = re.search(rb"\0_CONDOR_SCRATCH_DIR=[^\0]*/dir_(\d+)", environment)
         return {int(named[1])} if named else sandboxes_mounted(self._proc, orphan.pid)
+
+
+def _may_have_orphans(probe: Probe) -> bool:
+    trees = [tree for tree in (probe.meter, probe.maybe_mine) if isinstance(tree, TreeMeter)]
+    chain = probe.rounds_since_orphan <= _CHAIN_ROUNDS
+    return chain or any(tree.may_have_lost_a_child for tree in trees)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import os
 from typing import NamedTuple
 
 from . import procfs
-from .cgroups import CgroupMeter, Cgroups
+from .cgroups import V2, CgroupMeter, Cgroups
+from .outsiders import Outsiders
 from .procfs import Process, Procfs
+from .runqueue import shortfall
 from .starters import CONTAINER_CLIENT, DOUBTFUL, JOB, LOGIN, Starter, role_of
 from .survey import Meter, Sight, Survey
+from .tap import Tap, Traffic
 from .tree import TreeMeter
 
 
@@ -31,16 +35,26 @@ class Reading(NamedTuple):
 class Probe:
     """Its methods raise Unmeasurable or OSError when they cannot tell."""
 
-    def __init__(self, starter: Starter, proc: Procfs, cgroups: Cgroups) -> None:
+    def __init__(
+        self,
+        starter: Starter,
+        proc: Procfs,
+        cgroups: Cgroups,
+        outsiders: Outsiders | None = None,
+        tap: Tap | None = None,
+    ) -> None:
         self.starter, self._proc, self._cgroups = starter, proc, cgroups
+        self._outsiders, self.tap = outsiders, tap
         self.meter: Meter | None = None
         self.maybe_mine = TreeMeter(proc)
+        self.maybe_orphans_cpu = 0.0  # Of orphans that have ended unseen, since the last reading.
+        self.rounds_since_orphan = math.inf
         self.has_login = False
         self.has_doubtful_child = False
         self.job_pid: int | None = None  # From the startd, to settle what a doubtful child is.
         self._survey: Survey | None = None
         self._roots: dict[int, str] = {}
-        self._children = -1
+        self._children, self._read_at = -1, 0.0
         self._settled = b""  # The list of children, if all of them are known to be the job.
         self._reaped: int | None = None
         self._counted = 0.0
@@ -66,13 +80,18 @@ class Probe:
         self._counted += cpu
         if cpu and self._survey:
             self._survey.has_run = self._may_have_ended = True
-        doubtful = self.maybe_mine.read()[0] if isinstance(self.meter, TreeMeter) else 0.0
+        if waited:
+            waited = shortfall(waited, cpu, now - self._read_at)
+        doubtful = self.maybe_orphans_cpu + self.outside_cpu()
+        self._read_at, self.maybe_orphans_cpu = now, 0.0
         blind = self.meter is not None and self.meter.blind
         return Reading(True, cpu + last_work, waited, doubtful, blind, age)
 
     def _first_reading(self, now: float) -> tuple[float, float]:
         """A new meter reports the job's whole life, of which an earlier one may have seen part."""
-        self.meter = self._new_meter()
+        self.meter, self._read_at = self._new_meter(), now
+        if self.tap:
+            self.tap.owner = None
         self._survey = Survey(self.meter, self._proc, now)
         cpu, waited = self.meter.read()
         return max(0.0, cpu - self._counted), waited
@@ -96,14 +115,43 @@ class Probe:
             return Sight()
         if thorough and isinstance(self.meter, CgroupMeter):
             self._check_cgroup(self.meter)
-        return self._survey.look(now, seconds, spacing, thorough)
+        sight = self._survey.look(now, seconds, spacing, thorough)
+        if self._survey.listed == now:
+            processes = self._survey.processes
+            if self._outsiders:
+                fresh = now if thorough else now - min(spacing, 60)
+                for pid in self._outsiders.of(processes, self.starter.started, fresh, now):
+                    self.maybe_mine.follow(pid)
+            if self.tap:
+                self._locate(self.tap, processes)
+                self.tap.note_blocked([t for p in processes for t in self._proc.tasks(p)])
+        return sight
+
+    def outside_cpu(self) -> float:
+        """What processes that may be the job's have used since the last call, or in their lives."""
+        return 0.0 if self.maybe_mine.is_empty else self.maybe_mine.read()[0]
+
+    def traffic(self, now: float, seconds: float, cpu: float) -> Traffic | None:
+        if self.tap is None:
+            return None
+        if self.tap.owner is None:
+            self._locate(self.tap, self.processes())
+        if isinstance(self.meter, TreeMeter):
+            cpu = max(cpu, self.meter.exact_cpu())
+        return self.tap.read(now, seconds, cpu)
+
+    def _locate(self, tap: Tap, processes: list[Process]) -> None:
+        """Only cgroup2 marks sockets, and only those of the processes inside it."""
+        cgroup = self.meter.cgroup if isinstance(self.meter, CgroupMeter) else None
+        whole = cgroup and cgroup.hierarchy == V2 and self.maybe_mine.is_empty
+        tap.locate(processes, cgroup.directory if cgroup and whole else "")
 
     def mark(self) -> tuple[str, float]:
         """Text that two monitors agree on only for the same run and counter, and the count.
 
         A starter serves one run, so its pid and start time stand for the job's start.
         """
-        if self.meter is None or self.maybe_mine.processes():
+        if self.meter is None or not self.maybe_mine.is_empty:
             return "", 0.0
         counter, used = self.meter.mark()
         return repr((*self.starter, sorted(self._roots), counter)), used

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import time
 from typing import NamedTuple
 
 TICK = 1 / os.sysconf("SC_CLK_TCK")
@@ -78,10 +79,10 @@ class Procfs:
     def pids(self) -> list[int]:
         return [int(name) for name in os.listdir(self.root) if name.isdigit()]
 
-    def process(self, pid: int) -> Process | None:
+    def process(self, pid: int, within: str = "") -> Process | None:
         """None if it has exited."""
         try:
-            line = read(f"{self.root}/{pid}/stat")
+            line = read(f"{self.root}/{within}{pid}/stat")
         except GONE:
             return None
         # The name is the job's to choose: it may hold spaces, brackets and newlines.
@@ -110,6 +111,20 @@ class Procfs:
             return [int(name) for name in os.listdir(f"{self.root}/{process.pid}/task")]
         except GONE:
             return []
+
+    def tasks(self, process: Process) -> list[Process]:
+        """Its threads, each with its own id, name and state."""
+        if process.threads == 1:
+            return [process]
+        found = (self.process(thread, f"{process.pid}/task/") for thread in self.threads(process))
+        return [thread for thread in found if thread]
+
+    def cpu_clock(self, pid: int) -> float:
+        """Its threads' CPU seconds, exactly, as clock_getcpuclockid(3) gives them. 0 if gone."""
+        try:
+            return time.clock_gettime(~pid << 3 | 2)
+        except OSError:
+            return 0.0
 
     def children(self, process: Process) -> list[int]:
         """The kernel may leave one out while another exits, so absence here proves nothing."""

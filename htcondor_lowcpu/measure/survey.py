@@ -39,12 +39,12 @@ class Sight(NamedTuple):
 
 class Survey:
     def __init__(self, meter: Meter, proc: Procfs, now: float) -> None:
-        self._meter = meter
+        self._meter, self._proc = meter, proc
         self._queue = RunQueue(proc)
-        self._looked, self._listed = now, -math.inf
-        self._size = 0
+        self._looked, self.listed = now, -math.inf
         self._quiet_seconds = 0.0
         self._sight = Sight()
+        self.processes: list[Process] = []  # Those that were alive when it last `listed` them.
         self.has_run = True  # Set when the job uses any CPU. Until it does, nothing in it changes.
 
     def look(self, now: float, seconds: float, spacing: float, thorough: bool) -> Sight:
@@ -53,19 +53,19 @@ class Survey:
         Its processes are listed at most every `spacing` seconds, unless the look is `thorough`.
         """
         self._quiet_seconds += seconds
-        age = now - self._listed
-        changed = self.has_run or self._queue.runnable or age >= _STALE_SECONDS
-        gap = min(max(spacing, self._size * _SECONDS_PER_PROCESS), _LONGEST_GAP)
+        # A tree's processes are at hand. It counts whole ticks, so `has_run` can miss a change.
+        at_hand, age = isinstance(self._meter, TreeMeter), now - self.listed
+        changed = self.has_run or at_hand or self._queue.runnable or age >= _STALE_SECONDS
+        gap = min(max(spacing, len(self.processes) * _SECONDS_PER_PROCESS), _LONGEST_GAP)
         due = thorough or (changed and age >= gap)
         waited = 0.0
-        # A tree's processes are at hand. It counts whole ticks, so `has_run` can miss a change.
-        if due or isinstance(self._meter, TreeMeter):
+        if due or at_hand:
             processes = [p for p in self._meter.processes() if p.is_alive]
             states = {process.state for process in processes}
             self._sight = Sight(states == {b"T"}, any(p.name == WAITING_NAME for p in processes))
             if due or b"R" in states:
                 waited = self._waited(processes, now)
-                self._listed, self._size, self.has_run = now, len(processes), False
+                self.listed, self.processes, self.has_run = now, processes, False
         if waited or self._meter.frozen():
             stopped = self._sight.stopped or self._meter.frozen()
             return Sight(stopped, self._sight.says_it_waits, waited)

@@ -20,6 +20,7 @@ class TreeMeter:
         self._new = list(roots)
         self._known: dict[int, Process] = {}
         self._debts: dict[int, int] = {}
+        self._clocks: dict[int, float] = {}
         self._calm_readings = _TRACE_READINGS  # The first reading sees all earlier traces.
         self.blind = False  # Whether children may just have come and gone without being counted.
 
@@ -28,6 +29,11 @@ class TreeMeter:
 
     def __contains__(self, pid: int) -> bool:
         return pid in self._known or pid in self._new
+
+    @property
+    def is_empty(self) -> bool:
+        """It has nothing to follow, and has had nothing for long enough to leave no trace."""
+        return not (self._known or self._new or self.may_have_lost_a_child)
 
     @property
     def may_have_lost_a_child(self) -> bool:
@@ -67,6 +73,11 @@ class TreeMeter:
         """The tree's total is whole only while no process comes or goes, or has been reaped."""
         family = sorted((p.pid, p.started, p.reaped_faults) for p in self._known.values())
         return family, TICK * sum(process.cpu for process in self._known.values())
+
+    def exact_cpu(self) -> float:
+        """What the present processes have used since the last call, to the nanosecond."""
+        before, self._clocks = self._clocks, {pid: self._proc.cpu_clock(pid) for pid in self._known}
+        return sum(max(0.0, clock - before.get(pid, 0.0)) for pid, clock in self._clocks.items())
 
     def frozen(self) -> bool:
         return False

@@ -11,7 +11,10 @@ import time
 from .. import __version__, settings
 from ..config import Config, ToolError
 from ..history.writer import HistoryWriter
+from ..measure.network import Network
 from ..measure.procfs import Procfs
+from ..measure.sockets import Sockets
+from ..measure.starters import Starter
 from .events import Events
 from .log import Log
 from .node import Node
@@ -25,6 +28,7 @@ from .watchdog import Watchdog
 _WATCHDOG_SECONDS = 60
 _VERDICT_MARGIN = 0.25
 _HURRY_GAP = 8
+_COLLECTING_SECONDS = 1
 
 
 def _write(ad: str) -> None:
@@ -53,8 +57,9 @@ class Daemon:
         self._installed = _installed_version()
         self._history = HistoryWriter()
         self._startd = Startd(config)
+        self._network, site = Network(Sockets(), self._startd.ports), settings.Settings()
         self._node = Node(
-            Procfs(), startd_pid, self._startd, settings.Settings(), log, self._record_end
+            Procfs(), startd_pid, self._startd, site, log, self._record_end, self._network
         )
         self._publisher = Publisher(_write, time.monotonic())
         self._inherited = False
@@ -67,6 +72,8 @@ class Daemon:
             self._publisher.beat(time.monotonic(), _clock_offset(), self._node.settings)
             self._configure()
             self._log.say(f"monitor {__version__} started, pid {os.getpid()}")
+            if self._network.problem:
+                self._log.say(f"network traffic will not spare a job: {self._network.problem}")
             self._loop()
             if self._node.saved and self._node.began:
                 self._node.saved.save(self._node.runs.values())
@@ -97,11 +104,20 @@ class Daemon:
                 more = self._publisher.publish(runs, now, _clock_offset(), self._node.settings)
                 quiet_until = now + PAUSE_SECONDS if more else -math.inf
                 wake = min(next_round, quiet_until) if more else next_round
-            for starter in self._events.wait(wake - time.monotonic()):
+            for starter in self._wait_until(wake):
                 self._node.end(starter)
             self._flush_history()
             now = time.monotonic()
         self._log.say("monitor exiting with its startd")
+
+    def _wait_until(self, wake: float) -> list[Starter]:
+        """Or until something happens. Gives the starters that have exited."""
+        while self._network.is_watching and wake - time.monotonic() > _COLLECTING_SECONDS:
+            ended = self._events.wait(_COLLECTING_SECONDS)
+            if ended or self._events.stop or self._events.reconfigure:
+                return ended
+            self._network.collect()
+        return self._events.wait(wake - time.monotonic())
 
     def _plan_next_round(self, now: float, interval: float) -> float:
         """A verdict that falls due between samples gets one of its own.

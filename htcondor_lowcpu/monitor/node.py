@@ -10,10 +10,13 @@ from collections.abc import Callable, Iterable
 
 from ..config import ToolError
 from ..measure.cgroups import Cgroups
+from ..measure.network import Network
 from ..measure.orphans import Orphans
+from ..measure.outsiders import Outsiders
 from ..measure.probe import Probe
 from ..measure.procfs import Procfs
 from ..measure.starters import Hidden, Starter, Starters
+from ..measure.tap import Tap
 from ..settings import Settings
 from ..verdict import LOW, STAGING, UNKNOWN, WORKING
 from .log import Log
@@ -39,12 +42,14 @@ class Node:
         settings: Settings,
         log: Log,
         on_end: Callable[[Run], None],
+        network: Network | None = None,
     ) -> None:
         self._proc, self._startd, self.settings, self._log = proc, startd, settings, log
-        self._on_end = on_end
+        self._on_end, self._network = on_end, network
         self._cgroups = Cgroups(proc)
         self._starters = Starters(proc, startd_pid)
         self._orphans = Orphans(proc, self._cgroups, startd_pid)
+        self._outsiders = Outsiders(proc, self._cgroups, startd_pid)
         self._outage, self._in_outage = OutageWatch(), False
         self._counted = -math.inf
         self.began: float | None = None  # The time of the first round.
@@ -69,6 +74,8 @@ class Node:
         self._ask(self._each(now, lambda run: run.wants_answer(now)), now)
         outage = self._is_outage(now)
         self._each(now, lambda run: self._settle(run, now, outage))
+        if self._network:
+            self._network.rest(now)
         if self.saved:
             self.saved.save_if_due(self.runs.values(), now)
 
@@ -82,7 +89,7 @@ class Node:
     def next_verdict(self) -> float:
         """The earliest time at which a job that can be held may be found stalled."""
         low = (r for r in self.runs.values() if r.rule.enforced and r.state in (LOW, WORKING))
-        return min((run.sampled + run.judge.seconds_left for run in low), default=math.inf)
+        return min((run.sampled + run.seconds_left for run in low), default=math.inf)
 
     def end(self, starter: Starter) -> None:
         run = self.runs.pop(starter, None)
@@ -101,7 +108,8 @@ class Node:
             self.end(starter)
         for starter in starters:
             if starter not in self.runs:
-                probe = Probe(starter, self._proc, self._cgroups)
+                tap = Tap(self._network, self._proc) if self._network else None
+                probe = Probe(starter, self._proc, self._cgroups, self._outsiders, tap)
                 self.runs[starter] = Run(starter.slot, probe, self.settings, now)
                 self.runs[starter].obstacle = obstacle
 
@@ -122,7 +130,7 @@ class Node:
         # its first samples, so a large node lets new jobs gather.
         if len(self.runs) >= _LARGE_NODE and all(run.is_new(now) for run in runs):
             return
-        runs.sort(key=lambda run: run.judge.seconds_left)
+        runs.sort(key=lambda run: run.seconds_left)
         deadline = time.monotonic() + _ASKING_SECONDS
         for first in range(0, len(runs), SLOTS_PER_QUERY):
             if time.monotonic() > deadline:

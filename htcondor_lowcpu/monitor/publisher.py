@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..core.guards import Verdict
 from ..rule import Rule
 from ..settings import Settings
-from ..verdict import STAGING, UNKNOWN
+from ..verdict import EXCUSED, STAGING, UNKNOWN
 from . import slot_ad
 from .run import FIRST_SAMPLE, Run
 
@@ -102,7 +102,8 @@ class Publisher:
             return _VERDICT
         recent = slot_ad.recent_percent(run) or 0.0
         moved = abs(recent - (sent.recent or 0.0)) >= min(1.0, 0.1 + recent / 10)
-        return _FIGURES if moved or old.why != new.why or age >= settings.recent_window else None
+        news = old.cause != new.cause or (old.why != new.why and new.state != EXCUSED)
+        return _FIGURES if moved or news or age >= settings.recent_window else None
 
     def _send(self, slot: str, run: Run | None, clock_offset: float, settings: Settings) -> None:
         self._spent += 1

@@ -57,4 +57,4 @@ class Run(Ledger):
 
     def _enter(self, sample: Sample) -> None:
         seconds = sample.now - self.last.now
-        self.tally.add(self.verdict.state, seconds, sample.cpu, self.add(sample))
+        self.tally.add(self.verdict.state, seconds, sample, self.add(sample))

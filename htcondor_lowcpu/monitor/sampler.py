@@ -6,6 +6,7 @@ from ..core.ledger import Ledger
 from ..core.sample import Sample
 from ..measure.probe import Probe, Reading, Unmeasurable
 from ..measure.procfs import UNREADABLE
+from ..measure.tap import UNWATCHED, Traffic
 
 _LOOKS_PER_WINDOW = 30
 
@@ -27,18 +28,28 @@ def take(probe: Probe, ledger: Ledger, now: float) -> Sample:
 def _of_running_job(probe: Probe, ledger: Ledger, now: float, reading: Reading) -> Sample:
     seconds, meter = now - ledger.last.now, probe.meter
     source = meter.source if meter else ""
+    sample = Sample(now, *reading, source)
     if not ledger.judge.is_quiet(seconds, reading.cpu):
         unread = meter is not None and not meter.measures_waiting
-        return Sample(now, *reading, source, "", False, unread)
+        return sample._replace(waiting_unread=unread, traffic=_traffic(probe, ledger, sample))
     if probe.has_ended():
         return Sample(now, cpu=reading.cpu, source=source, quiet=True)
     thorough = ledger.needs_thorough_look(seconds)
-    return Sample(
-        now,
-        *reading,
-        source,
+    sample = sample._replace(
         quiet=True,
         sight=probe.look(now, seconds, ledger.rule.timeout / _LOOKS_PER_WINDOW, thorough),
         has_login=probe.has_login,
         processes=tuple(probe.processes()) if thorough else None,
     )
+    return sample._replace(
+        doubtful_cpu=sample.doubtful_cpu + (probe.outside_cpu() if thorough else 0.0),
+        traffic=_traffic(probe, ledger, sample),
+    )
+
+
+def _traffic(probe: Probe, ledger: Ledger, sample: Sample) -> Traffic | None:
+    if probe.tap is None:
+        return None
+    if not ledger.watches_traffic(sample.quiet):
+        return UNWATCHED
+    return probe.traffic(sample.now, sample.now - ledger.last.now, sample.cpu)

@@ -17,6 +17,7 @@ BLANK: Attributes = dict.fromkeys(
     (
         "RecentCPUPercentUsage",
         "LowCPUWindowPercent",
+        "RecentIORate",
         "LowCPUState",
         "LowCPUCause",
         "LowCPUSince",
@@ -29,6 +30,7 @@ BLANK: Attributes = dict.fromkeys(
         "LowCPUStallTime",
         "LowCPURuleTimeout",
         "LowCPURuleLimit",
+        "LowCPURuleIOLimit",
         "LowCPURuleOrigin",
         "LowCPURuleWaiver",
         "LowCPURuleProblem",
@@ -49,10 +51,12 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
     """`clock_offset` turns the run's monotonic times into timestamps."""
     sampled, recent = run.sampled + clock_offset, recent_percent(run)
     window = None if recent is None else run.judge.window_percent
+    io_rate = None if recent is None else run.flow.rate(recent=True)
     attributes = {
         **BLANK,
         "RecentCPUPercentUsage": None if recent is None else round(recent, 2),
         "LowCPUWindowPercent": None if window is None else round(window, 2),
+        "RecentIORate": None if io_rate is None else round(io_rate),
         "LowCPUState": run.state,
         "LowCPUCause": run.verdict.cause or None,
         "LowCPUSince": int(run.since + clock_offset),
@@ -66,6 +70,7 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
             LowCPURun=run.slot.run,
             LowCPURuleTimeout=round(run.rule.timeout),
             LowCPURuleLimit=run.rule.limit,
+            LowCPURuleIOLimit=run.rule.io_limit or None,
             LowCPURuleOrigin=run.rule.origin,
             LowCPURuleWaiver=run.rule.waiver or None,
             LowCPURuleProblem=run.rule.problem or None,
@@ -73,7 +78,7 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
     if run.state == STALLED:
         attributes["LowCPUVerdictExpires"] = int(sampled + verdict_seconds(sample_interval))
     if run.state == LOW:
-        attributes["LowCPUStallTime"] = int(sampled + run.judge.seconds_left)
+        attributes["LowCPUStallTime"] = int(sampled + run.seconds_left)
     return attributes
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from ..settings import Settings
 from .snapshot import Slot, parse_ads, parse_snapshot
 
 SLOTS_PER_QUERY = 32  # The startd does nothing else while it answers.
+_HTCONDOR_PORT = 9618
 
 
 class Occupancy(NamedTuple):
@@ -26,6 +28,7 @@ class Startd:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._address = ""
+        self.ports = {_HTCONDOR_PORT}  # On which HTCondor's daemons talk to each other.
         self._hopeless: dict[str, Slot] = {}
         self._settings: Settings | None = None
 
@@ -64,6 +67,7 @@ class Startd:
         try:
             if not self._address.startswith("<"):  # Given a name, the tool would ask the collector.
                 raise ToolError("STARTD_ADDRESS_FILE holds no address")
+            self.ports.update(map(int, re.findall(r":(\d+)[?>]", self._address)))
             return self._config.run("condor_status", "-direct", self._address, *arguments)
         except ToolError:
             self._address = ""

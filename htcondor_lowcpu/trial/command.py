@@ -11,12 +11,13 @@ import time
 from collections.abc import Sequence
 from types import FrameType
 
-from ..measure.procfs import Process, Procfs
+from ..measure.procfs import TICK, Process, Procfs
 from ..measure.tree import TreeMeter
 
 _PR_SET_CHILD_SUBREAPER = 36
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 _PASSED_ON = (*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _GRACE_SECONDS = 5
 
 
@@ -45,6 +46,7 @@ class Command:
         self.meter = TreeMeter(proc)
         self.status: int | None = None  # Negative for a signal, as in subprocess.
         self.interrupted = False
+        self.signal = 0  # The last one that told this process to end.
         self._strangers = self._children()  # Such as the reader in `try ... > >(tee log)`.
         self._signals, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
@@ -68,7 +70,7 @@ class Command:
             left = deadline - time.monotonic()
             if ended:
                 self.status = ended.si_status * (1 if ended.si_code == os.CLD_EXITED else -1)
-            elif left <= 0:
+            elif left <= 0 or self.signal == signal.SIGTERM:
                 return
             elif select.select([self._signals], [], [], left)[0]:
                 for number in set(os.read(self._signals, 4096)).intersection(_PASSED_ON):
@@ -79,6 +81,7 @@ class Command:
         # The terminal has sent those to the command as well, and two may mean more than one.
         if not (number in _FROM_KEYBOARD and in_foreground()):
             _send(self._pid, number)
+        self.signal = number if number in _ENDING else self.signal
 
     def read(self) -> float:
         """Seconds of CPU used since the last reading.
@@ -91,7 +94,10 @@ class Command:
         cpu, _ = self.meter.read()
         for process in self.meter.processes():
             if process.state == b"Z" and process.parent == os.getpid() and process.pid != self._pid:
-                os.waitpid(process.pid, os.WNOHANG)
+                reaped, _, usage = os.wait4(process.pid, os.WNOHANG)
+                if reaped:  # /proc gives whole ticks, which are none for a short life.
+                    counted = TICK * (process.cpu + process.reaped_cpu)
+                    cpu += max(0.0, usage.ru_utime + usage.ru_stime - counted)
         return cpu
 
     def _children(self) -> set[int]:

@@ -12,8 +12,9 @@ from ..core.ledger import Ledger
 from ..core.sample import Job, Sample, Slot
 from ..measure.procfs import Process
 from ..measure.survey import Sight
+from ..measure.tap import Traffic
 from ..settings import Settings
-from ..verdict import STALLED, UNKNOWN, WORKING
+from ..verdict import EXCUSED, STALLED, UNKNOWN, WORKING
 from ..window import mean
 
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.1, 1.0
@@ -26,10 +27,12 @@ class Hold(NamedTuple):
 
 
 class Course:
-    def __init__(self, timeout: float, limit: float) -> None:
+    def __init__(self, timeout: float, limit: float, io_limit: float = 1000) -> None:
         interval = min(max(timeout / _SAMPLES_PER_TIMEOUT, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         self.interval = interval
-        self.rule = rule.fallback(Settings(sample_interval=interval), timeout, limit)
+        self.rule = rule.fallback(
+            Settings(sample_interval=interval, default_io_limit=io_limit), timeout, limit
+        )
         # After a gap of three of its samples, as from Ctrl-Z, a ledger counts only work.
         recent = min(Settings().recent_window, self.rule.timeout / 3)
         self.ledger = Ledger(Settings(sample_interval=_LONGEST_INTERVAL, recent_window=recent), 0)
@@ -39,6 +42,7 @@ class Course:
         self.judge = self.ledger.judge
         self.state = UNKNOWN
         self.state_seconds: dict[str, float] = {}
+        self.io_seconds = 0.0  # For which I/O excused it.
         self.hold: Hold | None = None
         self.worked_again = False
         self.lowest_percent: float | None = None
@@ -62,12 +66,12 @@ class Course:
         blind: bool = False,
         ended: bool = False,
         processes: Sequence[Process] = (),
+        traffic: Traffic | None = None,
     ) -> None:
         """`blind` says that the command may have done work that left no count."""
         ledger, now = self.ledger, self.ledger.last.now + seconds
-        entry = ledger.add(
-            Sample(now, True, cpu, blind=blind, quiet=True, sight=sight, processes=tuple(processes))
-        )
+        sample = Sample(now, True, cpu, blind=blind, quiet=True, sight=sight, traffic=traffic)
+        entry = ledger.add(sample._replace(processes=tuple(processes)))
         ledger.learn(now, self._slot)
         ledger.settle(now)
         self.state = ledger.verdict.state
@@ -79,14 +83,15 @@ class Course:
         if ledger.emptied == now:
             self._start_afresh()
         else:
-            self._note_lull(seconds, entry.credit)
+            self._note_lull(seconds, max(entry.credit, entry.io * self.rule.limit / 100))
+        self.io_seconds += seconds * (self.state == EXCUSED and ledger.emptied != now)
         self.state_seconds[self.state] = self.state_seconds.get(self.state, 0.0) + seconds
 
         percent = self.judge.window_percent
         if percent is not None and (self.lowest_percent is None or percent < self.lowest_percent):
             self.lowest_percent = percent
         if self.hold:
-            self.worked_again = self.worked_again or self.state == WORKING
+            self.worked_again = self.worked_again or self.state == WORKING or ledger.flow.excuses
         elif self.state == STALLED and not ended:
             self.hold = Hold(self.seconds, percent or 0.0)
 

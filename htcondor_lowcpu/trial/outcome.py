@@ -33,6 +33,8 @@ def outcome(
     return {
         "timeout": course.rule.timeout,
         "limit": course.rule.limit,
+        "io_limit": course.rule.io_limit or None,
+        "io_seconds": round(course.io_seconds, 2),
         "sample_interval": course.interval,
         "exit_status": None if status is None or status < 0 else status,
         "signal": -status if status and status < 0 else None,
@@ -62,9 +64,12 @@ def lines(found: Outcome) -> Iterator[str]:
         peak = text.percent(max(found["rates"]))
         yield f"  {sparkline(found['rates'], found['limit'])}  peak {peak}"
     yield _verdict(found)
-    for state, why in _SPARED.items():
-        if found["state_seconds"].get(state, 0) >= 1:
-            yield f"For {text.duration(found['state_seconds'][state])} {why}; that holds no job."
+    spared = {why: found["state_seconds"].get(state, 0) for state, why in _SPARED.items()}
+    spared["it was moving data"] = found.get("io_seconds", 0)
+    spared[_SPARED[EXCUSED]] -= found.get("io_seconds", 0)
+    for why, seconds in spared.items():
+        if seconds >= 1:
+            yield f"For {text.duration(seconds)} {why}; that holds no job."
     if found["left_running"]:
         left = text.count(found["left_running"], "process", "processes")
         yield f"It left {left} running, which HTCondor would have ended."

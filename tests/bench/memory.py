@@ -23,7 +23,7 @@ SETTINGS = Settings(sample_interval=STEP)
 
 
 class Probe:
-    meter, has_login, has_doubtful_child = None, False, False
+    meter, tap, has_login, has_doubtful_child = None, None, False, False
 
     def __init__(self, rng, now):
         self.reading = Reading(True, STEP * rng.choice([0.012, 1, 8]))
@@ -37,6 +37,9 @@ class Probe:
 
     def look(self, *_):
         return Sight()
+
+    def outside_cpu(self):
+        return 0.0
 
     def processes(self):
         return []

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ..pool.io_jobs import serve
 from ..pool.machine import wait_for
 from ..pool.pool import Pool
 from ..pool.watch import COMPLETED, TIMEOUT, Watch
@@ -19,7 +20,7 @@ IMAGE = """
 mkdir -p /opt/image /var/lib/docker
 (cd /opt/image; mkdir -p bin tmp etc dev proc sys var/tmp; touch etc/hosts etc/resolv.conf)
 cp /usr/bin/busybox /opt/image/bin
-for tool in sh sleep date timeout; do ln -s busybox /opt/image/bin/$tool; done
+for tool in sh sleep date timeout wget; do ln -s busybox /opt/image/bin/$tool; done
 cp /etc/passwd /etc/group /opt/image/etc
 mount -t tmpfs tmpfs /var/lib/docker
 usermod -aG docker condor
@@ -46,6 +47,19 @@ until [ -e end ]; do
     sleep 0.5
 done
 """
+DOWNLOADS = f"""#!/bin/sh
+until wget -qO /dev/null http://10.9.0.1:8000/stream/{QUIET} 2> /dev/null; do sleep 0.5; done
+"""
+# A network of the container's own, as Docker's bridge would give it.
+CABLE = """
+for container in $(docker ps -q); do
+    pid=$(docker inspect -f '{{.State.Pid}}' $container)
+    grep -q downloads /proc/$pid/cmdline || continue
+    ip link add outer type veth peer name inner netns $pid
+    ip link set outer up && ip route add 10.9.0.2 dev outer
+    exec nsenter -t $pid -n sh -c 'ip address add 10.9.0.2/24 dev inner && ip link set inner up'
+done; false
+"""
 CONTAINERS = {
     "docker": {"universe": "docker", "docker_image": "plain", "docker_network_type": "none"},
     "apptainer": {"container_image": "/opt/image/", "transfer_container": "false"},
@@ -63,13 +77,17 @@ def watch():
         pool.write("/opt/waits", WAITS, 0o755)
         pool.write("/opt/ends", ENDS, 0o755)
         pool.write("/opt/docker", "#!/bin/sh\nsleep 9999\n", 0o755)
+        pool.write("/opt/downloads", DOWNLOADS, 0o755)
+        pool.run("ip address add 10.9.0.1/32 dev lo")
+        serve(pool)
         pool.start()
         watch = Watch(pool)
         for container, commands in CONTAINERS.items():
-            for script in ("works", "waits", "ends"):
+            for script in ("works", "waits", "ends", "downloads"):
                 job = {"executable": f"/opt/{script}", "transfer_executable": "true", **commands}
                 watch.submit(f"{container}_{script}", **job)
         watch.submit("lost", "start nowhere", executable="/opt/docker")
+        wait_for("a container to plug in", lambda: pool.run(CABLE, check=False).returncode == 0)
 
         ending = [f"{container}_ends" for container in CONTAINERS]
         watch.until_running(*ending)
@@ -85,7 +103,9 @@ def watch():
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-@pytest.mark.parametrize(("script", "state"), [("works", "Working"), ("waits", "Excused")])
+@pytest.mark.parametrize(
+    ("script", "state"), [("works", "Working"), ("waits", "Excused"), ("downloads", "Excused")]
+)
 def test_a_job_in_a_container_is_held_only_once_it_hangs(watch, container, script, state):
     name = f"{container}_{script}"
     watch.notes[name] = watch.ads[name]["JobCurrentStartExecutingDate"] + QUIET

@@ -47,7 +47,10 @@ def watch(kind):
         # All of its work comes just before each restart, where samples do not see it.
         watch.submit("restarts", "sleep:3 work:160:0.1 checkpoint:8 NOTE hang", **RESTARTS)
         watch.submit("restarts_hung", "sleep:4 checkpoint:99", LowCPULimit=10, **RESTARTS)
+        watch.submit("chain", f"chain:{2 * TIMEOUT + 4} NOTE hang", user="carol")
         if pool.cgroups:
+            watch.submit("detached", f"daemon:{WORK} NOTE hang", user="bob")
+            move(watch, "detached", "/sys/fs/cgroup/far")
             watch.submit("sub_cgroup", f"worker:{WORK} NOTE hang")
             watch.submit("escaped", f"worker:{WORK} NOTE hang")
             move(watch, "sub_cgroup", "$own/inner")
@@ -73,10 +76,15 @@ def test_children_that_leave_no_count_make_a_job_unknown_without_a_cgroup(watch)
     watch.assert_spared_as("careless", "Working" if watch.pool.cgroups else "Unknown")
 
 
+def test_short_lived_orphans_are_not_lost(watch):
+    watch.assert_spared_as("chain", "Working" if watch.pool.cgroups else "Unknown", early=2)
+
+
 def test_work_in_other_cgroups_is_seen(watch):
     if not watch.pool.cgroups:
         assert set(watch.values("threads", "LowCPUSource")) == {"processes"}
         return
     watch.assert_spared_as("sub_cgroup", "Working", early=2)
     watch.assert_spared_as("escaped", "Working", early=2)
+    watch.assert_spared_as("detached", "Working", early=2)
     assert watch.values("escaped", "LowCPUSource")[-1] == "processes"

@@ -7,6 +7,7 @@ threads:PERCENT:SECONDS   the same, in a second thread
 daemon:PERCENT:SECONDS    the same, in a double-forked process with a session of its own
 worker:PERCENT:SECONDS    the same, in one child
 careless:PERCENT:SECONDS  about the same, in children that nobody waits for
+chain:SECONDS             about a sixth of a core, in orphans that each fork the next and end
 bursts:PERCENT:SECONDS    the same on average, in one burst every 8 s (or :GAP)
 work-until:PERCENT:NAME   work until that note exists
 trickle:PERCENT...        use each of these for a minute, round and round
@@ -96,6 +97,18 @@ def careless(percent, seconds):
     paced(percent, seconds, spawn)
 
 
+def chain(seconds):
+    def links():
+        os.setsid()
+        end = time.monotonic() + float(seconds)
+        while time.monotonic() < end and os.fork() == 0:
+            burn(0.004)
+            time.sleep(0.02)
+
+    in_child(links)
+    time.sleep(float(seconds))
+
+
 def worker(percent, seconds):
     in_child(lambda: paced(percent, seconds))
 
@@ -157,6 +170,7 @@ STEPS = {
     "daemon": daemon,
     "careless": careless,
     "worker": worker,
+    "chain": chain,
     "work-until": work_until_note,
     "checkpoint": checkpoint,
     "until": until,

@@ -108,7 +108,8 @@ class FakeJob:
 class FakeNode:
     """`step` lets time pass and has the real Node take a sample."""
 
-    def __init__(self, root, settings=None):
+    def __init__(self, root, settings=None, network=lambda: None):
+        self._network = network
         self.root, self.proc, self.now = root, f"{root}/proc", 1000.0
         self.settings = settings or Settings()
         self.jobs, self.ended, self._parents, self._last_pid = {}, [], {}, 100
@@ -120,6 +121,7 @@ class FakeNode:
         ]
         put(f"{self.proc}/self/mountinfo", "".join(lines))
         put(f"{self.proc}/sys/kernel/random/boot_id", "first\n")
+        put(f"{self.proc}/self/net/dev", "")
         self.add_process(1, 0, ["init"])
         self.add_process(STARTD, 1, ["condor_startd"])
         self.monitor, self.saved_path = None, f"{root}/windows"
@@ -128,7 +130,10 @@ class FakeNode:
     def restart_monitor(self):
         self.close()
         log = Log(f"{self.root}/log")
-        self.monitor = Node(Procfs(self.proc), STARTD, self, self.settings, log, self.ended.append)
+        proc = Procfs(self.proc)
+        proc.cpu_clock = lambda pid: sum(job.cpu for job in self.jobs.values() if job.pid == pid)
+        ended, network = self.ended.append, self._network()
+        self.monitor = Node(proc, STARTD, self, self.settings, log, ended, network)
         self.monitor.saved = SavedWindows(self.saved_path, Procfs(self.proc), log)
 
     def close(self):
@@ -139,11 +144,11 @@ class FakeNode:
         self._last_pid += 1
         return self._last_pid
 
-    def put_stat(self, pid, name, parent, cpu=0.0, state="S", reaped=0.0):
+    def put_stat(self, pid, name, parent, cpu=0.0, state="S", reaped=0.0, faults=0, session=0):
         times = f"{int(cpu / TICK + 1e-6)} 0 {int(reaped / TICK + 1e-6)} 0"
-        faults = f"1 {int(reaped > 0)} 0 0"
-        line = f"{pid} ({name}) {state} {parent} {pid} {pid} 0 -1 0 {faults} {times} 20 0 1 0"
-        put(f"{self.proc}/{pid}/stat", f"{line} {self._born[pid]}" + " 0" * 30)
+        faults = f"1 {int(reaped > 0) + faults} 0 0"
+        line = f"{pid} ({name}) {state} {parent} {pid} {session or pid} 0 -1 0 {faults} {times}"
+        put(f"{self.proc}/{pid}/stat", f"{line} 20 0 1 0 {self._born[pid]}" + " 0" * 30)
 
     def add_process(self, pid, parent, arguments, cgroup=DAEMONS, v1=False, oom=0, delay=0):
         self._born[pid] = int((self.now + delay) / TICK)
@@ -152,11 +157,13 @@ class FakeNode:
             "cmdline": "\0".join(arguments) + "\0",
             "cgroup": f"2:cpu,cpuacct:{v1_path}\n0::{v2_path}\n",
             "oom_score_adj": f"{oom}\n",
-            "status": "Name:\tx\nUid:\t500\t500\t500\t500\n",
+            "status": "Name:\tx\nUid:\t500\t500\t500\t500\nvoluntary_ctxt_switches:\t0\n",
             f"task/{pid}/children": "",
         }
         for name, content in files.items():
             put(f"{self.proc}/{pid}/{name}", content)
+        os.mkdir(f"{self.proc}/{pid}/net")
+        os.link(f"{self.proc}/self/net/dev", f"{self.proc}/{pid}/net/dev")
         self.put_stat(pid, arguments[0], parent)
         self._parents[pid] = parent
         self._list_children(parent)
@@ -172,7 +179,8 @@ class FakeNode:
 
     def add_job(self, kind="cgroup2", timeout=120, limit=5, owner="alice", earlier_count=0.0):
         slot = next(f"slot1_{n}" for n in range(1, 999) if f"slot1_{n}" not in self.jobs)
-        job = self.jobs[slot] = FakeJob(self, slot, kind, Rule(timeout, limit, JOB, True), owner)
+        rule = Rule(timeout, limit, JOB, True, io_limit=1000)
+        job = self.jobs[slot] = FakeJob(self, slot, kind, rule, owner)
         job.start(earlier_count)
         return job
 

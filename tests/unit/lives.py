@@ -23,7 +23,7 @@ ROUNDS = 500
 class Life:
     """It is also its own probe."""
 
-    meter, has_login, has_doubtful_child = None, False, False
+    meter, tap, has_login, has_doubtful_child = None, None, False, False
 
     def __init__(self, seed, intervals):
         self.seed, self.rng = seed, random.Random(seed)
@@ -94,6 +94,9 @@ class Life:
 
     def look(self, *_):
         return Sight(stopped=self.suspended)
+
+    def outside_cpu(self):
+        return 0.0
 
     def processes(self):
         return []

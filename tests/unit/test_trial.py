@@ -8,6 +8,7 @@ import signal
 import struct
 import subprocess
 import sys
+import tempfile
 import termios
 from pathlib import Path
 
@@ -89,8 +90,31 @@ def test_a_process_name_is_not_obeyed(tmp_path):
 
 def test_a_signal_is_passed_on_to_the_command():
     done = attempt("sh", "-c", "kill $PPID; exec sleep 600")
-    assert done.returncode == 128 + signal.SIGTERM
+    assert done.returncode == -signal.SIGTERM
     assert "died of signal 15" in done.stderr
+
+
+def test_sigterm_ends_the_whole_command_even_a_stopped_one():
+    done = attempt("--json", "sh", "-c", "sleep 600 & (sleep 0.5; kill $PPID) & kill -STOP $$")
+    assert (done.returncode, json.loads(done.stdout)["left_running"]) == (-signal.SIGTERM, 0)
+
+
+def test_the_work_of_short_lived_orphans_is_counted():
+    chain = """
+import os, time
+if os.fork():
+    os.read(done := os.open("done", os.O_RDONLY), 1)
+    os._exit(0)
+for _ in range(100):
+    while time.process_time() < 0.004: pass
+    time.sleep(0.02)
+    if os.fork(): os._exit(0)
+open("done", "w")
+"""
+    with tempfile.TemporaryDirectory() as work:
+        os.mkfifo(f"{work}/done")
+        done = attempt("--json", "--timeout", 1, sys.executable, "-ISc", chain, cwd=work)
+    assert json.loads(done.stdout)["cpu_seconds"] >= 0.4
 
 
 def test_on_a_terminal_ctrl_c_ends_it_and_the_screen_is_given_back():
@@ -111,7 +135,7 @@ def test_on_a_terminal_ctrl_c_ends_it_and_the_screen_is_given_back():
         terminal.write(b"\x03")
         while chunk := terminal.read(4096):
             screen += chunk
-    assert trial.wait(60) == 130
+    assert trial.wait(60) == -signal.SIGINT
     live, _, summary = screen.decode().rpartition("\x1b[r")
     assert "\x1b[1;23r" in live
     assert "▁" in live

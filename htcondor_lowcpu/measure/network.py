@@ -1,0 +1,140 @@
+"""The node's TCP traffic in one round, and whose it is."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from .sockets import LISTENING, Socket, Sockets
+
+_SECONDS_PER_CONNECTION = 50e-6  # The least CPU time that making one takes.
+_LOST_BYTES = 16 << 20  # What is assumed of closings whose reports were lost.
+_MOST_CLOSINGS = 50_000  # In a round.
+
+
+class Owner(NamedTuple):
+    """A job's sockets are those that have one of these values in this field."""
+
+    field: str
+    values: Collection[int]
+
+    def has(self, socket: Socket | None) -> bool:
+        return socket is not None and getattr(socket, self.field) in self.values
+
+
+class _Move(NamedTuple):
+    amount: int
+    socket: Socket
+    partner: Socket | None  # The other end or its listener, if that is on this node.
+
+
+class Network:
+    """It costs nothing until someone calls `look`, and again once they `rest` it."""
+
+    def __init__(self, sockets: Sockets, own_ports: Collection[int] = ()) -> None:
+        self._sockets = sockets
+        self._own_ports = own_ports  # HTCondor's, whose traffic is not taken for a job's.
+        self.open: dict[int, Socket] = {}
+        self._gone: dict[int, Socket] = {}  # Their reports can come a round late.
+        self._closed: list[Socket | None] = []
+        self._looked: float | None = None
+        self._moves: list[_Move] = []
+        self._by: dict[str, dict[int, list[_Move]]] = {}
+        self._strays: list[tuple[int, Socket | None]] = []  # Bytes, and the local listener.
+        self.knows_cgroups = False
+        self.problem = ""  # Why this kernel offers no figures.
+        try:
+            self.collect()
+            self._sockets.dump()
+        except OSError as problem:
+            self.problem = f"the kernel does not list TCP sockets ({problem.strerror})"
+        self._sockets.close()
+
+    @property
+    def is_watching(self) -> bool:
+        return self._looked is not None
+
+    def collect(self) -> None:
+        """While it is watching, call this between rounds too: the kernel keeps few reports."""
+        for socket in self._sockets.closed():
+            if socket is None or socket.sent + socket.received > 2:  # SYN and FIN count as bytes.
+                self._closed.append(socket)
+        if len(self._closed) > _MOST_CLOSINGS:
+            self._closed = [None]
+
+    def rest(self, now: float) -> None:
+        """Stop listening, unless somebody has looked in this round."""
+        if self._looked != now:
+            self._sockets.close()
+            self._looked, self.open, self._gone, self._closed = None, {}, {}, []
+
+    def look(self, now: float, seconds: float) -> None:
+        """Work out what has moved since the last round, which was `seconds` ago."""
+        if now == self._looked:
+            return
+        self.collect()
+        before, current = self.open, {socket.cookie: socket for socket in self._sockets.dump()}
+        known = {**self._gone, **before}
+        ends = {(s.port, s.peer_port): s for s in (*known.values(), *current.values())}
+        listeners = {s.port: s for s in ends.values() if s.state == LISTENING}
+        self._moves, self._by, self._strays = [], {}, []
+
+        def add(socket: Socket, owned: Socket, earlier: int) -> None:
+            if socket.sent + socket.received > earlier:
+                other = ends.get((socket.peer_port, socket.port)) or listeners.get(socket.peer_port)
+                partner = other if other and socket.is_local else None
+                self._moves.append(_Move(socket.sent + socket.received - earlier, owned, partner))
+
+        for cookie, socket in current.items():
+            if old := known.get(cookie):
+                add(socket, old if old.inode else socket, old.sent + old.received)
+            elif min(socket.ms_since_sent, socket.ms_since_received) <= 1000 * (seconds + 1):
+                add(socket, socket, 0)
+        for closed in self._closed:
+            if closed is None:
+                self._strays.append((_LOST_BYTES, None))
+            elif old := known.get(closed.cookie):
+                add(closed, old, old.sent + old.received)
+            elif closed.port in listeners:
+                if not closed.is_local:  # A local client has a report of its own.
+                    add(closed, listeners[closed.port], 0)
+            elif not self._is_htcondors(closed):
+                listener = listeners.get(closed.peer_port)
+                local = listener if listener and closed.is_local else None
+                self._strays.append((closed.sent + closed.received, local))
+        self.knows_cgroups = self.knows_cgroups or any(s.cgroup for s in current.values())
+        self._strays.sort(key=lambda stray: -stray[0])
+        self._gone = {cookie: before[cookie] for cookie in before.keys() - current.keys()}
+        self._looked, self.open, self._closed = now, current, []
+
+    def moved(self, owner: Owner) -> int:
+        """Bytes on the owner's sockets, except those with both ends its own."""
+        if owner.field not in self._by:
+            index = self._by[owner.field] = {}
+            for move in self._moves:
+                if owner.field != "uid" or not self._is_htcondors(move.socket):
+                    index.setdefault(getattr(move.socket, owner.field), []).append(move)
+        return sum(
+            amount
+            for value in owner.values
+            for amount, socket, partner in self._by[owner.field].get(value, ())
+            if not (partner and owner.has(partner))
+            or (owner.field == "uid" and partner.cgroup != socket.cgroup)
+        )
+
+    def maybe_moved(self, owner: Owner, cpu: float) -> int:
+        """The kernel does not say whose a connection was that opened and closed between rounds.
+
+        So a job gets the largest of them, as many as it can have made in `cpu` seconds.
+        """
+        total, most = 0, int(cpu / _SECONDS_PER_CONNECTION)
+        for amount, listener in self._strays:
+            if most <= 0:
+                break
+            if not owner.has(listener):
+                total, most = total + amount, most - 1
+        return total
+
+    def _is_htcondors(self, socket: Socket) -> bool:
+        ports = socket.port, socket.peer_port
+        return any(int.from_bytes(port, "big") in self._own_ports for port in ports)

@@ -1,0 +1,58 @@
+"""Processes outside every job's cgroup, which a job may have started and put to work."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import re
+from collections.abc import Sequence
+
+from .cgroups import Cgroups, sandboxes_mounted
+from .procfs import UNREADABLE, Process, Procfs
+
+_A_SLOTS = re.compile(r"_slot[^/]*@")
+
+
+class Outsiders:
+    """sudo, systemd-run --user and rootless Podman all move work to cgroups of their own."""
+
+    def __init__(self, proc: Procfs, cgroups: Cgroups, startd: int) -> None:
+        self._proc, self._cgroups, self._startd = proc, cgroups, startd
+        self._found: list[tuple[Process, int, dict[str, str]]] = []
+        self._scanned = -math.inf
+
+    def of(self, job: Sequence[Process], since: int, newer_than: float, now: float) -> list[int]:
+        """Those of the job's user or session, in other cgroups, that started after tick `since`."""
+        if self._scanned < newer_than:
+            self._found, self._scanned = self._scan(), now
+        younger = [found for found in self._found if found[0].started > since]
+        users, places, members = set(), [], {process.pid for process in job}
+        for process in job if younger else ():
+            with contextlib.suppress(*UNREADABLE):
+                users.add(self._proc.real_user(process.pid))
+                places.append(self._cgroups.paths(process.pid))
+        sessions = {process.session for process in job}
+        return [
+            process.pid
+            for process, user, place in younger
+            if (user in users or process.session in sessions)
+            and not (process.pid in members or place in places)
+        ]
+
+    def _scan(self) -> list[tuple[Process, int, dict[str, str]]]:
+        """It leaves out whole families: the startd's, and those in jobs' cgroups and containers."""
+        found, pending = [], [1]
+        for pid in pending:
+            with contextlib.suppress(*UNREADABLE):
+                process, place = self._proc.process(pid), self._cgroups.paths(pid)
+                if process is None or pid == self._startd or self._is_in_a_job(pid, place):
+                    continue
+                found.append((process, self._proc.real_user(pid), place))
+                pending += self._proc.children(process)
+        return found
+
+    def _is_in_a_job(self, pid: int, place: dict[str, str]) -> bool:
+        paths = " ".join(place.values())
+        if "docker" in paths and pid != 1:
+            return bool(sandboxes_mounted(self._proc, pid))
+        return bool(_A_SLOTS.search(paths))

@@ -1,0 +1,127 @@
+"""The kernel's list of TCP sockets, and its reports of those that close. Any user may ask."""
+
+from __future__ import annotations
+
+import errno
+import ipaddress
+import os
+import socket
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# From linux/sock_diag.h, linux/inet_diag.h and linux/tcp.h.
+_SOCK_DIAG, _BY_FAMILY, _DUMP, _ERROR, _DONE = 4, 20, 0x301, 2, 3
+_INFO, _CGROUP_ID = 2, 21
+_TCP_CLOSINGS = 0b101  # The multicast groups for IPv4 and IPv6.
+CONNECTING, LISTENING = 2, 10
+_STATES = 0xFFF & ~(1 << 3 | 1 << 6 | 1 << 7)  # Not SYN_RECV, TIME_WAIT or CLOSE.
+_HEADER, _ATTRIBUTE = struct.Struct("=IH10xB"), struct.Struct("=HH")
+_FIXED, _FIXED_BYTES = "=16xBB2x2s2s16s16s4xQ8xIII", 88
+_TCP_INFO, _TCP_INFO_BYTES = "44xI4xI64xQQ", 136
+
+
+class Socket(NamedTuple):
+    family: int
+    state: int
+    port: bytes  # This and the next three are in network order.
+    peer_port: bytes
+    address: bytes
+    peer_address: bytes
+    cookie: int  # Unique within a boot.
+    unsent: int
+    uid: int
+    inode: int
+    cgroup: int  # The inode of its cgroup2 directory. 0 before Linux 5.8, and once it has closed.
+    ms_since_sent: int
+    ms_since_received: int
+    sent: int
+    received: int
+
+    @property
+    def peer(self) -> str:
+        host, port = self._ip(self.peer_address), int.from_bytes(self.peer_port, "big")
+        return f"{host}:{port}" if host.version == 4 else f"[{host}]:{port}"
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its peer is on this host."""
+        return self.address == self.peer_address or self._ip(self.peer_address).is_loopback
+
+    def _ip(self, packed: bytes) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+        if self.family == socket.AF_INET:
+            return ipaddress.IPv4Address(packed[:4])
+        return ipaddress.IPv6Address(packed).ipv4_mapped or ipaddress.IPv6Address(packed)
+
+
+class Sockets:
+    """Those of this process's network namespace. Methods raise OSError if the kernel refuses."""
+
+    def __init__(self) -> None:
+        self._closings: socket.socket | None = None
+        self._layouts: dict[tuple[int, int], struct.Struct | None] = {}
+
+    def dump(self) -> list[Socket]:
+        found: list[Socket] = []
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _SOCK_DIAG) as link:
+            for family in (socket.AF_INET, socket.AF_INET6):
+                wanted = family, socket.IPPROTO_TCP, 1 << _INFO - 1, _STATES
+                link.send(struct.pack("=IHH8xBBBxI48x", 72, _BY_FAMILY, _DUMP, *wanted))
+                while self._parse(link.recv(1 << 16), found):
+                    pass
+        return found
+
+    def closed(self) -> Iterator[Socket | None]:
+        """Those that have closed since the last call. None stands for reports that were lost."""
+        if self._closings is None:
+            link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _SOCK_DIAG)
+            link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
+            link.bind((0, _TCP_CLOSINGS))
+            self._closings = link
+        while True:
+            found: list[Socket] = []
+            try:
+                self._parse(self._closings.recv(4096, socket.MSG_DONTWAIT), found)
+            except BlockingIOError:
+                return
+            except OSError as problem:
+                if problem.errno != errno.ENOBUFS:
+                    raise
+                yield None
+            yield from found
+
+    def close(self) -> None:
+        if self._closings:
+            self._closings.close()
+        self._closings = None
+
+    def _parse(self, data: bytes, found: list[Socket]) -> bool:
+        """Add the sockets in a batch of messages, and say whether more batches follow."""
+        at = 0
+        while at < len(data):
+            length, kind, family = _HEADER.unpack_from(data, at)
+            if kind in (_ERROR, _DONE):
+                if code := -struct.unpack_from("=i", data, at + 16)[0]:
+                    raise OSError(code, os.strerror(code))
+                return False
+            if (family, length) not in self._layouts:
+                self._layouts[family, length] = _layout(data[at : at + length])
+            if layout := self._layouts[family, length]:
+                fields = layout.unpack_from(data, at)
+                whole = fields if len(fields) == 15 else (*fields[:10], 0, *fields[10:])
+                found.append(Socket._make(whole))
+            at += (length + 3) & ~3
+        return True
+
+
+def _layout(message: bytes) -> struct.Struct | None:
+    """How to unpack all messages like this one in one call. None if they have no counters."""
+    form, covered, at = _FIXED, _FIXED_BYTES, _FIXED_BYTES
+    while at < len(message):
+        length, kind = _ATTRIBUTE.unpack_from(message, at)
+        if kind == _CGROUP_ID:
+            form, covered = f"{form}{at + 4 - covered}xQ", at + 12
+        elif kind == _INFO and length >= 4 + _TCP_INFO_BYTES:
+            return struct.Struct(f"{form}{at + 4 - covered}x{_TCP_INFO}")
+        at += (length + 3) & ~3
+    return None

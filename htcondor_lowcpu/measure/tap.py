@@ -1,0 +1,98 @@
+"""One job's I/O: its TCP traffic, and the requests that a slow file system has answered."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .network import Network, Owner
+from .procfs import GONE, Process, Procfs
+
+_HEADER_BYTES = 80  # Of each packet. Interfaces count them, and sockets do not.
+
+
+class Traffic(NamedTuple):
+    """Bytes since the last sample."""
+
+    moved: float = 0.0
+    shared: float = 0.0  # The job's or somebody else's.
+    served: int = 0  # Not bytes, but waits for a file system that have ended.
+    watched: bool = True  # False for a busy job, whose I/O is not looked at.
+    counted: bool = True  # False if the kernel has no figures for the network.
+
+
+UNWATCHED = Traffic(watched=False)
+
+
+class Tap:
+    def __init__(self, network: Network, proc: Procfs) -> None:
+        self.network, self._proc = network, proc
+        self.owner: Owner | None = None
+        self._uids: set[int] = set()
+        self._namespaces: dict[int, int] = {}  # A process in each, other than the node's own.
+        self._interfaces: dict[int, int] = {}  # The bytes that have left or entered each.
+        self._blocked: dict[int, int] = {}  # For each blocked thread, how often it has slept.
+        self._served, self._read_at = 0, -1.0
+
+    def locate(self, processes: Sequence[Process], cgroup_directory: str) -> None:
+        """Find out how the job's sockets can be told from others'."""
+        root, self._namespaces = self._proc.root, {}
+        ours = os.stat(f"{root}/self/net/dev").st_ino  # Each namespace has its own inode.
+        for process in processes:
+            with contextlib.suppress(*GONE):
+                self._uids.add(os.stat(f"{root}/{process.pid}").st_uid)
+                namespace = os.stat(f"{root}/{process.pid}/net/dev").st_ino
+                if namespace != ours:
+                    self._namespaces.setdefault(namespace, process.pid)
+        self.owner = Owner("uid", self._uids)
+        if cgroup_directory:
+            inodes = set()
+            for directory, _, _ in os.walk(cgroup_directory):
+                with contextlib.suppress(*GONE):
+                    inodes.add(os.stat(directory).st_ino)
+            self.owner = Owner("cgroup", inodes)
+
+    def note_blocked(self, threads: Sequence[Process]) -> None:
+        """A job that is blocked at two looks, and has woken between them, is being served."""
+        before, self._blocked = self._blocked, {}
+        for thread in threads:
+            if thread.is_blocked:
+                with contextlib.suppress(*GONE):
+                    status = self._proc.file(thread.pid, "status")
+                    sleeps = re.findall(rb"\nvoluntary_ctxt_switches:\s*(\d+)", status)
+                    self._blocked[thread.pid] = int(sleeps[-1])
+        if self._blocked:
+            self._served += sum(self._blocked.get(t, n + 1) - n for t, n in before.items())
+
+    def read(self, now: float, seconds: float, cpu: float) -> Traffic:
+        again, self._read_at = now == self._read_at, now
+        served, self._served, owner = self._served, 0, self.owner
+        if self.network.problem or owner is None:
+            return Traffic(served=served, counted=False)
+        if again:
+            return Traffic(served=served)
+        self.network.look(now, seconds)
+        if owner.field == "cgroup" and not self.network.knows_cgroups:
+            owner = Owner("uid", self._uids)
+        moved, maybe = self.network.moved(owner), self.network.maybe_moved(owner, cpu)
+        if owner.field == "uid":  # The user may have other jobs here.
+            moved, maybe = 0, moved + maybe
+        return Traffic(moved + self._through_interfaces(), maybe, served)
+
+    def _through_interfaces(self) -> int:
+        """The node's list of sockets lacks those of a container with a network of its own."""
+        moved = 0
+        for namespace, pid in self._namespaces.items():
+            with contextlib.suppress(*GONE):
+                total = 0
+                for line in self._proc.file(pid, "net/dev").splitlines()[2:]:
+                    name, _, figures = line.rpartition(b":")
+                    if name.strip() != b"lo":
+                        count = [int(figure) for figure in figures.split()]
+                        total += count[0] + count[8] - _HEADER_BYTES * (count[1] + count[9])
+                moved += max(0, total - self._interfaces.get(namespace, 0))
+                self._interfaces[namespace] = total
+        return moved

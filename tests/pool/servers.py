@@ -1,0 +1,83 @@
+#!/usr/bin/python3 -IS
+"""What test jobs talk to: an HTTP server on port 8000, and a file system on /slow.
+
+GET /stream/N   100 kB a second for N seconds, and then nothing, with the connection left open
+GET /bytes/N    that many bytes at once
+GET /silent     no answer
+PUT /           takes whatever comes
+/slow/live      a file of which each read takes half a second; /slow/dead never answers
+"""
+
+import ctypes
+import errno
+import http.server
+import os
+import struct
+import threading
+import time
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        kind, _, amount = self.path[1:].partition("/")
+        if kind != "silent":
+            self.send_response_only(200)
+            self.send_header("Content-Length", amount if kind == "bytes" else 10**9)
+            self.end_headers()
+        if kind == "bytes":
+            self.wfile.write(bytes(int(amount)))
+            return
+        for _ in range(2 * int(amount or 0)):
+            self.wfile.write(bytes(50_000))
+            time.sleep(0.5)
+        time.sleep(9999)
+
+    def do_PUT(self):
+        self.send_response_only(100)
+        self.end_headers()
+        while self.rfile.read1():
+            pass
+
+
+LOOKUP, FORGET, GETATTR, OPEN, READ, INIT, INTERRUPT, BATCH_FORGET = 1, 2, 3, 14, 15, 26, 36, 42
+NODES = {b"live": 2, b"dead": 3}
+
+
+def attributes(node):
+    mode = 0o40755 if node == 1 else 0o100644
+    return struct.pack("6Q10I", node, 1 << 30, 0, 0, 0, 0, 0, 0, 0, mode, 1, 0, 0, 0, 4096, 0)
+
+
+def file_system():
+    """The kernel's FUSE protocol, spoken directly."""
+    os.mknod("/dev/fuse", 0o20600, os.makedev(10, 229))
+    os.mkdir("/slow")
+    device = os.open("/dev/fuse", os.O_RDWR)
+    options = b"fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other" % device
+    assert ctypes.CDLL(None).mount(b"slow", b"/slow", b"fuse", 0, options) == 0
+
+    def reply(unique, body=b"", error=0):
+        os.write(device, struct.pack("IiQ", 16 + len(body), -error, unique) + body)
+
+    while request := os.read(device, 1 << 20):
+        _, operation, unique, node = struct.unpack_from("IIQQ", request)
+        if operation == INIT:
+            reply(unique, struct.pack("4I2HI40x", 7, 31, 16384, 1, 99, 99, 4096))
+        elif operation == LOOKUP and (found := NODES.get(request[40:-1])):
+            reply(unique, struct.pack("4Q2I", found, 0, 999, 999, 0, 0) + attributes(found))
+        elif operation == GETATTR:
+            reply(unique, struct.pack("Q2I", 999, 0, 0) + attributes(node))
+        elif operation == OPEN:
+            reply(unique, bytes(16))
+        elif operation == READ and node == NODES[b"live"]:
+            size = struct.unpack_from("I", request, 56)[0]
+            threading.Timer(0.5, reply, (unique, bytes(size))).start()
+        elif operation not in (READ, FORGET, INTERRUPT, BATCH_FORGET):
+            reply(unique, error=errno.ENOENT if operation == LOOKUP else errno.ENOSYS)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=file_system).start()
+    http.server.ThreadingHTTPServer(("", 8000), Handler).serve_forever()
