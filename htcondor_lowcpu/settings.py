@@ -25,6 +25,7 @@ class Settings(NamedTuple):
     # One sentence for each knob that could not be used. While there is one, nothing is held.
     problems: tuple[str, ...] = ()
     default_io_limit: float = 1000
+    notify: bool = False
 
 
 def _mode(given: str) -> str:
@@ -80,6 +81,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "outage_grace": _quantity(quantities.seconds),
     "submit_defaults": _flag,
     "prepare_hook": _flag,
+    "notify": _flag,
     "log": str,
     "history": str,
 }
