@@ -9,22 +9,24 @@ import re
 import time
 from collections import Counter
 
-from .. import ads, terminal, text
-from ..figures import ABSENT, ALIVE, PROJECTION, SILENT, STARTING, Figures, figures_of
+from .. import ads, figures, metrics, terminal, text
+from ..figures import ABSENT, OUTAGE, PROJECTION, SILENT, STARTING, UNSUPPORTED, Figures, figures_of
 from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 from . import daemons
-from .errors import FOUND, OK
+from .errors import FOUND, OK, CommandError
 
 _WORST_FIRST = (STALLED, LOW, STARVED, UNKNOWN, EXCUSED, SUSPENDED, STAGING, WORKING)
 _RANK = {state: rank for rank, state in enumerate(_WORST_FIRST)}
 _COLOURS = {STALLED: terminal.RED, LOW: terminal.YELLOW}
-_HEADER = ("SLOT", "JOB", "OWNER", "CORES", "RECENT", "WINDOW", "STATE", "FOR", "HELD IN")
+_HEADER = ("SLOT", "JOB", "OWNER", "CORES", "RECENT", "WINDOW", "STATE", "FOR", "HELD IN", "I/O")
 _MOST_NAMES = 10
 _NODE_SENTENCES = {
     STARTING: "The monitor is starting on {}. Figures come with the node's next update.",
     SILENT: "The monitor is silent on {}. Run condor_lowcpu check there.",
     ABSENT: "There is no monitor on {}.",
+    UNSUPPORTED: "Not supported, as the monitor needs Linux: {}.",
 }
+_OUTAGE = "Outage on {}: most jobs there went quiet together. Look at its mounts and its network."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,11 +34,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     daemons.add_pool_argument(parser)
     parser.add_argument("-name", "--name", help="only jobs on this node, or from this schedd")
     parser.add_argument("-constraint", "--constraint", metavar="EXPR", help="only such slots")
+    parser.add_argument("--prometheus", "-prometheus", action="store_true", help="print metrics")
 
 
 def run(options: argparse.Namespace) -> int:
+    prometheus = getattr(options, "prometheus", False)  # Callers may bring options of their own.
+    if prometheus and options.json:
+        raise CommandError("give either --json or --prometheus")
     found = daemons.query_collector(options.pool, "Startd", _selection(options), PROJECTION)
     slots = read_slots(found)
+    if prometheus:
+        print(metrics.render(slots, time.time()))
+        return OK
     if options.json:
         print(json.dumps(_as_json(slots)))
     else:
@@ -75,11 +84,9 @@ def _running(slots: list[Figures]) -> list[Figures]:
     return sorted((slot for slot in slots if slot.job), key=badness)
 
 
-def _machines(slots: list[Figures], monitor: str) -> list[str]:
-    names = {slot.machine for slot in slots if slot.monitor == monitor}
-    if names and monitor == STARTING:  # A node's slots reach the collector one by one.
-        names -= {slot.machine for slot in slots if slot.monitor == ALIVE}
-    return sorted(names)
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
 
 
 def _cores(jobs: list[Figures], *states: str) -> float:
@@ -87,32 +94,37 @@ def _cores(jobs: list[Figures], *states: str) -> float:
 
 
 def _as_json(slots: list[Figures]) -> dict[str, object]:
-    jobs = _running(slots)
+    jobs, nodes = _running(slots), figures.nodes(slots)
     return {
         "time": int(time.time()),
         "jobs": [job._asdict() for job in jobs],
         "cores": _cores(jobs),
         "stalled_cores": _cores(jobs, STALLED),
         "low_cores": _cores(jobs, LOW),
-        "starting_nodes": _machines(slots, STARTING),
-        "silent_nodes": _machines(slots, SILENT),
-        "unmonitored_nodes": _machines(slots, ABSENT),
+        "idle_cores": _cores([job for job in jobs if job.idle]),
+        "outage_nodes": nodes[OUTAGE],
+        "starting_nodes": nodes[STARTING],
+        "silent_nodes": nodes[SILENT],
+        "unmonitored_nodes": nodes[ABSENT],
+        "unsupported_nodes": nodes[UNSUPPORTED],
     }
 
 
 def render(slots: list[Figures], now: float) -> str:
-    jobs = _running(slots)
+    jobs, nodes = _running(slots), figures.nodes(slots)
     lines = []
+    if nodes[OUTAGE]:
+        outage = terminal.paragraph(_OUTAGE.format(_some(nodes[OUTAGE])))
+        lines += [terminal.paint(outage, terminal.RED), ""]
     if jobs:
-        rows = [_row(job, now) for job in jobs]
+        header = _HEADER if any(job.io_rate is not None for job in jobs) else _HEADER[:-1]
+        rows = [_row(job, now)[: len(header)] for job in jobs]
         colours = [_COLOURS.get(job.state, "") for job in jobs]
-        lines = [terminal.table(_HEADER, rows, {1, 3, 4, 5, 7, 8}, colours), ""]
+        lines += [terminal.table(header, rows, {1, 3, 4, 5, 7, 8, 9}, colours), ""]
     sentences = _summary(jobs, now) if jobs else ["No running job matches."]
-    for monitor, sentence in _NODE_SENTENCES.items():
-        names = _machines(slots, monitor)
-        if names:
-            more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-            sentences.append(sentence.format(", ".join(names[:_MOST_NAMES]) + more))
+    for condition, sentence in _NODE_SENTENCES.items():
+        if nodes[condition]:
+            sentences.append(sentence.format(_some(nodes[condition])))
     return "\n".join([*lines, *map(terminal.paragraph, sentences)])
 
 
@@ -121,6 +133,7 @@ def _row(job: Figures, now: float) -> tuple[str, ...]:
         held = "now" if job.hold_time <= now else text.duration(job.hold_time - now)
     else:
         held = "never" if job.state in (LOW, STALLED) and not job.enforced else "-"
+    state = "no monitor" if job.monitor in (SILENT, ABSENT) else job.state
     return (
         job.slot,
         job.job or "",
@@ -128,19 +141,28 @@ def _row(job: Figures, now: float) -> tuple[str, ...]:
         f"{job.cores:g}",
         "-" if job.recent_percent is None else text.percent(job.recent_percent),
         "-" if job.window_percent is None else text.percent(job.window_percent),
-        "no monitor" if job.monitor in (SILENT, ABSENT) else job.state,
+        state if job.supported else "unsupported",
         "-" if job.since is None else text.duration(now - job.since),
         held,
+        "-" if job.io_rate is None else _rate(job.io_rate),
     )
+
+
+def _rate(bytes_a_second: float) -> str:
+    for size, unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+        if bytes_a_second >= size:
+            return f"{bytes_a_second / size:.1f} {unit}/s"
+    return f"{bytes_a_second:.0f} B/s"
 
 
 def _summary(jobs: list[Figures], now: float) -> list[str]:
     counts = Counter(job.state for job in jobs)
     states = ", ".join(f"{counts[s]:,} {s.lower()}" for s in _WORST_FIRST if s in counts)
+    idle = [job for job in jobs if job.idle]
     sentences = [
         f"{text.count(len(jobs), 'running job')}: {states}. "
-        f"{_cores(jobs, STALLED, LOW):,g} of their {_cores(jobs):,g} cores sit idle "
-        f"({_cores(jobs, STALLED):,g} stalled)."
+        f"{_cores(idle):,g} of their {_cores(jobs):,g} cores sit idle "
+        f"({_cores(idle, STALLED):,g} stalled)."
     ]
     for state in (STALLED, UNKNOWN, EXCUSED):
         causes = Counter(job.cause for job in jobs if job.state == state and job.cause)

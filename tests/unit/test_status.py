@@ -4,7 +4,7 @@ import pytest
 
 from htcondor_lowcpu.ads import classad
 from htcondor_lowcpu.check.node import release
-from htcondor_lowcpu.cli.status import render
+from htcondor_lowcpu.cli.status import _as_json, render
 from htcondor_lowcpu.explain.story import tell
 from htcondor_lowcpu.figures import figures_of
 
@@ -86,3 +86,57 @@ def test_the_advice_to_a_job_held_by_a_long_default_is_a_longer_timeout():
     held = {"JobStatus": 5, "HoldReasonCode": 21, "HoldReasonSubCode": 1701, "HoldReason": reason}
     told = tell(classad.ClassAd(held), "7.0", "7.0", None, 0)
     assert told.advice[0] == ("To allow it 18h of quiet", "condor_qedit 7.0 LowCPUTimeout 64800")
+
+
+def as_json(*slots):
+    return _as_json([figures_of(classad.ClassAd(slot)) for slot in slots])
+
+
+def test_an_outage_comes_first_and_its_cores_are_idle():
+    outage = {"LowCPUOutage": True, "LowCPUState": "Excused", "LowCPUCause": "outage"}
+    lines = shown(**outage)
+    assert lines[0].startswith("Outage on n1: ")
+    assert "1 running job: 1 excused. 2 of their 2 cores sit idle (0 stalled)." in lines
+    result = as_json({**SLOT, **outage}, {**SLOT, "Machine": "n2", "LowCPUState": "Working"})
+    assert (result["outage_nodes"], result["idle_cores"]) == (["n1"], 2)
+
+
+def test_an_outage_shows_on_a_slot_without_a_job_but_not_after_its_monitor():
+    empty = {**{name: SLOT[name] for name in SLOT if name != "JobId"}, "LowCPUOutage": True}
+    assert as_json(empty)["outage_nodes"] == ["n1"]
+    assert as_json({**empty, "LowCPUMonitorTime": 500})["outage_nodes"] == []
+
+
+@pytest.mark.parametrize(
+    ("state", "cause", "percent", "idle"),
+    [("Stalled", "silent", 200, 0), ("Stalled", "silent", 0, 2), ("Excused", "io", 0, 0),
+     ("Stalled", "a-later-cause", 0, 2)],
+)  # fmt: skip
+def test_which_cores_sit_idle(state, cause, percent, idle):
+    lines = shown(LowCPUState=state, LowCPUCause=cause, RecentCPUPercentUsage=percent)
+    assert f" {idle} of their 2 cores sit idle ({idle} stalled)." in lines[3]
+    assert lines[4] == f"{state}, by cause: 1 {cause}."
+
+
+@pytest.mark.parametrize(("rate", "cell"), [(0, "0 B/s"), (999, "999 B/s"), (2.5e6, "2.5 MB/s")])
+def test_io_has_a_column_once_it_is_measured(rate, cell):
+    header, row = shown(RecentIORate=rate)[:2]
+    assert header.endswith(" I/O") and row.endswith(f" {cell}")
+
+
+def test_the_rest_of_the_rule_is_in_the_json():
+    rule = {"LowCPURuleIOLimit": 1000, "LowCPURuleOutputTimeout": 60, "RecentIORate": 5.5}
+    rule.update(LowCPUOutputProblem="no file", LowCPURuleNarrowed="LowCPUTimeout")
+    (job,) = as_json({**SLOT, **rule})["jobs"]
+    fields = ("io_limit", "output_timeout", "io_rate", "output_problem", "narrowed")
+    assert [job[field] for field in fields] == list(rule.values())
+
+
+@pytest.mark.parametrize("config", [{}, {"LowCPUMode": "all"}])
+def test_a_node_that_is_not_linux_is_not_called_broken(config):
+    slot = {"Name": "slot1@w1", "Machine": "w1", "JobId": "7.0", "OpSys": "WINDOWS", **config}
+    lines = render([figures_of(classad.ClassAd(slot))], 1000).splitlines()
+    assert "unsupported" in lines[1]
+    assert lines[4:] == ["Not supported, as the monitor needs Linux: w1."]
+    nodes = {name: found for name, found in as_json(slot).items() if "nodes" in name and found}
+    assert nodes == {"unsupported_nodes": ["w1"]}
