@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-_PARTS = ("defaults", "switch", "monitor", "policy", "hooks", "schedd")
+_PARTS = ("defaults", "switch", "monitor", "policy", "hooks", "schedd", "notify")
 
 
 class Executable(NamedTuple):
@@ -22,6 +22,7 @@ EXECUTABLES = (
         "LOWCPU_CHAINING_PREPARE_JOB", "hooks/chain-prepare-job", "condor_lowcpu_chain_prepare_job"
     ),
     Executable("LOWCPU_TRANSLATE_JOB", "hooks/translate-job", "condor_lowcpu_translate_job"),
+    Executable("LOWCPU_NOTIFIER", "cron/notify", "condor_lowcpu_notifier"),
 )
 
 

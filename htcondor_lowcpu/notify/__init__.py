@@ -1,0 +1,1 @@
+"""Mail to owners about jobs that are on course for a hold, or were held."""
