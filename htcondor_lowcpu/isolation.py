@@ -6,6 +6,7 @@ import os
 import pickle
 import select
 import signal
+import sys
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -23,6 +24,8 @@ class Unfinished(Failed):
 
 def call(function: Callable[[], T], seconds: float, cpu_seconds: float = 0) -> T:
     """The result of `function`, computed in a child process. 0 sets no limit on its CPU time."""
+    if ads := sys.modules.get(f"{__package__}.ads"):  # A hook imports it only in the child.
+        ads.bindings()  # Once here, and not in every child at the cost of its CPU time.
     reader, writer = os.pipe()
     try:
         child = os.fork()

@@ -19,7 +19,7 @@ def constraint(source: str) -> str:
     try:
         ads.parse_expression(source)
     except ValueError as problem:
-        raise CommandError(f"the constraint {source!r} {problem}") from None
+        raise CommandError(f"the constraint {source!r:.200} {problem}") from None
     return f"({source})"
 
 

@@ -51,9 +51,9 @@ def stop_at(since: str) -> str:
             return f"EnteredCurrentStatus < {datetime.fromisoformat(since).timestamp():.0f}"
         ads.parse_expression(since)
     except ValueError:
-        raise CommandError(
-            f"-since {since!r} is not a job id, a date such as 2025-01-31, or an expression"
-        ) from None
+        wrong = "is not a job id, a date such as 2025-01-31, or an expression"
+        cause = ads.TOO_LARGE if ads.too_large(since) else wrong
+        raise CommandError(f"-since {since!r:.200} {cause}") from None
     return since
 
 
