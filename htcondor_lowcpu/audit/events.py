@@ -1,51 +1,39 @@
-"""Job event logs. The bindings parse each event.
-
-They read only whole files of clean UTF-8, and cannot say where damage is. So the log is cut into
-events here, and each is handed over as a file of its own, in memory.
-"""
+"""Job event logs. HTCondor's own reader takes only whole, clean files, and cannot place damage."""
 
 from __future__ import annotations
 
 import calendar
-import functools
-import os
 import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from .. import ads
-from . import json_format
+from .json_format import Objects, objects
 from .source import Damaged, Source, passage, quoted
 
 SUBMIT, EXECUTE, CHECKPOINTED, EVICTED, TERMINATED, SHADOW_EXCEPTION = 0, 1, 3, 4, 5, 7
 ABORTED, SUSPENDED, UNSUSPENDED, HELD, NODE_EXECUTE = 9, 10, 11, 12, 14
 RECONNECTED, RECONNECT_FAILED, FILE_TRANSFER = 23, 24, 40
-_NEEDED = {
-    *(SUBMIT, EXECUTE, CHECKPOINTED, EVICTED, TERMINATED, SHADOW_EXCEPTION, ABORTED, SUSPENDED),
-    *(UNSUSPENDED, HELD, NODE_EXECUTE, RECONNECTED, RECONNECT_FAILED, FILE_TRANSFER),
-}
-# Only these have a body that matters. For the rest, the first line says it all.
-_ENDING = ("RunRemoteUsage", "TerminatedNormally", "ReturnValue", "TerminatedBySignal")
-_DETAILS = {
-    EXECUTE: ("SlotName", "ExecuteHost"),
-    EVICTED: (*_ENDING, "TerminatedAndRequeued"),
-    TERMINATED: (*_ENDING, "TotalRemoteUsage"),
-    FILE_TRANSFER: ("Type",),
-}
+_NEEDED = {0, 1, 3, 4, 5, 7, 9, 10, 11, 12, 14, 23, 24, 40}  # Those above.
+# The names are those of a log in JSON or XML.
+_DETAILS = re.compile(
+    r"from host: (?P<SubmitHost>\S+)|on host: (?P<ExecuteHost>\S+)|SlotName: (?P<SlotName>\S+)"
+    r"|(?P<TerminatedNormally>Normal) termination \(return value (?P<ReturnValue>-?\d+)"
+    r"|termination \(signal (?P<TerminatedBySignal>\d+)|and was (?P<TerminatedAndRequeued>requeued)"
+)
+_CODES = ("ReturnValue", "TerminatedBySignal")
+INPUT_STARTED, OUTPUT_STARTED, OUTPUT_FINISHED = _TYPES = 2, 5, 6  # Of a file transfer.
+_TRANSFERS = dict(zip(("Started input", "Started output", "Finished output"), _TYPES))
 _USAGE_LINES = {EVICTED: 2, TERMINATED: 4}
 
-_FIRST_LINE = r"(\d{3}) \((\d+)\.(-?\d+)\.-?\d+\) "
+_FIRST_LINE = r"(\d{3}) \((\d{1,20})\.(-?\d{1,20})\.-?\d+\) "
 START = re.compile(rf"^[ \t]*{_FIRST_LINE}", re.M)
 _HEADER = re.compile(rf"{_FIRST_LINE}(\S+[ T]\d\d:\d\d:\d\d\S*) ")
-_END = re.compile(
-    r"(\n[ \t]*\.\.\.[ \t]*(?=\n)|(?=\n[ \t]*\d{3} \(\d+\.-?\d+\.-?\d+\) )(?<=.))", re.S
-)
+_END = re.compile(rf"\n[ \t]*\.\.\.[ \t]*(?=\n)|(?=\n[ \t]*{_FIRST_LINE})(?<=.)", re.S)
 _TIME = re.compile(r"(?:(\d{4})-|)(\d\d)[-/](\d\d)[ T](\d\d):(\d\d):(\d\d)(?:\.\d+)?(Z?)")
 _USAGE = re.compile(r"Usr (-?\d+) (-?\d+):(-?\d+):(-?\d+), Sys (-?\d+) (-?\d+):(-?\d+):(-?\d+)")
-# The bindings leave this table out of an eviction, so it is picked out here.
-# A blank Usage cell leaves two numbers.
-_CPUS_ROW = re.compile(r"^\s*Cpus\s*: +(-?\d+(?:\.\d+)?) +[\d.]+ +[\d.]+ *$", re.M)
+_CELL = r"[ \t]+(-?\d+(?:\.\d+)?)"  # Usage, which can be blank, Request and Allocated.
+_RESOURCE = re.compile(rf"\s(Cpus|GPUs)(?: \(\w+\))?\s*:(?:{_CELL})?{_CELL}{_CELL}", re.I)
 
 
 class Event(NamedTuple):
@@ -60,9 +48,8 @@ class Event(NamedTuple):
 def cpu_seconds(event: Event, name: str) -> float | None:
     """User plus system time, from a usage such as RunRemoteUsage."""
     usage = _USAGE.search(str(event.details.get(name, "")))
-    if not usage:
-        return None
-    return float(sum(int(n) * unit for n, unit in zip(usage.groups(), (86400, 3600, 60, 1) * 2)))
+    units = (86400, 3600, 60, 1) * 2
+    return sum(float(n) * unit for n, unit in zip(usage.groups(), units)) if usage else None
 
 
 class _Calendar:
@@ -93,66 +80,44 @@ class _Calendar:
 
 def read(source: Source) -> Iterator[Event]:
     dates = _Calendar()
-    with open(os.memfd_create("event"), "wb", buffering=0) as scratch:
-        parser = _Parser(scratch.fileno())
-        for line, record, end in source.records(_END):
-            body = record.lstrip()
-            if not body:
-                continue
-            line += record.count("\n", 1, len(record) - len(body))
-            header = _HEADER.match(body)
-            if not header:
+    for line, record, end in source.records(_END):
+        body = record.lstrip()
+        line += record.count("\n", 1, len(record) - len(body))
+        header = _HEADER.match(body)
+        if not header:
+            if body:
                 source.damaged(line, f"skipped text that is no event: {passage(body)}")
-                continue
-            kind, job = int(header[1]), f"{int(header[2])}.{int(header[3])}"
-            try:
-                if not end:
-                    raise Damaged("it is cut off before its closing ...")
-                if kind in _NEEDED:
-                    time = dates.seconds(header[4])
-                    details = parser.details(kind, body[header.end() :])
-                    yield Event(line, kind, job, time, header[4], details)
-            except Damaged as cause:
-                source.damaged(line, f"skipped event {header[1]} of job {job}: {cause}")
-
-
-class _Parser:
-    def __init__(self, scratch: int) -> None:
-        self._scratch, self._open = scratch, ads.htcondor().JobEventLog
-        self._transfer = functools.lru_cache(maxsize=32)(self._parse)
-
-    def details(self, kind: int, body: str) -> dict[str, Any]:
-        """`body` is what follows the event's time."""
-        if kind == FILE_TRANSFER:  # Most events are these, and their first lines recur.
-            return self._transfer(kind, body.partition("\n")[0])
-        # The bindings sleep for a second at an event that they cannot parse.
-        if len(_USAGE.findall(body)) < _USAGE_LINES.get(kind, 0):
-            raise Damaged("a usage line is missing or unreadable")
-        return self._parse(kind, body) if kind in _DETAILS else {}
-
-    def _parse(self, kind: int, body: str) -> dict[str, Any]:
-        # Pasting turns tabs into spaces, and the bindings insist on tabs.
-        lines = body.partition("Partitionable Resources")[0].split("\n")
-        tidy = "\n\t".join(filter(None, map(str.strip, lines)))
-        data = f"{kind:03} (1.0.0) 2000-01-01 00:00:00 {tidy}\n...\n".encode(errors="replace")
-        os.pwrite(self._scratch, data, 0)
-        os.ftruncate(self._scratch, len(data))
+            continue
+        kind, job = int(header[1]), f"{int(header[2])}.{int(header[3])}"
         try:
-            with self._open(f"/proc/self/fd/{self._scratch}") as log:
-                event = next(log.events(0))
-                details = {name: event[name] for name in _DETAILS[kind] if name in event}
-        except Exception:  # The bindings raise many types, and say only ULOG_RD_ERROR.
-            raise Damaged("HTCondor cannot parse it") from None
-        cpus = _CPUS_ROW.search(body)
-        if cpus:
-            details["CpusUsage"] = float(cpus[1])
-        return details
+            if not end:
+                raise Damaged("it is cut off before its closing ...")
+            if kind in _NEEDED:
+                details = _details(kind, body[header.end() :])
+                yield Event(line, kind, job, dates.seconds(header[4]), header[4], details)
+        except Damaged as cause:
+            source.damaged(line, f"skipped event {header[1]} of job {job}: {cause}")
 
 
-def read_json(source: Source) -> Iterator[Event]:
-    """A log written with the JSON format option has the names that the bindings give."""
+def _details(kind: int, body: str) -> dict[str, Any]:
+    if kind == FILE_TRANSFER:
+        return {"Type": _TRANSFERS.get(" ".join(body.split()[:3:2]))}
+    usages = [usage[0] for usage in _USAGE.finditer(body)]
+    if len(usages) < _USAGE_LINES.get(kind, 0):
+        raise Damaged("a usage line is missing or unreadable")
+    details: dict[str, Any] = dict(zip(("RunRemoteUsage", "TotalRemoteUsage"), usages[::2]))
+    for match in _DETAILS.finditer(body):
+        found = {name: words for name, words in match.groupdict().items() if words}
+        details.update((n, float(w) if n in _CODES else w) for n, w in found.items())
+    for name, *cells in _RESOURCE.findall(body):
+        names = f"{name}Usage", f"Request{name}", name
+        details.update((column, float(cell)) for column, cell in zip(names, cells) if cell)
+    return details
+
+
+def read_json(source: Source, objects: Objects = objects) -> Iterator[Event]:
     dates = _Calendar()
-    for line, found in json_format.objects(source):
+    for line, found in objects(source):
         try:
             kind, stamp = int(found["EventTypeNumber"]), str(found["EventTime"])
             if kind in _NEEDED:

@@ -16,9 +16,8 @@ _JOB_COLUMNS = (
     *("job", "cluster", "proc", "owner", "host", "starts", "cpu_seconds", "reported_cpu_seconds"),
     *("wall_seconds", "mean_cores", "findings", "core_hours_at_stake", "advice", "basis", "source"),
 )
-_MEASURED_COLUMNS = (
-    *("measured_cpu_seconds", "measured_wall_seconds", "measured_runs", "measured_complete"),
-)
+_LATER_COLUMNS = ("last_wall_seconds", "earlier_wall_seconds", "requested_cores", "requested_share")
+_MEASURED_COLUMNS = tuple(f"measured_{name}" for name in findings.Measured._fields)
 _RUN_COLUMNS = (
     *("job", "cluster", "proc", "run", "host", "started", "wall_seconds", "cpu_seconds"),
     *("mean_cores", "checkpoints", "ended", "findings"),
@@ -36,27 +35,19 @@ def _hours(seconds: float | None) -> float | None:
 
 
 def _run_fields(run: Run) -> dict[str, Any]:
-    return {
-        "host": run.host,
-        "started": run.started,
-        "wall_seconds": _figure(run.wall_seconds),
-        "cpu_seconds": _figure(run.cpu_seconds),
-        "mean_cores": _figure(findings.mean_cores(run.cpu_seconds, run.wall_seconds), 4),
-        "checkpoints": run.checkpoints,
-        "ended": run.ended,
-        "findings": findings.names(run.findings),
-    }
+    wall, cpu = run.wall_seconds, run.cpu_seconds
+    fields = {**run._asdict(), "wall_seconds": _figure(wall), "cpu_seconds": _figure(cpu)}
+    mean = _figure(findings.mean_cores(cpu, wall), 4)
+    return {**fields, "mean_cores": mean, "findings": findings.names(run.findings)}
 
 
 def _detail(finding: Finding) -> dict[str, Any]:
-    return {
-        "finding": finding.name,
-        "advice": finding.advice,
-        "core_hours_at_stake": _hours(finding.seconds_at_stake),
-    }
+    stake = _hours(finding.seconds_at_stake)
+    return {"finding": finding.name, "advice": finding.advice, "core_hours_at_stake": stake}
 
 
 def _job_fields(job: Job, measuring: bool) -> dict[str, Any]:
+    wall, last = job.wall_seconds, job.last_wall_seconds
     fields = {
         "job": job.id,
         "global_job_id": job.global_id,
@@ -71,9 +62,12 @@ def _job_fields(job: Job, measuring: bool) -> dict[str, Any]:
         "findings": findings.names(job.findings),
         "details": [_detail(finding) for finding in job.findings],
         "source": job.place,
+        "runs": [_run_fields(run) for run in job.runs],
+        "last_wall_seconds": _figure(last),
+        "earlier_wall_seconds": _figure(max(0, wall - last)) if wall and last is not None else None,
+        "requested_cores": _figure(job.requested_cores),
+        "requested_share": _figure(findings.mean_cores(job.mean_cores, job.requested_cores), 4),
     }
-    if job.runs:
-        fields["runs"] = [_run_fields(run) for run in job.runs]
     if measuring:
         seen = job.measured or (None, None, 0, False)
         fields.update(zip(_MEASURED_COLUMNS, (_figure(seen[0]), _figure(seen[1]), *seen[2:])))
@@ -96,7 +90,9 @@ def _cell(value: object) -> object:
 
 
 def csv_rows(out: TextIO, measuring: bool, by_run: bool) -> Callable[[Job], object]:
-    columns = _RUN_COLUMNS if by_run else _JOB_COLUMNS + _MEASURED_COLUMNS * measuring
+    columns = (
+        _RUN_COLUMNS if by_run else _JOB_COLUMNS + _MEASURED_COLUMNS * measuring + _LATER_COLUMNS
+    )
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(columns)
 
@@ -107,10 +103,8 @@ def csv_rows(out: TextIO, measuring: bool, by_run: bool) -> Callable[[Job], obje
         stakes = [f.seconds_at_stake for f in job.findings if f.seconds_at_stake is not None]
         fields["core_hours_at_stake"] = _hours(max(stakes, default=None))
         fields["advice"] = " ".join(dict.fromkeys(finding.advice for finding in job.findings))
-        rows = [fields]
-        if by_run:
-            rows = [{**fields, **run, "run": n} for n, run in enumerate(fields.get("runs", ()), 1)]
-        for row in rows:
+        runs = ({**fields, **run, "run": n} for n, run in enumerate(fields["runs"], 1))
+        for row in runs if by_run else [fields]:
             row["findings"] = " ".join(row["findings"])
             writer.writerow([_cell(row[column]) for column in columns])
 

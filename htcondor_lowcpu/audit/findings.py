@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from math import nan
 from typing import NamedTuple
 
-DOUBLE_COUNTED, LOST_CPU, IMPOSSIBLE = FAULTS = ("double-counted", "lost-cpu", "impossible")
-USAGE_MISMATCH, IDLE, UNCHECKED = "usage-mismatch", "idle", "unchecked"
-NAMES = (*FAULTS, USAGE_MISMATCH, IDLE, UNCHECKED)
+from .advice import ADVICE
+
+NAMES = tuple(ADVICE)
+DOUBLE_COUNTED, LOST_CPU, IMPOSSIBLE, SUSPECT_CPU, USAGE_MISMATCH, IDLE, UNCHECKED = NAMES
+FAULTS = (DOUBLE_COUNTED, LOST_CPU, IMPOSSIBLE)
 
 SHORTEST_RUN = 120  # Seconds. The counters run a few seconds short, which swamps a shorter one.
-IDLE_CORES = 0.01
-IN_USE_CORES = 0.05
+IDLE_CORES, IN_USE_CORES = 0.01, 0.05
 MISMATCH_FACTOR, MISMATCH_CORES = 2, 0.25
-MOST_CORES = 2048
-LONGEST_TIME = 10 * 365 * 86400
+MOST_CORES, LONGEST_TIME = 2048, 10 * 365 * 86400
 
 
 class Finding(NamedTuple):
@@ -23,6 +25,43 @@ class Finding(NamedTuple):
 
     def worth(self, seconds: float | None) -> Finding:
         return Finding(self.name, self.advice, seconds)
+
+
+_BY_CAUSE = {c: Finding(name, words) for name in ADVICE for c, words in ADVICE[name].items()}
+
+
+def __getattr__(cause: str) -> Finding:
+    """Each row of the table is a name here, such as `findings.RECONNECTED`."""
+    if cause not in _BY_CAUSE:
+        raise AttributeError(cause)
+    return _BY_CAUSE[cause]
+
+
+class Facts(NamedTuple):
+    """What is known of one run. An unknown figure is `nan`, for which every comparison fails."""
+
+    cpu: float = nan
+    wall: float = nan  # Not counting time spent suspended.
+    usage: float = nan  # CpusUsage.
+    requested: float | None = None
+    cores: float = nan  # Of its slot.
+    offered: float = nan  # By its startd, which may have only part of the machine.
+    detected: float = nan  # On its machine.
+    waits: bool = False  # By design: it holds no slot, or it works on a GPU.
+    finished: bool = True  # It exited by itself.
+    timed: bool = True  # No killed shadow can have taken part of the wall time with it.
+
+    @property
+    def rate(self) -> float:
+        return self.cpu / self.wall
+
+    def exceeds(self, cores: float) -> bool:
+        return self.timed and self.cpu > 1.25 * cores * (self.wall + SHORTEST_RUN)
+
+    def under(self, cores: float) -> bool:
+        """A high sample speaks for a run that finished. In one that hung it is stale."""
+        busy = self.finished and self.usage >= self.rate + MISMATCH_CORES
+        return self.rate < cores and not self.waits and not busy
 
 
 class Run(NamedTuple):
@@ -57,10 +96,12 @@ class Job(NamedTuple):
     global_id: str | None = None
     runs: tuple[Run, ...] = ()
     measured: Measured | None = None
+    last_wall_seconds: float | None = None  # Of the last start.
+    requested_cores: float | None = None
 
 
 def names(findings: list[Finding]) -> list[str]:
-    return sorted({finding.name for finding in findings}, key=NAMES.index) if findings else []
+    return sorted({finding.name for finding in findings}, key=NAMES.index)
 
 
 def machine(slot: str | None) -> str | None:
@@ -75,118 +116,62 @@ def possible(cpu: float, wall: float | None) -> bool:
     return 0 <= cpu <= MOST_CORES * (wall + SHORTEST_RUN if wall else LONGEST_TIME)
 
 
-def lost(cpu: float, wall: float | None, usage: float | None) -> Finding | None:
-    """Whether CpusUsage shows work that the counter of the same run does not."""
-    if cpu == 0 and usage and wall and wall >= SHORTEST_RUN and usage >= IN_USE_CORES:
-        return COUNTER_ZERO.worth(usage * wall)
-    return None
+def sample(usage: float | None, found: list[Finding]) -> float:
+    """CpusUsage, for `Facts`. An impossible one is unknown, and is added to `found`."""
+    if usage is not None and not 0 <= usage <= MOST_CORES:
+        found.insert(0, _BY_CAUSE["BAD_USAGE"])
+    return usage if usage is not None and 0 <= usage <= MOST_CORES else nan
 
 
 def far_apart(usage: float, cores: float) -> bool:
-    low, high = (usage, cores) if usage < cores else (cores, usage)
-    return high - low >= MISMATCH_CORES and high >= low * MISMATCH_FACTOR
+    return abs(usage - cores) >= max(MISMATCH_CORES, min(usage, cores) * (MISMATCH_FACTOR - 1))
+
+
+def _counter_lost(run: Facts) -> bool:
+    """The sample is more than start-up leaves, and the counter lacks even a minute of it."""
+    least = MISMATCH_CORES if run.finished else 2 * MISMATCH_CORES
+    return run.usage >= least and run.cpu < run.usage * min(60, run.wall / 20)
+
+
+def _over_slot(run: Facts) -> bool:
+    kept_to_it = IN_USE_CORES <= run.usage <= 1.1 * run.cores
+    return (kept_to_it and run.exceeds(run.cores)) or run.exceeds(run.offered)
+
+
+def _went_quiet(run: Facts) -> bool:
+    """A last sample of 0 is common in a run that finished, so that takes more evidence."""
+    hours, mean = (24, 0.1) if run.finished else (2, max(0.5, 0.1 * run.cores))
+    return run.usage < IDLE_CORES and run.wall >= hours * 3600 and run.under(mean)
+
+
+# The cause, when it applies to a run, and the core-seconds at stake. The first that applies counts.
+CHECKS: tuple[tuple[str, Callable[[Facts], bool], Callable[[Facts], float | None]], ...] = (
+    ("BAD_CPU", lambda r: r.exceeds(r.detected), lambda r: None),
+    ("COUNTER_ZERO", _counter_lost, lambda r: r.usage * r.wall),
+    ("OVER_SLOT", _over_slot, lambda r: r.cpu - max(1, r.cores) * r.wall),
+    ("IDLE_RUN", lambda r: r.under(IDLE_CORES), lambda r: r.wall),
+    ("IDLE_SLOT", lambda r: r.under(IDLE_CORES * r.cores), lambda r: r.wall),
+    ("WENT_QUIET", _went_quiet, lambda r: r.wall - r.cpu / max(1, r.cores)),
+    (
+        "SAMPLED_USAGE",
+        lambda r: far_apart(r.usage, r.rate),
+        lambda r: abs(r.usage - r.rate) * r.wall,
+    ),
+)
+
+
+def of_run(run: Facts, one_of_several: bool = False) -> Finding | None:
+    for cause, applies, stake in CHECKS if run.wall >= SHORTEST_RUN else ():
+        if applies(run):
+            several = one_of_several and cause == "IDLE_RUN"
+            return _BY_CAUSE["IDLE_START" if several else cause].worth(stake(run))
+    return None
 
 
 def of_rate(cpu: float, wall: float | None, usage: float | None) -> Finding | None:
-    """What one run's CPU time, running time and CpusUsage say about each other."""
-    if not wall or wall < SHORTEST_RUN:
-        return None
-    if usage is not None and far_apart(usage, cpu / wall):
-        return SAMPLED_USAGE.worth(abs(usage * wall - cpu))
-    return IDLE_RUN.worth(wall) if cpu / wall < IDLE_CORES else None
+    return of_run(Facts(cpu, wall or nan, nan if usage is None else usage))
 
 
-RECONNECTED = Finding(
-    DOUBLE_COUNTED,
-    "The access point probably restarted under the job, and the new shadow added the CPU used so "
-    "far a second time; use RemoteUserCpu + RemoteSysCpu, not the Cumulative attributes.",
-)
-RECONNECTED_IN_LOG = Finding(
-    DOUBLE_COUNTED,
-    "A new shadow reconnected to the job and added the CPU used so far a second time; use the sum "
-    "of Run Remote Usage (RemoteUserCpu + RemoteSysCpu of each run), not Total Remote Usage.",
-)
-COUNTER_ZERO = Finding(
-    LOST_CPU,
-    "The CPU counter is 0 although CpusUsage shows work, probably because the starter lost track "
-    "of the job's processes; use CpusUsage x RemoteWallClockTime as a rough guess, or --measured.",
-)
-COUNTER_RESET = Finding(
-    LOST_CPU,
-    "The only run's counter is 0 although the total is not, probably because a later shadow or a "
-    "last update reset it; use CumulativeRemoteUserCpu + CumulativeRemoteSysCpu.",
-)
-BAD_CPU = Finding(
-    IMPOSSIBLE,
-    f"A CPU counter is negative or needs over {MOST_CORES:,} cores, probably from an overflow or "
-    "another job's cgroup; use CpusUsage x RemoteWallClockTime as a rough guess, or --measured.",
-)
-BAD_TOTAL = Finding(
-    IMPOSSIBLE,
-    f"The total of all runs is negative or needs over {MOST_CORES:,} cores, probably from an "
-    "overflow; use RemoteUserCpu + RemoteSysCpu, which cover the last run.",
-)
-BAD_WALL = Finding(
-    IMPOSSIBLE,
-    "RemoteWallClockTime is negative or over ten years, probably because a clock was set or a "
-    "start time was missing; use ActivationDuration, which covers the last run.",
-)
-BAD_USAGE = Finding(
-    IMPOSSIBLE,
-    f"CpusUsage is negative or over {MOST_CORES:,} cores, probably because a counter jumped "
-    "between two samples; use RemoteUserCpu + RemoteSysCpu over the wall time.",
-)
-SAMPLED_USAGE = Finding(
-    USAGE_MISMATCH,
-    "CpusUsage is copied from a sample in the slot ad and is not this job's mean; use "
-    "RemoteUserCpu + RemoteSysCpu over the wall time.",
-)
-IDLE_RUN = Finding(
-    IDLE,
-    f"A run used under {IDLE_CORES:.0%} of a core, so it probably hung or waited; RemoteUserCpu is "
-    "believable, but use RemoteWallClockTime for what it cost, and LowCPUTimeout to end such runs.",
-)
-
-
-def _unchecked(advice: str) -> Finding:
-    return Finding(UNCHECKED, advice)
-
-
-PARALLEL = _unchecked(
-    "A parallel-universe job's counters may cover one node or all of them; use --measured."
-)
-OFF_THE_POOL = _unchecked(
-    "HTCondor often counts no CPU for grid, local and scheduler universe jobs; use LocalUserCpu, "
-    "or the remote system's records."
-)
-NEVER_STARTED = _unchecked("The job never started, so it has no RemoteUserCpu to check.")
-NO_CPU = _unchecked(
-    "RemoteUserCpu is missing, probably left out of the export; use condor_history -long."
-)
-NO_WALL = _unchecked(
-    "RemoteWallClockTime is missing or 0, so no rate can be checked; use condor_history -long."
-)
-JUST_STARTED = _unchecked(
-    "The job is running, and RemoteUserCpu can lag by 20 minutes; use RecentCPUPercentUsage, or "
-    "audit it again, with ServerTime and ShadowBday, when it has run for an hour."
-)
-LAST_RUN_ONLY = _unchecked(
-    "The job ran several times and has no CumulativeRemoteUserCpu, as in old versions, so the "
-    "figure is the last run's; use the event log for the others."
-)
-NO_COUNTS = _unchecked(
-    "Without NumJobStarts and NumShadowStarts a second run cannot be told from double counting; "
-    "use condor_history -long."
-)
-RERUN_AND_RECONNECTED = _unchecked(
-    "The job both ran several times and reconnected, so CumulativeRemoteUserCpu may be too high; "
-    "use the event log or --measured."
-)
-RUN_WITHOUT_USAGE = _unchecked(
-    "A run has no usage in the log, because it was cut off or is still going, so the figure "
-    "leaves it out; use CumulativeRemoteUserCpu from the job ad, or --measured."
-)
-PARTIAL_LOG = _unchecked(
-    "The log lacks the start of a run or whole runs, probably because it was rotated; join its "
-    "parts with cat, or use CumulativeRemoteUserCpu from the job ad."
-)
+def lost(cpu: float, wall: float | None, usage: float | None) -> Finding | None:
+    finding = of_rate(cpu, wall, usage)
+    return finding if finding and finding.name == LOST_CPU else None

@@ -3,107 +3,98 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from .. import text
-from . import events, job_ads, json_format, logged_jobs, long_format, runs, tables
-from .attributes import Values
-from .events import Event
+from . import (
+    epochs,
+    events,
+    headings,
+    json_format,
+    logged_jobs,
+    long_format,
+    runs,
+    tables,
+    xml_format,
+)
 from .findings import Job
 from .source import MAX_RECORD, Source, Unreadable, quoted, too_large
 
-_PREAMBLE_LINES = 200
-_Reader = Callable[[Source], Iterator[Job]]
-_ASK_FOR = "Use the output of condor_history or condor_q with -long, -json, -jsonl or -af:h"
-_REFUSALS = (
-    (r"\APK\x03\x04", "it is a zip archive or a spreadsheet. Unpack it, or save it as CSV"),
-    (
-        r"\A(?:BZh\d|\xfd7zXZ|\(\xb5/\xfd)",
-        "only gzip is unpacked. Pipe it in from bzcat, xzcat or zstdcat",
-    ),
-    (r"\x00", "it is not text"),
-    (r"^\s*<(?:\?xml|classads|c>)", f"it is XML. {_ASK_FOR}, or an event log as text or JSON"),
-    (r"^\s*ID +OWNER |^OWNER +BATCH_NAME ", f"this listing has no CPU attributes. {_ASK_FOR}"),
-    (
-        r"(?:^|[\s,;])(?:-?\d[\d.]*|undefined)(?:$|[\s,;])",
-        "it has values but no header line that names them, so the columns are ambiguous. Use "
-        "-af:h instead of -af, or add a header with names such as RemoteUserCpu",
-    ),
-)
+_HEAD = re.compile(r"(?:\s*.*){200}")  # The data must start within so many lines of text.
+_ASK_FOR = "Use an event log, or condor_history or condor_q with -long, -json, -jsonl or -af:h"
+_NUMBER = r"(?<![^\s,;])(?:-?\d[\d.:+]*|undefined)(?![^\s,;])"
+_NAMED_VALUES = {
+    json_format.START: json_format.objects,
+    xml_format.START: xml_format.objects,
+    tables.LABELLED: tables.labelled,
+}
+_REFUSALS = {
+    r"\APK\x03\x04": "it is a zip archive or a spreadsheet. Unpack it, or save it as CSV",
+    r"\A(?:BZh\d|\xfd7zXZ|\(\xb5/\xfd)": "only gzip is unpacked. Use bzcat, xzcat or zstdcat",
+    r"\x00": "it is not text",
+    r"^ *<(?:\?xml|classads)": f"it is XML with no ads or events in it. {_ASK_FOR}",
+    r"^ *ID +OWNER |^OWNER +BATCH_NAME ": f"this listing has no CPU attributes. {_ASK_FOR}",
+    r"^ *(?:Job +Host +Start|Host/Job +Wall)": "it is from condor_userlog, which rounds to "
+    "minutes and leaves out CpusUsage. Give the event log itself",
+    r"^ *\d+[-/]\d\d(?:[-/]\d+)?[ T]\d\d:\d\d:\d\d\S* +[^\d\s]": "it is a daemon's log, such as a "
+    f"ShadowLog, and has no CPU figures. {_ASK_FOR}",
+    rf"^ *{_NUMBER} *$|{_NUMBER}.*{_NUMBER}": "nothing names its columns as attributes, so they "
+    "are ambiguous. Use -af:h, add a heading with names such as RemoteUserCpu, or paste the "
+    "command or the print format with it",
+}
 
 
 def jobs(source: Source) -> Iterator[Job]:
-    source.fill(MAX_RECORD + 1)
-    if not source.buffer.strip():
-        if not source.failure:
-            source.note("it is empty")
+    while source.fill(MAX_RECORD + 1) and source.buffer[:1000].isspace():
+        source.consume(len(source.buffer) - len(source.buffer.lstrip()))
+    if not source.buffer.strip() and not source.failure:
+        source.note("it is empty")
         return
     start, reader = _recognise(source)
-    preamble = [line for line in source.buffer[:start].split("\n") if line.strip()]
-    if preamble:
+    preamble = re.findall(r"\S.*", source.buffer[:start])
+    if preamble and not preamble[0].startswith(("<?xml", "<classads")):
         lines = text.count(len(preamble), "line")
         source.note(f"ignored {lines} above the data, from {quoted(preamble[0])}")
     source.consume(start)
-    empty = True
-    for job in reader(source):
-        empty = False
+    job = None
+    for job in reader:
         yield job
-    if empty and source.damage_count and not source.failure:
+    if not job and source.damage_count and not source.failure:
         raise Unreadable("no record in it could be read")
 
 
-def _recognise(source: Source) -> tuple[int, _Reader]:
-    """Where the data starts, and its reader. The format that shows first wins."""
-    lines = source.buffer.split("\n", _PREAMBLE_LINES)[:_PREAMBLE_LINES]
-    head = "\n".join(lines)
-    candidates: list[tuple[int, _Reader]] = []
+def _recognise(source: Source) -> tuple[int, Iterator[Job]]:
+    """Where the data starts, and its jobs, as yet unread. The format that shows first wins."""
+    head = _HEAD.findall(source.buffer[: MAX_RECORD + 1])[0]
+    labels, found = headings.labels_in(source.buffer), []
     if match := events.START.search(head):
-        candidates.append((match.start(), _from_events(events.read)))
-    if match := json_format.START.search(head):
-        candidates.append((match.start(), _json_reader(head)))
-    if match := long_format.START.search(head):
-        if re.search(r"^\s*\[\s*\Z", head[: match.start()], re.M):
+        found.append((match.start(), _of_events(source, events.read(source))))
+    for opening, objects in _NAMED_VALUES.items():
+        if match := opening.search(head):
+            log = _of_events(source, events.read_json(source, objects))
+            history = epochs.jobs(source, json_format.read(source, objects))
+            found.append((match.start(), log if '"EventTypeNumber"' in head else history))
+    table = epochs.jobs(source, tables.read(source, labels))
+    starts = list(tables.starts(source.buffer, labels))
+    found += [(start, table) for start, has_rows in starts if has_rows]
+    first = min((start for start, _ in found), default=len(source.buffer))
+    ads = long_format.START.search(head)
+    # A mail can quote some configuration above its data.
+    if ads and (long_format.NEEDED.search("\n" + source.buffer[:first]) or not found + starts):
+        if head[: ads.start()].rstrip().rpartition("\n")[2].strip() == "[":
             raise Unreadable(f"it has ads in the new ClassAd syntax. {_ASK_FOR}")
-        candidates.append((match.start(), _from_ads(long_format.read)))
-    first = min((start for start, _ in candidates), default=len(head))
-    heading = _find_heading(head[:first].split("\n"))
-    if heading is not None:
-        return heading, _from_ads(tables.read)
-    if candidates:
-        return min(candidates, key=lambda candidate: candidate[0])
-    if len(head) > MAX_RECORD and "\0" not in head:
-        raise Unreadable(too_large(len(lines)))
-    for pattern, refusal in _REFUSALS:
+        found.append((ads.start(), epochs.jobs(source, long_format.read(source))))
+    if found and '"state_seconds"' in head:
+        raise Unreadable("it is the monitor's run history. Give it with --measured")
+    if found or starts:
+        return min(found or [(starts[-1][0], table)], key=lambda each: each[0])
+    if source.failure or (len(head.strip()) > MAX_RECORD and "\0" not in head):
+        raise Unreadable(source.failure or too_large(source.line + head.count("\n")))
+    for pattern, refusal in _REFUSALS.items():
         if re.search(pattern, head[:10_000], re.M):
             raise Unreadable(refusal)
     raise Unreadable(f"it holds neither job ads nor job events, but {quoted(head)}. {_ASK_FOR}")
 
 
-def _find_heading(lines: list[str]) -> int | None:
-    """Of several heading-like lines in a row, the last: a title can name attributes too."""
-    found, offset = None, 0
-    for line in lines:
-        if tables.heading_delimiter(line):
-            found = offset
-        elif found is not None and line.strip():
-            break
-        offset += len(line) + 1
-    return found
-
-
-def _json_reader(head: str) -> _Reader:
-    if '"EventTypeNumber"' in head:
-        return _from_events(events.read_json)
-    if '"state_seconds"' in head:
-        raise Unreadable("it is the monitor's run history. Give it with --measured")
-    return _from_ads(json_format.read)
-
-
-def _from_ads(read: Callable[[Source], Iterator[tuple[int, Values]]]) -> _Reader:
-    return lambda source: (job_ads.judge(ad, source.place(line)) for line, ad in read(source))
-
-
-def _from_events(read: Callable[[Source], Iterator[Event]]) -> _Reader:
-    return lambda source: (
-        logged_jobs.judge(job, source.place(job.line)) for job in runs.follow(read(source))
-    )
+def _of_events(source: Source, log: Iterator[events.Event]) -> Iterator[Job]:
+    return (logged_jobs.judge(job, source.place(job.line)) for job in runs.follow(log))

@@ -3,210 +3,190 @@
 from __future__ import annotations
 
 import re
+from math import nan
 
 from . import findings as f
 from .attributes import Values
-from .findings import Finding, Job
+from .findings import Facts, Finding, Job
 
-_PARALLEL = (8, 11)
-_OFF_THE_POOL = (7, 9, 12)
-_RUNNING = (2, 6, 7)
+PARALLEL = (8, 11)
+_OFF_THE_POOL, _WITHOUT_SLOT = (7, 9, 12), (7, 12)
+_RUNNING, _COMPLETED = (2, 6, 7), 4
 _SETTLED = 3600  # Seconds. In the queue the counters lag by up to 20 minutes.
 _LAST = "RemoteUserCpu + RemoteSysCpu"
 _ALL = "CumulativeRemoteUserCpu + CumulativeRemoteSysCpu"
 
 
 def judge(ad: Values, place: str) -> Job:
-    get = ad.get
-    starts = _count(get("NumJobStarts"))
-    last = _cpu(get("RemoteUserCpu"), get("RemoteSysCpu"))
-    total = _cpu(get("CumulativeRemoteUserCpu"), get("CumulativeRemoteSysCpu"))
+    starts, slot = _count(ad.get("NumJobStarts")), slot_of(ad)
+    last, total = cpu_of(ad, "Remote"), cpu_of(ad, "CumulativeRemote")
     reported = last if total is None else total
     wall, last_wall = _wall_times(ad, starts)
-    found: list[Finding] = []
-    cpu: float | None
-    if get("JobUniverse") in _PARALLEL:
-        cpu, basis, found = reported, _LAST if total is None else _ALL, [f.PARALLEL]
-        cpu = cpu if cpu is not None and f.possible(cpu, None) else None
+    if ad.get("JobUniverse") in PARALLEL:
+        basis, found = _LAST if total is None else _ALL, [f.PARALLEL]
+        cpu = reported if f.possible(reported or 0, None) else None
     else:
-        if get("RemoteWallClockTime") and _duration(ad["RemoteWallClockTime"]) is None:
-            found.append(f.BAD_WALL)
-        cpu, basis = _believe(ad, starts, last, total, wall, found)
+        found = [f.BAD_WALL] if duration(ad.get("RemoteWallClockTime") or 0) is None else []
+        basis, fault = _choose(ad, starts, last, total, wall)
+        found += [fault] if fault else []
+        cpu = {_LAST: last, _ALL: total}.get(basis)
         if cpu is not None:
-            cpu = _check_rates(ad, starts, cpu, last, wall, last_wall, found)
+            cpu = _check_rates(ad, slot._replace(cpu=cpu, wall=wall or 0), last, last_wall, found)
     covered = last_wall if basis == _LAST and starts and starts > 1 else wall
-    if found and found[-1].name == f.UNCHECKED:
-        found[-1] = found[-1].worth(cpu)
-    return Job(
-        _job_id(ad),
-        place,
-        f.machine(get("RemoteHost") or get("LastRemoteHost")),
-        starts,
-        cpu,
-        None if cpu is None else basis,
-        reported,
-        wall,
-        f.mean_cores(cpu, covered),
-        found,
-        get("Owner"),
-        get("GlobalJobId"),
+    found = [each.worth(cpu) if each.name == f.UNCHECKED else each for each in found]
+    host = f.machine(ad.get("RemoteHost") or ad.get("LastRemoteHost"))
+    figures = cpu, None if cpu is None else basis, reported, wall, f.mean_cores(cpu, covered)
+    owner, global_id = ad.get("Owner"), ad.get("GlobalJobId")
+    job = Job(job_id(ad), place, host, starts, *figures, found, owner, global_id)
+    return job._replace(last_wall_seconds=last_wall, requested_cores=slot.requested)
+
+
+def slot_of(ad: Values) -> Facts:
+    """The circumstances of the last start, from an ad or an event."""
+    names = "RequestCpus", "CpusProvisioned", "MachineAttrTotalCpus0", "MachineAttrDetectedCpus0"
+    asked, given, offered, detected = (n if n and n >= 1 else None for n in map(ad.get, names))
+    gpus = ad.get("GPUsAverageUsage") or ad.get("GPUsUsage") or 0
+    dagman = (ad.get("Cmd") or "").endswith("condor_dagman")
+    return Facts(
+        *(nan, nan, nan, asked or given, given or asked or nan, offered or nan, detected or nan),
+        waits=dagman or ad.get("JobUniverse") in _WITHOUT_SLOT or gpus >= f.IN_USE_CORES,
+        finished=ad.get("JobStatus") == _COMPLETED,
+        timed=not _spare(ad) or bool(duration(ad.get("ActivationDuration"))),
     )
+
+
+def _spare(ad: Values) -> bool:
+    """Whether it had more shadows than starts."""
+    return bool((ad.get("NumShadowStarts") or 0) > (ad.get("NumJobStarts") or 1))
+
+
+def new_shadow(ad: Values) -> bool:
+    """Whether one may have reconnected. After a network failure the same shadow does."""
+    return bool(ad.get("NumJobReconnects") and (_spare(ad) or not ad.get("NumShadowStarts")))
 
 
 def _count(value: float | None) -> int | None:
     return int(value) if value is not None and 0 <= value < 2**63 else None
 
 
-def _duration(value: float | None) -> float | None:
+def duration(value: float | None) -> float | None:
     return value if value is not None and 0 <= value <= f.LONGEST_TIME else None
 
 
-def _job_id(ad: Values) -> str | None:
+def job_id(ad: Values) -> str | None:
     cluster, proc = _count(ad.get("ClusterId")), _count(ad.get("ProcId"))
     if cluster is not None and proc is not None:
         return f"{cluster}.{proc}"
-    within = re.search(r"#(\d+\.\d+)#", ad.get("GlobalJobId") or "")
-    return within[1] if within else None if cluster is None else str(cluster)
+    within = re.search(r"#(\d+)[.,](\d+)#", f"#{ad.get('ID')}#{ad.get('GlobalJobId')}")
+    return f"{within[1]}.{within[2]}" if within else None if cluster is None else str(cluster)
 
 
-def _cpu(user: float | None, system: float | None) -> float | None:
-    """A negative part is not hidden in the sum."""
+def cpu_of(ad: Values, prefix: str) -> float | None:
+    """User plus system time. A negative part is not hidden in the sum."""
+    user: float | None = ad.get(f"{prefix}UserCpu")
+    system: float | None = ad.get(f"{prefix}SysCpu")
     if user is None or system is None:
         return user
     return min(user, system) if user < 0 or system < 0 else user + system
 
 
-def _running_for(ad: Values) -> float | None:
+def running_for(ad: Values) -> float | None:
     """Under the present shadow. RemoteWallClockTime has that time only once the shadow exits."""
-    now, born = ad.get("ServerTime"), ad.get("ShadowBday")
-    return _duration(now - born) if now and born else None
+    now = ad.get("ServerTime") or ad.get("EpochWriteDate")
+    born = ad.get("ShadowBday") or ad.get("JobCurrentStartDate")
+    return duration(now - born) if now and born else None
+
+
+def _is_running(ad: Values) -> bool:
+    if ad.get("JobStatus") is None:  # Only the queue has ServerTime.
+        return bool(running_for(ad)) and not ad.get("RemoteWallClockTime")
+    return ad["JobStatus"] in _RUNNING
 
 
 def _wall_times(ad: Values, starts: int | None) -> tuple[float | None, float | None]:
     """Of all starts, and of the last."""
-    wall = _duration(ad.get("RemoteWallClockTime"))
-    last = _duration(ad.get("LastRemoteWallClockTime"))
-    if ad.get("JobStatus") in _RUNNING:
-        last = _running_for(ad)
+    wall = duration(ad.get("RemoteWallClockTime"))
+    last = duration(ad.get("LastRemoteWallClockTime"))
+    if _is_running(ad):
+        last = running_for(ad)
         wall = None if last is None else (wall or 0) + last
-    elif not wall or (ad.get("NumShadowStarts") or 0) > (starts or 1) or ad.get("NumJobReconnects"):
+    elif not wall or _spare(ad) or ad.get("NumJobReconnects"):
         # A shadow that is killed takes its share of both wall times with it.
-        activation = _duration(ad.get("ActivationDuration"))
-        if activation:
-            wall, last = max(wall or 0, activation), max(last or 0, activation)
-        committed = _duration(ad.get("CommittedTime"))  # Version 23 spoils ActivationDuration too.
-        if committed:
-            wall = max(wall or 0, committed)
-    if starts and starts > 1:
-        return wall, last
-    wall = wall or last or wall
-    return wall, wall
+        activation = duration(ad.get("ActivationDuration")) or 0
+        committed = duration(ad.get("CommittedTime")) or 0  # Version 23 spoils ActivationDuration.
+        wall = max(wall or 0, activation, committed) or wall
+        last = max(last or 0, activation) or last
+    return (wall, last) if starts and starts > 1 else (wall or last or wall,) * 2
 
 
-def _believe(
-    ad: Values,
-    starts: int | None,
-    last: float | None,
-    total: float | None,
-    wall: float | None,
-    found: list[Finding],
-) -> tuple[float | None, str]:
-    """Choose between the counters. What is wrong with them is added to `found`."""
-    shadows, reconnects = ad.get("NumShadowStarts"), ad.get("NumJobReconnects")
-    rerun = starts is not None and starts > 1
-    if last is not None and not f.possible(last, wall):
-        found.append(f.BAD_CPU)
-        return None, _LAST
-    if total is not None and not f.possible(total, wall):
-        found.append(f.BAD_CPU if last is None else f.BAD_TOTAL)
-        return last, _LAST
+def _choose(
+    ad: Values, starts: int | None, last: float | None, total: float | None, wall: float | None
+) -> tuple[str, Finding | None]:
+    """Which counter to believe, if either, and what is wrong with them."""
+    shadows, reconnected, rerun = ad.get("NumShadowStarts"), new_shadow(ad), (starts or 0) > 1
+    if not f.possible((total if last is None else last) or 0, wall):
+        return "", f.BAD_CPU
+    if not f.possible(total or 0, wall):
+        return _LAST, f.BAD_TOTAL
+    if last is None and total is None:
+        return "", f.NEVER_STARTED if starts == 0 else f.NO_CPU
     if last is None:
-        if total is None:
-            found.append(f.NEVER_STARTED if starts == 0 else f.NO_CPU)
-        elif reconnects or (not rerun and shadows != 1):
-            found.append(f.NO_CPU)
-        return total, _ALL
+        return _ALL, f.NO_CPU if reconnected or (not rerun and shadows != 1) else None
     if total is None or total < last:
-        if rerun:
-            found.append(f.LAST_RUN_ONLY)
-        return last, _LAST
+        return _LAST, f.LAST_RUN_ONLY if rerun else None
     if rerun:
-        if reconnects:
-            found.append(f.RERUN_AND_RECONNECTED)
-        return total, _ALL
-    excess = total - last
-    if ad.get("RemoteSysCpu") is None:  # Compare like with like.
-        excess = ad["CumulativeRemoteUserCpu"] - last
+        return _ALL, f.RERUN_AND_RECONNECTED if reconnected else None
+    # Compare like with like.
+    excess = (ad["CumulativeRemoteUserCpu"] if ad.get("RemoteSysCpu") is None else total) - last
     if excess < 1:
-        return last, _LAST
-    if last == 0 and starts is not None:
-        found.append(f.COUNTER_RESET.worth(total))
-        return total, _ALL
+        return _LAST, None
+    if last < total / 100 and starts is not None:
+        return _ALL, f.COUNTER_RESET.worth(total)
     if shadows == 1:
-        return total, _ALL
-    if starts is not None and (shadows or reconnects):
-        found.append(f.RECONNECTED.worth(excess))
-        return last, _LAST
-    found.append(f.NO_COUNTS)
-    return (total, _ALL) if starts is None else (last, _LAST)
+        return _ALL, None
+    if starts is not None and (shadows or reconnected):
+        return _LAST, f.RECONNECTED.worth(excess)
+    return _ALL if starts is None else _LAST, f.NO_COUNTS
 
 
 def _check_rates(
-    ad: Values,
-    starts: int | None,
-    cpu: float,
-    last: float | None,
-    wall: float | None,
-    last_wall: float | None,
-    found: list[Finding],
+    ad: Values, whole: Facts, last: float | None, last_wall: float | None, found: list[Finding]
 ) -> float | None:
-    """Add to `found` what the rates show. Returns `cpu`, or None if it is a 0 that says nothing."""
-    usage = ad.get("CpusUsage")
-    if usage is not None and not 0 <= usage <= f.MOST_CORES:
-        usage = None
-        found.insert(0, f.BAD_USAGE)
-    obstacle = _obstacle(ad, starts, cpu, wall)
-    if obstacle or not wall:
-        if not found:
-            found.append(obstacle or f.NO_WALL)
+    """Add to `found` what the rates show. Returns the CPU time that is still to be believed."""
+    cpu, usage = whole.cpu, f.sample(ad.get("CpusUsage"), found)
+    if obstacle := _obstacle(ad, whole):
+        found += [] if found else [obstacle]
         return None if cpu == 0 and obstacle in (f.OFF_THE_POOL, f.JUST_STARTED) else cpu
-    suspended = _duration(ad.get("CumulativeSuspensionTime")) or 0
-    wall -= suspended
-    if not starts or starts == 1:
-        finding = f.lost(cpu, wall, usage) or f.of_rate(cpu, wall, usage)
-    else:
-        finding = _of_last_run(ad, starts, cpu, last, wall, (last_wall or 0) - suspended, usage)
-    if finding:
-        found.insert(0, finding)
-    return None if finding and finding.name == f.LOST_CPU and cpu == 0 else cpu
+    suspended = duration(ad.get("CumulativeSuspensionTime")) or 0
+    whole = whole._replace(wall=whole.wall - suspended, usage=usage)
+    rerun = (ad.get("NumJobStarts") or 0) > 1
+    finding = _of_rerun(ad, whole, last, (last_wall or 0) - suspended) if rerun else f.of_run(whole)
+    found[:0] = [finding] if finding else []
+    if finding and finding.name in f.FAULTS:  # Only the earlier starts are left.
+        return (cpu - last or None) if rerun and last is not None else None
+    return cpu
 
 
-def _obstacle(ad: Values, starts: int | None, cpu: float, wall: float | None) -> Finding | None:
-    if ad.get("JobStatus") in _RUNNING and (_running_for(ad) or 0) < _SETTLED:
+def _obstacle(ad: Values, whole: Facts) -> Finding | None:
+    if _is_running(ad) and (running_for(ad) or 0) < _SETTLED:
         return f.JUST_STARTED
-    if cpu == 0 and starts == 0 and not ad.get("CpusUsage"):
+    if whole.cpu == 0 and ad.get("NumJobStarts") == 0 and not ad.get("CpusUsage"):
         return f.NEVER_STARTED
-    if cpu == 0 and wall and ad.get("JobUniverse") in _OFF_THE_POOL:
+    if whole.cpu == 0 and whole.wall and ad.get("JobUniverse") in _OFF_THE_POOL:
         return f.OFF_THE_POOL
-    return None
+    return None if whole.wall else f.NO_WALL
 
 
-def _of_last_run(
-    ad: Values,
-    starts: int,
-    cpu: float,
-    last: float | None,
-    wall: float,
-    last_wall: float,
-    usage: float | None,
-) -> Finding | None:
-    """For a job with several starts. CpusUsage is from the last of them."""
+def _of_rerun(ad: Values, whole: Facts, last: float | None, last_wall: float) -> Finding | None:
+    """For a job with several starts. CpusUsage and the machine are those of the last."""
+    overall = f.of_run(whole._replace(usage=nan, timed=False))
     # A shadow that fails to start the job zeroes the last start's counter all the same.
-    zeroed = last == 0 and cpu > 0 and (ad.get("NumShadowStarts") or 0) > starts
-    if last is None or zeroed or last_wall <= 0:
-        whole = ad.get("CumulativeRemoteUserCpu") is not None
-        return f.lost(cpu, wall, usage) or (f.of_rate(cpu, wall, None) if whole else None)
-    finding = f.lost(last, last_wall, usage) or f.of_rate(last, last_wall, usage)
-    if finding and finding.name == f.USAGE_MISMATCH and not f.far_apart(usage or 0, cpu / wall):
+    if last is None or last_wall <= 0 or (last == 0 < whole.cpu and _spare(ad)):
+        complete = ad.get("CumulativeRemoteUserCpu") is not None or (last == 0 < whole.usage)
+        return f.lost(whole.cpu, whole.wall, whole.usage) or overall if complete else None
+    timed = whole.timed and not ad.get("CumulativeSuspensionTime")
+    finding = f.of_run(whole._replace(cpu=last, wall=last_wall, timed=timed), one_of_several=True)
+    mean = f.mean_cores(whole.cpu, whole.wall) or 0
+    if finding and finding.name == f.USAGE_MISMATCH and not f.far_apart(whole.usage, mean):
         return None
-    return finding or (f.of_rate(cpu, wall, None) if cpu > last else None)
+    return finding or (overall if whole.cpu > last else None)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import attributes, tables
 from .attributes import Values
 from .source import MAX_RECORD, Damaged, Source, Unreadable, quoted, too_large
 
+Objects = Callable[[Source], Iterator[tuple[int, dict[str, Any]]]]
 START = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*"|^[ \t]*\[\s*\]\s*\Z', re.M)
 
 _BETWEEN = re.compile(r"[\s,\[\]]*")
@@ -32,8 +33,7 @@ def objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
             between = _BETWEEN.match(buffer, position)
             start = between.end() if between else position
             line += buffer.count("\n", position, start)
-            position = start
-            if start >= horizon:
+            if (position := start) >= horizon:
                 break
             try:
                 if buffer[start] != "{":
@@ -55,9 +55,7 @@ def objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
 def _cause(problem: Exception, buffer: str, start: int, first_line: int) -> str:
     if isinstance(problem, json.JSONDecodeError):
         line = first_line + problem.lineno - 1
-        return (
-            f"skipped a record that is not JSON: {problem.msg.removesuffix(' at')} at line {line}"
-        )
+        return f"skipped invalid JSON: {problem.msg.removesuffix(' at')} at line {line}"
     words = buffer[start : start + 100].partition("\n")[0]
     return f"skipped text that is not a job ad, from {quoted(words)} on"
 
@@ -65,38 +63,25 @@ def _cause(problem: Exception, buffer: str, start: int, first_line: int) -> str:
 def _next_object(buffer: str, start: int) -> int:
     """The next object at the depth of the damaged one, where the layout shows its depth."""
     indent = buffer[max(0, start - 20) : start].rpartition("\n")[2]
-    if buffer[start] == "{" and not indent.strip():
-        match = re.compile(rf"\n{re.escape(indent)}(?=\{{)").search(buffer, start)
-    else:
-        match = _ANY_OBJECT.search(buffer, start)
+    laid_out = buffer[start] == "{" and not indent.strip()
+    match = (re.compile(rf"\n{indent}(?=\{{)") if laid_out else _ANY_OBJECT).search(buffer, start)
     return match.end() if match else len(buffer)
 
 
-def read(source: Source) -> Iterator[tuple[int, Values]]:
+def read(source: Source, objects: Objects = objects) -> Iterator[tuple[int, Values]]:
     for line, found in objects(source):
         try:
-            values = {
-                name: _value(name, value)
-                for name, value in zip(map(attributes.known, found), found.values())
-                if name
-            }
+            pairs = zip(map(attributes.known, found), found.values())
+            yield line, {name: _value(name, value) for name, value in pairs if name}
         except Damaged as cause:
             source.damaged(line, f"skipped the record: {cause}")
-            continue
-        if attributes.is_job(values):
-            yield line, values
-        else:
-            source.damaged(line, "skipped an object with neither ClusterId nor RemoteUserCpu")
 
 
 def _value(name: str, value: object) -> object:
     if isinstance(value, str):
-        expression = _EXPRESSION.fullmatch(value)
-        if expression:
+        if expression := _EXPRESSION.fullmatch(value):
             return attributes.parse(name, expression[1])
         return value if name in attributes.STRINGS else tables.cell(name, value)
     if value is None or name in attributes.STRINGS:
         return None
-    if isinstance(value, float):
-        return value
-    raise Damaged(f"{name} is {quoted(value)}, which is not a number")
+    return value if isinstance(value, float) else attributes.unusable(name, value)

@@ -30,27 +30,14 @@ def colour(names: list[str]) -> str:
 
 
 def job_table(jobs: list[Job], measuring: bool) -> str:
-    header = [
-        "JOB",
-        "CPU s",
-        "REPORTED s",
-        *["MEASURED s"] * measuring,
-        "WALL s",
-        "CORES",
-    ]
-    rows = [
-        [
-            job.id or f"line {job.place.rpartition(':')[2]}",
-            _number(job.cpu_seconds),
-            _number(job.reported_cpu_seconds),
-            *[_measured(job)] * measuring,
-            _number(job.wall_seconds),
-            _number(job.mean_cores, 2),
-            " ".join(findings.names(job.findings)),
-        ]
-        for job in jobs
-    ]
-    colours = [colour(findings.names(job.findings)) for job in jobs]
+    header = ["JOB", "CPU s", "REPORTED s", *["MEASURED s"] * measuring, "WALL s", "CORES"]
+    rows, colours = [], []
+    for job in jobs:
+        name, found = job.id or f"line {job.place.rpartition(':')[2]}", findings.names(job.findings)
+        cpu = _number(job.cpu_seconds), _number(job.reported_cpu_seconds)
+        rate = _number(job.wall_seconds), _number(job.mean_cores, 2)
+        rows.append([name, *cpu, *[_measured(job)] * measuring, *rate, " ".join(found)])
+        colours.append(colour(found))
     return terminal.table([*header, "FINDINGS"], rows, range(1, len(header)), colours)
 
 
@@ -65,20 +52,12 @@ def run_table(jobs: list[Job]) -> str:
     if not runs:
         return ""
     shown = set(sorted(range(len(runs)), key=lambda index: not runs[index][2].findings)[:_RUNS])
-    rows = [
-        [
-            job.id or UNKNOWN,
-            str(number),
-            run.host or UNKNOWN,
-            _number(run.wall_seconds),
-            _number(run.cpu_seconds),
-            _number(findings.mean_cores(run.cpu_seconds, run.wall_seconds), 2),
-            str(run.checkpoints),
-            run.ended,
-            " ".join(findings.names(run.findings)),
-        ]
-        for job, number, run in (runs[index] for index in sorted(shown))
-    ]
+    rows = []
+    for job, number, run in (runs[index] for index in sorted(shown)):
+        cores = findings.mean_cores(run.cpu_seconds, run.wall_seconds)
+        figures = _number(run.wall_seconds), _number(run.cpu_seconds), _number(cores, 2)
+        ending = str(run.checkpoints), run.ended, " ".join(findings.names(run.findings))
+        rows.append([job.id or UNKNOWN, str(number), run.host or UNKNOWN, *figures, *ending])
     header = ("JOB", "RUN", "HOST", "WALL s", "CPU s", "CORES", "CHECKPOINTS", "ENDED", "FINDINGS")
     rest = len(runs) - len(rows)
     more = f"\n... and {text.count(rest, 'more run')}; --csv --runs lists them all" if rest else ""

@@ -10,42 +10,33 @@ _ROUNDING = 2  # Seconds a run: user and system time are each cut to whole secon
 
 
 def judge(job: LoggedJob, place: str) -> Job:
-    runs = [_judge_run(run, job.parallel) for run in job.runs]
+    runs = [_judge_run(run, job) for run in job.runs]
     # An eviction with no execute event and no usage is a start that failed, and no gap.
     real = [i for i, run in enumerate(job.runs) if run.start or run.cpu != 0]
-    basis, total = "Run Remote Usage", job.total
-    found: list[Finding] = []
+    basis, total, found = "Run Remote Usage", job.total, []
     if total is not None and not job.parallel:
         wall = _sum([run.wall_seconds for run in runs])
+        only = job.runs[real[0]].cpu if len(real) == 1 and job.from_the_start else None
         if not f.possible(total, wall if job.from_the_start else None):
             total = None
             found.append(f.BAD_TOTAL)
-        elif len(real) == 1 and job.from_the_start and job.runs[real[0]].cpu == 0 and total > 0:
+        elif only is not None and 0 <= only < total / 100:
             reset = [f.COUNTER_RESET.worth(total)]
             runs[real[0]] = runs[real[0]]._replace(cpu_seconds=total, findings=reset)
             basis = "Total Remote Usage"
     started = [runs[i] for i in real]
     cpu = _sum([run.cpu_seconds for run in started or runs])
     found += [finding for run in runs for finding in run.findings]
-    overall = _overall(job, started, cpu, total)
-    if overall:
+    if overall := _overall(job, started, cpu, total):
         found.append(overall.worth(cpu) if overall.name == f.UNCHECKED else overall)
     timed = [run for run in started if run.wall_seconds and run.cpu_seconds is not None]
-    return Job(
-        job.id,
-        place,
-        next((run.host for run in reversed(runs) if run.host), None),
-        len(started),
-        cpu,
-        None if cpu is None else basis,
-        job.total,
-        _sum([run.wall_seconds for run in started]),
-        f.mean_cores(
-            _sum([run.cpu_seconds for run in timed]), _sum([run.wall_seconds for run in timed])
-        ),
-        found,
-        runs=tuple(runs),
-    )
+    mean = f.mean_cores(_sum([r.cpu_seconds for r in timed]), _sum([r.wall_seconds for r in timed]))
+    host = next((run.host for run in reversed(runs) if run.host), None)
+    walls = [run.wall_seconds for run in started]
+    asked = next((run.slot.requested for run in reversed(job.runs) if run.slot.requested), None)
+    figures = cpu, None if cpu is None else basis, job.total, _sum(walls), mean
+    whole = Job(job.id, place, host, len(started), *figures, found, runs=tuple(runs))
+    return whole._replace(last_wall_seconds=_sum(walls[-1:]), requested_cores=asked)
 
 
 def _sum(figures: list[float | None]) -> float | None:
@@ -53,21 +44,15 @@ def _sum(figures: list[float | None]) -> float | None:
     return sum(known) if known else None
 
 
-def _judge_run(run: LoggedRun, parallel: bool) -> Run:
-    cpu, wall, usage = run.cpu, run.wall, run.usage
-    found = []
-    if cpu is not None and not parallel:
-        if usage is not None and not 0 <= usage <= f.MOST_CORES:
-            usage = None
-            found.append(f.BAD_USAGE)
-        running = wall and wall - run.suspended
-        finding = f.BAD_CPU if not f.possible(cpu, wall) else f.lost(cpu, running, usage)
-        if finding:
-            cpu = None
-        else:
-            finding = f.of_rate(cpu, running, usage)
+def _judge_run(run: LoggedRun, job: LoggedJob) -> Run:
+    cpu, wall, found = run.cpu, run.wall, list[Finding]()
+    if cpu is not None and not job.parallel:
+        usage = f.sample(run.usage, found)
+        facts = run.slot._replace(cpu=cpu, wall=(wall or 0) - run.suspended, usage=usage)
+        finding = f.of_run(facts, len(job.runs) > 1) if f.possible(cpu, wall) else f.BAD_CPU
+        cpu = None if finding and finding.name in f.FAULTS else cpu
         found += [finding] if finding else []
-    started = run.start.stamp if run.start else None
+    started = run.start.stamp or None if run.start else None
     return Run(run.host, started, wall, cpu, run.checkpoints, run.ended, found)
 
 

@@ -1,154 +1,123 @@
-"""History files and -long output: one attribute a line.
-
-To keep level with condor_history, no Python code runs for each line of a sound record. One pattern
-picks out the lines that are needed, and the bindings get their values many at a time.
-"""
+"""History files and -long output: one attribute a line."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import cast
 
 from . import attributes
 from .attributes import Values
-from .source import Damaged, Source, passage, quoted
+from .source import LINE, Damaged, Source, passage, quoted
 
 _NAME = r"[ \t]*[A-Za-z_][\w.]*[ \t]*="
 START = re.compile(rf"^{_NAME}.*\n\s*(?:{_NAME}|\*\*\*|\Z)", re.M)
-
-_ASSIGNMENT = re.compile(_NAME)
-_BANNER = re.compile(r"(\n\*\*\*.*(?=\n))")
-_END = re.compile(r"(\n[ \t]*(?:\*\*\*.*)?(?=\n))")
-_END_IF_DOUBLE_SPACED = re.compile(r"(\n[ \t]*(?:\*\*\*.*|\n[ \t]*)(?=\n))")
-_ADJACENT_LINES = re.compile(r"\S[ \t]*\n[ \t]*\S")
-_FLESH = bytes(set(range(256)) - set(b'\n\t ="\0'))
+_ATTRIBUTE = re.compile(rf"\n{_NAME}")
+_NO_ATTRIBUTE = re.compile(rf"\n(?!{_NAME})(?![ \t\[\].\u2026]*$)(.+)", re.M)  # Nor is it "[...]".
+_OPEN_STRING = re.compile(r'\n([^"\\\n]*"[^"\\\n]*(?:"[^"\\\n]*"[^"\\\n]*)*)$', re.M)
+_END = re.compile(r"\n(?:[ \t]*\*\*\*.*|--|\s*)(?=\n)")
+_END_IF_DOUBLE_SPACED = re.compile(r"\n(?:[ \t]*\*\*\*.*|[ \t]*\n\s*)(?=\n)")
+_EPOCH_BANNER = re.compile(r"\*\*\* (\w+ )?.*RunInstanceId=.* CurrentTime=(\d+)", re.I)
 
 
 def _any_of(names: list[str]) -> str:
     """A pattern that branches letter by letter: several times faster than a list of names."""
-    if names == [""]:
-        return ""
     branches = [
-        f"[{first}{first.upper()}]" + _any_of([name[1:] for name in names if name[:1] == first])
-        for first in sorted({name[0] for name in names})
+        first and f"[{first}{first.upper()}]" + _any_of([n[1:] for n in names if n[:1] == first])
+        for first in sorted({name[:1] for name in names})
     ]
     return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
 
 
-_NAMES = [name.lower() for name in attributes.NAMES]
-# Most lines fail this cheaper test of their first few letters.
-_OPENING = "".join(f"[{''.join({n[i] + n[i].upper() for n in _NAMES})}]" for i in range(5))
-_NEEDED = re.compile(rf"\n(?={_OPENING})({_any_of(_NAMES)})(?: = |[ \t]*=)(.*)")
+NEEDED = re.compile(rf"\n[ \t]*({_any_of([n.lower() for n in attributes.NAMES])})[ \t]*=(.*)")
 
 
+@dataclass
 class _Ad:
-    """An ad in the making. A stray blank line can have cut it into parts."""
-
-    __slots__ = ("damaged", "line", "values")
-
-    def __init__(self, line: int, values: Values, damaged: bool = False) -> None:
-        self.line, self.values, self.damaged = line, values, damaged
+    line: int
+    values: Values
+    damaged: bool = False
 
 
 def read(source: Source) -> Iterator[tuple[int, Values]]:
-    bannered = bool(re.search(r"^[ \t]*\*\*\*", source.buffer[:200_000], re.M))
+    return ((ad.line, ad.values) for ad in _ads(source) if not ad.damaged)
+
+
+def _layout(head: str) -> tuple[re.Pattern[str], bool, bool]:
+    """What separates parts; whether banners end the ads; whether only their sorting does."""
+    ending = _END if re.search(rf"\n{_NAME}.*\n{_NAME}", head) else _END_IF_DOUBLE_SPACED
+    bannered = bool(re.search(r"\n[ \t]*\*\*\*", head))
+    names = [name.lower() for name, _ in max(map(NEEDED.findall, ending.split(head)), key=len)]
+    if bannered or len(names) <= 1.5 * len(set(names)):
+        return ending, bannered, False
+    # Most names recur, so grep has removed the blank lines.
+    return LINE, False, sum(map(str.__ge__, names, names[1:])) < max(Counter(names).values())
+
+
+def _ads(source: Source) -> Iterator[_Ad]:
+    """A stray blank line can have cut an ad into parts, so a part may continue the one before."""
+    ending, bannered, in_order = _layout("\n" + source.buffer[:200_000])
     ad = None
-    for part, end in _parts(source):
-        if ad and part and not _continues(ad, part, bannered):
-            yield from _whole(source, ad)
-            ad = None
+    for line, record, end in source.records(ending):
+        part = _part(source, line, record, "*" in end)
         if ad and part:
+            repeated = ad.values.keys() & part.values
+            if in_order:
+                repeated = {a for a in ad.values for b in part.values if a.lower() >= b.lower()}
+            if "ClusterId" in repeated if bannered else repeated:
+                yield ad
+                ad = part
             ad.values.update(part.values)
             ad.damaged |= part.damaged
         ad = ad or part
         if ad and "*" in end:
-            yield from _whole(source, ad)
+            if epoch := _EPOCH_BANNER.search(end):  # Older versions say it only here.
+                ad.values.setdefault("EpochAdType", (epoch[1] or "EPOCH").strip())
+                ad.values.setdefault("EpochWriteDate", float(epoch[2]))
+            yield ad
             ad = None
         elif ad and part and bannered and not end and not ad.damaged:
             ad.damaged = True
             source.damaged(ad.line, "skipped the last record, which is cut off before its ***")
-    if ad:
-        yield from _whole(source, ad)
+    if ad and not (source.failure and ending is LINE):  # Nothing shows that it is whole.
+        yield ad
 
 
-def _continues(ad: _Ad, part: _Ad, bannered: bool) -> bool:
-    if bannered:
-        return "ClusterId" not in ad.values or "ClusterId" not in part.values
-    return ad.values.keys().isdisjoint(part.values)
-
-
-def _whole(source: Source, ad: _Ad) -> Iterator[tuple[int, Values]]:
-    if ad.damaged:
-        return
-    if attributes.is_job(ad.values):
-        yield ad.line, ad.values
-    else:
-        source.damaged(ad.line, "skipped an ad with neither ClusterId nor RemoteUserCpu")
-
-
-def _parts(source: Source) -> Iterator[tuple[_Ad | None, str]]:
-    """What lies between blank lines and banners, each with the line that ends it."""
-    ending = _END if _ADJACENT_LINES.search(source.buffer) else _END_IF_DOUBLE_SPACED
-    parser = attributes.BulkParser()
-    for batch in source.batches(_BANNER if _BANNER.search(source.buffer) else ending):
-        needed = [_NEEDED.findall(record) for _, record, _ in batch]
-        for (line, record, end), pairs, values in zip(batch, needed, parser.parse(needed)):
-            if values and (len(values) == len(pairs) or _one_job(pairs)) and _looks_sound(record):
-                yield _Ad(line, values), end
-                continue
-            pieces = ending.split(record + "\n")
-            pieces[-1:] = pieces[-1][:-1], end
-            for piece, piece_end in zip(pieces[::2], pieces[1::2]):
-                yield _line_by_line(source, line, piece), piece_end
-                line += piece.count("\n") + piece_end.count("\n")
-
-
-def _looks_sound(record: str) -> bool:
-    """Each line is laid out as HTCondor does it, and no string is left open."""
-    bones = record.encode(errors="replace").translate(None, _FLESH)
-    return bones.count(b"\n") == bones.count(b"\n =") and not (bones.count(b'"') % 2 or 0 in bones)
-
-
-def _line_by_line(source: Source, first: int, record: str) -> _Ad | None:
-    lines = [line.strip() for line in record.split("\n")[1:]]
-    start = next((n for n, line in enumerate(lines) if _ASSIGNMENT.match(line)), len(lines))
-    if any(lines[:start]):  # Such as a shell prompt between two outputs.
-        stray = passage("\n".join(lines[:start]))
-        source.damaged(first, f"skipped text that is no job ad: {stray}")
-    lines, first, pairs = lines[start:], first + start, []
-    if not lines:
+def _part(source: Source, line: int, record: str, closed: bool) -> _Ad | None:
+    """Text before and after the attributes, such as a prompt or a mail's, does them no harm."""
+    first = _ATTRIBUTE.search(record)
+    start, stop = first.start() if first else len(record), len(record)
+    flaw = _NO_ATTRIBUTE.search(record, start)
+    torn = flaw and (closed or flaw[1].isalnum() or "\0" in flaw[1])
+    if flaw and not torn and not _ATTRIBUTE.search(record, flaw.end()):
+        flaw, stop = None, flaw.start()
+    for at, stray in (0, record[:start]), (stop, record[stop:]):
+        if stray.strip(" \t\n[].\u2026"):
+            where = line + record.count("\n", 0, at)
+            source.damaged(where, f"skipped text that is no job ad: {passage(stray)}")
+    if not first:
         return None
-    record, last = "\n" + "\n".join(lines), first + len(lines) - 1
-    for number, line in enumerate(lines, first):
-        try:
-            if needed := _NEEDED.match("\n" + line):
-                name = attributes.known(needed[1]) or ""
-                pairs.append((name, attributes.parse(name, needed[2])))
-            elif line and not _ASSIGNMENT.match(line):
-                raise Damaged(f"{quoted(line)} is not an attribute")
-            elif line.count('"') % 2 and "\\" not in line:
-                raise Damaged(f"{quoted(line)} has a string that does not end")
-        except Damaged as cause:
-            source.damaged(number, f"skipped the record in lines {first}-{last}: {cause}")
-            return _Ad(first, dict.fromkeys(_names_in(record)), damaged=True)
-    if _one_job(_NEEDED.findall(record)):
-        return _Ad(first, dict(pairs))  # Of an attribute that is listed twice, the last counts.
-    source.damaged(first, "skipped what precedes the last job of a record with several job ids")
-    values: Values = {}
-    for name, value in reversed(pairs):
-        if name in values:
-            break
-        values[name] = value
-    return _Ad(first, values)
-
-
-def _names_in(record: str) -> list[str]:
-    return [attributes.known(spelling) or "" for spelling, _ in _NEEDED.findall(record)]
-
-
-def _one_job(pairs: list[tuple[str, str]]) -> bool:
-    """A write that was cut short leaves the next ad joined on. -1 is a cluster ad's ProcId."""
-    return all(
-        len({source.strip() for name, source in pairs if name.lower() == part} - {"-1"}) <= 1
-        for part in ("clusterid", "procid")
-    )
+    line, record, pairs = line + record.count("\n", 0, start), record[start:stop], []
+    culprit = flaw and _NO_ATTRIBUTE.search(record)
+    try:
+        if culprit:
+            raise Damaged(f"{quoted(culprit[1])} is not an attribute")
+        if record.count('"') % 2 and (culprit := _OPEN_STRING.search(record)):
+            raise Damaged(f"{quoted(culprit[1])} has a string that does not end")
+        for culprit in NEEDED.finditer(record):
+            name = attributes.known(culprit[1]) or ""
+            pairs.append((name, attributes.parse(name, culprit[2])))
+    except Damaged as cause:
+        where = line + record.count("\n", 0, cast("re.Match[str]", culprit).start())
+        lines = f"{line}-{line + record.count(chr(10)) - 1}"
+        source.damaged(where, f"skipped the record in lines {lines}: {cause}")
+        return _Ad(line, {attributes.known(n) or "": None for n, _ in NEEDED.findall(record)}, True)
+    # A write that was cut short leaves the next ad joined on. -1 is a cluster ad's ProcId.
+    ids = {pair for pair in pairs if pair[0] in ("ClusterId", "ProcId") and pair[1] != -1}
+    if len(ids) > len(dict(ids)):
+        source.damaged(line, "skipped what precedes the last job of a record with several job ids")
+        while len(pairs) > len(dict(pairs)):
+            pairs = pairs[1:][-len(attributes.NAMES) :]
+    return _Ad(line, dict(pairs))  # Of an attribute that is listed twice, the last counts.

@@ -7,12 +7,12 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from . import events
+from . import events, job_ads
+from .attributes import NUMBERS
 from .events import Event
-from .findings import machine
+from .findings import Facts, machine
 
 UNFINISHED = "no end in the log"
-_INPUT_STARTED, _OUTPUT_STARTED, _OUTPUT_FINISHED = 2, 5, 6
 _AT_ONCE = 5  # Seconds between events that are part of one ending.
 _KEPT_FINISHED = 2000  # A shadow that is restarted can log a job's end a second time.
 _WITHOUT_USAGE = {
@@ -21,6 +21,7 @@ _WITHOUT_USAGE = {
     events.HELD: "held",
     events.ABORTED: "removed",
 }
+_RESOURCES = [("cpus", "CpusProvisioned"), *((name.lower(), name) for name in NUMBERS)]
 _HOST = re.compile(r"alias=([^&>]+)|<\[?([^?>\]]+?)\]?:\d+[?>]")
 
 
@@ -37,12 +38,12 @@ class LoggedRun:
     suspended: float = 0.0
     suspended_since: float | None = None
     uploaded: float | None = None  # When the last upload ended, if nothing has begun since.
+    slot: Facts = field(default_factory=Facts)
 
     @property
     def wall(self) -> float | None:
-        if self.start is None or self.end is None or self.end < self.start.time:
-            return None
-        return self.end - self.start.time
+        wall = self.end - self.start.time if self.start and self.end is not None else -1
+        return wall if wall >= 0 else None
 
     def resume(self, time: float) -> None:
         if self.suspended_since is not None:
@@ -60,6 +61,7 @@ class LoggedJob:
     parallel: bool = False
     running: LoggedRun | None = None
     just_ended: LoggedRun | None = None  # Later events can still say why, or add its usage.
+    schedd: object = None  # Its address. A job that executes there, as DAGMan does, holds no slot.
 
 
 def follow(log: Iterable[Event]) -> Iterator[LoggedJob]:
@@ -82,10 +84,14 @@ def follow(log: Iterable[Event]) -> Iterator[LoggedJob]:
 
 def _apply(job: LoggedJob, event: Event) -> None:
     kind, run, before = event.kind, job.running, job.just_ended
-    if kind in (events.EXECUTE, events.NODE_EXECUTE):
+    if kind == events.SUBMIT:
+        job.schedd = event.details.get("SubmitHost")
+    elif kind in (events.EXECUTE, events.NODE_EXECUTE):
         job.parallel |= kind == events.NODE_EXECUTE
         if not (job.parallel and run):
-            _begin(job, LoggedRun(event._replace(details={}), _host(event)))
+            run = _begin(job, LoggedRun(event._replace(details={}), _host(event)))
+            where = event.details.get("SlotName") or event.details.get("ExecuteHost", "")
+            run.slot = Facts(waits=where == job.schedd or "sock=schedd" in str(where))
     elif kind in (events.EVICTED, events.TERMINATED):
         _end_with_usage(job, event)
     elif kind in _WITHOUT_USAGE:
@@ -93,7 +99,7 @@ def _apply(job: LoggedJob, event: Event) -> None:
             _end(job, run, event, _WITHOUT_USAGE[kind])
         elif before and before.ended == "evicted" and event.time - (before.end or 0) <= _AT_ONCE:
             before.ended = _WITHOUT_USAGE[kind]  # This is why it was evicted.
-    elif kind == events.FILE_TRANSFER and event.details.get("Type") == _INPUT_STARTED:
+    elif kind == events.FILE_TRANSFER and event.details.get("Type") == events.INPUT_STARTED:
         job.just_ended = None
     elif kind == events.RECONNECTED:
         (run or _begin(job, LoggedRun(None))).reconnects += 1
@@ -109,10 +115,10 @@ def _begin(job: LoggedJob, run: LoggedRun) -> LoggedRun:
 
 def _within_run(run: LoggedRun, event: Event) -> None:
     transfer = event.details.get("Type") if event.kind == events.FILE_TRANSFER else None
-    if transfer == _OUTPUT_FINISHED:
+    if transfer == events.OUTPUT_FINISHED:
         run.checkpoints += 1  # Taken back if it proves to be the job's final output.
         run.uploaded = event.time
-    elif transfer == _OUTPUT_STARTED:
+    elif transfer == events.OUTPUT_STARTED:
         run.uploaded = None
     elif event.kind == events.CHECKPOINTED:
         run.checkpoints += 1
@@ -123,9 +129,8 @@ def _within_run(run: LoggedRun, event: Event) -> None:
 
 
 def _end(job: LoggedJob, run: LoggedRun, event: Event, how: str) -> None:
-    # An upload that ends with the run is its output. An eviction can come just after a checkpoint.
-    margin = _AT_ONCE if how.startswith("exited") else 1
-    if run.uploaded is not None and event.time - run.uploaded <= margin:
+    # The last upload before an exit is the output. An eviction can come just after a checkpoint.
+    if run.uploaded is not None and (how.startswith("exited") or event.time - run.uploaded <= 1):
         run.checkpoints -= 1
     run.resume(event.time)
     run.end, run.ended, run.uploaded = event.time, how, None
@@ -142,8 +147,10 @@ def _end_with_usage(job: LoggedJob, event: Event) -> None:
     elif not (before and (before.cpu, before.ended) == (cpu, how)):
         run = job.running or _begin(job, LoggedRun(None))
         _end(job, run, event, how)
-        usage = event.details.get("CpusUsage")
-        run.cpu, run.usage = cpu, usage if isinstance(usage, (int, float)) else None
+        given = {name.lower(): n for name, n in event.details.items() if type(n) in (int, float)}
+        slot = job_ads.slot_of({name: given[key] for key, name in _RESOURCES if key in given})
+        run.slot = slot._replace(waits=slot.waits or run.slot.waits, finished="exited" in how)
+        run.cpu, run.usage = cpu, given.get("cpususage")
 
 
 def _how(event: Event) -> str:
@@ -158,11 +165,6 @@ def _how(event: Event) -> str:
 
 
 def _host(event: Event) -> str | None:
-    slot, address = (
-        str(event.details.get("SlotName", "")),
-        str(event.details.get("ExecuteHost", "")),
-    )
-    if "@" in slot:
-        return machine(slot)
+    slot, address = (str(event.details.get(name, "")) for name in ("SlotName", "ExecuteHost"))
     aliases, numbers = zip(*_HOST.findall(address) or [("", "")])
-    return max(aliases) or max(numbers) or address or None
+    return machine(slot) if "@" in slot else max(aliases) or max(numbers) or address or None

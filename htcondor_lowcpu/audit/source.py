@@ -6,7 +6,6 @@ import codecs
 import contextlib
 import gzip
 import io
-import itertools
 import os
 import re
 import sys
@@ -17,11 +16,11 @@ from typing import Any
 from .. import text
 
 MAX_RECORD = 2_000_000  # Characters. A job ad is about 4,000.
+LINE = re.compile(r"(?=\n)(?:\n\s*(?=\n)|(?<=.))", re.S)  # It makes each line a record.
 _BLOCK = 1 << 18
-_SHOWN_DAMAGE = 10
-_LISTED_DAMAGE = 100
+_SHOWN_DAMAGE, _LISTED_DAMAGE = 10, 100
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # Text that was saved from a terminal.
-_LATIN_1 = "lowcpu-latin-1"
+_MARKUP = re.compile(r"\n(?=[>`~])(?:> ?)*(?:```.*|~~~.*)?")  # A mail's quoting, and code fences.
 
 
 def _as_latin_1(problem: Any) -> tuple[str, int]:
@@ -29,7 +28,7 @@ def _as_latin_1(problem: Any) -> tuple[str, int]:
     return problem.object[problem.start : problem.end].decode("latin-1"), problem.end
 
 
-codecs.register_error(_LATIN_1, _as_latin_1)
+codecs.register_error("lowcpu-latin-1", _as_latin_1)
 
 
 class Unreadable(Exception):
@@ -40,77 +39,71 @@ class Damaged(Exception):
     """One record cannot be read. The text names the cause."""
 
 
-class Source:
+class Source(io.RawIOBase):
     """`buffer` is the text read and not yet consumed, and `line` the line that it starts in."""
 
     def __init__(
         self, name: str, stream: Any, warn: Callable[[str], None], progress: Callable[[], None]
     ) -> None:
-        self.name, self.buffer, self.line = name, "", 1
-        self.damage_count = 0
+        self.name, self.buffer, self.line, self.damage_count = name, "", 1, 0
         self.failure = ""  # Why the text ended early. What came before is still worth reading.
         self._stream, self._warn, self._progress = stream, warn, progress
-        self._decoder: io.IncrementalNewlineDecoder | None = None
-        self._ended = False
-        self._unshown: list[int] = []
+        self._last, self._unshown = "\n", list[int]()
+        data = io.BufferedReader(self, _BLOCK)
+        wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        self._text = io.TextIOWrapper(data, "utf-16" if wide else "utf-8", "lowcpu-latin-1")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, space: Any) -> int:
+        """A failure counts as the end. Raised, it would take the text before it along."""
+        try:
+            return 0 if self.failure else int(self._stream.readinto1(space))
+        except (OSError, EOFError, zlib.error) as problem:
+            self.failure = f"the rest cannot be read: {problem}"
+            return 0
 
     def fill(self, size: int) -> bool:
         """Read until `buffer` has `size` characters. False if the input ends first."""
-        blocks, length = [self.buffer], len(self.buffer)
-        while length < size and not self._ended:
-            blocks.append(self._read())
-            length += len(blocks[-1])
-        self.buffer = "".join(blocks)
-        return length >= size
-
-    def _read(self) -> str:
-        self._progress()
-        try:
-            data = self._stream.read1(_BLOCK)
-        except (OSError, EOFError, zlib.error) as problem:
-            data, self.failure = b"", f"the rest cannot be read: {problem}"
-        if self._decoder is None:
-            wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8")(_LATIN_1)
-            self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
-        self._ended = not data
-        block = self._decoder.decode(data, self._ended).replace("\ufeff", "")
-        return _COLOUR.sub("", block) if "\x1b" in block else block
+        while len(self.buffer) < size and (block := self._text.read(_BLOCK)):
+            self._progress()
+            block = _COLOUR.sub("", block + self._text.readline(_BLOCK)).replace("\ufeff", "")
+            self.buffer += _MARKUP.sub("\n", self._last + block)[1:]
+            self._last = block[-1:] or self._last
+        return len(self.buffer) >= size
 
     def consume(self, size: int) -> None:
         self.line += self.buffer.count("\n", 0, size)
         self.buffer = self.buffer[size:]
 
     def records(self, separator: re.Pattern[str]) -> Iterator[tuple[int, str, str]]:
-        return itertools.chain.from_iterable(self.batches(separator))
-
-    def batches(self, separator: re.Pattern[str]) -> Iterator[list[tuple[int, str, str]]]:
         """Each record's first line number, its text, and the separator that ended it, if any.
 
-        Every line of a record comes with a newline before it. `separator` is one group, which
-        starts at such a newline too.
+        Every line of a record comes with a newline before it. So does a separator.
         """
         self.buffer, more = "\n" + self.buffer, True
         while more:
-            more = self.fill(len(self.buffer) + _BLOCK)
-            parts = separator.split(self.buffer if more else self.buffer.removesuffix("\n") + "\n")
-            if more:
-                self.buffer = parts.pop()
-            else:
-                parts[-1:] = parts[-1][:-1], ""
-            batch: list[tuple[int, str, str]] = []
-            for record, ending in zip(parts[::2], parts[1::2]):
-                if len(record) > MAX_RECORD:
-                    self.failure, more = too_large(self.line), False
+            more, start = self.fill(len(self.buffer) + _BLOCK), 0
+            if not more and not self.failure:
+                self.buffer = self.buffer.removesuffix("\n") + "\n"
+            for end in separator.finditer(self.buffer):
+                if end.start() - start > MAX_RECORD:
                     break
-                if self.failure and not ending and record.strip():
-                    self.damaged(self.line, "skipped the last record, which is cut off")
-                    break
-                batch.append((self.line, record, ending))
-                self.line += record.count("\n") + ending.count("\n")
-            yield batch
-            if more and len(self.buffer) > MAX_RECORD:
-                self.failure, more = too_large(self.line), False
+                yield self.line, self.buffer[start : end.start()], end[0]
+                self.line += self.buffer.count("\n", start, end.end())
+                start = end.end()
+            self.buffer = self.buffer[start:]
+            self.consume(max(0, self.buffer.rfind("\n")) if self.buffer.isspace() else 0)
+            if len(self.buffer) > MAX_RECORD:
+                self.failure, self.buffer, more = too_large(self.line), "", False
+        if self.failure and self.buffer.strip():
+            self.damaged(self.line, "skipped the last record, which is cut off")
+        else:
+            yield self.line, self.buffer[:-1], ""
+
+    def batches(self, separator: re.Pattern[str]) -> Iterator[list[tuple[int, str, str]]]:
+        return ([record] for record in self.records(separator))
 
     def place(self, line: int) -> str:
         return f"{self.name}:{line}"
@@ -133,10 +126,8 @@ class Source:
 
 
 def too_large(line: int) -> str:
-    return (
-        f"the record at line {line} is over the limit of {MAX_RECORD // 10**6} MB, so reading "
-        "stopped there. Remove it, or export fewer attributes"
-    )
+    limit = f"the record at line {line} is over the limit of {MAX_RECORD // 10**6} MB"
+    return f"{limit}, so reading stopped there. Remove it, or export fewer attributes"
 
 
 def quoted(words: object) -> str:

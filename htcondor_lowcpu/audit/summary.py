@@ -11,19 +11,20 @@ from .comparison import Comparison
 from .findings import FAULTS, NAMES, UNCHECKED, Finding, Job
 from .listing import UNKNOWN, colour, hours, job_table, run_table
 
+_NO_JOBS = "No jobs were read."
 _ALL_JOBS_UP_TO, _WORST_JOBS, _NODES = 20, 10, 10
 
 
 class _Stake:
     def __init__(self) -> None:
-        self.jobs = 0
+        self.jobs = self._last_job = 0
         self.seconds: float | None = None
 
-    def add(self, found: list[Finding]) -> None:
-        self.jobs += 1
-        for finding in found:
-            if finding.seconds_at_stake is not None:
-                self.seconds = (self.seconds or 0) + finding.seconds_at_stake
+    def add(self, job: int, finding: Finding) -> None:
+        """A job counts once, though several of its runs may have the finding."""
+        self.jobs, self._last_job = self.jobs + (job != self._last_job), job
+        if finding.seconds_at_stake is not None:
+            self.seconds = (self.seconds or 0) + finding.seconds_at_stake
 
 
 class Summary:
@@ -40,17 +41,13 @@ class Summary:
 
     def add(self, job: Job) -> None:
         self._jobs += 1
-        if job.cpu_seconds is None:
-            self._unknown += 1
-        else:
-            self._cpu += job.cpu_seconds
+        self._unknown += job.cpu_seconds is None
+        self._cpu += job.cpu_seconds or 0
+        self._clean += not job.findings
         if self._jobs <= _ALL_JOBS_UP_TO:
             self._first.append(job)
         gap = self._comparison.add(job) if job.measured else 0.0
-        if job.findings:
-            self._add_findings(job)
-        else:
-            self._clean += 1
+        self._add_findings(job)
         stakes = [f.seconds_at_stake or 0 for f in job.findings if f.name != UNCHECKED]
         if stakes or gap:
             faulty = any(finding.name in FAULTS for finding in job.findings)
@@ -60,19 +57,12 @@ class Summary:
 
     def _add_findings(self, job: Job) -> None:
         hosts = {id(finding): run.host for run in job.runs for finding in run.findings}
-        by_name: dict[str, list[Finding]] = {}
-        by_node: dict[tuple[str, str], list[Finding]] = {}
         for finding in job.findings:
-            by_name.setdefault(finding.name, []).append(finding)
+            self._by_name[finding.name].add(self._jobs, finding)
             if finding.name != UNCHECKED:
                 host = hosts.get(id(finding), job.host) or UNKNOWN
-                by_node.setdefault((host, finding.name), []).append(finding)
-        for name, found in by_name.items():
-            self._by_name[name].add(found)
-        for node, found in by_node.items():
-            self._by_node[node].add(found)
-        for advice in {finding[:2] for finding in job.findings}:
-            self._advice[advice] += 1
+                self._by_node[host, finding.name].add(self._jobs, finding)
+        self._advice.update({finding[:2] for finding in job.findings})
 
     def render(self, damaged: int) -> str:
         return "\n\n".join(filter(None, self._sections(damaged)))
@@ -96,13 +86,9 @@ class Summary:
             yield f"{shown}--csv and --json list every job, and --csv --runs every run of a log."
 
     def _headline(self, damaged: int) -> str:
-        words = "No jobs were read."
-        if self._jobs:
-            others = self._jobs - self._faulty - self._clean
-            words = (
-                f"{text.count(self._jobs, 'job')}: {self._faulty:,} with faults, {others:,} with "
-                f"other findings, {self._clean:,} clean."
-            )
+        others = self._jobs - self._faulty - self._clean
+        words = f"{text.count(self._jobs, 'job')}: {self._faulty:,} with faults, {others:,} with "
+        words = f"{words}other findings, {self._clean:,} clean." if self._jobs else _NO_JOBS
         if self._jobs > self._unknown:
             words += f" CPU to believe: {hours(self._cpu)} core-hours"
             unknown = text.count(self._unknown, "job")
@@ -113,10 +99,8 @@ class Summary:
 
     def _finding_table(self) -> str:
         names = sorted(self._by_name, key=NAMES.index)
-        rows = [
-            (name, f"{self._by_name[name].jobs:,}", hours(self._by_name[name].seconds))
-            for name in names
-        ]
+        stakes = map(self._by_name.__getitem__, names)
+        rows = [(name, f"{s.jobs:,}", hours(s.seconds)) for name, s in zip(names, stakes)]
         colours = [colour([name]) for name in names]
         return terminal.table(("FINDING", "JOBS", "CORE-HOURS AT STAKE"), rows, (1, 2), colours)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import sqlite3
 import stat
 import sys
 from collections.abc import Callable, Iterator
@@ -29,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="*",
         metavar="FILE",
-        help="a history file, an event log, a CSV export, or output of condor_history or condor_q "
-        "with -long, -json, -jsonl or -af:h; may be gzipped; - is standard input",
+        help="a job or epoch history, an event log, a CSV export, or output of condor_history or "
+        "condor_q with -long, -json, -xml or -af:h; may be gzipped; - is standard input",
     )
     parser.add_argument("--csv", "-csv", action="store_true", help="print CSV, a row per job")
     parser.add_argument(
@@ -106,6 +107,8 @@ def _measurements(paths: list[str]) -> Measurements:
         return Measurements(read_records(paths, terminal.warn))
     except HistoryError as problem:
         raise CommandError(str(problem)) from None
+    except sqlite3.Error as problem:
+        raise CommandError(f"cannot index the run histories in TMPDIR: {problem}") from None
 
 
 def _piped() -> bool:

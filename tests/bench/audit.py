@@ -104,14 +104,14 @@ def main():
         print("  {:15} {cpu:6.1f} s CPU {wall:6.1f} s wall {mb:5.0f} MB".format(name, **result))
     summary, lines, theirs = results.values()
     ratios = {
-        "CPU time of audit over condor_history's": summary["cpu"] / theirs["cpu"],
-        "CPU time of audit --json over condor_history's": lines["cpu"] / theirs["cpu"],
-        f"peak memory over {TARGET_MB} MB": max(summary["mb"], lines["mb"]) / TARGET_MB,
-        "CPU time a job over that at an eighth of the size": (
+        "CPU time of audit over condor_history's (target 2)": summary["cpu"] / theirs["cpu"],
+        "CPU time of audit --json over the same (target 2)": lines["cpu"] / theirs["cpu"],
+        f"peak memory over {TARGET_MB} MB (target 1)": max(summary["mb"], lines["mb"]) / TARGET_MB,
+        "CPU time a job over that at an eighth of the size (about 1)": (
             summary["cpu"] / jobs / (small["cpu"] / few)
         ),
     }
-    print("Ratios; each target is 1 or less, and the last about 1:")
+    print("Ratios:")
     for name, ratio in ratios.items():
         print(f"  {ratio:5.2f}  {name}")
 

@@ -17,6 +17,9 @@ STARTER_INITIAL_UPDATE_INTERVAL = 1
 STARTER_UPDATE_INTERVAL = 1
 SHADOW_QUEUE_UPDATE_INTERVAL = 1
 PID_SNAPSHOT_INTERVAL = 1
+JOB_EPOCH_HISTORY = $(SPOOL)/epoch_history
+EVENT_LOG = $(LOG)/EventLog
+EVENT_LOG_FORMAT_OPTIONS = XML
 """
 COLUMNS = (
     "ClusterId ProcId Owner NumJobStarts NumShadowStarts RemoteUserCpu RemoteSysCpu "
@@ -91,6 +94,10 @@ def test_the_monitor_sides_with_the_audit_against_htcondors_total(scene):
         f"condor_history -af:h {COLUMNS}",
         f"condor_history -af:ht {COLUMNS}",
         f"condor_history -af:jh, {COLUMNS.split(maxsplit=2)[2]}",
+        f"condor_history -af:lj {COLUMNS.split(maxsplit=2)[2]}",
+        f"(echo condor_history -af {COLUMNS}; condor_history -af {COLUMNS})",
+        "condor_history -long | grep -E '^(ClusterId|ProcId|Num|.*Remote|Activation)'",
+        "condor_history -xml",
         f"cat {LOG}",
     ],
     ids=lambda source: "".join(source.split()[:2]),
@@ -111,6 +118,16 @@ def test_the_log_shows_one_run_with_its_checkpoints(scene):
     (run,) = job["runs"]
     assert (run["host"], run["checkpoints"], run["ended"]) == ("ep.test", 2, "exited 0")
     assert job["measured_runs"] == 1
+
+
+@pytest.mark.parametrize("knob", ["JOB_EPOCH_HISTORY", "EVENT_LOG"])
+def test_epochs_and_an_xml_log_give_the_text_logs_runs(scene, knob):
+    _, expected = audit(scene.pool, f"condor_lowcpu audit --json {LOG}")
+    _, jobs = audit(scene.pool, f"condor_lowcpu audit --json $(condor_config_val {knob})")
+    for name, job in expected.items():
+        (run,), (other,) = job["runs"], jobs[name]["runs"]
+        assert (other["host"], other["cpu_seconds"]) == (run["host"], run["cpu_seconds"])
+        assert other["wall_seconds"] == pytest.approx(run["wall_seconds"], abs=SLACK)
 
 
 def test_a_job_that_has_just_started_is_not_judged(scene):

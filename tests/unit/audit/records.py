@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from datetime import datetime, timedelta
+from xml.sax.saxutils import escape
 
 HOUR = 3600
 EPOCH = datetime(2025, 6, 2, 8)
@@ -56,6 +57,25 @@ def json_lines(*ads):
     return "".join(json.dumps(ad, ensure_ascii=False) + "\n" for ad in ads)
 
 
+def xml(*ads):
+    def element(value):
+        if isinstance(value, bool):
+            return f'<b v="{"ft"[value]}"/>'
+        tag = {int: "i", float: "r", str: "s"}[type(value)]
+        return f"<{tag}>{escape(str(value))}</{tag}>"
+
+    bodies = ("".join(f'    <a n="{n}">{element(v)}</a>\n' for n, v in ad.items()) for ad in ads)
+    return "".join(f"<c>\n{body}</c>\n" for body in bodies)
+
+
+def labelled(*ads):
+    return "".join(" ".join(f"{n} = {v}" for n, v in ad.items()) + "\n" for ad in ads)
+
+
+def grepped(*ads):
+    return long_form(*ads).replace("\n\n", "\n")
+
+
 def _rows(ads, missing):
     names = list({name: None for ad in ads for name in ad})
     return [names, *([str(ad.get(name, missing)) for name in names] for ad in ads)]
@@ -78,10 +98,14 @@ def _usage(seconds, label):
     return f"\t\tUsr {days} {clock}, Sys 0 00:00:00  -  {label} Usage\n"
 
 
-def _resources(usage):
+def _resources(usage, cores=1, gpu=None):
     return (
         "\tPartitionable Resources :    Usage  Request Allocated\n"
-        f"\t   Cpus                 : {usage:>8}        1         1\n"
+        f"\t   Cpus                 : {usage:>8} {cores:>8} {cores:>9}\n"
+    ) + (
+        f'\t   GPUs                 : {gpu:>8}        1         1 "GPU-5e"\n'
+        if gpu is not None
+        else ""
     )
 
 
@@ -124,10 +148,10 @@ class Log:
             at, 4, f"Job was evicted.\n\t(0) CPU times\n{usages}{sent}{_resources(usage)}"
         )
 
-    def terminate(self, at, cpu, total=None, usage=""):
+    def terminate(self, at, cpu, total=None, usage="", **slot):
         body = "Job terminated.\n\t(1) Normal termination (return value 0)\n"
         body += _usage(cpu, "Run Remote") + _usage(0, "Run Local")
         body += _usage(cpu if total is None else total, "Total Remote") + _usage(0, "Total Local")
         for scope in "Run", "Total":
             body += f"\t0  -  {scope} Bytes Sent By Job\n\t0  -  {scope} Bytes Received By Job\n"
-        return self.event(at, 5, body + _resources(usage))
+        return self.event(at, 5, body + _resources(usage, **slot))

@@ -5,7 +5,9 @@ from datetime import datetime
 
 import pytest
 
-from .records import HOUR, Log
+from htcondor_lowcpu import ads
+
+from .records import HOUR, Log, json_lines, xml
 
 
 def runs(job, *fields):
@@ -68,6 +70,24 @@ CASES = {
     "lost at termination": (Log().execute(0).terminate(HOUR, 0, usage=31.38), None, ["lost-cpu"]),
     "lost at eviction": (Log().execute(0).evict(HOUR, 0, usage=31.38), None, ["lost-cpu"]),
     "only in the total": (Log().execute(0).terminate(HOUR, 0, 3000), 3000, ["lost-cpu"]),
+    "nearly lost": (Log().execute(0).terminate(HOUR, 3, usage=15.8), None, ["lost-cpu"]),
+    "nearly all in the total": (Log().execute(0).terminate(HOUR, 2, 3000), 3000, ["lost-cpu"]),
+    "stale sample": (Log().execute(0).evict(50 * HOUR, 0, usage=0.08), 0, ["idle"]),
+    "over its slot": (
+        Log().execute(0).terminate(HOUR, 7 * HOUR, usage=3.9, cores=4),
+        7 * HOUR,
+        ["suspect-cpu"],
+    ),
+    "many cores, idle": (Log().execute(0).terminate(HOUR, 180, cores=32), 180, ["idle"]),
+    "busy GPU": (Log().execute(0).terminate(HOUR, 9, usage=0, gpu=0.9), 9, []),
+    "idle GPU": (Log().execute(0).terminate(HOUR, 9, usage=0, gpu=0), 9, ["idle"]),
+    "GPU with no usage": (Log().execute(0).terminate(HOUR, 9, gpu=""), 9, ["idle"]),
+    "worked, then hung": (Log().execute(0).evict(40 * HOUR, HOUR, usage=0), HOUR, ["idle"]),
+    "DAGMan": (
+        Log().event(0, 1, "Job executing on host: <192.0.2.1:9618>\n").terminate(9 * HOUR, 4),
+        4,
+        [],
+    ),
     "mismatch": (Log().execute(0).terminate(265, 5639, usage=3.61), 5639, ["usage-mismatch"]),
     "blank usage cell": (Log().execute(0).terminate(HOUR, 8 * HOUR), 8 * HOUR, []),
     "impossible": (Log().execute(0).terminate(HOUR, 10**9), None, ["impossible"]),
@@ -169,3 +189,37 @@ def test_a_log_in_json(audit):
         "3.1",
         [("n1", 70, 68)],
     )
+
+
+def test_the_last_upload_before_an_exit_is_no_checkpoint_however_late_the_exit(audit):
+    exited = Log(1).execute(0).upload(500).upload(900).terminate(1100, 880)
+    evicted = Log(2).execute(0).upload(500).upload(900).evict(1100, 880)
+    assert [runs(job, "checkpoints") for job in audit(exited, evicted).jobs] == [[(1,)], [(2,)]]
+
+
+def test_a_job_that_never_ran_has_an_empty_list_of_runs(audit):
+    assert audit(Log().event(9, 9, "Job was aborted.\n")).job["runs"] == []
+
+
+def test_the_last_start_is_given_apart(audit):
+    job = audit(
+        Log().execute(0).evict(900, 3400).execute(1000).terminate(1300, 0, 3400, cores=4)
+    ).job
+    assert (job["earlier_wall_seconds"], job["last_wall_seconds"]) == (900, 300)
+    assert job["requested_share"] == pytest.approx(3400 / 1200 / 4, abs=1e-4)
+    assert "RemoteWallClockTime" not in job["details"][0]["advice"]
+
+
+@pytest.mark.parametrize("form", [json_lines, xml])
+def test_htcondors_own_reading_of_a_log_gives_the_same_answer(audit, tmp_path, form):
+    log = Log().execute(0).upload(300).evict(900, 850).execute(1000, "n2").upload(1500)
+    log.upload(4000).terminate(4030, 5, 855, usage=0, cores=8)
+    (tmp_path / "log").write_text(str(log))
+    with ads.htcondor().JobEventLog(str(tmp_path / "log")) as theirs:
+        events = [{name: event[name] for name in event.keys()} for event in theirs.events(0)]  # noqa: SIM118
+    plain = [{n: v for n, v in e.items() if type(v) in (bool, int, float, str)} for e in events]
+    ours, converted = audit(log, form(*plain)).jobs
+    for run in converted["runs"]:
+        run["started"] = run["started"].replace("T", " ")
+    assert len(ours["runs"]) == 2
+    assert {**converted, "source": ""} == {**ours, "source": ""}

@@ -39,6 +39,8 @@ FORMS = {
     "csv": records.spreadsheet,
     "semicolons": functools.partial(records.spreadsheet, delimiter=";"),
     "tabs": functools.partial(records.spreadsheet, delimiter="\t"),
+    "xml": records.xml,
+    "labelled": records.labelled,
     "log": lambda *_: LOG,
 }
 PROMPT = "[alice@ap ~]$ condor_history -af:h ClusterId ProcId RemoteUserCpu\n"
@@ -51,6 +53,8 @@ HABITS = {
     "double spaced": lambda text: "\n" + text.replace("\n", "\n\n"),
     "indented": lambda text: "  " + text.replace("\n", " \n  "),
     "no last newline": lambda text: text.rstrip("\n"),
+    "quoted in a reply": lambda text: "> > " + text.replace("\n", "\n> > "),
+    "fenced": lambda text: "```text\n" + text.rstrip("\n") + "\n```\n",
     "prompt": lambda text: PROMPT + text,
 }
 
@@ -226,6 +230,10 @@ def test_hundreds_of_damaged_records_make_few_lines(audit):
         ("[\n  ClusterId = 1;\n  ProcId = 0;\n]\n", "new ClassAd syntax"),
         ('Name = "slot1"\nMemory = 5\n\n', "neither ClusterId nor RemoteUserCpu"),
         ('{"version":1,"state_seconds":{}}\n', "--measured"),
+        ("NAME CPU_TIME\n7.0 0+01:00:00\n", "print format"),
+        ("Job      Host            Start Time  Evict Time\n7.0 n1 6/2 08:00\n", "condor_userlog"),
+        ("06/02/25 08:00:00 (7.0) (311): Job 7.0 exited with status 0\n", "a daemon's log"),
+        ("2025-06-02 08:00:00.120 (pid:9) Shadow pid 31 for job 7.0\n", "a daemon's log"),
         (b"PK\x03\x04\0\0", "save it as CSV"),
         (b"\x7fELF\0\0", "not text"),
         ("Dear all,\n", "neither job ads nor job events"),

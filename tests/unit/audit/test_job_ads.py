@@ -2,6 +2,7 @@
 
 import pytest
 
+from . import records
 from .records import HOUR, history, job_ad
 
 
@@ -74,7 +75,12 @@ def test_cpus_usage_against_the_counters(judge, usage, cpu, wall, believed, find
 
 
 RERUN = {"NumJobStarts": 2, "NumShadowStarts": 2, "LastRemoteWallClockTime": 1000}
+RECONNECTED = {**RERUN, "cpu": 900, "CumulativeRemoteUserCpu": 3000, "NumJobReconnects": 1}
 RUNNING = {"JobStatus": 2, "wall": 0, "ShadowBday": 1_700_000_000}
+STARTED = {"JobStatus": 2, "wall": 0, "JobCurrentStartDate": 1_700_000_000}
+DAY = 24 * HOUR
+REMOVED = {"JobStatus": 3, "wall": 2 * DAY}
+FORMS = [records.json_array, records.xml, records.autoformat, records.spreadsheet, records.labelled]
 CASES = {
     "clean": ({"CpusUsage": 0.9}, 3000, []),
     "failed input transfer": ({"NumShadowStarts": 3}, 3000, []),
@@ -126,10 +132,11 @@ CASES = {
     "old version": ({"CumulativeRemoteUserCpu": None, "CumulativeRemoteSysCpu": None}, 3000, []),
     "old version, rerun": ({**RERUN, "CumulativeRemoteUserCpu": None}, 3000, ["unchecked"]),
     "rerun and reconnected": (
-        {**RERUN, "cpu": 900, "CumulativeRemoteUserCpu": 3000, "NumJobReconnects": 1},
+        {**RECONNECTED, "NumShadowStarts": 3},
         3000,
         ["unchecked"],
     ),
+    "rerun, and only the network dropped": (RECONNECTED, 3000, []),
     "starts unknown": (
         {"NumJobStarts": None, "NumShadowStarts": 2, "RemoteUserCpu": 9},
         3000,
@@ -148,6 +155,67 @@ CASES = {
     "first counts": ({**RUNNING, "cpu": 9, "ServerTime": 1_700_000_600}, 9, ["unchecked"]),
     "running for hours": ({**RUNNING, "cpu": 7000, "ServerTime": 1_700_007_200}, 7000, []),
     "hung for hours": ({**RUNNING, "cpu": 2, "ServerTime": 1_700_007_200}, 2, ["idle"]),
+    "hung, with no ShadowBday": ({**STARTED, "cpu": 20, "ServerTime": 1_700_070_000}, 20, ["idle"]),
+    "hung, with no JobStatus": (
+        {**STARTED, "JobStatus": None, "cpu": 20, "ServerTime": 1_700_070_000},
+        20,
+        ["idle"],
+    ),
+    "more than its machine": (
+        {"cpu": 90 * HOUR, "MachineAttrDetectedCpus0": 48},
+        None,
+        ["impossible"],
+    ),
+    "all of its machine": ({"cpu": 48 * HOUR, "MachineAttrDetectedCpus0": 48}, 48 * HOUR, []),
+    "more than its pilot": (
+        {"cpu": 20 * HOUR, "MachineAttrTotalCpus0": 8},
+        20 * HOUR,
+        ["suspect-cpu"],
+    ),
+    "more than a slot that it kept to": (
+        {"cpu": 6 * HOUR, "RequestCpus": 4, "CpusUsage": 3.9},
+        6 * HOUR,
+        ["suspect-cpu"],
+    ),
+    "really more than its slot": (
+        {"cpu": 6 * HOUR, "RequestCpus": 4, "CpusUsage": 5.9},
+        6 * HOUR,
+        [],
+    ),
+    "last start more than its machine": (
+        {**RERUN, "cpu": 90_000, "CumulativeRemoteUserCpu": 92_000, "MachineAttrDetectedCpus0": 8},
+        2000,
+        ["impossible"],
+    ),
+    "a killed shadow's wall time proves no excess": (
+        {"cpu": 6000, "CpusUsage": 1.0, "NumShadowStarts": 2},
+        6000,
+        [],
+    ),
+    "nearly lost": ({"cpu": 4, "CpusUsage": 15.5, "RequestCpus": 16}, None, ["lost-cpu"]),
+    "nearly reset": (
+        {"cpu": 2, "CumulativeRemoteUserCpu": 3000, "NumShadowStarts": 2},
+        3000,
+        ["lost-cpu"],
+    ),
+    "waited, then worked": ({"cpu": 300, "wall": DAY, "CpusUsage": 1.0}, 300, ["usage-mismatch"]),
+    "sample from start-up": ({**REMOVED, "cpu": 0, "CpusUsage": 0.1}, 0, ["idle"]),
+    "stale sample of real work": ({**REMOVED, "cpu": 300, "CpusUsage": 1.0}, 300, ["idle"]),
+    "DAGMan with some CPU": ({"JobUniverse": 7, "cpu": 9}, 9, []),
+    "DAGMan by its command": ({"JobUniverse": None, "Cmd": "/bin/condor_dagman", "cpu": 9}, 9, []),
+    "busy GPU": ({"cpu": 9, "GPUsAverageUsage": 0.8}, 9, []),
+    "idle GPU": ({"cpu": 9, "GPUsAverageUsage": 0.0}, 9, ["idle"]),
+    "under 1% of many cores": ({"cpu": 1100, "RequestCpus": 32}, 1100, ["idle"]),
+    "one core of many": ({"cpu": 3500, "RequestCpus": 32}, 3500, []),
+    "a request that is no number": ({"RequestCpus": "many"}, 3000, []),
+    "worked, then hung": ({**REMOVED, "cpu": 2 * HOUR, "CpusUsage": 0.0}, 2 * HOUR, ["idle"]),
+    "slow to its last sample": ({**REMOVED, "cpu": 2 * HOUR, "CpusUsage": 0.04}, 2 * HOUR, []),
+    "busy until removed": (
+        {**REMOVED, "cpu": 2 * DAY, "CpusUsage": 0.0},
+        2 * DAY,
+        ["usage-mismatch"],
+    ),
+    "slow, and finished": ({"cpu": 900, "wall": 5 * HOUR, "CpusUsage": 0.0}, 900, []),
 }
 
 
@@ -162,3 +230,64 @@ def test_case(judge, case):
 def test_of_an_attribute_listed_twice_the_last_counts(audit):
     result = audit("RemoteUserCpu = 1.0\nProcId = -1\nClusterId = 12\n" + history(job_ad()))
     assert (result.answers, result.err) == ([("12.0", 3000, [])], "")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_each_case_the_same_answer(audit, form):
+    cases = [case for name, case in CASES.items() if name != "other spelling"]  # A second column.
+    result = audit(form(*(job_ad(**attributes) for attributes, *_ in cases)))
+    assert list(map(verdict, result.jobs)) == [case[1:] for case in cases]
+
+
+def test_an_idle_last_start_is_not_charged_with_the_earlier_ones(audit):
+    ad = job_ad(cpu=4, wall=9000, CumulativeRemoteUserCpu=15_300, RequestCpus=2, **RERUN)
+    job = audit(history(ad)).job
+    assert job["findings"] == ["idle"]
+    assert "RemoteWallClockTime" not in job["details"][0]["advice"]
+    names = "last_wall_seconds", "earlier_wall_seconds", "requested_cores", "requested_share"
+    assert [job[name] for name in names] == [1000, 8000, 2, 0.85]
+    heading, row = audit(history(ad), options=["--csv"]).out.splitlines()
+    assert heading.endswith(",".join(names)) and row.endswith(",1000,8000,2,0.85")
+
+
+def epoch(number, start, wall, cpu, total, **changes):
+    fields = {"JobStatus": 2, "NumJobStarts": number, "NumShadowStarts": number}
+    fields.update(JobCurrentStartDate=start, EpochWriteDate=start + wall, EpochAdType="EPOCH")
+    return job_ad(cpu=cpu, wall=0, CumulativeRemoteUserCpu=total, **{**fields, **changes})
+
+
+EPOCHS = [
+    {"ClusterId": 12, "ProcId": 0, "EpochAdType": "SPAWN", "EpochWriteDate": 1000},
+    epoch(1, 1000, 9000, 3, 3),
+    epoch(1, 2000, 500, 450, 450, cluster=13),
+    epoch(2, 20_000, 600, 500, 503, EpochAdType="CHECKPOINT"),
+    epoch(2, 20_000, 2000, 1900, 1903),
+]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+@pytest.mark.parametrize("form", [history, records.long_form, *FORMS])
+def test_an_epoch_history_bills_each_second_once(audit, form, order):
+    result = audit(form(*EPOCHS[::order]))
+    assert (sorted(result.answers), result.err) == (
+        [("12.0", 1903, ["idle"]), ("13.0", 450, [])],
+        "",
+    )
+    (job,) = (job for job in result.jobs if job["job"] == "12.0")
+    assert [(run["wall_seconds"], run["findings"]) for run in job["runs"]] == [
+        (9000, ["idle"]),
+        (2000, []),
+    ]
+
+
+def test_an_older_epoch_history_is_known_by_its_banners(audit):
+    text = history(epoch(1, 1000, 0, 450, 450, EpochAdType=None, EpochWriteDate=None))
+    banner = '*** ClusterId=12 ProcId=0 RunInstanceId=0 Owner="alice" CurrentTime=1500\n'
+    job = audit(text.partition("***")[0] + banner).job
+    assert (*verdict(job), job["wall_seconds"]) == (450, [], 500)
+
+
+def test_two_shadows_of_one_start_are_one_run(audit):
+    second = epoch(1, 1000, 900, 800, 1100, NumShadowStarts=2, NumJobReconnects=1)
+    result = audit(history(epoch(1, 1000, 350, 300, 300), second))
+    assert result.answers == [("12.0", 800, ["double-counted"])]

@@ -1,0 +1,62 @@
+"""From job ads to jobs. An epoch history has an ad for each run, so those are put together."""
+
+from __future__ import annotations
+
+import time
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+
+from . import attributes, findings, job_ads, logged_jobs
+from .attributes import Values
+from .events import EXECUTE, Event
+from .findings import Job
+from .runs import LoggedJob, LoggedRun
+from .source import Source
+
+_ORDER = ("NumJobStarts", "RunInstanceID", "EpochWriteDate")
+_KEPT_JOBS = 10_000  # Nothing marks a job's last run. Runs that lie further apart make two rows.
+
+
+def jobs(source: Source, ads: Iterable[tuple[int, Values]]) -> Iterator[Job]:
+    waiting: OrderedDict[object, tuple[int, dict[float, Values]]] = OrderedDict()
+    for line, ad in ads:
+        kind, counted = ad.get("EpochAdType"), ad.get("RemoteUserCpu")
+        if not kind and not attributes.is_job(ad):
+            source.damaged(line, "skipped a record with neither ClusterId nor RemoteUserCpu")
+        elif not (kind or ad.get("EpochWriteDate")) and ad.get("RunInstanceID") is None:
+            yield job_ads.judge(ad, source.place(line))
+        elif kind.upper() == "EPOCH" if kind else counted is not None:
+            key = ad.get("GlobalJobId") or job_ads.job_id(ad) or line
+            starts = waiting.setdefault(key, (line, {}))[1]
+            waiting.move_to_end(key)
+            # Each shadow writes an ad. One that reconnected has the CPU of the whole start.
+            number = next((ad[name] for name in _ORDER if ad.get(name) is not None), line)
+            if (counted or 0) >= (starts.get(number, {}).get("RemoteUserCpu") or 0):
+                starts[number] = ad
+            if len(waiting) > _KEPT_JOBS:
+                yield _job(source, *waiting.popitem(last=False)[1])
+    yield from (_job(source, *each) for each in waiting.values())
+
+
+def _job(source: Source, line: int, starts: dict[float, Values]) -> Job:
+    last = starts[max(starts)]
+    job = LoggedJob("", line, len(starts) >= (last.get("NumJobStarts") or 0))
+    job.runs = [_run(starts[number]) for number in sorted(starts)]
+    job.total = job_ads.cpu_of(last, "CumulativeRemote")
+    job.parallel = last.get("JobUniverse") in job_ads.PARALLEL
+    return logged_jobs.judge(job, source.place(line))._replace(
+        id=job_ads.job_id(last), owner=last.get("Owner"), global_id=last.get("GlobalJobId")
+    )
+
+
+def _run(ad: Values) -> LoggedRun:
+    """Its JobStatus is 2, and its RemoteWallClockTime lacks the run itself."""
+    cpu, start = job_ads.cpu_of(ad, "Remote"), ad.get("JobCurrentStartDate") or ad.get("ShadowBday")
+    wall = job_ads.duration(ad.get("ActivationDuration")) or job_ads.running_for(ad)
+    stamp = time.strftime("%FT%TZ", time.gmtime(start)) if start and 0 < start < 1e11 else ""
+    begun = Event(0, EXECUTE, "", 0, stamp, {}) if cpu or ad.get("NumJobStarts") != 0 else None
+    host = findings.machine(ad.get("RemoteHost") or ad.get("LastRemoteHost"))
+    run = LoggedRun(begun, host, wall, "not recorded", cpu, ad.get("CpusUsage"))
+    run.reconnects, run.slot = job_ads.new_shadow(ad), job_ads.slot_of(ad)
+    run.suspended = job_ads.duration(ad.get("CumulativeSuspensionTime")) or 0
+    return run

@@ -1,0 +1,80 @@
+"""What names a table's columns: its heading, a print format, or the -af command above it."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Optional
+
+from .attributes import known
+from .source import MAX_RECORD
+
+SPACES = " "
+Labels = dict[str, Optional[str]]  # The attribute under each heading of a print format.
+DEFINITION = re.compile(r"""^[ \t]*(\S.{0,200}?)[ \t]+AS[ \t]+("[^"]*"|'[^']*'|\S+)(.*)""", re.M)
+_COMMAND = re.compile(r"condor_(?:history|q)\b|(?:^|\s)-(?:af|autoformat)\b", re.I)
+_BARE_AF = re.compile(r"(?:^|\s)-(?:af|autoformat)(:[^\shln]*)?(?!\S)(?!.*\b(?:awk|cut)\b)(.*)")
+_ARGUMENT = re.compile(r"""'[^']*'|"[^"]*"|[^\s\\`]+""")
+_NAMES = re.compile(r"\s*(?:[A-Z]\w+\s+)*([A-Z]\w+)(?:\s+[-|\\].*)?\s*")
+_WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
+
+
+class Heading(NamedTuple):
+    names: list[str | None]
+    delimiter: str
+    places: list[int]  # Where each column after the first starts in the heading line.
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter == SPACES:
+        return [word.strip('"') for word in _WORD.findall(line)]
+    csv.field_size_limit(3 * MAX_RECORD)
+    line = line.replace("\n", " ").replace("\0", "\ufffd")  # The csv module can refuse either.
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def labels_in(text: str) -> Labels:
+    """Those of a print format that was pasted above or below its table."""
+    start = re.search(r"\n[ \t]*SELECT\b", "\n" + text)
+    columns = DEFINITION.findall(text[start.start() :][:10_000]) if start else []
+    return {h.strip("\"' "): "ID" if "JOB_ID" in rest else known(e) for e, h, rest in columns}
+
+
+def of(line: str, labels: Labels | None = None) -> Heading | None:
+    if len(line) > 100_000 or "\0" in line or (labels and DEFINITION.match(line)):
+        return None
+    if command := _BARE_AF.search(line):
+        flags, words = command[1] or "", _ARGUMENT.findall(re.split(r"\s[-|>]", command[2])[0])
+        delimiter = "\t" if "t" in flags else "," if "," in flags else SPACES
+        options = [Heading([*["ID"] * ("j" in flags), *map(known, words)], delimiter, [])]
+    elif _COMMAND.search(line):
+        return None
+    else:
+        for label in labels or ():
+            line = line.replace(label, label.replace(" ", "\1"))  # It is one word now.
+        named = {label.replace(" ", "\1"): name for label, name in (labels or {}).items()}
+        places = [word.start() for word in _WORD.finditer(line)][1:]
+        options = [
+            Heading([named.get(cell.strip(), known(cell)) for cell in split(line, d)], d, places)
+            for d in ("\t", ";", ",", "|", SPACES)
+        ]
+    best = max(options, key=lambda heading: len(set(heading.names) - {None}))
+    return best if len(set(best.names) - {None}) >= 2 else None
+
+
+def unwrapped(rows: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """A command that the shell or a mailer broke over several lines becomes one row."""
+    first, command = 0, ""
+    for line, row in rows:
+        more = command and _NAMES.fullmatch(row)  # Unless they repeat, as in a heading.
+        if (more and more[1] not in command.rpartition(" -a")[2].split()) or command.endswith("\\"):
+            command += " " + row.rstrip()
+            continue
+        if command:
+            yield first, command
+        first, command = line, row.rstrip() if _BARE_AF.search(row) else ""
+        if not command:
+            yield line, row
+    if command:
+        yield first, command
