@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import sys
@@ -67,15 +68,22 @@ def _width(cell: str) -> int:
 
 
 def warn(message: str) -> None:
-    clear = _CLEAR_LINE if sys.stderr.isatty() else ""
-    print(f"{clear}condor_lowcpu: {text.printable(message, 2000)}", file=sys.stderr)
+    clear = _CLEAR_LINE if sys.stderr and sys.stderr.isatty() else ""
+    _say(f"{clear}condor_lowcpu: {text.printable(message, 2000)}\n")
+
+
+def _say(words: str) -> None:
+    """A standard error that is full or closed must not cost the results."""
+    with contextlib.suppress(OSError, AttributeError):
+        sys.stderr.write(words)
+        sys.stderr.flush()
 
 
 class Progress:
     """A line on stderr, if that is a terminal, that is gone when the `with` block ends."""
 
     def __init__(self) -> None:
-        self._on = sys.stderr.isatty()
+        self._on = sys.stderr and sys.stderr.isatty()
         self._next = time.monotonic() + 0.3
 
     def __enter__(self) -> Progress:
@@ -83,10 +91,10 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         if self._on:
-            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+            _say(_CLEAR_LINE)
 
     def show(self, words: str) -> None:
         if self._on and time.monotonic() >= self._next:
             self._next = time.monotonic() + 0.2
             line = text.printable(words, shutil.get_terminal_size().columns - 1)
-            print(_CLEAR_LINE + line, end="", file=sys.stderr, flush=True)
+            _say(_CLEAR_LINE + line)

@@ -6,9 +6,10 @@ import argparse
 import importlib
 import io
 import os
+import signal
 import sys
 
-from .. import __version__, text
+from .. import __version__, terminal
 from .errors import UNABLE, CommandError
 
 # Each names a module here with `add_arguments(parser)` and `run(options) -> int`.
@@ -53,13 +54,17 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         words = (sys.argv[1:] if arguments is None else arguments) or ["help"]
         options = _parse([*words[1:2], "--help"] if words[0] == "help" else words)
+        if sys.stdout is None:
+            raise CommandError("standard output is closed; to discard it, add >/dev/null")
         status: int = options.run(options)
         sys.stdout.flush()
         return status
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except KeyboardInterrupt:
+    except KeyboardInterrupt:  # A shell stops its loop only for a command that dies of the signal.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        _drain()
+        signal.raise_signal(signal.SIGINT)
         return 130
     except CommandError as problem:
         return _fail(str(problem), problem.status)
@@ -68,8 +73,19 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail(f"{problem}: install {needed} for {sys.executable}", UNABLE)
     except OSError as problem:
         return _fail(str(problem), UNABLE)
+    finally:
+        _drain()
+
+
+def _drain() -> None:
+    """Python would try again at exit to write what cannot be written, and change the status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"condor_lowcpu: {text.printable(message, 2000)}", file=sys.stderr)
+    terminal.warn(message)
     return status

@@ -5,19 +5,20 @@ from __future__ import annotations
 import argparse
 import contextlib
 import datetime
-import functools
 import json
 import math
 import os
+import shutil
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from .. import quantities, terminal, text
 from ..config import Config, ToolError
 from ..history.ladder import LIMITS, WINDOWS
 from ..history.reader import HistoryError, read_records
 from ..history.writer import OLD_FILES
-from ..report import halves, page, plain
+from ..report import page, plain
 from ..report.runs import Runs
 from ..report.summary import Report, Totals
 from ..settings import Settings
@@ -70,8 +71,7 @@ def run(options: argparse.Namespace) -> int:
         terminal.warn(f"left out {text.count(report['duplicate_records'], 'repeated record')}")
     if options.html:
         try:
-            with open(options.html, "w", encoding="utf-8") as file:
-                file.write(page.render(report, options.top))
+            _write_page(options.html, page.render(report, options.top))
         except OSError as problem:
             raise CommandError(f"cannot write {options.html}: {problem.strerror}") from None
     print(json.dumps(report, indent=2) if options.json else plain.render(report, options.top))
@@ -81,23 +81,18 @@ def run(options: argparse.Namespace) -> int:
 def _read(paths: list[str], options: argparse.Namespace) -> Report:
     regular = "-" not in paths and all(map(os.path.isfile, paths))
     size = sum(map(os.path.getsize, paths)) if regular else 0
-    empty = functools.partial(
-        Totals, options.timeout, options.limit, options.top, options.since, options.all_runs
-    )
 
     def show(done: int) -> None:
         part = f"{min(done / size, 1):.0%}" if size else f"{runs.records:,} records"
         progress.show(f"Reading: {part}")
 
+    totals = Totals(options.timeout, options.limit, options.top, options.since, options.all_runs)
+    runs = Runs(read_records(paths, terminal.warn, show))
     with terminal.Progress() as progress:
-        large = size > halves.WORTHWHILE_BYTES and len(os.sched_getaffinity(0)) > 1
-        totals = halves.add_up(paths, empty, terminal.warn, show) if large else None
-        if totals is None:
-            totals, runs = empty(), Runs(read_records(paths, terminal.warn, show))
-            try:
-                totals.add(runs)
-            except HistoryError as problem:
-                raise CommandError(str(problem)) from None
+        try:
+            totals.add(runs)
+        except HistoryError as problem:
+            raise CommandError(str(problem)) from None
     return totals.report()
 
 
@@ -136,6 +131,22 @@ def _check_page(path: str) -> None:
                 f"--html would overwrite {path}, which is not a web page. "
                 "Give it the page to write: --html report.html"
             )
+
+
+def _write_page(path: str, html: str) -> None:
+    """The previous page stays until the new one is whole."""
+    if os.path.exists(path) and not os.path.isfile(path):  # Such as /dev/stdout.
+        Path(path).write_text(html, "utf-8")
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".lowcpu-{os.urandom(8).hex()}")
+    try:
+        draft.write_text(html, "utf-8")
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _one_of(

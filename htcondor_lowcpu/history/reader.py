@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import io
-import itertools
 import json
 import math
 import os
@@ -21,6 +20,7 @@ Record = dict[str, Any]
 _GZIP = b"\x1f"  # Its first byte, which is all that a pipe may offer at first.
 _OPENING = '{"version":'  # How the monitor begins every line.
 _LONGEST_LINE = 1 << 20
+_LONGEST_DAMAGE = 64  # In such lines. Past that it is no history, and may have no end.
 _MOST_WARNINGS = 5  # For one file. The rest are only counted.
 _MOST_FOREIGN_LINES = 100  # A file with no record among its first lines is something else.
 _PROGRESS_LINES = 2000
@@ -28,8 +28,9 @@ _HUGE = 1e11  # Over any real figure, and under the last time that has a date.
 
 _TEXTS = itemgetter("job", "global_job_id", "owner", "command", "machine", "slot")
 _FIGURES = itemgetter("cores", "start", "end", "wall_seconds", "stalled_seconds")
+_MAY_BE_NULL = itemgetter("source", "cut_short")
+_PROCESS_FIGURES = ("pid", "parent", "cpu_seconds", "memory_mb")
 _FLAGS = itemgetter("held", "would_hold", "joined_late")
-_FLAG_VALUES = set(itertools.product((True, False), repeat=3))
 _TORN = "it is torn or damaged"
 _UNUSABLE = "one of its fields has an impossible value"
 
@@ -88,10 +89,13 @@ def _lines(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> I
         data = gzip.GzipFile(fileobj=file)
     with io.TextIOWrapper(data, encoding="utf-8-sig", errors="replace") as lines:
         try:
+            pieces = 0
             while line := lines.readline(_LONGEST_LINE):
-                yield line
-                while len(line) == _LONGEST_LINE and line[-1] != "\n":
-                    line = lines.readline(_LONGEST_LINE)
+                if not pieces:
+                    yield line
+                elif pieces > _LONGEST_DAMAGE:
+                    raise HistoryError(f"{name} is not a run history: it has a line of over 64 MB")
+                pieces = 0 if line[-1] == "\n" else pieces + 1
         except EOFError:
             warn(f"{name}: the compressed data ends early, so records may be missing")
 
@@ -145,26 +149,32 @@ def _problem(record: Any) -> str:
     """
     try:
         version = record["version"]
-        if version != FORMAT_VERSION:
+        if version != FORMAT_VERSION or version is True:
             newer = type(version) is int and version > FORMAT_VERSION
             return f"its format version, {version}, needs a newer release" if newer else _UNUSABLE
-        rule, cpu = record["rule"], record["cpu_seconds"]
+        rule, cpu, processes = record["rule"], record["cpu_seconds"], record["processes"]
         figures = [*_FIGURES(record), *record["state_seconds"].values(), 0 if cpu is None else cpu]
         sound = min(figures) >= 0 and rule["timeout"] > 0 and rule["limit"] > 0
+        figures += rule["timeout"], rule["limit"]
+        lists = [processes]
         for window in record["windows"].values():
             figures += window["lowest"], window["cpu_after"]
+            lists.append(window["dips"])
             for mean, seconds, cpu_after, peak in window["dips"]:
                 figures += mean, seconds, cpu_after, peak
+        texts = [*_TEXTS(record), rule["origin"]]
+        texts += [each for each in (rule["waiver"], *_MAY_BE_NULL(record)) if each is not None]
+        for process in processes:
+            texts += process["name"], process["state"]
+            figures += [process.get(name, 0) for name in _PROCESS_FIGURES]
+            json.dumps(process, allow_nan=False)  # It is printed whole, with any later fields.
         # These two calls refuse anything but numbers, and anything but text.
         sound = sound and math.hypot(*figures) < _HUGE
-        texts = [*_TEXTS(record), rule["origin"], rule["waiver"] or "", record["cut_short"] or ""]
-        for process in record["processes"]:
-            texts += process["name"], process["state"]
         "".join(texts)
-        sound = sound and _FLAGS(record) in _FLAG_VALUES and "source" in record
-        sound = sound and type(rule["enforced"]) is bool
+        sound = sound and {*map(type, (*_FLAGS(record), rule["enforced"]))} == {bool}
+        sound = sound and {*map(type, lists)} == {list}
     except KeyError as missing:
         return f"it has no field {missing}"
-    except (TypeError, ValueError, AttributeError, OverflowError):
+    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError):
         sound = False
     return "" if sound else _UNUSABLE

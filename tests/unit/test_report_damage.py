@@ -1,0 +1,106 @@
+"""Whatever a history's fields hold, `report` uses the record or skips it with a warning."""
+
+import copy
+import functools
+import json
+import math
+import operator
+import random
+
+import pytest
+
+from htcondor_lowcpu.cli.main import main
+from htcondor_lowcpu.report import halves
+from htcondor_lowcpu.report.summary import Totals
+
+from .test_report_records import HOUR, record_of, write
+
+SOUND = record_of([(600, 100), (HOUR, 0), (120, 50)])
+ABSENT = object()
+JUNK = [ABSENT, None, True, False, 0, -1, 1e300, 10**400, math.nan, math.inf, "", "x", "\ud800"]
+JUNK += [[], {}, [[]], [math.nan], {"x": math.nan}]
+
+
+def places(value, place=()):
+    inner = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value)
+        if type(value) is list
+        else ()
+    )
+    for key, each in inner:
+        yield (*place, key)
+        yield from places(each, (*place, key))
+
+
+def damaged(record, place, junk):
+    record = copy.deepcopy(record)
+    holder = functools.reduce(operator.getitem, place[:-1], record)
+    if junk is ABSENT:
+        del holder[place[-1]]
+    else:
+        holder[place[-1]] = junk
+    return record
+
+
+def report(tmp_path, capsys, *records):
+    history = write(tmp_path / "history", *records)
+    options = ["report", "--all-runs", "--top", "99", "--html", str(tmp_path / "page"), history]
+    assert main(options) == 0
+    capsys.readouterr()
+    assert main([*options, "--json"]) == 0
+    out, err = capsys.readouterr()
+    return json.loads(out, parse_constant=pytest.fail), err
+
+
+def test_each_field_may_hold_anything(tmp_path, capsys):
+    rng = random.Random(1)
+    for place in places(SOUND):
+        if place[0] == "windows" and place[1:2] not in ((), ("1800",)):
+            continue
+        records = [
+            damaged({**SOUND, "slot": f"slot{n}", "joined_late": rng.random() < 0.3}, place, junk)
+            for n, junk in enumerate(JUNK)
+        ]
+        found, err = report(tmp_path, capsys, SOUND, *records)
+        assert (found["records"] <= len(records)) == ("skipped" in err), place
+
+
+@pytest.mark.parametrize(
+    "place, junk",
+    [
+        (("rule", "waiver"), []),
+        (("cut_short",), 0),
+        (("held",), 1.0),
+        (("processes",), {}),
+        (("processes", 0, "memory_mb"), math.nan),
+        (("processes", 0, "later"), [math.inf]),
+    ],
+)
+def test_a_field_of_the_wrong_kind_costs_its_record(tmp_path, capsys, place, junk):
+    found, err = report(tmp_path, capsys, SOUND, damaged(SOUND, place, junk))
+    assert found["records"] == 1
+    assert "line 2: skipped, as one of its fields has an impossible value" in err
+
+
+def test_unknown_fields_are_ignored(tmp_path, capsys):
+    later = {**SOUND, "new": {"a": [None]}, "rule": {**SOUND["rule"], "new": []}}
+    assert report(tmp_path, capsys, later) == report(tmp_path, capsys, SOUND)
+
+
+def test_an_endless_line_is_refused(capsys):
+    assert main(["report", "/dev/zero"]) == 2
+    assert "not a run history" in capsys.readouterr().err
+
+
+def test_totals_of_two_files_merge_into_those_of_both(tmp_path):
+    files = [write(tmp_path / "a", SOUND), write(tmp_path / "b", record_of([(HOUR, 0)], job="2.0"))]
+    empty = functools.partial(Totals, 1800, 1, 10, 0, False)
+    first, second, both = (
+        halves.add_up(paths, empty, pytest.fail, lambda _: None)
+        for paths in (files[:1], files[1:], files)
+    )
+    first.merge(second)
+    assert first.report() == both.report()
+    assert both.report()["stalled_runs"] == 2
