@@ -19,6 +19,7 @@ DURATIONS = (
 _HINTS = (
     *("RequestCpus", "CpusProvisioned", "MachineAttrDetectedCpus0", "MachineAttrTotalCpus0"),
     *("GPUsAverageUsage", "GPUsUsage", "JobCurrentStartDate", "EpochWriteDate", "RunInstanceID"),
+    "ExitCode",
 )
 NUMBERS = (
     *("ClusterId", "ProcId", *COUNTERS, *DURATIONS, "CpusUsage", "ServerTime", "ShadowBday"),

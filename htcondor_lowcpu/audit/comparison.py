@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from .. import text
-from . import findings
-from .findings import Job
+from .findings import Job, possible
 from .listing import hours
 
 _AGREEMENT_SHARE, _AGREEMENT_SECONDS = 0.1, 60
@@ -21,7 +20,7 @@ class Comparison:
         self._found += 1
         if not seen or not seen.complete or seen.cpu_seconds is None or believed is None:
             return 0.0
-        if reported is None or not findings.possible(reported, None):
+        if reported is None or not possible(reported, None):
             reported = believed
         self._whole += 1
         self._reported += reported

@@ -52,7 +52,7 @@ def _job(source: Source, line: int, starts: dict[float, Values]) -> Job:
 def _run(ad: Values) -> LoggedRun:
     """Its JobStatus is 2, and its RemoteWallClockTime lacks the run itself."""
     cpu, start = job_ads.cpu_of(ad, "Remote"), ad.get("JobCurrentStartDate") or ad.get("ShadowBday")
-    wall = job_ads.duration(ad.get("ActivationDuration")) or job_ads.running_for(ad)
+    wall = job_ads.duration(ad.get("ActivationDuration")) or job_ads.running_for(ad, start)
     stamp = time.strftime("%FT%TZ", time.gmtime(start)) if start and 0 < start < 1e11 else ""
     begun = Event(0, EXECUTE, "", 0, stamp, {}) if cpu or ad.get("NumJobStarts") != 0 else None
     host = findings.machine(ad.get("RemoteHost") or ad.get("LastRemoteHost"))

@@ -56,10 +56,10 @@ def jobs(source: Source) -> Iterator[Job]:
         lines = text.count(len(preamble), "line")
         source.note(f"ignored {lines} above the data, from {quoted(preamble[0])}")
     source.consume(start)
-    job = None
-    for job in reader:
-        yield job
-    if not job and source.damage_count and not source.failure:
+    if first := next(reader, None):
+        yield first
+        yield from reader
+    elif source.damage_count and not source.failure:
         raise Unreadable("no record in it could be read")
 
 

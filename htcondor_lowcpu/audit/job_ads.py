@@ -46,11 +46,12 @@ def slot_of(ad: Values) -> Facts:
     names = "RequestCpus", "CpusProvisioned", "MachineAttrTotalCpus0", "MachineAttrDetectedCpus0"
     asked, given, offered, detected = (n if n and n >= 1 else None for n in map(ad.get, names))
     gpus = ad.get("GPUsAverageUsage") or ad.get("GPUsUsage") or 0
+    exited = bool(ad.get("EpochWriteDate")) and ad.get("ExitCode") is not None
     dagman = (ad.get("Cmd") or "").endswith("condor_dagman")
     return Facts(
         *(nan, nan, nan, asked or given, given or asked or nan, offered or nan, detected or nan),
         waits=dagman or ad.get("JobUniverse") in _WITHOUT_SLOT or gpus >= f.IN_USE_CORES,
-        finished=ad.get("JobStatus") == _COMPLETED,
+        finished=ad.get("JobStatus") == _COMPLETED or exited,
         timed=not _spare(ad) or bool(duration(ad.get("ActivationDuration"))),
     )
 
@@ -90,10 +91,10 @@ def cpu_of(ad: Values, prefix: str) -> float | None:
     return min(user, system) if user < 0 or system < 0 else user + system
 
 
-def running_for(ad: Values) -> float | None:
+def running_for(ad: Values, start: float | None = None) -> float | None:
     """Under the present shadow. RemoteWallClockTime has that time only once the shadow exits."""
     now = ad.get("ServerTime") or ad.get("EpochWriteDate")
-    born = ad.get("ShadowBday") or ad.get("JobCurrentStartDate")
+    born = start or ad.get("ShadowBday") or ad.get("JobCurrentStartDate")
     return duration(now - born) if now and born else None
 
 

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
 
 from . import attributes
 from .attributes import Values
@@ -92,7 +91,7 @@ def _part(source: Source, line: int, record: str, closed: bool) -> _Ad | None:
     flaw = _NO_ATTRIBUTE.search(record, start)
     torn = flaw and (closed or flaw[1].isalnum() or "\0" in flaw[1])
     if flaw and not torn and not _ATTRIBUTE.search(record, flaw.end()):
-        flaw, stop = None, flaw.start()
+        stop, flaw = flaw.start(), None
     for at, stray in (0, record[:start]), (stop, record[stop:]):
         if stray.strip(" \t\n[].\u2026"):
             where = line + record.count("\n", 0, at)
@@ -110,7 +109,7 @@ def _part(source: Source, line: int, record: str, closed: bool) -> _Ad | None:
             name = attributes.known(culprit[1]) or ""
             pairs.append((name, attributes.parse(name, culprit[2])))
     except Damaged as cause:
-        where = line + record.count("\n", 0, cast("re.Match[str]", culprit).start())
+        where = line + record.count("\n", 0, culprit.start() if culprit else 0)
         lines = f"{line}-{line + record.count(chr(10)) - 1}"
         source.damaged(where, f"skipped the record in lines {lines}: {cause}")
         return _Ad(line, {attributes.known(n) or "": None for n, _ in NEEDED.findall(record)}, True)

@@ -69,7 +69,7 @@ class Source(io.RawIOBase):
         while len(self.buffer) < size and (block := self._text.read(_BLOCK)):
             self._progress()
             block = _COLOUR.sub("", block + self._text.readline(_BLOCK)).replace("\ufeff", "")
-            self.buffer += _MARKUP.sub("\n", self._last + block)[1:]
+            self.buffer += _MARKUP.sub("\n", self._last + block.replace("\xa0", " "))[1:]
             self._last = block[-1:] or self._last
         return len(self.buffer) >= size
 

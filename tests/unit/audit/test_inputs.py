@@ -54,6 +54,7 @@ HABITS = {
     "indented": lambda text: "  " + text.replace("\n", " \n  "),
     "no last newline": lambda text: text.rstrip("\n"),
     "quoted in a reply": lambda text: "> > " + text.replace("\n", "\n> > "),
+    "from a web page": lambda text: text.replace(" ", "\xa0"),
     "fenced": lambda text: "```text\n" + text.rstrip("\n") + "\n```\n",
     "prompt": lambda text: PROMPT + text,
 }

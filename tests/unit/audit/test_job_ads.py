@@ -288,6 +288,13 @@ def test_an_older_epoch_history_is_known_by_its_banners(audit):
 
 
 def test_two_shadows_of_one_start_are_one_run(audit):
-    second = epoch(1, 1000, 900, 800, 1100, NumShadowStarts=2, NumJobReconnects=1)
+    second = epoch(1, 1000, 900, 800, 1100, NumShadowStarts=2, NumJobReconnects=1, ShadowBday=1400)
     result = audit(history(epoch(1, 1000, 350, 300, 300), second))
     assert result.answers == [("12.0", 800, ["double-counted"])]
+    assert result.job["wall_seconds"] == 900
+
+
+@pytest.mark.parametrize("code, findings", [(0, []), (None, ["idle"])])
+def test_an_epochs_exit_code_says_that_it_did_not_hang(audit, code, findings):
+    ad = epoch(1, 1000, 5 * HOUR, 900, 900, CpusUsage=0.0, ExitCode=code)
+    assert audit(history(ad)).job["findings"] == findings
