@@ -13,7 +13,7 @@ from ..audit.findings import Job
 from . import daemons
 from .errors import CommandError
 
-_USUAL_CAP = 10_000  # The default of HISTORY_HELPER_MAX_HISTORY, which the schedd applies silently.
+_USUAL_CAP = 50_000  # HISTORY_HELPER_MAX_HISTORY before 24.12. The schedd applies it silently.
 
 
 def jobs(
