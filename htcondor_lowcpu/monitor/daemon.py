@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import sys
@@ -135,10 +134,12 @@ class Daemon:
         self._events.watch(self._node.runs.keys())
         self._publisher.beat(time.monotonic(), _clock_offset(), self._node.settings)
         if not self._inherited:
-            with contextlib.suppress(ToolError):
+            try:
                 census = self._startd.census()
                 self._publisher.inherit(len(census), [s.slot for s in census if s.has_figures])
                 self._inherited = True
+            except ToolError as problem:
+                self._log.problem(f"the startd did not answer: {problem}")
         if not self._settings_are_read:
             self._configure()
 
