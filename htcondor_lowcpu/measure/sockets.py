@@ -17,7 +17,7 @@ _TCP_CLOSINGS = 0b101  # The multicast groups for IPv4 and IPv6.
 CONNECTING, LISTENING = 2, 10
 _STATES = 0xFFF & ~(1 << 3 | 1 << 6 | 1 << 7)  # Not SYN_RECV, TIME_WAIT or CLOSE.
 _HEADER, _ATTRIBUTE = struct.Struct("=IH10xB"), struct.Struct("=HH")
-_FIXED, _FIXED_BYTES = "=16xBB2x2s2s16s16s4xQ8xIII", 88
+_FIXED, _FIXED_BYTES = "=16xBB2x2s2s16s16s4xQ4xIIII", 88
 _TCP_INFO, _TCP_INFO_BYTES = "44xI4xI64xQQ", 136
 
 
@@ -29,6 +29,7 @@ class Socket(NamedTuple):
     address: bytes
     peer_address: bytes
     cookie: int  # Unique within a boot.
+    unread: int
     unsent: int
     uid: int
     inode: int
@@ -108,7 +109,7 @@ class Sockets:
                 self._layouts[family, length] = _layout(data[at : at + length])
             if layout := self._layouts[family, length]:
                 fields = layout.unpack_from(data, at)
-                whole = fields if len(fields) == 15 else (*fields[:10], 0, *fields[10:])
+                whole = fields if len(fields) == 16 else (*fields[:11], 0, *fields[11:])
                 found.append(Socket._make(whole))
             at += (length + 3) & ~3
         return True

@@ -27,7 +27,7 @@ class FakeSockets:
         cgroup = os.stat(job.directory).st_ino if job and job.kind == "cgroup2" else 1
         ends = *(port.to_bytes(2, "big") for port in ports), HERE, peer
         uid = os.getuid() + (job is None)
-        made = Socket(socket.AF_INET, 1, *ends, cookie, 0, uid, cookie, cgroup, 0, 0, 0, moved)
+        made = Socket(socket.AF_INET, 1, *ends, cookie, 0, 0, uid, cookie, cgroup, 0, 0, 0, moved)
         self.open[cookie] = made._replace(**fields)
 
     def end(self, cookie):
