@@ -98,7 +98,7 @@ class Network:
             elif closed.port in listeners:
                 if not closed.is_local:  # A local client has a report of its own.
                     add(closed, listeners[closed.port], 0)
-            elif not self._is_htcondors(closed):
+            elif not self.is_htcondors(closed):
                 listener = listeners.get(closed.peer_port)
                 local = listener if listener and closed.is_local else None
                 self._strays.append((closed.sent + closed.received, local))
@@ -112,7 +112,7 @@ class Network:
         if owner.field not in self._by:
             index = self._by[owner.field] = {}
             for move in self._moves:
-                if owner.field != "uid" or not self._is_htcondors(move.socket):
+                if owner.field != "uid" or not self.is_htcondors(move.socket):
                     index.setdefault(getattr(move.socket, owner.field), []).append(move)
         return sum(
             amount
@@ -135,6 +135,6 @@ class Network:
                 total, most = total + amount, most - 1
         return total
 
-    def _is_htcondors(self, socket: Socket) -> bool:
+    def is_htcondors(self, socket: Socket) -> bool:
         ports = socket.port, socket.peer_port
         return any(int.from_bytes(port, "big") in self._own_ports for port in ports)

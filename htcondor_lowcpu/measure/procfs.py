@@ -104,6 +104,14 @@ class Procfs:
             int(field[30]),
         )
 
+    def ancestors(self, pid: int) -> list[Process]:
+        """Its parent first."""
+        found: list[Process] = []
+        process = self.process(pid)
+        while process and (process := self.process(process.parent)) and process not in found:
+            found.append(process)
+        return found
+
     def threads(self, process: Process) -> list[int]:
         if process.threads == 1:
             return [process.pid]

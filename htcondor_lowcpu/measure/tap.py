@@ -32,21 +32,21 @@ class Tap:
         self.network, self._proc = network, proc
         self.owner: Owner | None = None
         self._uids: set[int] = set()
-        self._namespaces: dict[int, int] = {}  # A process in each, other than the node's own.
+        self.namespaces: dict[int, int] = {}  # A process in each, other than the node's own.
         self._interfaces: dict[int, int] = {}  # The bytes that have left or entered each.
         self._blocked: dict[int, int] = {}  # For each blocked thread, how often it has slept.
         self._served, self._read_at = 0, -1.0
 
     def locate(self, processes: Sequence[Process], cgroup_directory: str) -> None:
         """Find out how the job's sockets can be told from others'."""
-        root, self._namespaces = self._proc.root, {}
+        root, self.namespaces = self._proc.root, {}
         ours = os.stat(f"{root}/self/net/dev").st_ino  # Each namespace has its own inode.
         for process in processes:
             with contextlib.suppress(*GONE):
                 self._uids.add(os.stat(f"{root}/{process.pid}").st_uid)
                 namespace = os.stat(f"{root}/{process.pid}/net/dev").st_ino
                 if namespace != ours:
-                    self._namespaces.setdefault(namespace, process.pid)
+                    self.namespaces.setdefault(namespace, process.pid)
         self.owner = Owner("uid", self._uids)
         if cgroup_directory:
             inodes = set()
@@ -69,23 +69,28 @@ class Tap:
 
     def read(self, now: float, seconds: float, cpu: float) -> Traffic:
         again, self._read_at = now == self._read_at, now
-        served, self._served, owner = self._served, 0, self.owner
-        if self.network.problem or owner is None:
+        served, self._served = self._served, 0
+        if self.network.problem or self.owner is None:
             return Traffic(served=served, counted=False)
         if again:
             return Traffic(served=served)
         self.network.look(now, seconds)
-        if owner.field == "cgroup" and not self.network.knows_cgroups:
-            owner = Owner("uid", self._uids)
+        owner = self.sockets_owner()
         moved, maybe = self.network.moved(owner), self.network.maybe_moved(owner, cpu)
         if owner.field == "uid":  # The user may have other jobs here.
             moved, maybe = 0, moved + maybe
         return Traffic(moved + self._through_interfaces(), maybe, served)
 
+    def sockets_owner(self) -> Owner:
+        """`owner`, if this kernel marks sockets in that way."""
+        if self.owner and (self.owner.field != "cgroup" or self.network.knows_cgroups):
+            return self.owner
+        return Owner("uid", self._uids)
+
     def _through_interfaces(self) -> int:
         """The node's list of sockets lacks those of a container with a network of its own."""
         moved = 0
-        for namespace, pid in self._namespaces.items():
+        for namespace, pid in self.namespaces.items():
             with contextlib.suppress(*GONE):
                 total = 0
                 for line in self._proc.file(pid, "net/dev").splitlines()[2:]:
