@@ -83,7 +83,7 @@ class Daemon:
 
     def _loop(self) -> None:
         next_round = now = time.monotonic()
-        quiet_until = -math.inf
+        quiet_until = publish_until = -math.inf
         while not self._events.stop and os.getppid() == self._startd_pid:
             if _installed_version() != self._installed:
                 self._publisher.withdraw_verdicts()
@@ -97,11 +97,14 @@ class Daemon:
             if now >= next_round:
                 self._round(now)
                 next_round = self._plan_next_round(now, interval)
+                # A round that the startd is slow to answer must leave time to publish.
+                publish_until = time.monotonic() + min(time.monotonic() - now, interval)
             wake = min(next_round, quiet_until)
             if time.monotonic() >= quiet_until:
                 runs, now = self._node.by_slot(), time.monotonic()
                 more = self._publisher.publish(runs, now, _clock_offset(), self._node.settings)
                 quiet_until = now + PAUSE_SECONDS if more else -math.inf
+                next_round = max(next_round, publish_until) if more else next_round
                 wake = min(next_round, quiet_until) if more else next_round
             for starter in self._wait_until(wake):
                 self._node.end(starter)

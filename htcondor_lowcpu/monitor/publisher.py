@@ -1,34 +1,34 @@
 """Deciding which slots to publish, and when.
 
 For each ad the single-threaded startd matches every stored ad against every slot, so an ad costs
-it slots x slots. A small node gets every change at once. A large one gets verdicts at once, then
-changes of state, then changed figures, as an allowance permits.
+it slots x slots. A small node gets every change at once. A large one gets verdicts at once, rates
+in ads that many slots share, and changes of state and other figures as their allowances permit.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from ..core.guards import Verdict
 from ..rule import Rule
 from ..settings import Settings
 from ..verdict import EXCUSED, STAGING, UNKNOWN
-from . import slot_ad
+from . import shared_rates, slot_ad
 from .run import FIRST_SAMPLE, Run
 
 PAUSE_SECONDS = 0.3  # Between bursts, for the startd to do other work.
-_MATCHES_PER_SECOND = 32_000  # The allowance: half an ad a second at 256 slots.
+_VERDICT, _OLD_RATE, _STATE, _FIGURES = range(4)  # Why an ad is due, the most urgent first.
+# The allowances. At 256 slots they are two ads a second, and half an ad.
+_MATCHES_PER_SECOND = {_STATE: 128_000, _FIGURES: 32_000}
 _MATCHES_PER_BURST = 500_000
 _ADS_PER_BURST = 12  # About what the startd reads at one go.
 _FORCED_UPDATE_SECONDS = 30  # The long-run limit on collector updates, per node.
 _FORCED_UPDATE_BURST = 4
-# A constraint costs the startd more than a name. Larger nodes rely on a prompt blank ad alone.
-_CONSTRAINED_SLOTS = 64
+_SMALL_NODE = 100  # Up to this many slots, each has its exact rate in its own ad.
+_OLDEST_RATE = 60
 _LONGEST_HEARTBEAT = 60
-
-_VERDICT, _STATE, _FIGURES = range(3)
 
 
 class _Sent(NamedTuple):
@@ -36,14 +36,16 @@ class _Sent(NamedTuple):
     verdict: Verdict = Verdict("", "", "", 0, Rule(0, 0))
     recent: float | None = None
     sampled: float = -math.inf
+    rest: slot_ad.Attributes | None = None  # The ad, if it left its rate to a shared one.
 
 
 class Publisher:
     def __init__(self, write: Callable[[str], None], now: float) -> None:
         self._write = write
         self._sent: dict[str, _Sent] = {}
+        self._rates = shared_rates.SharedRates()
         self._slots = 1
-        self._spent = 0.0  # Ads sent beyond the allowance.
+        self._spent = dict.fromkeys(_MATCHES_PER_SECOND, 0.0)  # Ads sent beyond each allowance.
         self._updates = float(_FORCED_UPDATE_BURST)
         self._then = now
         self._beat = -math.inf
@@ -64,30 +66,51 @@ class Publisher:
     ) -> bool:
         """Send one burst. True if more should follow after a pause."""
         self._slots = max(self._slots, len(runs))
-        allowance = _MATCHES_PER_SECOND / self._slots**2
-        # What one round leaves unspent may be spent in the next, and no later.
-        saved = allowance * settings.sample_interval
-        self._spent = max(-saved, self._spent - allowance * (now - self._then))
+        for urgency, matches in _MATCHES_PER_SECOND.items():
+            allowance = matches / self._slots**2
+            # What one round leaves unspent may be spent in the next, and no later.
+            saved = allowance * settings.sample_interval
+            spent = self._spent[urgency] - allowance * (now - self._then)
+            self._spent[urgency] = max(-saved, spent)
         self._updates += (now - self._then) / _FORCED_UPDATE_SECONDS
         self._updates, self._then = min(self._updates, _FORCED_UPDATE_BURST), now
 
-        due = [(_STATE, -math.inf, slot) for slot in self._sent.keys() - runs.keys()]
+        burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._slots**2))
+        # Changes of state may run up a debt, as when a whole node starts its jobs.
+        most_debt = {_STATE: 2 * self._slots, _FIGURES: 0}
+        for urgency, _, slot, is_own in sorted(self._due(runs, settings)):
+            if urgency in most_debt and self._spent[urgency] >= most_debt[urgency]:
+                continue
+            if burst <= 0:
+                return True
+            if is_own:
+                ads = self._own_ad(slot, runs, clock_offset, settings)
+            else:
+                ads = self._shared_ad(slot, runs, clock_offset, runs[slot].sampled)
+            for ad in ads:
+                self._write(ad)
+            burst -= len(ads)
+            if urgency in most_debt:
+                self._spent[urgency] += len(ads)
+        return False
+
+    def _due(
+        self, runs: Mapping[str, Run], settings: Settings
+    ) -> Iterator[tuple[int, float, str, bool]]:
+        """Why, since when, for which slot, and whether it is the slot's own ad or a shared one."""
+        for slot in self._sent.keys() - runs.keys():
+            yield _STATE, -math.inf, slot, True
+        oldest = max(_OLDEST_RATE, self._slots / 8)
         for slot, run in runs.items():
-            sent = self._sent.get(slot)
+            sent, shown, sampled = self._sent.get(slot), self._rates.shown.get(slot), run.last.now
             urgency = self._urgency(run, sent, settings)
             if urgency is not None:
-                due.append((urgency, sent.sampled if sent else now, slot))
-        due.sort()
-
-        burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._slots**2))
-        for position, (urgency, _, slot) in enumerate(due):
-            # Changes of state may run up a debt of two ads a slot, which figures then wait out.
-            if urgency != _VERDICT and self._spent >= (2 * self._slots if urgency == _STATE else 0):
-                break
-            if position == burst:
-                return True
-            self._send(slot, runs.get(slot), clock_offset, settings)
-        return False
+                yield urgency, sent.sampled if sent else run.first_seen, slot, True
+            if shown and shown.run is run:
+                if sampled - shown.sampled >= oldest:
+                    yield _OLD_RATE, shown.sampled, slot, False
+                elif shared_rates.band_of(run) != shown.band:
+                    yield _FIGURES, shown.sampled, slot, False
 
     def _urgency(self, run: Run, sent: _Sent | None, settings: Settings) -> int | None:
         if sent is None:
@@ -98,32 +121,58 @@ class Publisher:
         new, old, age = run.verdict, sent.verdict, run.last.now - sent.sampled
         if sent.run is not run or old.state != new.state or old.rule != new.rule:
             return _VERDICT if new.holds or old.holds else _STATE
-        if new.holds and age >= min(settings.sample_interval, 10):
-            return _VERDICT
-        recent = slot_ad.recent_percent(run) or 0.0
-        moved = abs(recent - (sent.recent or 0.0)) >= min(1.0, 0.1 + recent / 10)
+        is_small = self._slots <= _SMALL_NODE
+        if new.holds:  # It is renewed well before it expires.
+            renewal = min(settings.sample_interval, 10) if is_small else 15
+            return _VERDICT if age >= renewal else None
+        if sent.rest is None:
+            if not is_small and shared_rates.band_of(run):  # The node has grown.
+                return _STATE
+            recent = slot_ad.recent_percent(run) or 0.0
+            if abs(recent - (sent.recent or 0.0)) >= min(1.0, 0.1 + recent / 10):
+                return _FIGURES
         news = old.cause != new.cause or (old.why != new.why and new.state != EXCUSED)
-        return _FIGURES if moved or news or age >= settings.recent_window else None
+        return _FIGURES if news or age >= settings.recent_window else None
 
-    def _send(self, slot: str, run: Run | None, clock_offset: float, settings: Settings) -> None:
-        self._spent += 1
+    def _shared_ad(
+        self, slot: str, runs: Mapping[str, Run], clock_offset: float, since: float
+    ) -> list[str]:
+        """Nothing if one has given the slot its rate `since` then."""
+        run, shown = runs[slot], self._rates.shown.get(slot)
+        band = shared_rates.band_of(run)
+        given = shown and shown.run is run and shown.band == band and shown.sampled >= since
+        return [] if band is None or given else [self._rates.ad(band, runs, clock_offset)]
+
+    def _own_ad(
+        self, slot: str, runs: Mapping[str, Run], clock_offset: float, settings: Settings
+    ) -> list[str]:
+        """It may need a shared ad before it, or turn out to have no news."""
+        run, before = runs.get(slot), self._sent.pop(slot, _Sent())
         if run is None:
-            del self._sent[slot]
-            self._write(slot_ad.for_slot(slot, slot_ad.BLANK))
-            return
-        before = self._sent.get(slot, _Sent())
+            return [slot_ad.for_slot(slot, slot_ad.BLANK)]
+        attributes = slot_ad.of_run(run, clock_offset, settings.sample_interval)
+        sent = _Sent(run, run.verdict, slot_ad.recent_percent(run), run.sampled)
+        is_small, ads = self._slots <= _SMALL_NODE, []
+        if is_small or not shared_rates.band_of(run):
+            self._sent[slot] = sent
+            self._rates.shown.pop(slot, None)
+        else:
+            attributes, timestamp = shared_rates.without_rate(run, attributes), run.sampled
+            old = before.rest if before.run is run else None
+            if old and shared_rates.much_the_same(old, attributes, timestamp + clock_offset):
+                self._sent[slot] = sent._replace(rest=old)
+                return []
+            self._sent[slot] = sent._replace(rest=attributes)
+            ads = self._shared_ad(slot, runs, clock_offset, -math.inf)
+
         # The comings and goings of a job reach the collector without our help.
         changed = before.run is run and before.verdict.state != run.state
-        news = changed and run.state not in (STAGING, UNKNOWN)
-        force = news and self._updates >= 1
+        force = changed and run.state not in (STAGING, UNKNOWN) and self._updates >= 1
         self._updates -= force
-        recent = slot_ad.recent_percent(run)
-        self._sent[slot] = _Sent(run, run.verdict, recent, run.sampled)
-        attributes = slot_ad.of_run(run, clock_offset, settings.sample_interval)
-        ad = slot_ad.for_slot(slot, attributes, force)
-        if run.slot and self._slots <= _CONSTRAINED_SLOTS:
-            ad = slot_ad.only_during(slot, run.slot) + ad
-        self._write(ad)
+        # A constraint costs the startd more than a name. The rest rely on a prompt blank ad.
+        constrained = is_small or run.verdict.holds
+        constraint = slot_ad.only_during(slot, run.slot) if run.slot and constrained else ""
+        return [*ads, constraint + slot_ad.for_slot(slot, attributes, force)]
 
     def withdraw_verdicts(self) -> None:
         for slot, sent in self._sent.items():

@@ -18,7 +18,6 @@ NEGOTIATOR_INTERVAL = 20
 """
 # Four processes, of which one works. The rates are low so that 256 of them fit on two cores.
 STEADY = "sleepers:3 trickle:0.2"
-CHANGING = "sleepers:3 trickle:0.1:0.6"
 
 
 def cpu_seconds(pool, pid, children=True):

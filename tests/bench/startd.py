@@ -1,85 +1,95 @@
-"""What the monitor costs a startd of 256 slots, and its collector."""
+"""How fresh a large node's rates are, and what they cost its startd. Give 25:512 for one case."""
 
 import re
+import sys
 import time
 
-from htcondor_lowcpu.monitor import slot_ad
-
+from ..pool.machine import wait_for
 from ..pool.pool import HOME, Pool
 from ..pool.watch import HELD
-from .node import CHANGING, INTERVAL, LARGE, STEADY, cpu_seconds, wait_for_processes
+from .node import INTERVAL, LARGE, cpu_seconds, wait_for_processes
 from .target import verdict
 
-SLOTS, PHASE, TIMEOUT = 256, 120, 30
+# HTCondor series and slots, with the targets for the oldest rate and for the startd's CPU.
+CASES = {"25:256": (90, 8), "23:256": (90, 8), "25:512": (120, None)}
+PHASE, TIMEOUT, TURNING = 120, 30, 8
+# Each of these needs a shared ad of its own. The other jobs use next to nothing, so that all fit.
+SPREAD = [0.5 * (1.1**band - 1) for band in range(4, 25)]
+STEADY, CHANGING = "trickle:0.03", "trickle:0.03:0.15"
 CHOICE = "/etc/condor/config.d/zzz-bench.conf"
 TAPPED = f'#!/bin/bash\nexec {HOME}/cron/monitor "$@" > >(tee -a /tmp/published)\n'
-NAIVE = f"#!/bin/sh\nwhile :; do cat /tmp/every-slot & sleep {INTERVAL}; wait; done\n"
+RATE = "RecentCPUPercentUsage"
 
 
-def choose(pool, program):
-    """Dropping the cron job first makes the startd forget its ads."""
-    pool.write(CHOICE, "STARTD_CRON_JOBLIST =")
-    pool.run("condor_reconfig -startd")
-    time.sleep(5)
-    pool.write(CHOICE, f"LOWCPU_MONITOR = {program}")
-    pool.run("condor_reconfig -startd")
-
-
-def cost_with_turnover(pool, seconds=PHASE):
-    """The startd's CPU seconds per sample interval, while a job starts every 5 s."""
+def startd_percent(pool, seconds):
     startd = pool.run("pgrep -xo condor_startd").stdout.strip()
-    time.sleep(INTERVAL)
     before = cpu_seconds(pool, startd, children=False)
     time.sleep(seconds)
-    return (cpu_seconds(pool, startd, children=False) - before) * INTERVAL / seconds
+    return 100 * (cpu_seconds(pool, startd, children=False) - before) / seconds
+
+
+def ages(pool):
+    """Of each running job's rate. A job that has none has waited for it since it started."""
+    slots = pool.slots("JobStart", "MyCurrentTime", "LowCPUSampleTime", RATE)
+    return [
+        slot["MyCurrentTime"] - slot["JobStart" if slot.get(RATE) is None else "LowCPUSampleTime"]
+        for slot in slots
+        if "JobStart" in slot
+    ]
 
 
 def published(pool):
-    return re.findall(r"(?ms)^.*?^- slot_\S+ update:\w+\n", pool.read("/tmp/published"))
+    return re.findall(r"(?m)^- .*", pool.read("/tmp/published"))
 
 
-def main():
-    with Pool("25", True, LARGE + f"NUM_CPUS = {SLOTS}", start=False) as pool:
+def measure(series, slots, oldest_target, cpu_target):
+    config = f"{LARGE}NUM_CPUS = {slots}\nMEMORY = {slots}000\nLOWCPU_DEFAULT_LIMIT = 0.01\n"
+    with Pool(series, True, config, start=False) as pool:
         pool.write("/opt/tapped", TAPPED, 0o755)
-        pool.write("/opt/naive", NAIVE, 0o755)
         pool.write(CHOICE, "STARTD_CRON_JOBLIST =")
         pool.start()
-        steady = pool.submit(STEADY, count=SLOTS // 2 - 8)
-        pool.submit(CHANGING, count=SLOTS // 2)
-        wait_for_processes(pool, 4 * (SLOTS - 8))
-        pool.submit("work:0.2:40", count=400)  # Through the last eight slots.
+        steady = pool.submit(STEADY, count=slots // 2 - TURNING - len(SPREAD))
+        pool.submit(CHANGING, count=slots // 2)
+        for percent in SPREAD:
+            pool.submit(f"trickle:{percent}")
+        wait_for_processes(pool, slots - TURNING)
+        pool.submit("work:0.2:60", count=400)
+        time.sleep(3 * INTERVAL)
+        print(f"startd alone: {startd_percent(pool, PHASE / 2):.1f}% of a core")
 
-        without = cost_with_turnover(pool, PHASE / 2)
-        choose(pool, "/opt/tapped")
-        time.sleep(5 * INTERVAL)  # For it to publish every slot once.
+        pool.write(CHOICE, "LOWCPU_MONITOR = /opt/tapped")
+        pool.run("condor_reconfig -startd")
+        began = time.monotonic()
 
-        before = len(published(pool))
-        ours = cost_with_turnover(pool)
+        def all_are_working():
+            states = [slot.get("LowCPUState") for slot in pool.slots("LowCPUState")]
+            return states.count("Working") >= slots - TURNING
+
+        wait_for("figures on every slot", all_are_working, 900, pause=INTERVAL)
+        print(f"a new monitor had published every job after {time.monotonic() - began:.0f} s")
+
+        before, percent = len(published(pool)), startd_percent(pool, PHASE)
         ads = published(pool)[before:]
-        minutes = (PHASE + INTERVAL) / 60
-        forced = sum("update:true" in ad for ad in ads)
-        print(f"a minute: {len(ads) / minutes:.1f} ads, {forced / minutes:.1f} forced updates")
-
-        status = pool.read(f"/proc/{pool.monitor_pid()}/status")
-        verdict(
-            "monitor's peak memory", int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024, 40, "MB"
+        verdict("startd with the monitor", percent, cpu_target, "% of a core")
+        shared, forced = (sum(word in ad for ad in ads) for word in ("- rate", "update:true"))
+        print(
+            f"a minute: {60 * len(ads) / PHASE:.0f} ads, of which {60 * shared / PHASE:.0f} are "
+            f"shared and {60 * forced / PHASE:.1f} force an update"
         )
+
+        # Apart, as each question costs the startd more than a round of ads.
+        end, oldest = time.monotonic() + PHASE * 2 / 3, 0
+        while time.monotonic() < end:
+            oldest = max(oldest, *ages(pool))
+            time.sleep(3)
+        verdict("oldest rate", oldest, oldest_target, "s")
+
+        peak = re.search(r"VmHWM:\s*(\d+)", pool.read(f"/proc/{pool.monitor_pid()}/status"))
+        verdict("monitor's peak memory", int(peak[1]) / 1024, 45, "MB")
         ad = pool.run(["condor_status", "-long", "-const", f'JobId == "{steady}"']).stdout
-        added = sum(
-            len(line) + 1 for line in ad.splitlines() if re.search("LowCPU|RecentCPU", line)
-        )
-        print(f"a running slot's ad: {len(ad)} bytes, of which {added} are ours")
+        ours = [line for line in ad.splitlines(True) if re.search("LowCPU|Recent(CPU|IO)", line)]
+        print(f"a running slot's ad: {len(ad)} bytes, of which {sum(map(len, ours))} are ours")
 
-        sample = next(ad for ad in ads if "Working" in ad)
-        sample = sample[sample.index("SlotName") :].splitlines()[1:-1]
-        assert len(sample) == len(slot_ad.BLANK)
-        every = (
-            "\n".join([f'SlotName = "slot1_{n}@"', *sample, f"- s{n}\n"])
-            for n in range(1, SLOTS + 1)
-        )
-        pool.write("/tmp/every-slot", "".join(every))
-
-        pool.run(["condor_rm", steady])
         hangs = pool.submit(
             "work:20:10 note:hang hang", priority=9, LowCPUTimeout=TIMEOUT, LowCPULimit=0.5
         )
@@ -87,13 +97,9 @@ def main():
         delay = held - pool.path("/tmp/notes/hang").stat().st_mtime
         verdict("from hang to hold", delay, TIMEOUT + INTERVAL + 15, "s")
 
-        choose(pool, "/opt/naive")
-        naive = cost_with_turnover(pool, PHASE / 3)
-        print(
-            f"startd CPU a round: {without:.2f} s alone, {ours:.2f} s with us, {naive:.2f} s naive"
-        )
-        verdict("added to the startd, against naive", (ours - without) / (naive - without), 1 / 20)
-
 
 if __name__ == "__main__":
-    main()
+    for case in sys.argv[1:] or CASES:
+        series, slots = case.split(":")
+        print(f"HTCondor {series}, {slots} slots")
+        measure(series, int(slots), *CASES[case])

@@ -2,5 +2,5 @@
 
 
 def verdict(label, value, target, unit="x"):
-    outcome = "met" if value <= target else "MISSED"
-    print(f"{label}: {value:.3g} {unit} (target {target:.3g}: {outcome})")
+    outcome = target and f" (target {target:.3g}: {'met' if value <= target else 'MISSED'})"
+    print(f"{label}: {value:.3g} {unit}{outcome or ''}")
