@@ -15,12 +15,11 @@ DURATIONS = (
     *("RemoteWallClockTime", "LastRemoteWallClockTime", "ActivationDuration", "CommittedTime"),
     "CumulativeSuspensionTime",
 )
+_MACHINE = ("MachineAttrCpus0", "MachineAttrTotalCpus0", "MachineAttrDetectedCpus0")
+CORES = ("RequestCpus", "CpusProvisioned", *_MACHINE)
 # These only refine a verdict, so a bad value is unknown and does not spoil its record.
-_HINTS = (
-    *("RequestCpus", "CpusProvisioned", "MachineAttrDetectedCpus0", "MachineAttrTotalCpus0"),
-    *("GPUsAverageUsage", "GPUsUsage", "JobCurrentStartDate", "EpochWriteDate", "RunInstanceID"),
-    "ExitCode",
-)
+_OF_EPOCHS = ("EpochWriteDate", "RunInstanceID", "ExitCode")
+_HINTS = (*CORES, *_OF_EPOCHS, "GPUsAverageUsage", "GPUsUsage", "JobCurrentStartDate")
 NUMBERS = (
     *("ClusterId", "ProcId", *COUNTERS, *DURATIONS, "CpusUsage", "ServerTime", "ShadowBday"),
     *("NumJobStarts", "NumShadowStarts", "NumJobReconnects", "JobUniverse", "JobStatus", *_HINTS),
@@ -32,7 +31,7 @@ NAMES = NUMBERS + STRINGS
 Values = dict[str, Any]
 
 _BY_LETTERS = {name.lower(): name for name in NAMES} | {"job": "ID", "jobid": "ID"}
-_NOT_LETTERS = re.compile(r"[\s_\"'-]|^(?:interval|int|real)\((?=\w+\)$)|\)$")
+_NOT_LETTERS = re.compile(r"[\s_\"'`*-]|^(?:interval|int|real)\((?=\w+\)$)|(?:\(s|\(seconds)?\)$")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?", re.A)
 _STRING = re.compile(r'"([^"\\]*)"|([^"(]*)')  # -af:l prints them bare.
 

@@ -90,9 +90,8 @@ def _cell(value: object) -> object:
 
 
 def csv_rows(out: TextIO, measuring: bool, by_run: bool) -> Callable[[Job], object]:
-    columns = (
-        _RUN_COLUMNS if by_run else _JOB_COLUMNS + _MEASURED_COLUMNS * measuring + _LATER_COLUMNS
-    )
+    of_jobs = _JOB_COLUMNS + _MEASURED_COLUMNS * measuring + _LATER_COLUMNS
+    columns = _RUN_COLUMNS if by_run else of_jobs
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(columns)
 

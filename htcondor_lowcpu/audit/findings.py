@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import nan
+from math import isnan, nan
 from typing import NamedTuple
 
 from .advice import ADVICE
@@ -53,7 +53,7 @@ class Facts(NamedTuple):
 
     @property
     def rate(self) -> float:
-        return self.cpu / self.wall
+        return self.cpu / self.wall if self.wall >= SHORTEST_RUN else nan
 
     def exceeds(self, cores: float) -> bool:
         return self.timed and self.cpu > 1.25 * cores * (self.wall + SHORTEST_RUN)
@@ -130,12 +130,15 @@ def far_apart(usage: float, cores: float) -> bool:
 def _counter_lost(run: Facts) -> bool:
     """The sample is more than start-up leaves, and the counter lacks even a minute of it."""
     least = MISMATCH_CORES if run.finished else 2 * MISMATCH_CORES
-    return run.usage >= least and run.cpu < run.usage * min(60, run.wall / 20)
+    return run.usage >= least and run.rate < run.usage * min(60 / run.wall, 0.05)
 
 
 def _over_slot(run: Facts) -> bool:
+    """A job may take cores that it did not ask for, but few machines have 64 to spare."""
     kept_to_it = IN_USE_CORES <= run.usage <= 1.1 * run.cores
-    return (kept_to_it and run.exceeds(run.cores)) or run.exceeds(run.offered)
+    unproven = isnan(run.detected) and not 2 * run.usage * run.wall >= run.cpu
+    most = run.cores if kept_to_it else run.cores + 64 if unproven else nan
+    return run.exceeds(most) or run.exceeds(run.offered)
 
 
 def _went_quiet(run: Facts) -> bool:
@@ -161,7 +164,7 @@ CHECKS: tuple[tuple[str, Callable[[Facts], bool], Callable[[Facts], float | None
 
 
 def of_run(run: Facts, one_of_several: bool = False) -> Finding | None:
-    for cause, applies, stake in CHECKS if run.wall >= SHORTEST_RUN else ():
+    for cause, applies, stake in CHECKS if run.wall > 0 else ():
         if applies(run):
             several = one_of_several and cause == "IDLE_RUN"
             return _BY_CAUSE["IDLE_START" if several else cause].worth(stake(run))

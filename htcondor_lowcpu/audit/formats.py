@@ -6,23 +6,14 @@ import re
 from collections.abc import Iterator
 
 from .. import text
-from . import (
-    epochs,
-    events,
-    headings,
-    json_format,
-    logged_jobs,
-    long_format,
-    runs,
-    tables,
-    xml_format,
-)
+from . import epochs, events, headings, json_format, logged_jobs, long_format, tables, xml_format
 from .findings import Job
 from .source import MAX_RECORD, Source, Unreadable, quoted, too_large
 
 _HEAD = re.compile(r"(?:\s*.*){200}")  # The data must start within so many lines of text.
 _ASK_FOR = "Use an event log, or condor_history or condor_q with -long, -json, -jsonl or -af:h"
 _NUMBER = r"(?<![^\s,;])(?:-?\d[\d.:+]*|undefined)(?![^\s,;])"
+_LOG_TIME = r"(?:\d+[-/]\d\d(?:[-/]\d+)?|\w{3} +\d+)[ T]\d\d:\d\d:\d\d"
 _NAMED_VALUES = {
     json_format.START: json_format.objects,
     xml_format.START: xml_format.objects,
@@ -36,11 +27,12 @@ _REFUSALS = {
     r"^ *ID +OWNER |^OWNER +BATCH_NAME ": f"this listing has no CPU attributes. {_ASK_FOR}",
     r"^ *(?:Job +Host +Start|Host/Job +Wall)": "it is from condor_userlog, which rounds to "
     "minutes and leaves out CpusUsage. Give the event log itself",
-    r"^ *\d+[-/]\d\d(?:[-/]\d+)?[ T]\d\d:\d\d:\d\d\S* +[^\d\s]": "it is a daemon's log, such as a "
-    f"ShadowLog, and has no CPU figures. {_ASK_FOR}",
-    rf"^ *{_NUMBER} *$|{_NUMBER}.*{_NUMBER}": "nothing names its columns as attributes, so they "
-    "are ambiguous. Use -af:h, add a heading with names such as RemoteUserCpu, or paste the "
-    "command or the print format with it",
+    rf"^ *(?:{_LOG_TIME}\S* +[^\d\s]|\d{{10}}\S* \()": "it is a daemon's log, such as a ShadowLog, "
+    f"and has no CPU figures. {_ASK_FOR}",
+    r"^\S+:\w+ = ": "grep has put a file name or a number before each line. Use grep -h, and no -n",
+    rf"^ *{_NUMBER} *$|{_NUMBER}[ \t,;|]+{_NUMBER}": "nothing names its columns as attributes, so "
+    "they are ambiguous. Use -af:h, or put above them a heading with names such as RemoteUserCpu, "
+    "the command, or the print format",
 }
 
 
@@ -68,10 +60,10 @@ def _recognise(source: Source) -> tuple[int, Iterator[Job]]:
     head = _HEAD.findall(source.buffer[: MAX_RECORD + 1])[0]
     labels, found = headings.labels_in(source.buffer), []
     if match := events.START.search(head):
-        found.append((match.start(), _of_events(source, events.read(source))))
+        found.append((match.start(), logged_jobs.jobs(source, events.read(source))))
     for opening, objects in _NAMED_VALUES.items():
         if match := opening.search(head):
-            log = _of_events(source, events.read_json(source, objects))
+            log = logged_jobs.jobs(source, events.read_json(source, objects))
             history = epochs.jobs(source, json_format.read(source, objects))
             found.append((match.start(), log if '"EventTypeNumber"' in head else history))
     table = epochs.jobs(source, tables.read(source, labels))
@@ -86,15 +78,13 @@ def _recognise(source: Source) -> tuple[int, Iterator[Job]]:
         found.append((ads.start(), epochs.jobs(source, long_format.read(source))))
     if found and '"state_seconds"' in head:
         raise Unreadable("it is the monitor's run history. Give it with --measured")
-    if found or starts:
-        return min(found or [(starts[-1][0], table)], key=lambda each: each[0])
+    if found:
+        return min(found, key=lambda each: each[0])
     if source.failure or (len(head.strip()) > MAX_RECORD and "\0" not in head):
         raise Unreadable(source.failure or too_large(source.line + head.count("\n")))
     for pattern, refusal in _REFUSALS.items():
-        if re.search(pattern, head[:10_000], re.M):
+        if re.search(pattern, head[: starts[-1][0] if starts else 10_000][:10_000], re.M):
             raise Unreadable(refusal)
+    if starts:  # A table without rows.
+        return starts[-1][0], table
     raise Unreadable(f"it holds neither job ads nor job events, but {quoted(head)}. {_ASK_FOR}")
-
-
-def _of_events(source: Source, log: Iterator[events.Event]) -> Iterator[Job]:
-    return (logged_jobs.judge(job, source.place(job.line)) for job in runs.follow(log))

@@ -13,9 +13,11 @@ from .source import MAX_RECORD
 SPACES = " "
 Labels = dict[str, Optional[str]]  # The attribute under each heading of a print format.
 DEFINITION = re.compile(r"""^[ \t]*(\S.{0,200}?)[ \t]+AS[ \t]+("[^"]*"|'[^']*'|\S+)(.*)""", re.M)
-_COMMAND = re.compile(r"condor_(?:history|q)\b|(?:^|\s)-(?:af|autoformat)\b", re.I)
-_BARE_AF = re.compile(r"(?:^|\s)-(?:af|autoformat)(:[^\shln]*)?(?!\S)(?!.*\b(?:awk|cut)\b)(.*)")
-_ARGUMENT = re.compile(r"""'[^']*'|"[^"]*"|[^\s\\`]+""")
+_NO_HEADING = re.compile(r"condor_(?:history|q)\b|(?<!\S)-(?:af|autoformat)\b|[a-z] = [\d\"]", re.I)
+_ARGUMENT = r"""(?:'[^']*'|"[^"]*"|[^\s\\`"|>;]+)"""
+_OPTION = rf"(?<!\S)-(?:af|autoformat|format +{_ARGUMENT})"
+_BARE_AF = re.compile(rf"{_OPTION}(:[^\shln]*)?(?!\S)(?!.*\b(?:awk|cut)\b)(.*)")
+_COLUMNS = re.compile(rf"(?:[\s\\]+(?!-|\d>){_ARGUMENT})*")
 _NAMES = re.compile(r"\s*(?:[A-Z]\w+\s+)*([A-Z]\w+)(?:\s+[-|\\].*)?\s*")
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 
@@ -45,10 +47,11 @@ def of(line: str, labels: Labels | None = None) -> Heading | None:
     if len(line) > 100_000 or "\0" in line or (labels and DEFINITION.match(line)):
         return None
     if command := _BARE_AF.search(line):
-        flags, words = command[1] or "", _ARGUMENT.findall(re.split(r"\s[-|>]", command[2])[0])
+        flags, columns = command[1] or "", _COLUMNS.findall(re.sub(_OPTION, "", command[2]))[0]
+        words = re.findall(_ARGUMENT, columns)
         delimiter = "\t" if "t" in flags else "," if "," in flags else SPACES
         options = [Heading([*["ID"] * ("j" in flags), *map(known, words)], delimiter, [])]
-    elif _COMMAND.search(line):
+    elif _NO_HEADING.search(line):
         return None
     else:
         for label in labels or ():
@@ -56,7 +59,7 @@ def of(line: str, labels: Labels | None = None) -> Heading | None:
         named = {label.replace(" ", "\1"): name for label, name in (labels or {}).items()}
         places = [word.start() for word in _WORD.finditer(line)][1:]
         options = [
-            Heading([named.get(cell.strip(), known(cell)) for cell in split(line, d)], d, places)
+            Heading([named.get(c, known(c)) for c in map(str.strip, split(line, d))], d, places)
             for d in ("\t", ";", ",", "|", SPACES)
         ]
     best = max(options, key=lambda heading: len(set(heading.names) - {None}))

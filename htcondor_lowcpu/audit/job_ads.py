@@ -6,7 +6,7 @@ import re
 from math import nan
 
 from . import findings as f
-from .attributes import Values
+from .attributes import CORES, Values
 from .findings import Facts, Finding, Job
 
 PARALLEL = (8, 11)
@@ -43,13 +43,14 @@ def judge(ad: Values, place: str) -> Job:
 
 def slot_of(ad: Values) -> Facts:
     """The circumstances of the last start, from an ad or an event."""
-    names = "RequestCpus", "CpusProvisioned", "MachineAttrTotalCpus0", "MachineAttrDetectedCpus0"
-    asked, given, offered, detected = (n if n and n >= 1 else None for n in map(ad.get, names))
+    counts = (n if n and n >= 1 else None for n in map(ad.get, CORES))
+    asked, given, matched, offered, detected = counts
+    given = given or asked or matched
     gpus = ad.get("GPUsAverageUsage") or ad.get("GPUsUsage") or 0
     exited = bool(ad.get("EpochWriteDate")) and ad.get("ExitCode") is not None
     dagman = (ad.get("Cmd") or "").endswith("condor_dagman")
     return Facts(
-        *(nan, nan, nan, asked or given, given or asked or nan, offered or nan, detected or nan),
+        *(nan, nan, nan, asked or given, given or nan, offered or nan, detected or nan),
         waits=dagman or ad.get("JobUniverse") in _WITHOUT_SLOT or gpus >= f.IN_USE_CORES,
         finished=ad.get("JobStatus") == _COMPLETED or exited,
         timed=not _spare(ad) or bool(duration(ad.get("ActivationDuration"))),
@@ -141,6 +142,9 @@ def _choose(
     excess = (ad["CumulativeRemoteUserCpu"] if ad.get("RemoteSysCpu") is None else total) - last
     if excess < 1:
         return _LAST, None
+    only = slot_of(ad)._replace(cpu=total, wall=wall or nan)
+    if shadows == 1 and only.exceeds(only.detected):
+        return _LAST, f.BAD_TOTAL
     if last < total / 100 and starts is not None:
         return _ALL, f.COUNTER_RESET.worth(total)
     if shadows == 1:
@@ -180,7 +184,7 @@ def _obstacle(ad: Values, whole: Facts) -> Finding | None:
 
 def _of_rerun(ad: Values, whole: Facts, last: float | None, last_wall: float) -> Finding | None:
     """For a job with several starts. CpusUsage and the machine are those of the last."""
-    overall = f.of_run(whole._replace(usage=nan, timed=False))
+    overall = f.of_run(whole._replace(usage=nan, offered=nan, detected=nan, timed=not _spare(ad)))
     # A shadow that fails to start the job zeroes the last start's counter all the same.
     if last is None or last_wall <= 0 or (last == 0 < whole.cpu and _spare(ad)):
         complete = ad.get("CumulativeRemoteUserCpu") is not None or (last == 0 < whole.usage)

@@ -14,7 +14,7 @@ from .source import MAX_RECORD, Damaged, Source, Unreadable, quoted, too_large
 Objects = Callable[[Source], Iterator[tuple[int, dict[str, Any]]]]
 START = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*"|^[ \t]*\[\s*\]\s*\Z', re.M)
 
-_BETWEEN = re.compile(r"[\s,\[\]]*")
+_CONTENT = re.compile(r"[^\s,\[\]]")
 _ANY_OBJECT = re.compile(r"(?:\n[ \t\[]*|\}\s*,\s*)(?=\{)")
 _EXPRESSION = re.compile(r"/Expr\((.*)\)/", re.S)
 # HTCondor prints control characters bare. Integers as floats cannot overflow.
@@ -30,8 +30,7 @@ def objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
         # An object that starts before here ends within the buffer, or is too large.
         horizon = len(buffer) - MAX_RECORD if more else len(buffer)
         while position < horizon:
-            between = _BETWEEN.match(buffer, position)
-            start = between.end() if between else position
+            start = match.start() if (match := _CONTENT.search(buffer, position)) else len(buffer)
             line += buffer.count("\n", position, start)
             if (position := start) >= horizon:
                 break

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
 from . import findings as f
+from .events import Event
 from .findings import Finding, Job, Run
-from .runs import LoggedJob, LoggedRun
+from .runs import LoggedJob, LoggedRun, follow
+from .source import Source
 
 _ROUNDING = 2  # Seconds a run: user and system time are each cut to whole seconds.
+
+
+def jobs(source: Source, log: Iterable[Event]) -> Iterator[Job]:
+    return (judge(job, source.place(job.line)) for job in follow(log))
 
 
 def judge(job: LoggedJob, place: str) -> Job:

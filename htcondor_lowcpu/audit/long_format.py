@@ -11,26 +11,17 @@ from . import attributes
 from .attributes import Values
 from .source import LINE, Damaged, Source, passage, quoted
 
-_NAME = r"[ \t]*[A-Za-z_][\w.]*[ \t]*="
+_NAME = r"[ \t]*[A-Za-z_][\w.]*[ \t]*=(?![=?!])"
 START = re.compile(rf"^{_NAME}.*\n\s*(?:{_NAME}|\*\*\*|\Z)", re.M)
 _ATTRIBUTE = re.compile(rf"\n{_NAME}")
 _NO_ATTRIBUTE = re.compile(rf"\n(?!{_NAME})(?![ \t\[\].\u2026]*$)(.+)", re.M)  # Nor is it "[...]".
 _OPEN_STRING = re.compile(r'\n([^"\\\n]*"[^"\\\n]*(?:"[^"\\\n]*"[^"\\\n]*)*)$', re.M)
+_MARGIN = 68  # A mailer breaks a line before the word that would pass about this column.
+_BREAK = re.compile(rf"^(.+)\n(?!{_NAME})(?=([^\s\0]+))", re.M)
 _END = re.compile(r"\n(?:[ \t]*\*\*\*.*|--|\s*)(?=\n)")
 _END_IF_DOUBLE_SPACED = re.compile(r"\n(?:[ \t]*\*\*\*.*|[ \t]*\n\s*)(?=\n)")
 _EPOCH_BANNER = re.compile(r"\*\*\* (\w+ )?.*RunInstanceId=.* CurrentTime=(\d+)", re.I)
-
-
-def _any_of(names: list[str]) -> str:
-    """A pattern that branches letter by letter: several times faster than a list of names."""
-    branches = [
-        first and f"[{first}{first.upper()}]" + _any_of([n[1:] for n in names if n[:1] == first])
-        for first in sorted({name[:1] for name in names})
-    ]
-    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
-
-
-NEEDED = re.compile(rf"\n[ \t]*({_any_of([n.lower() for n in attributes.NAMES])})[ \t]*=(.*)")
+NEEDED = re.compile(rf"\n[ \t]*((?ai:{'|'.join(attributes.NAMES)}))[ \t]*=(?![=?!])(.*)")
 
 
 @dataclass
@@ -99,6 +90,9 @@ def _part(source: Source, line: int, record: str, closed: bool) -> _Ad | None:
     if not first:
         return None
     line, record, pairs = line + record.count("\n", 0, start), record[start:stop], []
+    lines = f"{line}-{line + record.count(chr(10)) - 1}"
+    if flaw and not closed:
+        record = _BREAK.sub(lambda m: m[1] + (" " if len(m[1] + m[2]) >= _MARGIN else "\n"), record)
     culprit = flaw and _NO_ATTRIBUTE.search(record)
     try:
         if culprit:
@@ -110,7 +104,6 @@ def _part(source: Source, line: int, record: str, closed: bool) -> _Ad | None:
             pairs.append((name, attributes.parse(name, culprit[2])))
     except Damaged as cause:
         where = line + record.count("\n", 0, culprit.start() if culprit else 0)
-        lines = f"{line}-{line + record.count(chr(10)) - 1}"
         source.damaged(where, f"skipped the record in lines {lines}: {cause}")
         return _Ad(line, {attributes.known(n) or "": None for n, _ in NEEDED.findall(record)}, True)
     # A write that was cut short leaves the next ad joined on. -1 is a cluster ad's ProcId.

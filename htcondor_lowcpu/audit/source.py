@@ -20,7 +20,8 @@ LINE = re.compile(r"(?=\n)(?:\n\s*(?=\n)|(?<=.))", re.S)  # It makes each line a
 _BLOCK = 1 << 18
 _SHOWN_DAMAGE, _LISTED_DAMAGE = 10, 100
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # Text that was saved from a terminal.
-_MARKUP = re.compile(r"\n(?=[>`~])(?:> ?)*(?:```.*|~~~.*)?")  # A mail's quoting, and code fences.
+# A mail's quoting, and code fences.
+_MARKUP = re.compile(r"\n(?= {0,3}[>`~])(?: {0,3}>)* ?(?: *(?:```|~~~)[\w -]*(?=\n))?")
 
 
 def _as_latin_1(problem: Any) -> tuple[str, int]:
@@ -69,7 +70,8 @@ class Source(io.RawIOBase):
         while len(self.buffer) < size and (block := self._text.read(_BLOCK)):
             self._progress()
             block = _COLOUR.sub("", block + self._text.readline(_BLOCK)).replace("\ufeff", "")
-            self.buffer += _MARKUP.sub("\n", self._last + block.replace("\xa0", " "))[1:]
+            plain = _MARKUP.sub("\n", self._last + block.replace("\xa0", " "))
+            self.buffer += plain[1:].replace("```", "")
             self._last = block[-1:] or self._last
         return len(self.buffer) >= size
 
@@ -88,14 +90,14 @@ class Source(io.RawIOBase):
             if not more and not self.failure:
                 self.buffer = self.buffer.removesuffix("\n") + "\n"
             for end in separator.finditer(self.buffer):
-                if end.start() - start > MAX_RECORD:
+                if len((record := self.buffer[start : end.start()]).lstrip()) > MAX_RECORD:
                     break
-                yield self.line, self.buffer[start : end.start()], end[0]
+                yield self.line, record, end[0]
                 self.line += self.buffer.count("\n", start, end.end())
                 start = end.end()
             self.buffer = self.buffer[start:]
             self.consume(max(0, self.buffer.rfind("\n")) if self.buffer.isspace() else 0)
-            if len(self.buffer) > MAX_RECORD:
+            if len(self.buffer.lstrip()) > MAX_RECORD:
                 self.failure, self.buffer, more = too_large(self.line), "", False
         if self.failure and self.buffer.strip():
             self.damaged(self.line, "skipped the last record, which is cut off")

@@ -98,10 +98,9 @@ class Summary:
         return terminal.paragraph(words)
 
     def _finding_table(self) -> str:
-        names = sorted(self._by_name, key=NAMES.index)
-        stakes = map(self._by_name.__getitem__, names)
-        rows = [(name, f"{s.jobs:,}", hours(s.seconds)) for name, s in zip(names, stakes)]
-        colours = [colour([name]) for name in names]
+        stakes = {name: self._by_name[name] for name in NAMES if name in self._by_name}
+        rows = [(name, f"{each.jobs:,}", hours(each.seconds)) for name, each in stakes.items()]
+        colours = [colour([name]) for name in stakes]
         return terminal.table(("FINDING", "JOBS", "CORE-HOURS AT STAKE"), rows, (1, 2), colours)
 
     def _advice_lines(self) -> Iterator[str]:

@@ -143,6 +143,7 @@ def _values(heading: Heading, row: str) -> Values:
 
 def _cells(heading: Heading, row: str) -> list[str]:
     names, delimiter, places = heading
+    delimiter = SPACES if delimiter == "\t" not in row else delimiter  # A terminal expands tabs.
     cells, width = split(row, delimiter), len(names)
     mismatch = f"it has {len(cells)} cells under {width} headings"
     if delimiter != SPACES and (any(names[len(cells) :]) or any(map(str.strip, cells[width:]))):

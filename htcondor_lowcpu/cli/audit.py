@@ -35,7 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--csv", "-csv", action="store_true", help="print CSV, a row per job")
     parser.add_argument(
-        "--runs", "-runs", action="store_true", help="with --csv: a row per run of an event log"
+        "--runs",
+        "-runs",
+        action="store_true",
+        help="with --csv: a row per run of a log or of epochs",
     )
     parser.add_argument(
         "--measured",
@@ -78,7 +81,7 @@ def run(options: argparse.Namespace) -> int:
             runs = runs or bool(job.runs)
             emit(job._replace(measured=measurements.of(job)) if measurements else job)
     if options.runs and count and not runs:
-        terminal.warn("the input has no runs to list: only event logs give them")
+        terminal.warn("the input has no runs to list: only event logs and epoch histories do")
     if summary and (count or not inputs.failed):
         print(summary.render(inputs.damaged))
     return UNABLE if inputs.failed else FOUND if faults else OK

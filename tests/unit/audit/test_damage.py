@@ -99,3 +99,8 @@ def test_millions_of_blank_lines_hide_nothing_and_take_little_memory(audit, form
     assert (result.answers, result.err) == (ANSWERS, "")
     assert result.jobs[0]["source"] in {f"input0:{2_300_000 + line}" for line in (1, 2)}
     assert peak < 40e6
+
+
+def test_millions_of_blank_lines_may_part_two_events(audit):
+    result = audit(FORMS["log"](*ADS).replace("...\n", "...\n" + "\n" * 2_100_000, 1))
+    assert (result.answers, result.err) == (ANSWERS, "")

@@ -237,6 +237,11 @@ def test_hundreds_of_damaged_records_make_few_lines(audit):
         ("2025-06-02 08:00:00.120 (pid:9) Shadow pid 31 for job 7.0\n", "a daemon's log"),
         (b"PK\x03\x04\0\0", "save it as CSV"),
         (b"\x7fELF\0\0", "not text"),
+        ("Jun  2 08:00:00 ap condor_shadow[9]: Job 7.0 exited 0\n", "a daemon's log"),
+        ("1748851200 (7.0) (311): RemoteSysCpu = 1 RemoteUserCpu = 3\n", "a daemon's log"),
+        ("history.1:ClusterId = 7\nhistory.1:RemoteUserCpu = 5.0\n", "grep -h"),
+        ("7 5.0\n\nThat is condor_history -af ClusterId RemoteUserCpu\n", "put above them"),
+        ("We ran 3 jobs on 4 nodes.\n", "neither job ads nor job events"),
         ("Dear all,\n", "neither job ads nor job events"),
     ],
 )
@@ -252,7 +257,7 @@ def test_a_missing_file(audit):
     assert "absent: No such file" in result.err
 
 
-@pytest.mark.parametrize("content", ["", "[\n]\n"])
+@pytest.mark.parametrize("content", ["", "[\n]\n", "ClusterId,RemoteUserCpu\n"])
 def test_no_jobs_is_no_fault(audit, content):
     result = audit(content, options=())
     assert (result.status, result.out) == (0, "No jobs were read.\n")

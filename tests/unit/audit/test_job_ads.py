@@ -166,6 +166,38 @@ CASES = {
         None,
         ["impossible"],
     ),
+    "more than its machine, in a short run": (
+        {"cpu": 9 * HOUR, "wall": 40, "MachineAttrDetectedCpus0": 48},
+        None,
+        ["impossible"],
+    ),
+    "a total over its machine": (
+        {"CumulativeRemoteUserCpu": 90 * HOUR, "MachineAttrDetectedCpus0": 48},
+        3000,
+        ["impossible"],
+    ),
+    "far more than its slot": ({"cpu": 200 * HOUR}, 200 * HOUR, ["suspect-cpu"]),
+    "far more, and a sample agrees": ({"cpu": 200 * HOUR, "CpusUsage": 190.0}, 200 * HOUR, []),
+    "far more, on a large machine": (
+        {"cpu": 200 * HOUR, "MachineAttrDetectedCpus0": 256},
+        200 * HOUR,
+        [],
+    ),
+    "far more in earlier starts": (
+        {**RERUN, "cpu": 900, "CumulativeRemoteUserCpu": 200 * HOUR},
+        200 * HOUR,
+        ["suspect-cpu"],
+    ),
+    "an earlier start on a larger machine": (
+        {**RERUN, "cpu": 900, "CumulativeRemoteUserCpu": 20 * HOUR, "MachineAttrDetectedCpus0": 4},
+        20 * HOUR,
+        [],
+    ),
+    "a slot known by its machine attribute": (
+        {"cpu": 1100, "RequestCpus": None, "MachineAttrCpus0": 32},
+        1100,
+        ["idle"],
+    ),
     "all of its machine": ({"cpu": 48 * HOUR, "MachineAttrDetectedCpus0": 48}, 48 * HOUR, []),
     "more than its pilot": (
         {"cpu": 20 * HOUR, "MachineAttrTotalCpus0": 8},

@@ -1,5 +1,7 @@
 """What people paste into mails and tickets."""
 
+import textwrap
+
 import pytest
 
 from . import records
@@ -20,6 +22,34 @@ def test_prose_around_the_data_may_name_attributes(audit, form):
     assert (result.status, result.answers) == (1, ANSWERS)
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_replies_may_quote_one_another(audit, form):
+    assert audit(textwrap.indent(FORMS[form](*ADS), " > > ", bool)).answers == ANSWERS
+
+
+@pytest.mark.parametrize("form", [records.long_form, records.xml, records.spreadsheet])
+def test_a_fence_may_share_its_line_with_the_data(audit, form):
+    assert audit(f"```{form(*ADS).rstrip()}```\n").answers == ANSWERS
+
+
+def test_a_mailer_may_break_long_lines(audit):
+    requirements = " && ".join(["(TARGET.Disk >= RequestDisk)", "RequestCpus == 99"] * 20)
+    lines = [f"Requirements = {requirements}", f'Iwd = "{"/far" * 20}"']
+    for width in range(70, 81):
+        broken = "".join(
+            textwrap.fill(each, width, break_long_words=False) + "\n" for each in lines
+        )
+        result = audit(records.long_form(*ADS).replace("\nOwner", f"\n{broken}Owner"))
+        assert (result.answers, result.err) == (ANSWERS, "")
+
+
+def test_a_heading_may_have_markup_and_units(audit):
+    table = (
+        "| **ID** | `RemoteUserCpu` | RemoteWallClockTime (s) |\n|--|--|--|\n| 1.0 | 5 | 900 |\n"
+    )
+    assert audit(table).answers == [("1.0", 5, ["idle"])]
+
+
 def test_prose_may_touch_an_ad_and_parts_may_be_left_out(audit):
     ad = records.long_form(ADS[2]).replace("\nOwner", "\n[...]\nOwner").rstrip()
     assert audit(f"Here it is:\n{ad}\nAny idea, anyone?\n").answers == ANSWERS[2:]
@@ -34,6 +64,11 @@ def test_configuration_above_a_table_is_not_an_ad(audit):
     [
         (f"$ condor_history -af:j {NAMES}", " "),
         (f"[root@ap ~]# condor_q -const 'a > 1' -autoformat:jt {NAMES} -limit 3 | head", "\t"),
+        (f"condor_history -f history.1 -af:jt {NAMES} 2>/dev/null", "    "),
+        (f"I ran `condor_history -af:j {NAMES}` and got:", " "),
+        (f'I ran "condor_history -af:j {NAMES}" and got:', " "),
+        ("condor_history -af:j " + NAMES.replace(" ", " -af "), " "),
+        ("condor_history" + f" ID {NAMES}".replace(" ", " -format '%v ' "), " "),
         (f"`condor_history -af:j, {NAMES}`", ", "),
         ("condor_history \\\n  -af:j " + NAMES.replace(" Cum", " \\\n  Cum"), " "),
         ("condor_history -af:j " + NAMES.replace(" Cum", "\nCum"), " "),
