@@ -93,8 +93,8 @@ class Progress:
         if self._on:
             _say(_CLEAR_LINE)
 
-    def show(self, words: str) -> None:
-        if self._on and time.monotonic() >= self._next:
+    def show(self, words: str, at_once: bool = False) -> None:
+        if self._on and (at_once or time.monotonic() >= self._next):
             self._next = time.monotonic() + 0.2
             line = text.printable(words, shutil.get_terminal_size().columns - 1)
             _say(_CLEAR_LINE + line)

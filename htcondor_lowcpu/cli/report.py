@@ -13,16 +13,17 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .. import quantities, terminal, text
+from .. import ads, quantities, terminal, text
 from ..config import Config, ToolError
 from ..history.ladder import LIMITS, WINDOWS
 from ..history.reader import HistoryError, read_records
 from ..history.writer import OLD_FILES
-from ..report import page, plain
+from ..report import fetch, page, plain, wording
 from ..report.runs import Runs
 from ..report.summary import Report, Totals
 from ..settings import Settings
-from .errors import OK, CommandError
+from . import daemons
+from .errors import FOUND, OK, CommandError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=0,
         metavar="WHEN",
         help="only runs that ended since then: 7d, 12h, or a date such as 2025-03-01",
+    )
+    add("--until", "-until", type=_moment, default=math.inf, metavar="WHEN", help="and before then")
+    daemons.add_pool_argument(parser)
+    add(
+        *("--constraint", "-constraint"),
+        metavar="EXPR",
+        help="fetch the histories of the nodes with a slot that matches; -pool alone takes all",
     )
     add(
         *("--timeout", "-timeout"),
@@ -64,9 +72,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    of_pool = options.pool is not None or options.constraint is not None
+    if of_pool and options.files:
+        raise CommandError("-pool and -constraint fetch histories from nodes, so give no FILE")
+    if options.until <= options.since:
+        raise CommandError("--until must be later than --since, as in --since 14d --until 7d")
     if options.html:
         _check_page(options.html)
-    report = _read(options.files or _own_history(), options)
+    rule = options.timeout, options.limit
+    totals = Totals(*rule, options.top, options.since, options.all_runs, options.until)
+    nodes = _gather(options, totals) if of_pool else None
+    if not of_pool:
+        _read(options.files or _own_history(), totals)
+    report = {**totals.report(), "nodes": nodes}
     if report["duplicate_records"]:
         terminal.warn(f"left out {text.count(report['duplicate_records'], 'repeated record')}")
     if options.html:
@@ -75,10 +93,55 @@ def run(options: argparse.Namespace) -> int:
         except OSError as problem:
             raise CommandError(f"cannot write {options.html}: {problem.strerror}") from None
     print(json.dumps(report, indent=2) if options.json else plain.render(report, options.top))
-    return OK
+    return FOUND if nodes and nodes["failed"] else OK
 
 
-def _read(paths: list[str], options: argparse.Namespace) -> Report:
+def _gather(options: argparse.Namespace, totals: Totals) -> Report:
+    """Add the histories of a pool's nodes to `totals`. Returns what became of each node."""
+    startds, others = _nodes(options.pool, options.constraint)
+    nodes: Report = {"read": [], "failed": [], "without_history": [], "without_monitor": others}
+    with terminal.Progress() as progress:
+        progress.show(f"Fetching from {text.count(len(startds), 'node')}", at_once=True)
+        try:
+            for done, node in enumerate(fetch.histories(options.pool, startds, options.since), 1):
+                totals.add(Runs(node.records(terminal.warn)))
+                if node.problem:
+                    nodes["failed"].append({"machine": node.machine, "problem": node.problem})
+                else:
+                    nodes["read" if node.files else "without_history"].append(node.machine)
+                progress.show(f"Fetching: {done:,} of {len(startds):,} nodes done", at_once=True)
+        except ToolError as problem:
+            raise CommandError(f"{problem}. -pool needs HTCondor's tools on the PATH") from None
+    nodes = {kind: sorted(names, key=str) for kind, names in nodes.items()}
+    for sentence in wording.gaps({"nodes": {"failed": nodes["failed"]}}):
+        terminal.warn(sentence)
+    if len(nodes["failed"]) == len(startds) and not totals.report()["records"]:
+        raise CommandError("no node's history could be fetched")
+    return nodes
+
+
+def _nodes(pool: str | None, constraint: str | None) -> tuple[dict[str, list[str]], list[str]]:
+    """A slot's name for each startd, by machine; and the machines that have no monitor.
+
+    Unlike an address, a name lets the collector's administrator into every node.
+    """
+    where = daemons.constraint(constraint) if constraint is not None else ""
+    names = ["Machine", "MyAddress", "Name", "LowCPUMode"]
+    slots = daemons.query_collector(pool, "Startd", "DynamicSlot =!= true", names)
+    chosen = daemons.query_collector(pool, "Startd", where, names[:1]) if where else slots
+    machines = {ads.string(slot, "Machine") for slot in chosen}
+    startds: dict[str, dict[str, str]] = {}
+    for machine, address, name, mode in ([ads.string(ad, n) for n in names] for ad in slots):
+        if mode and machine in machines:
+            startds.setdefault(machine, {})[address] = name
+    if not startds:
+        whose = f"no node that matches {constraint:.200}" if where else "no node of the pool"
+        raise CommandError(f"{whose} has the monitor" if machines else f"there is {whose}")
+    found = {machine: list(each.values()) for machine, each in sorted(startds.items())}
+    return found, list(machines - set(found))
+
+
+def _read(paths: list[str], totals: Totals) -> None:
     regular = "-" not in paths and all(map(os.path.isfile, paths))
     size = sum(map(os.path.getsize, paths)) if regular else 0
 
@@ -86,18 +149,16 @@ def _read(paths: list[str], options: argparse.Namespace) -> Report:
         part = f"{min(done / size, 1):.0%}" if size else f"{runs.records:,} records"
         progress.show(f"Reading: {part}")
 
-    totals = Totals(options.timeout, options.limit, options.top, options.since, options.all_runs)
     runs = Runs(read_records(paths, terminal.warn, show))
     with terminal.Progress() as progress:
         try:
             totals.add(runs)
         except HistoryError as problem:
             raise CommandError(str(problem)) from None
-    return totals.report()
 
 
 def _own_history() -> list[str]:
-    fix = "Name the history files, or run this on an execute node that has the monitor."
+    fix = "Name the history files, give -pool, or run this on an execute node that has the monitor."
     try:
         path = Config().get("LOWCPU_HISTORY")
     except ToolError as problem:

@@ -62,17 +62,26 @@ def read_records(
                     warn(f"{name} is a file that was read already; it counts once")
                     continue
                 seen.add((status.st_dev, status.st_ino))
-                lines = _lines(file, name, warn)
-                if wanted:
-                    lines = (line if wanted(line) else "\n" for line in lines)
-                for number, record in enumerate(_records(lines, name, warn)):
+                for number, record in enumerate(records_in(file, name, warn, wanted)):
                     if not number % _PROGRESS_LINES:
                         progress(done + (file.tell() if file.seekable() else 0))
                     yield record
                 done += status.st_size
-        except (OSError, zlib.error) as problem:
-            cause = getattr(problem, "strerror", None) or problem
-            raise HistoryError(f"cannot read {name}: {cause}") from None
+        except OSError as problem:
+            raise HistoryError(f"cannot read {name}: {problem.strerror or problem}") from None
+
+
+def records_in(
+    file: io.BufferedReader,
+    name: str,
+    warn: Callable[[str], None],
+    wanted: Callable[[str], bool] | None = None,
+) -> Iterator[Record]:
+    """The same, of one open file."""
+    lines = _lines(file, name, warn)
+    if wanted:
+        lines = (line if wanted(line) else "\n" for line in lines)
+    return _records(lines, name, warn)
 
 
 def _open(path: str) -> io.BufferedReader:
@@ -98,6 +107,8 @@ def _lines(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> I
                 pieces = 0 if line[-1] == "\n" else pieces + 1
         except EOFError:
             warn(f"{name}: the compressed data ends early, so records may be missing")
+        except (gzip.BadGzipFile, zlib.error) as problem:
+            raise HistoryError(f"cannot read {name}: {problem}") from None
 
 
 def _records(lines: Iterator[str], name: str, warn: Callable[[str], None]) -> Iterator[Record]:
@@ -164,6 +175,11 @@ def _problem(record: Any) -> str:
                 figures += mean, seconds, cpu_after, peak
         texts = [*_TEXTS(record), rule["origin"]]
         texts += [each for each in (rule["waiver"], *_MAY_BE_NULL(record)) if each is not None]
+        if (diagnosis := record.get("diagnosis")) is not None:
+            place = diagnosis["place"]
+            texts += diagnosis["cause"], diagnosis["text"], "" if place is None else place
+        if (silence := rule.get("output_timeout")) is not None:
+            figures.append(silence)
         for process in processes:
             texts += process["name"], process["state"]
             figures += [process.get(name, 0) for name in _PROCESS_FIGURES]

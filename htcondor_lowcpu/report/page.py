@@ -41,7 +41,7 @@ def render(report: Report, top: int) -> str:
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{_TITLE}</title><style>{STYLE}</style></head>
 <body><h1>{_TITLE}</h1>
-{_paragraph(wording.scope(report))}
+{"".join(map(_paragraph, [wording.scope(report), *wording.gaps(report)]))}
 {body}
 <footer>Made by condor_lowcpu report, version {__version__}.</footer></body></html>
 """
@@ -59,13 +59,13 @@ def _stalls(report: Report, top: int) -> Iterator[str]:
     cards = (f"<section><b>{escape(figure)}</b>{name}</section>" for name, figure in tiles.items())
     yield f'<div class="tiles">{"".join(cards)}</div>'
     yield "<h2>Who stalled</h2>"
+    yield from map(_paragraph, wording.remarks(report))
     if report["stalled_runs"]:
         yield f'<div class="pair">{_by_day(report)}{_by_owner(report)}</div>'
     else:
         yield _paragraph(wording.stalls(report))
     yield _by_state(report)
-    yield _table(wording.owner_table(report, top))
-    yield _table(wording.stall_table(report))
+    yield from map(_table, wording.tables(report, top))
 
 
 def _what_if(report: Report) -> Iterator[str]:

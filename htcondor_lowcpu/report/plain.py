@@ -23,11 +23,12 @@ def render(report: Report, top: int) -> str:
 
 def _blocks(report: Report, top: int) -> Iterator[str]:
     yield terminal.paragraph(wording.scope(report))
+    yield from map(terminal.paragraph, wording.gaps(report))
     if not report["runs"]:
         return
-    yield terminal.paragraph(wording.stalls(report))
-    yield from _table(wording.owner_table(report, top))
-    yield from _table(wording.stall_table(report))
+    yield from map(terminal.paragraph, [wording.stalls(report), *wording.remarks(report)])
+    for table in wording.tables(report, top):
+        yield from _table(table)
 
     yield _heading("What if") + terminal.paragraph(wording.population(report))
     by_timeout = wording.rules_by_timeout(report)

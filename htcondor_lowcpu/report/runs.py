@@ -86,6 +86,17 @@ def sequel(run: Run, number: int) -> Sequel:
     return Sequel(seconds, least, most)
 
 
+def stalled_seconds(run: Run) -> Iterator[float]:
+    """What each record adds. Each stall has the window before it, and windows can overlap.
+
+    They do where a new monitor takes up the saved window of a job that had stalled.
+    """
+    counted = 0.0  # The run's age at the end of the last record with a stall.
+    for record in run:
+        yield max(0, min(record["stalled_seconds"], record["wall_seconds"] - counted))
+        counted = record["wall_seconds"] if record["stalled_seconds"] else counted
+
+
 def cpu_seconds(run: Run) -> float | None:
     """Each record counts from the start of the run."""
     most: float | None = None

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import rule
-from .runs import Run, Runs, cpu_seconds
+from .groups import Groups, against_its_share
+from .runs import Run, Runs, cpu_seconds, stalled_seconds
 from .whatif import WhatIf
 
 Report = dict[str, Any]
 DAY = 86400
 _BOUND = (None, rule.NO_DEFAULT)  # The waivers of runs that a default would apply to.
+_SILENT = "silent"  # The cause of a stall in which the cores may have been busy.
 
 
 @dataclass
@@ -26,6 +28,7 @@ class _Account:
     would_hold_runs: int = 0
     core_seconds: float = 0.0
     stalled_core_seconds: float = 0.0
+    held_idle_core_seconds: float = 0.0
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -46,7 +49,8 @@ class _Stalls:
         self._owners: dict[str, _Account] = defaultdict(_Account)
         self._states: dict[str, float] = defaultdict(float)
         self._days: dict[int, float] = defaultdict(float)
-        self._machines: set[str] = set()
+        self._machines: dict[str, _Account] = defaultdict(_Account)
+        self._causes, self._places = Groups("cause"), Groups("place")
         self._worst: list[tuple[float, float, int, dict[str, Any]]] = []
         self._stalls = self._unmeasured = 0
         self._cpu = 0.0
@@ -55,10 +59,10 @@ class _Stalls:
     def add(self, run: Run) -> None:
         last = run[-1]
         cores, wall, end = last["cores"], last["wall_seconds"], last["end"]
-        account = self._owners[last["owner"]]
-        account.runs += 1
-        account.core_seconds += cores * wall
-        self._machines.add(last["machine"])
+        accounts = self._owners[last["owner"]], self._machines[last["machine"]]
+        for account in accounts:
+            account.runs += 1
+            account.core_seconds += cores * wall
         if end < self._first:
             self._first = end
         if end > self._last:
@@ -69,23 +73,33 @@ class _Stalls:
         else:
             self._cpu += cpu
 
-        stalled, states = 0, self._states
+        stalled, states = last["held"], self._states
         for record in run:
-            stalled += record["stalled_seconds"]
+            stalled = stalled or record["stalled_seconds"]
             for state, seconds in record["state_seconds"].items():
                 states[state] += cores * seconds
         if stalled:
-            # The windows before two stalls can overlap, and each counts in full.
-            self._add_stall(run, account, min(stalled, wall))
+            self._add_stall(run, accounts)
 
-    def _add_stall(self, run: Run, account: _Account, seconds: float) -> None:
-        last = run[-1]
-        core_seconds = seconds * last["cores"]
+    def _add_stall(self, run: Run, accounts: Iterable[_Account]) -> None:
+        last, seconds, idle, diagnosis = run[-1], 0.0, 0.0, {}
+        for record, stalled in zip(run, stalled_seconds(run)):
+            seconds += stalled
+            if found := record.get("diagnosis"):
+                diagnosis = {name: found[name] for name in ("cause", "place", "text")}
+            if diagnosis.get("cause") != _SILENT:
+                idle += stalled
+        core_seconds = idle * last["cores"]
         would_hold = any(record["would_hold"] for record in run)
-        account.stalled_runs += 1
-        account.held_runs += last["held"]
-        account.would_hold_runs += would_hold and not last["held"]
-        account.stalled_core_seconds += core_seconds
+        for account in accounts:
+            account.stalled_runs += 1
+            account.held_runs += last["held"]
+            account.would_hold_runs += would_hold and not last["held"]
+            account.stalled_core_seconds += core_seconds
+            account.held_idle_core_seconds += core_seconds * last["held"]
+        self._causes.add(last, diagnosis, core_seconds)
+        if diagnosis.get("place"):
+            self._places.add(last, diagnosis, core_seconds)
         self._days[int(last["end"] // DAY)] += core_seconds
 
         self._stalls += 1
@@ -101,17 +115,20 @@ class _Stalls:
             "stalled_seconds": seconds,
             "stalled_core_hours": _hours(core_seconds),
             "processes": next((part["processes"] for part in run[::-1] if part["processes"]), []),
+            "diagnosis": diagnosis or None,
         }
         heapq.heappush(self._worst, (core_seconds, last["end"], self._stalls, described))
 
     def merge(self, other: _Stalls) -> None:
-        for owner, account in other._owners.items():
-            self._owners[owner] = _sum([self._owners[owner], account])
+        for ours, theirs in (self._owners, other._owners), (self._machines, other._machines):
+            for name, account in theirs.items():
+                ours[name] = _sum([ours[name], account])
         for state, seconds in other._states.items():
             self._states[state] += seconds
         for day, seconds in other._days.items():
             self._days[day] += seconds
-        self._machines |= other._machines
+        self._causes.merge(other._causes)
+        self._places.merge(other._places)
         renumbered = [(*entry[:2], entry[2] + self._stalls, entry[3]) for entry in other._worst]
         self._worst = sorted(self._worst + renumbered)[-self._top :]
         self._stalls += other._stalls
@@ -138,14 +155,34 @@ class _Stalls:
             ],
             "owners": [{"owner": owner, **account.figures()} for owner, account in owners],
             "stalls": [entry[-1] for entry in sorted(self._worst, reverse=True)],
+            "by_machine": self._by_machine(total),
+            "by_cause": self._causes.figures(),
+            "by_place": self._places.figures(),
         }
+
+    def _by_machine(self, total: _Account) -> list[dict[str, Any]]:
+        pool = total.stalled_runs, total.runs, len(self._machines)
+        rows = [
+            {"machine": name, **own.figures()}
+            | against_its_share(own.stalled_runs, own.runs, *pool)
+            for name, own in sorted(self._machines.items())
+        ]
+        return sorted(rows, key=lambda row: (not row["stands_out"], -row["stalled_runs"]))
 
 
 class Totals:
     """The what-if table is of the runs that a site's defaults bind, unless `all_runs` is set."""
 
-    def __init__(self, timeout: int, limit: float, top: int, since: float, all_runs: bool) -> None:
-        self._top, self._since, self._all_runs = top, since, all_runs
+    def __init__(
+        self,
+        timeout: int,
+        limit: float,
+        top: int,
+        since: float,
+        all_runs: bool,
+        until: float = math.inf,
+    ) -> None:
+        self._top, self._since, self._until, self._all_runs = top, since, until, all_runs
         self._stalls, self._what_if = _Stalls(top), WhatIf(timeout, limit)
         self._left_out: Counter[str] = Counter()
         self._records = self._duplicates = 0
@@ -153,7 +190,7 @@ class Totals:
     def add(self, runs: Runs) -> None:
         for run in runs:
             last = run[-1]
-            if last["end"] < self._since:
+            if not self._since <= last["end"] < self._until:
                 continue
             self._stalls.add(run)
             waiver, origin = last["rule"]["waiver"], last["rule"]["origin"]

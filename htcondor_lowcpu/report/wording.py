@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from .. import text
 from .summary import Report
 
 _LEFT_OUT = {"own rule": "with their own rule", "unusable": "with an unusable value"}
+_NOT_READ = {"without_history": "No history yet", "without_monitor": "No monitor"}
 
 
 class Table(NamedTuple):
@@ -62,6 +64,74 @@ def stalls(report: Report) -> str:
         f"The monitor held {report['held_runs']:,}; "
         f"LOWCPU_ENFORCE = all would have held {report['would_hold_runs']:,} more."
     )
+
+
+def gaps(report: Report) -> list[str]:
+    """Which nodes of a pool the report lacks: a sentence for each reason."""
+    nodes, by_problem = report.get("nodes") or {}, defaultdict(list)
+    for node in nodes.get("failed", ()):
+        by_problem[node["problem"]].append(node["machine"])
+    kinds = [(f"Missing or incomplete ({why})", names) for why, names in by_problem.items()]
+    kinds += [(words, nodes[kind]) for kind, words in _NOT_READ.items() if nodes.get(kind)]
+    return [
+        f"{words}: {_some(names, 50 if n < len(by_problem) else 5)}."
+        for n, (words, names) in enumerate(kinds)
+    ]
+
+
+def _some(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def remarks(report: Report) -> list[str]:
+    said = []
+    if report["held_runs"]:
+        said.append(f"The holds ended {hours(report['held_idle_core_hours'])} idle core-hours.")
+    if odd := [row["machine"] for row in report["by_machine"] if row["stands_out"]]:
+        said.append(f"Far more runs stalled on {_some(odd, 5)} than on other machines.")
+    for row in report["by_place"][:1]:
+        who = f"{text.count(row['jobs'], 'job')} of {text.count(row['owners'], 'owner')}"
+        said += [f"{who} hung on {row['place']}."] * (row["jobs"] > 1)
+    return [" ".join(said)] if said else []
+
+
+def tables(report: Report, top: int) -> list[Table]:
+    """Those on who stalled, where and why. One without rows is not shown."""
+    groups = (_group_table(report[f"by_{field}"], field, top) for field in ("cause", "place"))
+    return [owner_table(report, top), _machine_table(report, top), *groups, stall_table(report)]
+
+
+def _machine_table(report: Report, top: int) -> Table:
+    machines = [row for row in report["by_machine"] if row["stalled_runs"]]
+    rows = [
+        [
+            row["machine"],
+            *(f"{row[name]:,}" for name in ("runs", "stalled_runs")),
+            "-" if row["expected_stalled_runs"] is None else f"{row['expected_stalled_runs']:,.1f}",
+            f"{row['held_runs']:,}",
+            hours(row["stalled_core_hours"]),
+            "far more than its share" * row["stands_out"],
+        ]
+        for row in machines[:top]
+    ]
+    header = ["Machine", "Runs", "Stalled", "Expected", "Held", "Core-hours", "Remark"]
+    return Table(_titled("Stalls by machine", rows, len(machines)), header, rows, range(1, 6))
+
+
+def _group_table(groups: list[dict[str, Any]], field: str, top: int) -> Table:
+    rows = [
+        [
+            group[field] or "(not recorded)",
+            *(f"{group[name]:,}" for name in ("jobs", "owners", "machines", "held_runs")),
+            hours(group["stalled_core_hours"]),
+            ", ".join(group.get("causes", ())) or f"{group['example']} {group['text'] or ''}",
+        ]
+        for group in groups[:top]
+        if groups[0][field] or groups[1:]  # Older histories have no diagnosis at all.
+    ]
+    name, last = ("Cause", "Example") if field == "cause" else ("Peer or mount", "Cause")
+    header = [name, "Jobs", "Owners", "Machines", "Held", "Core-hours", last]
+    return Table(_titled(f"Stalls by {name.lower()}", rows, len(groups)), header, rows, range(1, 6))
 
 
 def owner_table(report: Report, top: int) -> Table:

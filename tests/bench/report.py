@@ -61,6 +61,9 @@ def records(count, seed=1):
         }
         if rng.random() < 0.05:
             record.update(rule={**record["rule"], "waiver": "exempt"}, would_hold=False)
+        peer = f"10.1.4.{rng.randrange(200)}:1094"
+        found = {"cause": "network", "place": peer, "text": f"merge has had nothing from {peer}"}
+        record["diagnosis"] = found if record["stalled_seconds"] else None
         parts = [record]
         if rng.random() < SPLIT_SHARE and number + 1 < count:
             later = {"end": end + 200, "wall_seconds": end + 200 - start, "joined_late": True}

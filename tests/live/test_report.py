@@ -1,6 +1,7 @@
 """report on what the real monitor recorded, and try as an ordinary user, from the RPM."""
 
 import json
+import re
 
 import pytest
 
@@ -41,7 +42,13 @@ def jobs(pool):
     pool.run(f"kill {pool.monitor_pid()}")
     recorded(3)
     wait_for("a new monitor", lambda: pool.read(LOG).count("started, pid") == 2, 120)
-    pool.wait_for_state(jobs["split"], "Low")
+    restarted = int(pool.run("date +%s").stdout)
+
+    def measured():  # It takes up the saved window, so the job need not be Low again.
+        slot = pool.slot(jobs["split"])
+        return slot["LowCPUState"] == "Stalled" and slot["LowCPUSampleTime"] > restarted
+
+    wait_for("its verdict", measured)
     pool.run("echo > /tmp/go", "bob")
     recorded(4)
     return jobs
@@ -72,6 +79,7 @@ def test_the_record_of_a_held_run(pool, jobs):
     assert pool.wait_for_status(jobs["held"], 5)["HoldReasonSubCode"] == 1701
     assert marks(record) == [True, True, "hold", False]
     assert record["rule"] == {
+        **record["rule"],
         "timeout": TIMEOUT,
         "limit": 3,
         "origin": "job",
@@ -125,3 +133,57 @@ def test_try_needs_neither_root_nor_a_configuration(pool):
     status, found = attempt("work:30:1", "hang")
     assert (status, found["would_hold"], found["left_running"]) == (124, True, 0)
     assert found["processes"][0]["name"] == "payload"
+
+
+@pytest.fixture(scope="module")
+def second(pool, jobs):
+    """A node with one held run, in a rotated file. Only the collector vouches for root there."""
+    environment = pool.add_node(config="ALLOW_ADMINISTRATOR = bob@*\n")
+    pool.submit("hang", requirements='Machine == "ep2.test"', **RULE)
+    history = "/srv/ep2/log/lowcpu_history.jsonl"
+    wait_for("its record", lambda: pool.run(f"test -s {history}", check=False).returncode == 0, 120)
+    pool.run(["mv", history, f"{history}.2"])
+    return environment
+
+
+def gather(pool, *options, user="root", **more):
+    command = ["condor_lowcpu", "report", "-pool", "127.0.0.1", "--json", *options]
+    done = pool.run(command, user, check=False, **more)
+    return done.returncode, done.stdout and json.loads(done.stdout), done.stderr
+
+
+def test_the_pools_report_is_that_of_the_nodes_files(pool, second):
+    status, report, error = gather(pool)
+    assert (status, error, report["nodes"]["read"]) == (0, "", ["ep.test", "ep2.test"])
+    files = pool.run(f"condor_lowcpu report --json {HISTORY} /srv/ep2/log/lowcpu_history*").stdout
+    assert {**report, "nodes": None} == json.loads(files)
+    held = {row["machine"]: row["held_runs"] for row in report["by_machine"]}
+    assert held == {"ep.test": 1, "ep2.test": 1}
+    assert report["held_idle_core_hours"] >= round((2 + 1) * TIMEOUT / 3600, 3)
+    chosen = gather(pool, "-constraint", 'Machine == "ep2.test"', "--since", "1h")[1]
+    assert (chosen["nodes"]["read"], chosen["runs"]) == (["ep2.test"], 1)
+    assert gather(pool, "--until", "1h")[1]["runs"] == 0
+
+
+def test_the_missing_permission_is_named(pool, second):
+    status, report, error = gather(pool, user="alice")
+    assert (status, report) == (2, "")
+    assert "alice@ep.test lacks the ADMINISTRATOR permission" in error
+    assert "): ep.test, ep2.test." in error
+
+    status, report, _ = gather(pool, user="bob")
+    assert (status, report["nodes"]["read"]) == (1, ["ep2.test"])
+
+    nobody = {"_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS"}
+    assert "authentication failed, and the ADMIN" in gather(pool, user="bob", env=nobody)[2]
+
+
+def test_a_node_that_does_not_answer_is_named(pool, second):
+    logs = pool.read("/srv/ep2/log/MasterLog") + pool.read("/srv/ep2/log/StartLog")
+    both = " ".join(re.findall(r"\*\* PID = (\d+)", logs))
+    for signal, problem in ("STOP", "no answer in 20 s"), ("KILL", "no answer: Connection refused"):
+        pool.run(f"kill -{signal} {both}")
+        status, report, error = gather(pool)
+        assert (status, report["runs"], report["nodes"]["read"]) == (1, 3, ["ep.test"])
+        assert report["nodes"]["failed"] == [{"machine": "ep2.test", "problem": problem}]
+        assert "ep2.test" in error

@@ -82,5 +82,6 @@ def test_a_node_that_runs_the_release_is_understood():
 def test_the_same_files_give_the_same_results():
     now = outputs.of_files()
     for name in ("report", "audit_columns"):  # These may gain lines and columns.
-        assert [each for each in now.pop(name) if each in OUTPUTS[name]] == OUTPUTS[name]
+        rest = iter(now.pop(name))
+        assert [each for each in OUTPUTS[name] if each not in rest] == []  # In the same order.
     assert list(differences({name: OUTPUTS[name] for name in now}, now)) == []

@@ -10,9 +10,14 @@ import pytest
 
 from htcondor_lowcpu.cli.main import main
 from htcondor_lowcpu.history.ladder import LIMITS, WINDOWS
+from htcondor_lowcpu.measure.network import Network
+from htcondor_lowcpu.monitor.record import record
 from htcondor_lowcpu.report import runs
+from htcondor_lowcpu.settings import Settings
 
+from .fake_node import FakeNode
 from .test_report_records import HOUR, SITE_RULE, START, record_of, write
+from .test_traffic import FakeSockets
 
 WORK, IDLE = (HOUR, 100), (HOUR, 0)
 HOSTILE = '</td><script>"x"</script>\x1b[2J\n\u202e\udcff'
@@ -154,6 +159,36 @@ def test_a_split_run_counts_its_time_once_also_from_a_temporary_file(report, mon
     assert rule(found)["freed_core_hours"] == 2.5
 
 
+def test_a_window_that_a_new_monitor_took_up_counts_once(report):
+    first = record_of([WORK, IDLE], cut_short="monitor")
+    second = record_of([IDLE], before=first, stalled_seconds=1800 + HOUR)
+    assert report(first, second)["stalled_core_hours"] == 2
+    low = record_of([WORK, (1200, 0)], cut_short="monitor")
+    rest = record_of([(600, 0)], before=low, stalled_seconds=1800)
+    assert report(low, rest)["stalled_core_hours"] == 0.5
+
+
+def test_the_table_spares_what_the_node_spares_for_moving_data(report, tmp_path):
+    sockets = FakeSockets()
+    node = FakeNode(tmp_path, Settings(outage_grace=0), lambda: Network(sockets, set()))
+    rates = {"loader": 10**6, "bursts": 10**6, "pauser": 10**6, "trickle": 100}
+    jobs = {owner: node.add_job(timeout=600, limit=1, owner=owner) for owner in rates}
+    moved, stalled = dict.fromkeys(rates, 0), set()
+    for sample in range(200):
+        still = {"bursts": sample % 50, "pauser": 30 <= sample < 150}
+        for number, (owner, job) in enumerate(jobs.items(), 1):
+            moved[owner] += 0 if still.get(owner) else 10 * rates[owner]
+            sockets.put(number, job, moved[owner], ports=(40000 + number, 443))
+        node.step()
+        stalled |= {owner for owner, job in jobs.items() if node.run_of(job).state == "Stalled"}
+    ended = [record(run, run.slot, node.now, 0, 0, True) for run in map(node.run_of, jobs.values())]
+    node.close()
+    found = report(*ended, options=["--all-runs", "--timeout", "10m"])
+    false = {each["owner"]: each["false"] for each in found["what_if"]["chosen"]["workloads"]}
+    assert false == {"pauser": 1, "trickle": 0} and false.keys() == stalled
+    assert [rule(found, timeout)["held"] for timeout in (300, 600, 1800)] == [3, 2, 1]
+
+
 def test_a_copy_of_a_file_changes_nothing(command, tmp_path):
     records = [record_of([WORK, IDLE], "1.0"), record_of([IDLE], "2.0", cut_short="monitor")]
     one, copy = write(tmp_path / "one", *records), write(tmp_path / "copy", *records)
@@ -219,7 +254,8 @@ class Page(HTMLParser):
 def test_users_text_stays_text_and_the_page_needs_nothing_else(command, report, tmp_path):
     fields = dict.fromkeys(("job", "owner", "command", "machine"), HOSTILE)
     fields["rule"] = {**SITE_RULE, "waiver": HOSTILE}
-    plain = record_of([IDLE], "2.0", owner=HOSTILE, command=HOSTILE)
+    fields["diagnosis"] = diagnosis = dict.fromkeys(("cause", "place", "text"), HOSTILE)
+    plain = record_of([IDLE], "2.0", owner=HOSTILE, command=HOSTILE, diagnosis=diagnosis)
     odd = record_of([IDLE], **fields, processes=[{"name": HOSTILE, "state": HOSTILE}])
     assert report(plain, odd)["owners"][0]["owner"] == HOSTILE
 

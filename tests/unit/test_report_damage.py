@@ -13,9 +13,13 @@ from htcondor_lowcpu.cli.main import main
 from htcondor_lowcpu.report import halves
 from htcondor_lowcpu.report.summary import Totals
 
-from .test_report_records import HOUR, record_of, write
+from .test_report_records import HOUR, SITE_RULE, record_of, write
 
-SOUND = record_of([(600, 100), (HOUR, 0), (120, 50)])
+SOUND = record_of(
+    [(600, 100), (HOUR, 0), (120, 50)],
+    rule={**SITE_RULE, "output_timeout": 600},
+    diagnosis={"cause": "network", "place": "10.1.4.7:1094", "text": "python has had nothing"},
+)
 ABSENT = object()
 JUNK = [ABSENT, None, True, False, 0, -1, 1e300, 10**400, math.nan, math.inf, "", "x", "\ud800"]
 JUNK += [[], {}, [[]], [math.nan], {"x": math.nan}]
@@ -71,6 +75,11 @@ def test_each_field_may_hold_anything(tmp_path, capsys):
     "place, junk",
     [
         (("rule", "waiver"), []),
+        (("rule", "output_timeout"), "10m"),
+        (("diagnosis",), []),
+        (("diagnosis", "cause"), None),
+        (("diagnosis", "place"), 0),
+        (("diagnosis", "text"), ["x"]),
         (("cut_short",), 0),
         (("held",), 1.0),
         (("processes",), {}),
@@ -86,6 +95,7 @@ def test_a_field_of_the_wrong_kind_costs_its_record(tmp_path, capsys, place, jun
 
 def test_unknown_fields_are_ignored(tmp_path, capsys):
     later = {**SOUND, "new": {"a": [None]}, "rule": {**SOUND["rule"], "new": []}}
+    later["diagnosis"] = {**SOUND["diagnosis"], "new": math.nan}
     assert report(tmp_path, capsys, later) == report(tmp_path, capsys, SOUND)
 
 
@@ -95,7 +105,8 @@ def test_an_endless_line_is_refused(capsys):
 
 
 def test_totals_of_two_files_merge_into_those_of_both(tmp_path):
-    files = [write(tmp_path / "a", SOUND), write(tmp_path / "b", record_of([(HOUR, 0)], job="2.0"))]
+    other = record_of([(HOUR, 0)], job="2.0", owner="bob", diagnosis=SOUND["diagnosis"])
+    files = [write(tmp_path / "a", SOUND), write(tmp_path / "b", other)]
     empty = functools.partial(Totals, 1800, 1, 10, 0, False)
     first, second, both = (
         halves.add_up(paths, empty, pytest.fail, lambda _: None)
