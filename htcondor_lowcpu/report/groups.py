@@ -8,6 +8,7 @@ from typing import Any
 
 from ..history.reader import Record
 
+SILENT = "silent"  # The cause of a stall in which the cores may have been busy.
 _FEWEST_STALLS, _TIMES_ITS_SHARE = 3, 3
 _FALSE_ALARMS = 0.05  # The most that chance may mark some machine of a pool.
 
@@ -68,7 +69,9 @@ class Groups:
                 **({"causes": sorted(group["causes"])} if key and self._field == "place" else {}),
                 **{name: len(group[name]) for name in ("jobs", "owners", "machines")},
                 **{name: group[name] for name in ("stalled_runs", "held_runs")},
-                "stalled_core_hours": round(group["core_seconds"] / 3600, 3),
+                "stalled_core_hours": None
+                if (self._field, key) == ("cause", SILENT)
+                else round(group["core_seconds"] / 3600, 3),
                 "example": group["example"][1],
                 "text": group["example"][2] or None,
             }

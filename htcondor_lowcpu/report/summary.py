@@ -10,14 +10,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import rule
-from .groups import Groups, against_its_share
+from .groups import SILENT, Groups, against_its_share
 from .runs import Run, Runs, cpu_seconds, stalled_seconds
 from .whatif import WhatIf
 
 Report = dict[str, Any]
 DAY = 86400
 _BOUND = (None, rule.NO_DEFAULT)  # The waivers of runs that a default would apply to.
-_SILENT = "silent"  # The cause of a stall in which the cores may have been busy.
 
 
 @dataclass
@@ -87,7 +86,7 @@ class _Stalls:
             seconds += stalled
             if found := record.get("diagnosis"):
                 diagnosis = {name: found[name] for name in ("cause", "place", "text")}
-            if diagnosis.get("cause") != _SILENT:
+            if diagnosis.get("cause") != SILENT:
                 idle += stalled
         core_seconds = idle * last["cores"]
         would_hold = any(record["would_hold"] for record in run)

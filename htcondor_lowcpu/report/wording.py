@@ -91,7 +91,8 @@ def remarks(report: Report) -> list[str]:
         said.append(f"Far more runs stalled on {_some(odd, 5)} than on other machines.")
     for row in report["by_place"][:1]:
         who = f"{text.count(row['jobs'], 'job')} of {text.count(row['owners'], 'owner')}"
-        said += [f"{who} hung on {row['place']}."] * (row["jobs"] > 1)
+        hung = "may have hung" if row["causes"] == ["maybe-network"] else "hung"
+        said += [f"{who} {hung} on {row['place']}."] * (row["jobs"] > 1)
     return [" ".join(said)] if said else []
 
 
@@ -123,7 +124,7 @@ def _group_table(groups: list[dict[str, Any]], field: str, top: int) -> Table:
         [
             group[field] or "(not recorded)",
             *(f"{group[name]:,}" for name in ("jobs", "owners", "machines", "held_runs")),
-            hours(group["stalled_core_hours"]),
+            "-" if group["stalled_core_hours"] is None else hours(group["stalled_core_hours"]),
             ", ".join(group.get("causes", ())) or f"{group['example']} {group['text'] or ''}",
         ]
         for group in groups[:top]

@@ -63,6 +63,11 @@ def test_jobs_that_hung_on_one_server_are_one_line(report, shown):
         assert words in "\n".join(lines) and words in page
 
 
+def test_a_peer_that_is_only_suspected_is_not_stated_as_fact(report, shown):
+    report(*(run(HUNG, n, "maybe-network", SERVER) for n in range(2)))
+    assert f"2 jobs of 1 owner may have hung on {SERVER}." in shown()[0]
+
+
 def test_histories_without_a_diagnosis_get_no_table_of_causes(report, shown):
     assert report(HUNG)["stalls"][0]["diagnosis"] is None
     assert "Stalls by cause" not in shown()[1]
@@ -80,8 +85,9 @@ def test_the_holds_ended_only_the_idle_hours_of_held_runs(report, shown):
     assert (found["stalled_core_hours"], found["held_idle_core_hours"]) == (6, 4)
     assert found["days"][0]["stalled_core_hours"] == found["owners"][0]["stalled_core_hours"] == 6
     causes = {r["cause"]: (r["held_runs"], r["stalled_core_hours"]) for r in found["by_cause"]}
-    assert causes == {"sleep": (1, 6), "silent": (2, 0)}
+    assert causes == {"sleep": (1, 6), "silent": (2, None)}
     lines, page = shown()
+    assert "silent 2 1 1 2 - 4.0 python waits (silent)" in lines
     assert "The holds ended 4.0 idle core-hours." in lines and "ended 4.0" in page
 
 
