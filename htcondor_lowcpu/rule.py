@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from . import ads, quantities, text
+from .diagnose.diagnosis import SILENT
 from .settings import Settings
 
 TIMEOUT, LIMIT, DEFAULTED = "LowCPUTimeout", "LowCPULimit", "LowCPUDefaulted"
-IO_LIMIT = "LowCPUIOLimit"
+IO_LIMIT, OUTPUT_TIMEOUT = "LowCPUIOLimit", "LowCPUOutputTimeout"
 MIN_SAMPLES = 3
 
 # Whose values they are.
@@ -22,6 +23,7 @@ _PARSERS: dict[str, Callable[[object], float]] = {
     TIMEOUT: quantities.seconds,
     LIMIT: quantities.percent,
     IO_LIMIT: quantities.io_limit,
+    OUTPUT_TIMEOUT: quantities.seconds,
 }
 
 
@@ -36,6 +38,15 @@ class Rule(NamedTuple):
     problem: str = ""  # What is wrong with an unusable value, or with the node's policy.
     limit_origin: str = ""  # If the limit is not from `origin`, as the job set only its timeout.
     io_limit: float = 0  # Bytes a second that excuse it. 0 if none do.
+    output_timeout: float = 0  # The silence for which the job asks to be held. 0 if it does not.
+    output_enforced: bool = False
+
+    def binds(self, cause: str) -> bool:
+        """Whether a stall with this cause is held."""
+        return self.output_enforced if cause == SILENT else self.enforced
+
+    def disarmed(self) -> Rule:
+        return self._replace(enforced=False, output_enforced=False)
 
     @property
     def whose(self) -> str:
@@ -51,6 +62,10 @@ class Rule(NamedTuple):
             NO_DEFAULT: "the site has no default",
         }.get(self.waiver, self.problem or "this node only records such jobs")
 
+    @property
+    def why_output_is_not_enforced(self) -> str:
+        return "" if self.output_enforced else self.problem or "this node only records stalls"
+
 
 def rule_for(job: ads.Ad, settings: Settings) -> Rule:
     given: dict[str, float] = {}
@@ -64,6 +79,7 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
             problems.append(f"{name} = {text.inert(ads.source(job, name), 40)} {problem}")
 
     io_limit = given.pop(IO_LIMIT, settings.default_io_limit)  # It asks for nothing by itself.
+    silence = given.pop(OUTPUT_TIMEOUT, 0)  # It is a rule of its own, and turns no other on.
     asked = bool(given.keys() - injected(job))
     origin = JOB if asked else ACCESS_POINT if given else SITE
     limit_origin = SITE if LIMIT not in given else ACCESS_POINT if LIMIT in injected(job) else JOB
@@ -84,7 +100,9 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
         limit_origin="" if limit_origin == origin else limit_origin,
         enforced=wanted and not waiver,
         waiver=waiver,
-        problem="; ".join(problems) if waiver == UNUSABLE else "",
+        problem="; ".join(problems) if waiver == UNUSABLE or silence else "",
+        output_timeout=silence and max(silence, MIN_SAMPLES * settings.sample_interval),
+        output_enforced=silence > 0 and settings.enforce != "none" and not problems,
     )
 
 

@@ -26,6 +26,7 @@ class Settings(NamedTuple):
     problems: tuple[str, ...] = ()
     default_io_limit: float = 1000
     notify: bool = False
+    inspect: bool = False
 
 
 def _mode(given: str) -> str:
@@ -82,6 +83,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "submit_defaults": _flag,
     "prepare_hook": _flag,
     "notify": _flag,
+    "inspect": _flag,
     "log": str,
     "history": str,
 }

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-_PARTS = ("defaults", "switch", "monitor", "policy", "hooks", "schedd", "notify")
+_PARTS = ("defaults", "switch", "monitor", "policy", "hooks", "schedd", "notify", "inspector")
 
 
 class Executable(NamedTuple):
@@ -23,6 +23,7 @@ EXECUTABLES = (
     ),
     Executable("LOWCPU_TRANSLATE_JOB", "hooks/translate-job", "condor_lowcpu_translate_job"),
     Executable("LOWCPU_NOTIFIER", "cron/notify", "condor_lowcpu_notifier"),
+    Executable("LOWCPU_INSPECTOR", "cron/inspector", "condor_lowcpu_inspector"),
 )
 
 

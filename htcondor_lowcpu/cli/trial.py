@@ -18,6 +18,7 @@ from ..trial import outcome
 from ..trial.command import Command, adopt_orphans
 from ..trial.course import Course
 from ..trial.display import LiveLine, say, wrapped
+from ..trial.output import OutputWatch
 from ..trial.sampling import follow
 from .errors import CommandError
 
@@ -49,6 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="as LowCPUIOLimit: bytes a second, a rate such as 1MB/s, or false (default: 1000)",
     )
     add(
+        *("--output-timeout", "-output-timeout"),
+        type=_positive(quantities.seconds),
+        default=0,
+        metavar="T",
+        help="as LowCPUOutputTimeout; also shows the command's longest silence",
+    )
+    add(
         *("--kill", "-kill"),
         action="store_true",
         help=f"end the command when it would be held, and exit with status {KILLED}",
@@ -61,14 +69,20 @@ def run(options: argparse.Namespace) -> int:
     if not words or not words[0]:
         raise CommandError("name a command to try, as in: condor_lowcpu try -- ./simulate input")
     io_limit = getattr(options, "io_limit", Settings().default_io_limit)
-    proc, course = Procfs(), Course(options.timeout, options.limit, io_limit)
-    command = _start(words, proc, output=2 if options.json else 1)
+    silence, output = getattr(options, "output_timeout", 0), 2 if options.json else 1
+    proc, course = Procfs(), Course(options.timeout, options.limit, io_limit, silence)
+    watch = OutputWatch(output) if silence else None
+    command = _start(words, proc, *(watch.descriptors if watch else (output, 2)))
+    if watch:
+        watch.start()
     with LiveLine() as live:
-        processes = follow(command, course, proc, live, options.kill)
+        processes = follow(command, course, proc, live, options.kill, watch)
     terminated = command.signal == signal.SIGTERM
     killed = command.status is None and not terminated
     if killed or terminated:
         command.end()
+    if watch and not terminated:
+        watch.finish()
 
     found = outcome.outcome(course, command, processes, killed)
     if options.json:
@@ -84,12 +98,12 @@ def run(options: argparse.Namespace) -> int:
     return 128 + found["signal"] if found["signal"] else int(found["exit_status"])
 
 
-def _start(words: list[str], proc: Procfs, output: int) -> Command:
+def _start(words: list[str], proc: Procfs, output: int, error: int) -> Command:
     if not os.path.exists(f"{proc.root}/self/task/{os.getpid()}/children"):
         raise CommandError("try needs Linux, with a /proc that lists a process's children")
     adopt_orphans()
     try:
-        return Command(words, proc, output)
+        return Command(words, proc, output, error)
     except OSError as problem:
         name, cause, status = words[0], problem.strerror, CANNOT_RUN
         if problem.errno == errno.ENOEXEC:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .. import text
+from ..diagnose.diagnosis import IDLE, SILENT, Diagnosis
 from ..measure import evidence
 from ..rule import Rule
 from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
@@ -24,6 +25,7 @@ class Facts(NamedTuple):
     is_vm: bool
     new: bool  # The startd has not been asked about it yet, and need not have been.
     unanswered: bool
+    silent: bool = False  # It has provably written nothing for its LowCPUOutputTimeout.
     # These are worked out only for a quiet job.
     io: str = ""  # The kind of I/O that it has enough of.
     io_rate: float = 0.0
@@ -42,6 +44,7 @@ class Guard(NamedTuple):
     cause: str = ""  # LowCPUCause.
     why: str | Callable[[Facts], str] = ""
     empties: bool = False  # A verdict will need a whole new window.
+    excuses_silence: bool = False  # And so will a verdict by LowCPUOutputTimeout.
 
 
 class Verdict(NamedTuple):
@@ -50,10 +53,16 @@ class Verdict(NamedTuple):
     why: str  # The evidence, for people.
     since: float
     rule: Rule
+    diagnosis: Diagnosis | None = None
 
     @property
     def holds(self) -> bool:
-        return self.state == STALLED and self.rule.enforced
+        return self.state == STALLED and self.rule.binds(self.cause)
+
+
+def _processes(facts: Facts) -> str:
+    """This stands until the stall has been diagnosed."""
+    return evidence.summary(facts.sample.processes or ())
 
 
 # fmt: off
@@ -67,13 +76,15 @@ GUARDS = (
     Guard(lambda f: f.unanswered, UNKNOWN, "no-answer", "the startd has not answered"),
 
     Guard(lambda f: f.sample.sight.says_it_waits, EXCUSED, "waits",
-          "it says that it waits on purpose", empties=True),
-    Guard(lambda f: f.gpu_busy, EXCUSED, "gpu", "its GPU is busy", empties=True),
+          "it says that it waits on purpose", empties=True, excuses_silence=True),
     Guard(lambda f: f.sample.has_login, EXCUSED, "login",
-          "someone is in it with condor_ssh_to_job", empties=True),
+          "someone is in it with condor_ssh_to_job", empties=True, excuses_silence=True),
     Guard(lambda f: f.in_outage, EXCUSED, "outage",
           "most jobs on this node went quiet together, so the fault may be the site's",
-          empties=True),
+          empties=True, excuses_silence=True),
+    Guard(lambda f: f.silent, STALLED, SILENT, _processes),
+
+    Guard(lambda f: f.gpu_busy, EXCUSED, "gpu", "its GPU is busy", empties=True),
     Guard(lambda f: f.by_cpu == WORKING, WORKING),
 
     Guard(lambda f: f.gpu_unknown, UNKNOWN, "no-gpu-figures",
@@ -94,7 +105,7 @@ GUARDS = (
     Guard(lambda f: not f.confirmed, UNKNOWN, "no-answer",
           "it looks stalled, but the startd has not answered"),
 
-    Guard(lambda f: True, STALLED, "idle", lambda f: evidence.summary(f.sample.processes or ())),
+    Guard(lambda f: True, STALLED, IDLE, _processes),
 )
 # fmt: on
 

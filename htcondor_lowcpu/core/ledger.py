@@ -6,12 +6,14 @@ import math
 from typing import Any, NamedTuple
 
 from .. import rule
+from ..diagnose.diagnosis import SILENT, Diagnosis
 from ..settings import Settings
 from ..verdict import STALLED, UNKNOWN, Judge
 from .flow import Flow
 from .gpu import GpuWatch
 from .guards import FIRST_SAMPLE, Facts, Verdict, first_that_fits
 from .sample import Sample, Slot
+from .silence import Silence
 
 _MAX_GAP_SAMPLES = 3  # In a longer gap between samples the job may have been suspended unseen.
 _CONFIRMATION_SECONDS = 30
@@ -33,7 +35,7 @@ class Ledger:
     def __init__(self, settings: Settings, now: float) -> None:
         self.settings, self.rule = settings, rule.fallback(settings)
         self.judge = Judge(self.rule.timeout, self.rule.limit, settings.recent_window)
-        self.flow, self.gpu = Flow(), GpuWatch()
+        self.flow, self.gpu, self.silence = Flow(), GpuWatch(), Silence()
         self.flow.configure(self.rule.timeout, self.rule.io_limit, settings.recent_window)
         self.last = Sample(now)
         self.slot: Slot | None = None
@@ -52,7 +54,7 @@ class Ledger:
 
     def configure(self, settings: Settings) -> None:
         self.settings, self.must_ask = settings, True
-        self.rule = self.rule._replace(enforced=False)  # Until the job's ad has been read again.
+        self.rule = self.rule.disarmed()  # Until the job's ad has been read again.
 
     def add(self, sample: Sample) -> Entry | None:
         before, self.last, was_counting = self.last, sample, self.counting
@@ -89,6 +91,7 @@ class Ledger:
         if doubt:
             self.doubted = sample.now
         self._unchecked_seconds += surely
+        self.silence.add(surely)
         seconds = max(surely, self.judge.running_time_for(cpu, seconds))
         io = self.flow.add(surely, sample.traffic) if sample.running else 0.0
         if not any((seconds, cpu, waited, doubt)):
@@ -120,6 +123,8 @@ class Ledger:
         slot, age = self.slot, now - self._answered
         if slot is None or self.must_ask:
             return True
+        if self.rule.output_timeout and age >= min(60, self.rule.output_timeout / 4):
+            return True
         if self.counting and self.seconds_left == 0:
             if not self.is_confirmed(now):
                 return True
@@ -132,7 +137,10 @@ class Ledger:
 
     def learn(self, now: float, slot: Slot) -> None:
         # Under a higher limit, waiting that went unread while the job looked busy would matter.
-        raised, self.rule = slot.job.rule.limit > self.rule.limit, slot.job.rule
+        raised = slot.job.rule.limit > self.rule.limit
+        if not self.rule.output_enforced and slot.job.rule.output_enforced:
+            self.silence.proven = 0.0  # That proof may be old.
+        self.rule = slot.job.rule
         if raised and now - self._waiting_unread < self.rule.timeout:
             self.start_afresh()
         self.judge.configure(self.rule.timeout, self.rule.limit, self.settings.recent_window)
@@ -142,6 +150,8 @@ class Ledger:
         if unseen > 0:
             self.judge.forgive(unseen)
             self.flow.forgive(unseen)
+            self.silence.add(-unseen)
+        self.silence.learn(slot.job.output)
         self.slot, self._answered, self.must_ask = slot, now, False
         self._suspended_seconds, self._unchecked_seconds = slot.suspended_seconds, 0.0
         self.counting = self.last.running and not slot.suspended
@@ -151,17 +161,27 @@ class Ledger:
     def settle(self, now: float, outage: bool = False) -> bool:
         """Come to a verdict, and say whether the state has changed."""
         facts, before = self.facts(now, outage), self.verdict
-        _, state, cause, why, empties = first_that_fits(facts)
+        _, state, cause, why, empties, excuses_silence = first_that_fits(facts)
         if empties:
             self.start_afresh()
-        same = state == before.state
-        if same and state == STALLED and (before.holds or not self.rule.enforced):
-            cause, why = before.cause, before.why  # A hold changes the processes that it ends.
-        elif not isinstance(why, str):
-            why = why(facts)
-        self.verdict = Verdict(state, cause, why, before.since if same else now, self.rule)
+        if excuses_silence:
+            self.silence.start_afresh()
+        same = state == before.state and (cause == SILENT) == (before.cause == SILENT)
+        if same and state == STALLED and (before.holds or not self.rule.binds(cause)):
+            # Its diagnosis is kept, as a hold changes the processes that it ends.
+            self.verdict = before._replace(rule=self.rule)
+        else:
+            why = why if isinstance(why, str) else why(facts)
+            self.verdict = Verdict(state, cause, why, before.since if same else now, self.rule)
         self.held = self.held or self.verdict.holds
         return not same
+
+    def diagnosed(self, diagnosis: Diagnosis) -> None:
+        """Say where a stalled job hung. That changes the words of its verdict, and nothing else."""
+        if self.verdict.cause == SILENT:
+            diagnosis = diagnosis._replace(cause=SILENT)
+        cause, why = diagnosis.cause, diagnosis.public
+        self.verdict = self.verdict._replace(cause=cause, why=why, diagnosis=diagnosis)
 
     def facts(self, now: float, outage: bool) -> Facts:
         sample, slot, by_cpu = self.last, self.slot, self.judge.state(self.flow.seconds_left > 0)
@@ -169,11 +189,13 @@ class Ledger:
             return Facts(sample, by_cpu, False, False, self.is_new(now), unanswered=True)
         suspended = slot.suspended and not self.must_ask
         unanswered = self.must_ask and sample.sight.stopped
+        recent = now - self._answered <= _CONFIRMATION_SECONDS or not self.rule.output_enforced
+        silent = recent and 0 < self.rule.output_timeout <= self.silence.proven
+        basics = Facts(sample, by_cpu, suspended, slot.job.is_vm, False, unanswered, silent)
         if not sample.quiet:
-            return Facts(sample, by_cpu, suspended, slot.job.is_vm, False, unanswered)
+            return basics
         only_recorded = self.verdict.state == STALLED and not self.rule.enforced
-        return Facts(
-            *(sample, by_cpu, suspended, slot.job.is_vm, False, unanswered),
+        return basics._replace(
             io=self.flow.cause if self.flow.excuses else "",
             io_rate=self.flow.rate(recent=False) or 0.0,
             gpu_busy=self.gpu.busy,
@@ -223,6 +245,7 @@ class Ledger:
             "sampled": self.last.now,
             "rule": [self.rule.timeout, self.rule.limit, self.rule.io_limit],
             "flow": self.flow.saved(),
+            "silence": self.silence.saved(),
             "windows": self.judge.saved(),
             "times": [self.quiet_since, self.doubted, self._waiting_unread],
             "suspension": [self._suspended_seconds, self._unchecked_seconds],
@@ -236,6 +259,7 @@ class Ledger:
         timeout, limit, io_limit = saved["rule"]
         self.rule = rule.Rule(timeout, limit, io_limit=io_limit)  # Not enforced, as yet.
         self.judge.restore(saved["windows"], timeout, limit)
+        self.silence.restore(saved["silence"])
         self.quiet_since, self.doubted, self._waiting_unread = saved["times"]
         self._suspended_seconds, self._unchecked_seconds = saved["suspension"]
         self._resumed = saved["sampled"]

@@ -33,6 +33,14 @@ class Sample(NamedTuple):
     traffic: Traffic | None = None  # None if I/O is left out of the judgement.
 
 
+class Output(NamedTuple):
+    """What the starter has told the startd of a job's standard output and error."""
+
+    written: tuple[float, ...] = ()  # When each was last written to.
+    update: object = None  # It changes only with an update from the starter.
+    problem: str = ""  # Why they cannot be watched.
+
+
 class Job(NamedTuple):
     """What the job's own ad says."""
 
@@ -41,6 +49,7 @@ class Job(NamedTuple):
     command: str = ""
     pid: int | None = None
     is_vm: bool = False
+    output: Output = Output()
 
 
 class Slot(NamedTuple):

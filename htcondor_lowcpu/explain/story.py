@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import ads, quantities, text
 from ..figures import ABSENT, SILENT, Figures
-from ..rule import JOB, LIMIT, SITE, TIMEOUT, UNUSABLE, Rule, injected, rule_for
+from ..rule import JOB, LIMIT, OUTPUT_TIMEOUT, SITE, TIMEOUT, UNUSABLE, Rule, injected, rule_for
 from ..settings import Settings
 from ..verdict import (
     EXCUSED,
@@ -25,12 +25,14 @@ from ..verdict import (
 
 _IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD, _TRANSFERRING, _SUSPENDED = range(1, 8)
 _NEXT_RUN = "An edit applies only from the job's next run."
+_DURATION = r"((?:[0-9]+[dhms] ){1,2})\("
 _ACCESS_POINT_UNIVERSES = (7, 12)
 _NEW_WINDOW = "When that ends, it starts with an empty window."
 _ADMINISTRATOR = "It cannot be held meanwhile. If this lasts, tell the pool's administrator."
 # By LowCPUCause.
 _REMEDIES = {
     **dict.fromkeys(("waits", "gpu", "login", "outage"), _NEW_WINDOW),
+    **dict.fromkeys(("io", "shared-io", "slow-files"), "That counts as work while it lasts."),
     **dict.fromkeys(("unmeasurable", "no-answer", "no-gpu-figures"), _ADMINISTRATOR),
 }
 
@@ -91,18 +93,20 @@ def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
         sentence = f"Job {name} is on hold, but not for low CPU use: {reason}"
         return Story("held", [sentence], [("Once that is fixed", f"condor_release {target}")])
     ago = text.duration(now - (ads.number(job, "EnteredCurrentStatus") or now))
-    sentences = [f"Job {name} was held {ago} ago because it had stopped using the CPU.", reason]
+    # A held job has no slot, so only the reason's fixed opening has the node's rule.
+    silence = re.match(rf"Job wrote nothing [a-z ]+ for {_DURATION}", reason)
+    stopped = "writing output" if silence else "using the CPU"
+    sentences = [f"Job {name} was held {ago} ago because it had stopped {stopped}.", reason]
     holds = ads.evaluate("NumHoldsByReason.StartdHeldJob", job)
     retries = ads.evaluate("int(LowCPURetries)", job)
     if isinstance(retries, int) and isinstance(holds, int) and retries > 0:
         left = holds <= retries
         sentences.append("It has a retry left." if left else "Its retries are spent.")
-    # A held job has no slot, so only the reason's fixed opening has the node's timeout.
-    window = re.search(r"over the last ((?:[0-9]+[dhms] ){1,2})\(", reason)
+    window = silence or re.search(f"over the last {_DURATION}", reason)
     timeout = (
         quantities.seconds(window[1], math.inf) if window else rule_for(job, Settings()).timeout
     )
-    edits = _edits(target, timeout)
+    edits = _edits(target, timeout, OUTPUT_TIMEOUT if silence else TIMEOUT)
     advice = [*edits, ("To run it again", f"condor_release {target}")]
     return Story("held-stalled", sentences, [*advice, ("To give it up", f"condor_rm {target}")])
 
@@ -123,6 +127,9 @@ def _queued(job: ads.Ad, name: str, target: str) -> Story:
         sentences.append(f"It sets no {unset[0]}, so the node's default will complete its rule.")
     else:
         sentences.append(_rule(rule, job))
+    if rule.output_timeout:
+        silence = text.duration(rule.output_timeout)
+        sentences.append(f"It asks to be held if it writes no output for {silence}.")
     return Story("queued", sentences, advice)
 
 
@@ -162,7 +169,7 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
     if waiver == UNUSABLE and not problem:  # Release 1.0.0 has it only in the reason.
         problem = (slot.reason or "").partition("not be held: ")[2].rstrip(".") or "it is unusable"
     rule = Rule(slot.timeout, slot.limit, origin, slot.enforced, waiver, problem)
-    sentences.append(_rule(rule, job))
+    sentences += [_rule(rule, job), *_io(slot), *_output(slot, job)]
     if slot.cause in _REMEDIES:
         sentences.append(_REMEDIES[slot.cause])
     if slot.hold_time is not None:
@@ -177,7 +184,7 @@ def _running_advice(target: str, slot: Figures, sentences: list[str]) -> list[tu
     if slot.state not in (LOW, STALLED, STARVED, UNKNOWN):
         return []
     advice = [_look(target), ("To restart it", f"condor_vacate_job {target}")]
-    if slot.enforced and slot.timeout and slot.state in (LOW, STALLED):
+    if slot.enforced and slot.timeout and slot.state in (LOW, STALLED) and slot.cause != "silent":
         sentences.append(_NEXT_RUN)
         advice += _edits(target, slot.timeout)
     return advice
@@ -196,16 +203,33 @@ def _rule(rule: Rule, job: ads.Ad) -> str:
     return f"It counts as stalled if it uses {terms} ({source}), but this node only records that."
 
 
+def _io(slot: Figures) -> list[str]:
+    if slot.io_rate is None or slot.io_limit is None or slot.state == WORKING:
+        return []
+    rate, limit = text.rate(slot.io_rate), text.rate(slot.io_limit)
+    return [f"Its network traffic is {rate}; a mean of {limit} or more counts as work."]
+
+
+def _output(slot: Figures, job: ads.Ad) -> list[str]:
+    if slot.output_timeout is None:
+        asked = ads.value(job, OUTPUT_TIMEOUT) and not slot.problem
+        return [f"This node does not apply its {OUTPUT_TIMEOUT} to this run."] * bool(asked)
+    terms = f"writes no output for {text.duration(slot.output_timeout)}"
+    if slot.output_problem:
+        return [f"It asks to be held if it {terms}, but cannot be: {slot.output_problem}."]
+    return [f"It is held, however busy, if it {terms}."]
+
+
 def _look(target: str) -> tuple[str, str]:
     return "To look inside it", f"condor_ssh_to_job {target}"
 
 
-def _edits(target: str, timeout: float) -> list[tuple[str, str]]:
+def _edits(target: str, timeout: float, name: str = TIMEOUT) -> list[tuple[str, str]]:
     longer = min(max(4 * timeout, 7200), quantities.MAX_SECONDS)
     return [
         (
             f"To allow it {text.duration(longer)} of quiet",
-            f"condor_qedit {target} LowCPUTimeout {longer:.0f}",
+            f"condor_qedit {target} {name} {longer:.0f}",
         ),
-        ("To opt out", f"condor_qedit {target} LowCPUTimeout 0"),
+        ("To opt out", f"condor_qedit {target} {name} 0"),
     ]

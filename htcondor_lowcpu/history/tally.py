@@ -7,6 +7,7 @@ from typing import Any
 from ..core.guards import Verdict
 from ..core.ledger import Entry
 from ..core.sample import Sample
+from ..diagnose.diagnosis import SILENT, Diagnosis
 from ..measure import evidence
 from ..verdict import STALLED
 from .ladder import Ladder
@@ -24,6 +25,7 @@ class Tally:
         self.would_hold = False
         self.verdict_stands = False  # Whether it would end as held, if it ended now.
         self.processes: list[dict[str, Any]] = []
+        self.diagnosis: Diagnosis | None = None  # Of its last stall.
 
     def add(self, state: str, seconds: float, sample: Sample, entry: Entry | None) -> None:
         self.state_seconds[state] = self.state_seconds.get(state, 0.0) + seconds
@@ -37,8 +39,9 @@ class Tally:
         self.verdict_stands = held
         if verdict.state != STALLED:
             return
-        self.would_hold = self.would_hold or not verdict.rule.waiver
-        if before.state != STALLED:
+        self.would_hold = self.would_hold or verdict.cause == SILENT or not verdict.rule.waiver
+        self.diagnosis = verdict.diagnosis
+        if before.state != STALLED and verdict.cause != SILENT:
             self.stall_window_seconds += verdict.rule.timeout
         if sample.processes and (before.state, before.why) != (STALLED, verdict.why):
             self.processes = evidence.table(sample.processes)

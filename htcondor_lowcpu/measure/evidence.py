@@ -23,6 +23,8 @@ _DOING = {
 
 def table(processes: Sequence[Process]) -> list[dict[str, Any]]:
     """The most telling processes first: by state, then those without children, then by CPU."""
+    # A process whose first thread has ended shows as a zombie while its others live.
+    processes = [p._replace(state=b"S") if p.state == b"Z" and p.is_alive else p for p in processes]
     parents, order = {p.parent for p in processes if p.state != b"Z"}, list(_DOING)
     ranked = sorted(
         processes,

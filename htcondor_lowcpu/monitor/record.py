@@ -41,6 +41,7 @@ def record(
             "timeout": rule.timeout,
             "limit": rule.limit,
             "io_limit": rule.io_limit or None,
+            "output_timeout": rule.output_timeout or None,
             "origin": rule.origin,
             "enforced": rule.enforced,
             "waiver": rule.waiver or None,
@@ -51,4 +52,5 @@ def record(
         "joined_late": joined_late,
         "windows": tally.ladder.windows(),
         "processes": tally.processes,
+        "diagnosis": tally.diagnosis and tally.diagnosis.recorded(),
     }

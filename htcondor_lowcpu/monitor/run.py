@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from operator import attrgetter
+from typing import Optional
 
 from ..core.guards import FIRST_SAMPLE
 from ..core.ledger import Ledger
 from ..core.sample import Sample, Slot
+from ..diagnose.diagnosis import Diagnosis
 from ..history.tally import Tally
 from ..measure.probe import Probe
 from ..settings import Settings
+from ..verdict import STALLED
 from . import sampler
 
 __all__ = ["FIRST_SAMPLE", "Run"]
+
+Examine = Callable[["Run"], Optional[Diagnosis]]
 
 
 class Run(Ledger):
@@ -45,9 +51,12 @@ class Run(Ledger):
         super().learn(now, slot)
         self.probe.job_pid = slot.job.pid
 
-    def settle(self, now: float, outage: bool = False) -> bool:
+    def settle(self, now: float, outage: bool = False, examine: Examine | None = None) -> bool:
         before = self.verdict
         changed = super().settle(now, outage)
+        undiagnosed = self.state == STALLED and self.verdict.diagnosis is None
+        if undiagnosed and examine and (diagnosis := examine(self)):
+            self.diagnosed(diagnosis)
         self.tally.hear(before, self.verdict, self.last, self.held)
         return changed
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from ..core.ledger import Ledger
 from ..core.sample import Sample
 from ..measure.probe import Probe, Reading, Unmeasurable
@@ -31,13 +33,16 @@ def _of_running_job(probe: Probe, ledger: Ledger, now: float, reading: Reading) 
     sample = Sample(now, *reading, source)
     if not ledger.judge.is_quiet(seconds, reading.cpu):
         unread = meter is not None and not meter.measures_waiting
+        if ledger.rule.output_timeout:  # It can be held however busy it is, unless it is excused.
+            sight = probe.look(now, seconds, _spacing(ledger), thorough=False)
+            sample = sample._replace(sight=sight, has_login=probe.has_login)
         return sample._replace(waiting_unread=unread, traffic=_traffic(probe, ledger, sample))
     if probe.has_ended():
         return Sample(now, cpu=reading.cpu, source=source, quiet=True)
     thorough = ledger.needs_thorough_look(seconds)
     sample = sample._replace(
         quiet=True,
-        sight=probe.look(now, seconds, ledger.rule.timeout / _LOOKS_PER_WINDOW, thorough),
+        sight=probe.look(now, seconds, _spacing(ledger), thorough),
         has_login=probe.has_login,
         processes=tuple(probe.processes()) if thorough else None,
     )
@@ -45,6 +50,10 @@ def _of_running_job(probe: Probe, ledger: Ledger, now: float, reading: Reading) 
         doubtful_cpu=sample.doubtful_cpu + (probe.outside_cpu() if thorough else 0.0),
         traffic=_traffic(probe, ledger, sample),
     )
+
+
+def _spacing(ledger: Ledger) -> float:
+    return min(ledger.rule.timeout, ledger.rule.output_timeout or math.inf) / _LOOKS_PER_WINDOW
 
 
 def _traffic(probe: Probe, ledger: Ledger, sample: Sample) -> Traffic | None:

@@ -15,7 +15,7 @@ from .log import Log
 from .run import Run
 
 FILE_NAME = ".lowcpu_windows"
-_FORMAT = 1
+_FORMAT = 2
 _LONGEST_PAUSE = 300  # Between two savings.
 _OLDEST = 2 * _LONGEST_PAUSE  # After a longer absence, too much may have happened unseen.
 _MAX_BYTES = 64 << 20

@@ -12,6 +12,7 @@ from .snapshot import Slot
 
 Attributes = dict[str, Optional[Union[str, float, bool]]]
 
+_LONGEST_TEXT = 1200
 # Every ad sets all of these: the ad that policy sees never forgets an attribute.
 BLANK: Attributes = dict.fromkeys(
     (
@@ -34,6 +35,9 @@ BLANK: Attributes = dict.fromkeys(
         "LowCPURuleOrigin",
         "LowCPURuleWaiver",
         "LowCPURuleProblem",
+        "LowCPURuleOutputTimeout",
+        "LowCPUOutputProblem",
+        "_condor_privLowCPUReason",
     )
 )
 
@@ -60,7 +64,7 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
         "LowCPUState": run.state,
         "LowCPUCause": run.verdict.cause or None,
         "LowCPUSince": int(run.since + clock_offset),
-        "LowCPUEnforced": run.rule.enforced,
+        "LowCPUEnforced": run.rule.binds(run.verdict.cause),
         "LowCPUSource": run.source or None,
         "LowCPUReason": reason(run),
         "LowCPUSampleTime": int(sampled),
@@ -75,7 +79,12 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
             LowCPURuleWaiver=run.rule.waiver or None,
             LowCPURuleProblem=run.rule.problem or None,
         )
+    if run.slot and run.rule.output_timeout:
+        problem = run.slot.job.output.problem or run.rule.why_output_is_not_enforced
+        attributes["LowCPURuleOutputTimeout"] = round(run.rule.output_timeout)
+        attributes["LowCPUOutputProblem"] = problem or None
     if run.state == STALLED:
+        attributes["_condor_privLowCPUReason"] = reason(run, private=True)
         attributes["LowCPUVerdictExpires"] = int(sampled + verdict_seconds(sample_interval))
     if run.state == LOW:
         attributes["LowCPUStallTime"] = int(sampled + run.seconds_left)
@@ -109,5 +118,5 @@ def _render(attributes: Attributes, tag: str, update_collector: bool) -> str:
 
 def _literal(value: str | float | bool | None) -> str:
     if isinstance(value, str):
-        return f'"{text.inert(value)}"'
+        return f'"{text.inert(value, _LONGEST_TEXT)}"'
     return "undefined" if value is None else repr(value).lower()

@@ -8,8 +8,9 @@ import re
 import time
 
 from .. import ads, isolation, policy, rule
-from ..core.sample import Job, Slot
+from ..core.sample import Job, Output, Slot
 from ..settings import Settings
+from .output import output_of
 
 __all__ = ["Job", "Slot", "parse_ads", "parse_snapshot"]
 
@@ -95,16 +96,17 @@ def _alike(candidates: list[ads.Ad], public: ads.Ad, name: str) -> list[ads.Ad]:
 def _job(group: dict[str, ads.Ad], settings: Settings) -> Job:
     ad = group["Slot.Claim"]
     its_rule, pid = rule.rule_for(ad, settings), ads.number(ad, "JobPid")
-    config = group.get("Slot.Config") if its_rule.enforced else None
+    config = group.get("Slot.Config") if its_rule != its_rule.disarmed() else None
     if config is not None and (knob := policy.obstacle(config, ad)):
         problem = f"this node's configuration overrides {knob}"
-        its_rule = its_rule._replace(enforced=False, problem=problem)
+        its_rule = its_rule.disarmed()._replace(problem=problem)
     return Job(
         its_rule,
         ads.string(ad, "Owner")[:100],
         ads.string(ad, "Cmd").rpartition("/")[2][:100],
         int(pid) if pid else None,
         ads.number(ad, "JobUniverse") == _VM_UNIVERSE,
+        output_of(ad, group["Machine"]) if its_rule.output_timeout else Output(),
     )
 
 

@@ -40,8 +40,8 @@ def adopt_orphans() -> None:
 class Command:
     """It shares this process's terminal, process group and open files."""
 
-    def __init__(self, words: Sequence[str], proc: Procfs, output: int = 1) -> None:
-        """`output` is the descriptor for its stdout. Raises OSError if it cannot be run."""
+    def __init__(self, words: Sequence[str], proc: Procfs, output: int = 1, error: int = 2) -> None:
+        """`output` and `error` become its stdout and stderr. Raises OSError if it cannot run."""
         self._proc = proc
         self.meter = TreeMeter(proc)
         self.status: int | None = None  # Negative for a signal, as in subprocess.
@@ -58,7 +58,9 @@ class Command:
             words[0],
             list(words),
             os.environ,
-            file_actions=[(os.POSIX_SPAWN_DUP2, output, 1)] if output != 1 else [],
+            file_actions=[
+                (os.POSIX_SPAWN_DUP2, *n) for n in ((output, 1), (error, 2)) if n[0] != n[1]
+            ],
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these.
         )
 

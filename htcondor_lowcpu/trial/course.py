@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from array import array
-from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import rule
 from ..core.ledger import Ledger
-from ..core.sample import Job, Sample, Slot
+from ..core.sample import Job, Output, Sample, Slot
+from ..diagnose.diagnosis import SILENT, Diagnosis
 from ..measure.procfs import Process
 from ..measure.survey import Sight
 from ..measure.tap import Traffic
 from ..settings import Settings
 from ..verdict import EXCUSED, STALLED, UNKNOWN, WORKING
 from ..window import mean
+from .lull import Lull
 
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.1, 1.0
 _SAMPLES_PER_TIMEOUT = 20
@@ -24,15 +25,18 @@ _SAMPLES_PER_TIMEOUT = 20
 class Hold(NamedTuple):
     seconds: float
     window_percent: float
+    silent: bool = False
 
 
 class Course:
-    def __init__(self, timeout: float, limit: float, io_limit: float = 1000) -> None:
-        interval = min(max(timeout / _SAMPLES_PER_TIMEOUT, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
-        self.interval = interval
+    def __init__(
+        self, timeout: float, limit: float, io_limit: float = 1000, output_timeout: float = 0
+    ) -> None:
+        interval = min(timeout, output_timeout or timeout) / _SAMPLES_PER_TIMEOUT
+        self.interval = interval = min(max(interval, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         self.rule = rule.fallback(
             Settings(sample_interval=interval, default_io_limit=io_limit), timeout, limit
-        )
+        )._replace(output_timeout=output_timeout)
         # After a gap of three of its samples, as from Ctrl-Z, a ledger counts only work.
         recent = min(Settings().recent_window, self.rule.timeout / 3)
         self.ledger = Ledger(Settings(sample_interval=_LONGEST_INTERVAL, recent_window=recent), 0)
@@ -47,8 +51,10 @@ class Course:
         self.worked_again = False
         self.lowest_percent: float | None = None
         self.longest_lull = 0.0  # The longest time over which the mean was under the limit.
+        self.longest_silence = 0.0
+        self.diagnosis: Diagnosis | None = None
+        self._lull = Lull(self.rule.limit)
         self._times, self._cpus = array("d", [0.0]), array("d", [0.0])
-        self._start_afresh()
 
     @property
     def seconds(self) -> float:
@@ -67,12 +73,18 @@ class Course:
         ended: bool = False,
         processes: Sequence[Process] = (),
         traffic: Traffic | None = None,
+        written: float = 0.0,
     ) -> None:
-        """`blind` says that the command may have done work that left no count."""
+        """`blind` says that the command may have done work that left no count.
+
+        `written` is any figure that changes when it writes output.
+        """
         ledger, now = self.ledger, self.ledger.last.now + seconds
         sample = Sample(now, True, cpu, blind=blind, quiet=True, sight=sight, traffic=traffic)
         entry = ledger.add(sample._replace(processes=tuple(processes)))
-        ledger.learn(now, self._slot)
+        job = Job(self.rule, output=Output((written,), update=now))
+        self.longest_silence = max(self.longest_silence, ledger.silence.seconds)
+        ledger.learn(now, self._slot._replace(job=job))
         ledger.settle(now)
         self.state = ledger.verdict.state
         if not entry or not entry.seconds:
@@ -81,19 +93,22 @@ class Course:
         self._times.append(self.seconds + seconds)
         self._cpus.append(self.cpu_seconds + cpu)
         if ledger.emptied == now:
-            self._start_afresh()
+            self._lull.start_afresh()
         else:
-            self._note_lull(seconds, max(entry.credit, entry.io * self.rule.limit / 100))
+            self._lull.add(seconds, max(entry.credit, entry.io * self.rule.limit / 100))
+            self.longest_lull = self._lull.longest
         self.io_seconds += seconds * (self.state == EXCUSED and ledger.emptied != now)
         self.state_seconds[self.state] = self.state_seconds.get(self.state, 0.0) + seconds
 
         percent = self.judge.window_percent
         if percent is not None and (self.lowest_percent is None or percent < self.lowest_percent):
             self.lowest_percent = percent
-        if self.hold:
+        if self.hold and self.hold.silent:
+            self.worked_again = self.worked_again or not ledger.silence.seconds
+        elif self.hold:
             self.worked_again = self.worked_again or self.state == WORKING or ledger.flow.excuses
         elif self.state == STALLED and not ended:
-            self.hold = Hold(self.seconds, percent or 0.0)
+            self.hold = Hold(self.seconds, percent or 0.0, ledger.verdict.cause == SILENT)
 
     def rates(self, count: int, step: float = 0.0) -> list[float]:
         """Mean rates over the last `count` steps or, without a step, over the whole trial."""
@@ -102,19 +117,9 @@ class Course:
         ends = (self.seconds - back * step for back in reversed(range(count)))
         return [mean(self._times, self._cpus, end - step, end) for end in ends]
 
-    def _note_lull(self, seconds: float, credit: float) -> None:
-        """The mean since a moment is under the limit if the surplus over the limit has shrunk.
-
-        So the longest lull that ends now began at the first record high above the present surplus.
-        """
-        self._surplus += credit - seconds * self.rule.limit / 100
-        at = bisect_right(self._highs, self._surplus)
-        if at < len(self._highs):
-            self.longest_lull = max(self.longest_lull, self.seconds - self._high_times[at])
-        else:
-            self._highs.append(self._surplus)
-            self._high_times.append(self.seconds)
-
-    def _start_afresh(self) -> None:
-        self._surplus = 0.0
-        self._highs, self._high_times = array("d", [0.0]), array("d", [self.seconds])
+    def longest_lull_under(self, limit: float) -> float:
+        """By CPU use alone."""
+        lull = Lull(limit)
+        for at in range(1, len(self._times)):
+            lull.add(self._times[at] - self._times[at - 1], self._cpus[at] - self._cpus[at - 1])
+        return lull.longest

@@ -9,7 +9,7 @@ from typing import Any
 from .. import rule, text
 from ..settings import Settings
 from ..verdict import EXCUSED, STARVED, UNKNOWN
-from .advice import advise
+from .advice import advise, levels, output_timeout
 from .command import Command
 from .course import Course
 from .display import sparkline
@@ -30,11 +30,18 @@ def outcome(
     """`processes` is the table of the command's processes when it stalled."""
     status, hold, lowest = command.status, course.hold, course.lowest_percent
     advice = advise(course, finished=status == 0 and not (killed or command.interrupted))
+    (resting, working), watched = levels(course), course.rule.output_timeout
     return {
         "timeout": course.rule.timeout,
         "limit": course.rule.limit,
         "io_limit": course.rule.io_limit or None,
         "io_seconds": round(course.io_seconds, 2),
+        "output_timeout": watched or None,
+        "longest_silence_seconds": round(course.longest_silence, 2) if watched else None,
+        "suggested_output_timeout": output_timeout(course),
+        "resting_percent": None if resting is None else round(resting, 2),
+        "working_percent": round(working, 2),
+        "diagnosis": course.diagnosis and course.diagnosis.recorded(),
         "sample_interval": course.interval,
         "exit_status": None if status is None or status < 0 else status,
         "signal": -status if status and status < 0 else None,
@@ -74,6 +81,13 @@ def lines(found: Outcome) -> Iterator[str]:
         left = text.count(found["left_running"], "process", "processes")
         yield f"It left {left} running, which HTCondor would have ended."
     yield from _advice(found)
+    if found.get("output_timeout"):
+        silence = f"Its longest silence was {text.duration(found['longest_silence_seconds'])}."
+        if suggested := found["suggested_output_timeout"]:
+            yield f"{silence} This line catches a hang however busy it keeps the CPU:"
+            yield f"  +{rule.OUTPUT_TIMEOUT} = {suggested}"
+        else:
+            yield f"{silence} If it did print in that time, make it flush its output."
 
 
 def _ending(found: Outcome) -> str:
@@ -108,13 +122,26 @@ def _advice(found: Outcome) -> Iterator[str]:
         )
         return
     lull = found["longest_lull_seconds"]
-    if suggestion["limit"] != found["limit"]:
+    ending = "For a run like this one, these lines in the submit file leave room to spare:"
+    if suggestion["limit"] > found["limit"]:
+        resting, working = (text.percent(found[f"{n}_percent"]) for n in ("resting", "working"))
+        why = (
+            f"It rests at {resting} of a core and works at {working} or more, so a limit of "
+            f"{found['limit']:g}% may never catch it when it hangs."
+        )
+        ending = "These lines put the limit between the two, and allow a run like this one:"
+    elif suggestion["limit"] != found["limit"]:
         why = f"It is slow, but never fell under {text.percent(found['lowest_window_percent'])}."
     elif lull >= 1:
         why = f"Its longest time under {found['limit']:g}% was {text.duration(lull)}."
     else:
-        why = f"It was never under {found['limit']:g}% for as long as a second."
-    yield f"{why} For a run like this one, these lines in the submit file leave room to spare:"
+        why = (
+            f"It was never under {found['limit']:g}% for as long as a second, so this trial cannot "
+            "say what a hang of it looks like. If it polls or spins when stuck, only "
+            f"{rule.OUTPUT_TIMEOUT} will catch it"
+        ) + ("." if found.get("output_timeout") else "; --output-timeout tries that.")
+        ending = "These lines catch a hang in which it stops altogether:"
+    yield f"{why} {ending}"
     yield f"  +{rule.TIMEOUT} = {suggestion['timeout']}"
     yield f"  +{rule.LIMIT} = {suggestion['limit']:g}"
     shortest = rule.MIN_SAMPLES * Settings().sample_interval

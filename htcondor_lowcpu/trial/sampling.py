@@ -9,6 +9,8 @@ from signal import SIGTERM
 from typing import Any
 
 from .. import text
+from ..diagnose import doctor, scene, waits
+from ..diagnose.diagnosis import REMEDIES, SILENT, Diagnosis
 from ..measure import evidence
 from ..measure.network import Network, Owner
 from ..measure.procfs import Process, Procfs
@@ -16,12 +18,20 @@ from ..measure.sockets import Sockets
 from ..measure.survey import Sight, Survey
 from ..measure.tap import Tap
 from .command import Command
-from .course import Course
+from .course import Course, Hold
 from .display import LiveLine, say, wrapped
+from .output import OutputWatch
+
+_SPY_SECONDS = 3
 
 
 def follow(
-    command: Command, course: Course, proc: Procfs, live: LiveLine, kill: bool
+    command: Command,
+    course: Course,
+    proc: Procfs,
+    live: LiveLine,
+    kill: bool,
+    output: OutputWatch | None = None,
 ) -> list[dict[str, Any]]:
     """Until it ends or, with `kill`, stalls. Gives the table of its processes when it stalled."""
     sampled = time.monotonic()
@@ -34,7 +44,7 @@ def follow(
         seconds, sampled = now - sampled, now
         survey.has_run = survey.has_run or cpu > 0
         sight = Sight()
-        if course.judge.is_quiet(seconds, cpu):
+        if output or course.judge.is_quiet(seconds, cpu):
             sight = survey.look(
                 now, seconds, seconds / 2, course.ledger.needs_thorough_look(seconds)
             )
@@ -44,19 +54,43 @@ def follow(
             traffic = tap.read(now, seconds, max(cpu, command.meter.exact_cpu()))
         held_before = course.hold
         ended = command.status is not None
-        course.add(seconds, cpu, sight, command.meter.blind, ended, command.alive(), traffic)
+        written = min(output.written, now) if output else 0.0
+        blind, alive = command.meter.blind, command.alive()
+        course.add(seconds, cpu, sight, blind, ended, alive, traffic, written)
         if course.hold and not held_before:
-            processes = evidence.table(command.alive())
-            say(
-                wrapped(
-                    "condor_lowcpu: a job would be held now. It used "
-                    f"{text.percent(course.hold.window_percent)} of a core over the last "
-                    f"{text.duration(course.rule.timeout)} (limit: {course.rule.limit:g}%); "
-                    f"{course.ledger.verdict.why}."
-                )
-            )
+            processes = evidence.table(alive)
+            course.diagnosis = _diagnose(course, tap, alive, proc, now)
+            say(wrapped(f"condor_lowcpu: a job would be held now. {_why(course, course.hold)}"))
         live.show(course)
     return processes
+
+
+def _diagnose(
+    course: Course, tap: Tap, processes: list[Process], proc: Procfs, now: float
+) -> Diagnosis | None:
+    """A user needs no inspector for their own child."""
+    _locate(tap, processes, proc)
+    if not tap.network.problem:
+        tap.network.look(now, course.interval)
+    seen, percent = scene.observe(proc, processes, tap), course.judge.recent_percent or 0.0
+    if not seen.processes:
+        return None
+    found = doctor.diagnose(
+        seen, percent, course.rule.timeout, lambda pids: list(waits.answers(pids, _SPY_SECONDS))
+    )
+    return found._replace(cause=SILENT) if course.hold and course.hold.silent else found
+
+
+def _why(course: Course, hold: Hold) -> str:
+    rule, diagnosis = course.rule, course.diagnosis
+    opening = (
+        f"It wrote nothing for {text.duration(rule.output_timeout)}"
+        if hold.silent
+        else f"It used {text.percent(hold.window_percent)} of a core over the last "
+        f"{text.duration(rule.timeout)} (limit: {rule.limit:g}%)"
+    )
+    where = diagnosis.private if diagnosis else course.ledger.verdict.why
+    return f"{opening}; {where}. {REMEDIES[diagnosis.cause] if diagnosis else ''}".rstrip()
 
 
 def _locate(tap: Tap, processes: list[Process], proc: Procfs) -> None:

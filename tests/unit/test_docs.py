@@ -7,6 +7,7 @@ import pytest
 
 from htcondor_lowcpu import settings, verdict
 from htcondor_lowcpu.core.guards import GUARDS
+from htcondor_lowcpu.diagnose.diagnosis import REMEDIES
 from htcondor_lowcpu.figures import Figures
 from htcondor_lowcpu.monitor import slot_ad
 from htcondor_lowcpu.wiring import wiring
@@ -47,7 +48,8 @@ def test_the_states():
 
 def test_the_causes():
     documented = re.findall(r"(?m)^\| `([a-z-]+)` \| `(\w+)` \|", REFERENCE)
-    assert set(documented) == {(guard.cause, guard.state) for guard in GUARDS if guard.cause}
+    guards = {(guard.cause, guard.state) for guard in GUARDS if guard.cause}
+    assert set(documented) == guards | {(cause, "Stalled") for cause in REMEDIES}
 
 
 def test_the_json_fields_of_a_job():

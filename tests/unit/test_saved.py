@@ -72,7 +72,9 @@ SPOILERS = {
     "torn": lambda node, _: rewrite(node, lambda data: data[:-40]),
     "flipped": lambda node, _: rewrite(node, lambda data: data.replace(b"600", b"100")),
     "foreign": lambda node, _: rewrite(node, lambda _: b"\xff\x00[1]\n{}"),
-    "later format": lambda node, _: rewrite(node, lambda data: data.replace(b"s 1 ", b"s 2 ")),
+    "later format": lambda node, _: rewrite(
+        node, lambda data: data.replace(b"windows ", b"windows 9")
+    ),
     "reboot": lambda node, _: put(f"{node.proc}/sys/kernel/random/boot_id", "second\n"),
     "long absence": lambda node, _: setattr(node, "now", node.now + 600),
     "restarted job": restart_job,

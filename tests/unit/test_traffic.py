@@ -206,7 +206,7 @@ def test_a_container_with_its_own_network_goes_by_its_interfaces(node, size, las
 
 
 @pytest.mark.parametrize(
-    ("states", "wakes", "last"), [("D", 1, "slow-files"), ("D", 0, "idle"), ("DSS", 9, "idle")]
+    ("states", "wakes", "last"), [("D", 1, "slow-files"), ("D", 0, "file"), ("DSS", 9, "file")]
 )
 def test_a_blocked_job_that_keeps_waking_is_being_served(node, states, wakes, last):
     job = node.add_job()

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -45,7 +46,7 @@ def test_without_kill_a_stalled_command_runs_on():
         text=True,
         **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
     ) as trial:
-        assert "1 process, cat sleeping" in trial.stderr.readline()
+        assert "1 process, cat waits for input from a pipe" in trial.stderr.readline()
         output, summary = trial.communicate("still here")
     assert (trial.returncode, output) == (0, "still here")
     assert "It would have been HELD" in summary
@@ -84,7 +85,7 @@ def test_a_process_named_lowcpu_wait_excuses_the_command(tmp_path):
 def test_a_process_name_is_not_obeyed(tmp_path):
     (tmp_path / "\x1b[2Jname").symlink_to("/bin/sh")
     done = attempt("--kill", "--timeout", "0.3", tmp_path / "\x1b[2Jname", "-c", "kill -STOP $$")
-    assert "?[2Jname stopped" in done.stderr
+    assert "?[2Jname was stopped" in done.stderr
     assert "\x1b" not in done.stderr
 
 
@@ -165,3 +166,20 @@ def test_bad_input_is_named(tmp_path, arguments, status, said):
     done = attempt(*arguments, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (status, "")
     assert said in done.stderr
+
+
+def test_the_longest_silence_is_shown_and_the_output_passes_through():
+    script = "echo one; sleep 2; echo two >&2; head -c 3000000 /dev/zero"
+    done = subprocess.run([*TRY, "--output-timeout", "60", "sh", "-c", script], capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"one\n" + bytes(3_000_000))
+    assert re.match(
+        rb"(?s)two\n.*longest silence was \ds.*\+LowCPUOutputTimeout = 300", done.stderr
+    )
+
+
+def test_a_program_that_spins_in_silence_would_be_held():
+    spin = [sys.executable, "-Ic", "print('buffered')\nwhile True: pass"]
+    command = [*TRY, "--json", "--kill", "--output-timeout", "2", *spin]
+    found = json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout)
+    assert (found["diagnosis"]["cause"], found["suggested_output_timeout"]) == ("silent", None)
+    assert found["longest_silence_seconds"] >= 2

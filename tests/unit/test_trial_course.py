@@ -6,7 +6,7 @@ from itertools import accumulate, combinations
 import pytest
 
 from htcondor_lowcpu.measure.survey import Sight
-from htcondor_lowcpu.trial.advice import advise
+from htcondor_lowcpu.trial.advice import advise, levels
 from htcondor_lowcpu.trial.course import Course
 from htcondor_lowcpu.trial.display import sparkline, status_line
 
@@ -101,3 +101,18 @@ def test_the_live_line_never_wraps(columns):
     line = status_line(follow([(100, 100), (45, 0)]), columns)
     assert len(line) < columns
     assert line.endswith("0% Low  hold in 15s") == (columns > 10)
+
+
+@pytest.mark.parametrize(("resting", "limit"), [(2, 10), (4, 20), (21, 50)])
+@pytest.mark.parametrize("finished", [True, False])
+def test_the_limit_for_a_framework_lies_between_its_rest_and_its_work(resting, limit, finished):
+    advice = advise(follow([(100, 180), (400, resting), (50, 180), (50, resting)]), finished)
+    assert advice.limit == limit
+    assert not follow([(100, 180), (400, resting), (50, 180)], *advice).hold
+    assert follow([(100, 180), (2 * advice.timeout, resting)], *advice).hold
+
+
+@pytest.mark.parametrize("phases", [[(300, 96)], [(300, 8)], [(1, 20), (300, 100), (1, 20)]])
+def test_a_program_with_one_level_keeps_its_limit(phases):
+    assert levels(follow(phases)).resting is None
+    assert advise(follow(phases), True).limit == 1

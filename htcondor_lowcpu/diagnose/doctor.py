@@ -1,0 +1,55 @@
+"""The diagnosis of one stalled job, from what can be seen and whatever may be asked."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+
+from .. import text
+from . import clues
+from .diagnosis import OUT_OF_MEMORY, Diagnosis
+from .scene import Scene
+from .waits import Wait
+
+Ask = Callable[[Sequence[int]], Sequence[Wait]]
+
+_BUSY_PERCENT = 30  # Of a core. A job that is held at this rate was asked for more, or for output.
+# The answers come from a process of the job's user, who may have tampered with them.
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError)
+# These name something outside the job's processes, which a lost process does not explain.
+_OUTSIDE = ("stopped", "lock", "file", "network")
+
+
+def diagnose(scene: Scene, percent: float, quiet_seconds: float, ask: Ask | None) -> Diagnosis:
+    """The job has used `percent` of a core. `ask` gives the waits of some of its processes."""
+    busy, line = percent >= _BUSY_PERCENT, ""
+    clue = clues.best(scene, (), quiet_seconds, busy)
+    public = private = clue.sentence(scene, paths=False)
+    with contextlib.suppress(*_MALFORMED):
+        if ask and (waits := ask([process.pid for process in scene.processes])):
+            closer = clues.best(scene, waits, quiet_seconds, busy)
+            public, private, clue = *(closer.sentence(scene, p) for p in (False, True)), closer
+        if ask and (waits or busy):
+            line = _line(clue, waits if len(scene.processes) == 1 else ask([clue.process.pid]))
+    cause, lost = clue.cause, ""
+    if scene.killed:
+        killed = text.count(scene.killed, "process", "processes")
+        lost = f"; the kernel killed {killed} of this job for lack of memory"
+        cause = cause if cause in _OUTSIDE or busy else OUT_OF_MEMORY
+    counted = text.count(len(scene.processes), "process", "processes")
+    place = clue.place[:200] if isinstance(clue.place, str) and cause == clue.cause else None
+    return Diagnosis(
+        cause, f"{counted}, {public}{lost}", f"{counted}, {private}{line}{lost}", place
+    )
+
+
+def _line(clue: clues.Clue, answers: Sequence[Wait]) -> str:
+    """Where the clue's thread stands in its Python program."""
+    lines = {answer["thread"]: answer for answer in answers if "line" in answer}
+    own, main = lines.get(clue.thread or clue.process.pid), lines.get(clue.process.pid)
+    # A helper thread that runs only library code says less than the line that waits for it.
+    found = own if own and (own["own"] or not main) else main
+    if not found:
+        return ""
+    which = "" if found is own else "its main thread is "
+    return f" ({which}at {text.inert(found['file'][-100:])} line {found['line']:d})"

@@ -1,0 +1,199 @@
+"""What each thread of some processes waits for. It needs their user's rights, and only reads.
+
+The inspector runs this file as a script, as the job's user, so it imports nothing of the package.
+It never attaches to a process, and never opens a file that a job has open: that may be on a dead
+mount. Of a process's memory it reads only the path or the descriptors that a system call was given.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import struct
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+Wait = dict[str, Any]
+
+_MOST_THREADS, _MOST_DESCRIPTORS = 2000, 64
+_UNREADABLE = (OSError, ValueError, IndexError, OverflowError, struct.error)
+_AT_FDCWD = -100
+# fmt: off
+_CALLS = {  # Their numbers on x86_64, and on aarch64.
+    "read": ("0 17 19 45 47 295 299", "63 65 67 69 207 212 243"),
+    "write": ("1 18 20 44 46 296 307", "64 66 68 70 206 211 269"),
+    "use": ("3 5 42 43 74 75 77 138 217 288", "44 46 57 61 80 82 83 202 203 242"),
+    "lock": ("72 73", "25 32"),
+    "path": ("2 4 6 21 59 80 82 83 85 87 89 137", "43 49 221"),
+    "path at": ("257 258 262 263 264 267 269 316 332 437 439", "34 35 38 48 56 78 79 276 291 437 439"),  # noqa: E501
+    "poll": ("7 271", "73"),
+    "select": ("23 270", "72"),
+    "epoll": ("232 281 441", "22 441"),
+    "child": ("56 58 61 247 435", "95 220 260 435"),
+    "futex": ("202", "98"),
+    "sleep": ("35 230", "101 115"),
+    "signal": ("34 128 130", "133 137"),
+}
+# fmt: on
+_CALL_BY_NUMBER = {
+    (machine, number): call
+    for call, numbers in _CALLS.items()
+    for machine, its_numbers in zip(("x86_64", "aarch64"), numbers)
+    for number in its_numbers.split()
+}
+
+
+def read(pids: Sequence[int]) -> list[Wait]:
+    """One for each thread that is blocked in a known way, and that this user may look at."""
+    waits: list[Wait] = []
+    for pid in pids:
+        with contextlib.suppress(*_UNREADABLE):
+            if os.geteuid() in (0, os.stat(f"/proc/{pid}").st_uid):
+                for thread in os.listdir(f"/proc/{pid}/task")[: _MOST_THREADS - len(waits)]:
+                    with contextlib.suppress(*_UNREADABLE):
+                        wait = _wait(f"/proc/{pid}/task/{thread}")
+                        waits.append({"thread": int(thread), **wait})
+    for file in (file for wait in waits for file in wait.get("files", ())):
+        if "pipe" in file:
+            file["other_end"] = _holders(pids, file.pop("pipe"), not file["writing"])
+    return waits
+
+
+def _text(path: str) -> str:
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return file.read()
+
+
+def _memory(task: str, address: int, length: int) -> bytes:
+    with open(f"{task}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), length, address)
+
+
+def _wait(task: str) -> Wait:
+    line = _text(f"{task}/syscall")
+    number, *words = line.split()
+    *arguments, stack, _ = (int(word, 16) for word in words)
+    call = _CALL_BY_NUMBER.get((os.uname().machine, number))
+    if call is None or stack < 1 << 32:  # A 32-bit program numbers its calls otherwise.
+        raise ValueError
+    if call == "futex":
+        return {"call": call, "shared": not arguments[1] & 128, "timed": arguments[3] != 0}
+    first, kernel = struct.unpack_from("i", struct.pack("Q", arguments[0]))[0], _kernel_place(task)
+    if call.startswith("path"):
+        base, address = (first, arguments[1]) if call == "path at" else (_AT_FDCWD, arguments[0])
+        call, files = "open", [_path(task, base, address, "partner" in kernel or "fifo" in kernel)]
+    else:
+        waited = list(_descriptors(task, call, first, arguments))[:_MOST_DESCRIPTORS]
+        polled = call in ("poll", "select", "epoll")  # No ordinary file makes these wait.
+        files = [_open_file(task, *each, polled or "pipe" in kernel) for each in waited]
+        call = ("poll" if files else "sleep") if polled else call
+    if _text(f"{task}/syscall") != line:  # It has moved on, so the memory may have held anything.
+        raise ValueError
+    return {"call": call, "files": files}
+
+
+def _kernel_place(task: str) -> str:
+    return _text(f"{task}/wchan") if os.path.exists(f"{task}/wchan") else ""
+
+
+def _descriptors(
+    task: str, call: str, first: int, arguments: list[int]
+) -> Iterator[tuple[int, bool]]:
+    """Those that a call waits on, each with whether it wants to write."""
+    if call in ("read", "write", "use", "lock"):
+        yield first, call == "write"
+    elif call == "poll" and arguments[1]:
+        entries = _memory(task, arguments[0], 8 * min(arguments[1], _MOST_DESCRIPTORS))
+        wanted = struct.iter_unpack("ihh", entries)
+        yield from ((number, bool(events & 4)) for number, events, _ in wanted if number >= 0)
+    elif call == "select":
+        for address, writing in ((arguments[1], False), (arguments[2], True)):
+            bits = _memory(task, address, min(first, 1024) // 8 + 1) if address else b""
+            chosen = int.from_bytes(bits, "little")
+            yield from ((n, writing) for n in range(min(first, 1024)) if chosen >> n & 1)
+    elif call == "epoll":
+        listed = re.findall(r"tfd:\s*(\d+) events:\s*(\w+)", _text(f"{task}/fdinfo/{first}"))
+        yield from ((int(number), int(events, 16) & 5 == 4) for number, events in listed)
+
+
+def _open_file(task: str, number: int, writing: bool, is_fifo: bool) -> Wait:
+    target = os.readlink(f"{task}/fd/{number}")
+    if target.startswith("socket:["):
+        return {"kind": "socket", "inode": int(target[8:-1]), "writing": writing}
+    if target.startswith("pipe:["):
+        return {"kind": "pipe", "pipe": target, "writing": writing}
+    if re.fullmatch(r"/dev/(tty\w*|pts/\d+)", target):
+        return {"kind": "terminal"}
+    if not re.match(r"/(?!dev/(?!shm/)|proc/|sys/)", target):
+        return {"kind": "other"}
+    if is_fifo:
+        return {"kind": "fifo", "path": target, "writing": writing}
+    mount = re.findall(r"mnt_id:\s*(\d+)", _text(f"{task}/fdinfo/{number}"))
+    return {"kind": "file", "path": target, **_mount(task, mount[0], target)}
+
+
+def _path(task: str, base: int, address: int, is_fifo: bool) -> Wait:
+    given = os.fsdecode(_memory(task, address, 4096).partition(b"\0")[0])
+    directory = os.readlink(f"{task}/cwd" if base == _AT_FDCWD else f"{task}/fd/{base}")
+    path = os.path.normpath(os.path.join(directory, given))
+    if is_fifo:
+        return {"kind": "fifo", "path": path}
+    return {"kind": "file", "path": path, **_mount(task, "", path)}
+
+
+def _mount(task: str, mount_id: str, path: str) -> Wait:
+    """Without an id, the deepest remote one above the path. Links often lead out of local ones."""
+    found: Wait = {}
+    for line in _text(f"{task}/mountinfo").splitlines():
+        fields, (kind, source, *_) = line.split(" "), line.partition(" - ")[2].split(" ")
+        point = re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), fields[4])
+        remote = re.match("nfs|fuse|ceph|lustre|gpfs|beegfs|cifs|smb|afs|9p|autofs|panfs", kind)
+        above = f"{path}/".startswith(f"{point}/") and len(point) >= len(found.get("mount", ""))
+        if fields[0] == mount_id or (not mount_id and remote and above):
+            found = {"mount": point, "type": f"{kind} {source}" if ":/" in source else kind}
+    return found
+
+
+def _holders(pids: Sequence[int], pipe: str, writing: bool) -> list[int]:
+    """Those that have this end of a pipe open. The link's own mode says which end it is."""
+    holders = []
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            for link in list(os.scandir(f"/proc/{pid}/fd")):
+                is_end = link.stat(follow_symlinks=False).st_mode & (0o200 if writing else 0o400)
+                if is_end and os.readlink(link) == pipe:
+                    holders.append(pid)
+                    break
+    return holders
+
+
+def python_lines(pid: int, seconds: float) -> list[Wait]:
+    """Where each thread of a Python program stands, if py-spy is installed. It pauses nothing."""
+    lines = []
+    with contextlib.suppress(*_UNREADABLE, KeyError, subprocess.SubprocessError):
+        if os.path.basename(os.readlink(f"/proc/{pid}/exe")).startswith("python"):
+            command = ["py-spy", "dump", "--nonblocking", "--json", "--pid", str(pid)]
+            dump = subprocess.run(command, capture_output=True, timeout=seconds, check=True)
+            for thread in json.loads(dump.stdout):
+                frames = [(frame["filename"], frame["line"]) for frame in thread["frames"]]
+                own = [frame for frame in frames if not re.search(r"/python3|^<fro", frame[0])]
+                for file, line in (own or frames)[:1]:
+                    place = {"file": file, "line": line, "own": bool(own)}
+                    lines.append({"thread": thread["os_thread_id"], **place})
+    return lines
+
+
+def answers(pids: Sequence[int], seconds: float) -> Iterator[Wait]:
+    """Source lines cost more, so they come last, and only if one process is asked about."""
+    yield from read(pids)
+    if len(pids) == 1:
+        yield from python_lines(pids[0], seconds)
+
+
+if __name__ == "__main__":
+    for answer in answers([int(word) for word in sys.argv[1:]], 60):
+        print(json.dumps(answer), flush=True)

@@ -1,0 +1,97 @@
+"""Real programs that hang, each with the cause and the words that are right for it.
+
+They were model-written and model-labelled. Each is a line of shell, run where `surroundings.py`
+has put its files: $SILENT is a port that never answers, and $FULL one that takes no connection.
+"""
+
+import shlex
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    line: str
+    cause: str
+    words: str  # A pattern for what follows "N processes, ".
+
+
+def python(program):
+    imports = "import os, socket, sys, threading, time\nPORT = int(os.environ['SILENT'])\n"
+    return f'exec "$PYTHON" -ISc {shlex.quote(imports + program)}'
+
+
+ASK = "lambda *_: socket.create_connection(('127.0.0.1', PORT)).recv(1)"
+NOTHING = r"has had nothing from 127\.0\.0\.1:\d+ for \d+s"
+LOCKED = r"waits for a file lock on /\S+/{} that process \d+ has"
+JAVA = "exec java -Xshare:auto -XX:+UseSerialGC -XX:-UsePerfData Hangs"
+
+# fmt: off
+SHELL = {
+    "flock": Kind("flock flocked true; :", "lock", "job.sh " + LOCKED.format("flocked")),
+    "fifo": Kind("cat fifo; :", "pipe", r"cat waits for the other end of the FIFO /\S+/fifo"),
+    "server": Kind("bash -c 'read < /dev/tcp/127.0.0.1/$SILENT'; :", "network", f"bash {NOTHING}"),
+    "full_pipe": Kind("yes | sleep 999", "pipe", "yes cannot write to a full pipe that sleep does"),
+    "left_behind": Kind(
+        "result=$(sleep 999 &)", "pipe", "job.sh waits for input from a pipe that sleep keeps"),
+    "stopped": Kind("sh -c 'kill -STOP $$'; :", "stopped", "sh was stopped by a signal"),
+    "sleep": Kind("sleep 999 | tee /dev/null", "sleep", "job.sh sleeps on a timer"),
+}
+PYTHON = {
+    "urlopen": Kind(
+        python("import urllib.request as u\n"
+               "u.build_opener(u.ProxyHandler({})).open(f'http://127.0.0.1:{PORT}', timeout=999)"),
+        "network", rf"python\S* {NOTHING}"),
+    "asyncio": Kind(
+        python("import asyncio\nasync def ask():\n"
+               " ends = await asyncio.open_connection('127.0.0.1', PORT)\n await ends[0].read()\n"
+               "asyncio.run(ask())"),
+        "network", rf"python\S* {NOTHING}"),
+    "upload": Kind(
+        python("socket.create_connection(('127.0.0.1', PORT)).sendall(bytes(1 << 25))"),
+        "network", r"python\S* waits to send to 127\.0\.0\.1:\d+"),
+    "connect": Kind(
+        python("socket.create_connection(('127.0.0.1', int(os.environ['FULL'])))"),
+        "network", r"python\S* cannot connect to 127\.0\.0\.1:\d+"),
+    "accept": Kind(
+        python("socket.create_server(('127.0.0.1', 0)).accept()"),
+        "network", r"python\S* waits for a connection to port \d+"),
+    "worker_thread": Kind(
+        python(f"from concurrent.futures import *\nThreadPoolExecutor().submit({ASK}).result()"),
+        "network", rf"python\S* {NOTHING}"),
+    "worker_process": Kind(
+        python(f"import multiprocessing as m\ndef ask(): ({ASK})()\n"
+               "m.get_context('fork').Pool(3).apply(ask)"),
+        "network", rf"python\S* {NOTHING}"),
+    "lockf": Kind(
+        python("import fcntl\nfcntl.lockf(open('locked', 'w'), fcntl.LOCK_EX)"),
+        "lock", r"python\S* " + LOCKED.format("locked")),
+    "threads": Kind(
+        python("lock = threading.Lock(); lock.acquire()\n"
+               "worker = threading.Thread(target=lock.acquire); worker.start(); worker.join()"),
+        "deadlock", r"python\S* waits for a lock or a thread, as do all its 2 threads"),
+    "unread_child": Kind(
+        python("import subprocess as s\ns.Popen(['yes'], stdout=s.PIPE).wait()"),
+        "pipe", r"yes cannot write to a full pipe that python\S* does not read"),
+    "own_pipe": Kind(
+        python("os.read(os.pipe()[0], 1)"),
+        "pipe", r"python\S* waits for input from a pipe that only it itself keeps open"),
+    "prompt": Kind(python("os.read(os.openpty()[1], 1)"), "terminal", r"\S+ waits for a terminal"),
+    # These two have a silent connection that is not what they wait for.
+    "idle_connection": Kind(
+        python("link = socket.create_connection(('127.0.0.1', PORT)); time.sleep(999)"),
+        "sleep", r"python\S* sleeps on a timer"),
+    "idle_thread": Kind(
+        python(f"threading.Thread(target={ASK}).start(); open('fifo')"),
+        "pipe", r"python\S* waits for the other end of the FIFO"),
+}
+COMPILED = {
+    "c_mutexes": Kind("exec ./hangs mutexes", "deadlock", "hangs waits .* all its 3 threads"),
+    "c_headless": Kind("exec ./hangs headless fifo2", "pipe", r"hangs waits .* FIFO /\S+/fifo2"),
+    "c_select": Kind("exec ./hangs select $SILENT", "network", f"hangs {NOTHING}"),
+    "c_pause": Kind("exec ./hangs pause", "idle", "hangs waits for a signal"),
+    "java_socket": Kind(f"{JAVA} socket $SILENT", "network", f"java {NOTHING}"),
+    "java_file": Kind(f"{JAVA} file locked", "lock", "java " + LOCKED.format("locked")),
+    "java_locks": Kind(f"{JAVA} locks", "deadlock", "java waits for a lock or a thread"),
+    # Java sleeps as it waits for a monitor, so neither can be named.
+    "java_sleep": Kind(f"{JAVA} sleep", "idle", "java waits for a timer or a thread"),
+}
+# fmt: on
