@@ -13,20 +13,21 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 JOB = b'Cmd = "/bin/x"\nJobUniverse = 5\nOwner = "alice"\n'
 ROUTE = b'[ Name = "------"; TargetUniverse = 5 ]\n------\n'
 DEFAULTS = b"LowCPUTimeout = 1800\nLowCPULimit = 1\n"
+REQUEUE = b"HookStatusCode = 300\n"
 BROKEN = "if junk junk\n"
 ENDLESS = b"".join(b"A%d = A%d + A%d\n" % (n, n + 1, n + 1) for n in range(60)) + b"A60 = 1\n"
 
 
 @pytest.fixture
 def hook(tmp_path):
-    def run(name, given, config="", home=CHECKOUT, arguments=()):
+    def run(name, given, config="", home=CHECKOUT, arguments=(), under=()):
         file = tmp_path / "config"
         file.write_text(f"{config}\ninclude : {CHECKOUT}/cron/defaults.conf\n")
         return subprocess.run(
-            [sys.executable, "-I", home / "hooks" / name, *arguments],
+            [*under, sys.executable, "-I", home / "hooks" / name, *arguments],
             input=given,
             capture_output=True,
-            env={"CONDOR_CONFIG": str(file), "PATH": os.defpath},
+            env={"CONDOR_CONFIG": str(file), "PATH": f"{tmp_path}:{os.defpath}"},
             timeout=30,
         )
 
@@ -111,7 +112,7 @@ def test_a_chained_hooks_failure_is_its_own(hook, site_hook, script, status, pri
 
 def test_a_job_does_not_run_without_the_hook_that_the_site_chained(hook):
     printed = hook("chain-prepare-job", JOB, "LOWCPU_CHAIN_PREPARE_JOB = /no/hook").stdout
-    assert printed.startswith(b"HookStatusCode = 300\n")
+    assert printed.startswith(REQUEUE)
     assert b"/no/hook: No such file" in printed
 
 
@@ -145,3 +146,32 @@ def test_the_hooks_survive_a_missing_library(hook, tmp_path):
     translated = hook("translate-job", ROUTE + JOB, home=tmp_path)
     assert (prepared.returncode, prepared.stdout) == (0, b"")
     assert (translated.returncode, translated.stdout) == (0, JOB)
+
+
+def test_the_sites_hook_runs_when_no_file_can_be_written(hook, site_hook):
+    full = ["prlimit", "--fsize=0"]
+    done = hook("chain-prepare-job", JOB, site_hook("cat"), under=full)
+    assert (done.returncode, done.stdout) == (0, JOB)
+
+
+@pytest.mark.parametrize(
+    "module", ["__init__", "ads", "isolation", "rule", "text", "hooks/advice", "hooks/prepare"]
+)
+def test_no_broken_module_fails_a_job_or_skips_the_sites_hook(hook, site_hook, tmp_path, module):
+    for directory in ("hooks", "htcondor_lowcpu"):
+        shutil.copytree(CHECKOUT / directory, tmp_path / directory)
+    (tmp_path / f"htcondor_lowcpu/{module}.py").write_text("raise AttributeError")
+    config, tool = site_hook("cat"), tmp_path / "condor_config_val"
+    for answer, printed in [(f"echo {tmp_path}/site hook", JOB), ("exit 1", REQUEUE)]:
+        tool.write_text(f"#!/bin/sh\n{answer}\n")
+        tool.chmod(0o755)
+        done = hook("chain-prepare-job", JOB, config, home=tmp_path)
+        assert (done.returncode, done.stdout[: len(printed)]) == (0, printed)
+
+
+def test_a_python_that_lacks_a_function_holds_no_job(hook, site_hook, tmp_path):
+    for directory in ("hooks", "htcondor_lowcpu"):
+        shutil.copytree(CHECKOUT / directory, tmp_path / directory)
+    (tmp_path / "htcondor_lowcpu/__init__.py").write_text("import os.path; del os.path.realpath")
+    done = hook("chain-prepare-job", JOB, site_hook("cat"), home=tmp_path)
+    assert (done.returncode, done.stdout) == (0, REQUEUE)
