@@ -175,3 +175,11 @@ def test_a_python_that_lacks_a_function_holds_no_job(hook, site_hook, tmp_path):
     (tmp_path / "htcondor_lowcpu/__init__.py").write_text("import os.path; del os.path.realpath")
     done = hook("chain-prepare-job", JOB, site_hook("cat"), home=tmp_path)
     assert (done.returncode, done.stdout) == (0, REQUEUE)
+
+
+@pytest.mark.parametrize(
+    "attribute", [b'NordugridQueue = "grid"', b"NordugridQueue = grid", b"harvesterID = 1"]
+)
+def test_a_pilot_is_known_by_what_its_gateway_adds(hook, attribute):
+    """Where the queue's name is left unquoted, its value is undefined."""
+    assert hook("prepare-job", JOB + attribute + b"\n", "LOWCPU_ENFORCE = all").stdout == b""
