@@ -19,6 +19,8 @@ class Config(NamedTuple):
     # end their process on a syntax error, and know neither local names nor where a knob was set.
     in_process: bool = False
     patience: float = 20  # Seconds, for each knob.
+    address: str = ""  # Of the daemon, for when it writes no address file.
+    ids: tuple[int, ...] = ()  # The user, group and further groups to run tools as. Needs root.
 
     def run(self, tool: str, *arguments: str, seconds: float = 20) -> str:
         try:
@@ -27,6 +29,9 @@ class Config(NamedTuple):
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=seconds,
+                user=self.ids[0] if self.ids else None,
+                group=self.ids[1] if self.ids else None,
+                extra_groups=self.ids[1:] or None,
             )
         except subprocess.TimeoutExpired:
             raise ToolError(f"{tool} had no answer in {seconds:g} s") from None

@@ -11,13 +11,14 @@ from collections.abc import Iterator
 
 import psutil
 
-from .. import ads, text
+from .. import ads, settings, text
 from ..config import Config, ToolError
 from ..figures import ALIVE, PROJECTION, figures_of
 from ..measure.network import Network
 from ..measure.procfs import Procfs
 from ..measure.sockets import Sockets
-from ..monitor.startd import Startd
+from ..monitor.once import find_startd
+from ..monitor.startd import Startd, address_knob
 from ..settings import Settings
 from .finding import ERROR, FINE, WARNING, Finding
 
@@ -28,6 +29,8 @@ _LATE_CRON = {
     *((25, 7, 2), (25, 8, 2), (25, 10, 1)),
 }
 _SETTLING_SECONDS = 10  # The startd waits 5 s before it restarts the monitor.
+_START_IT = "Start HTCondor. If it is running, run this as root."
+_LET_IT_IN = "Put that user in ALLOW_READ, and let it authenticate for READ, as with FS."
 
 
 def release(version: tuple[int, ...]) -> Iterator[Finding]:
@@ -43,20 +46,41 @@ def release(version: tuple[int, ...]) -> Iterator[Finding]:
 
 def monitor(config: Config, site: Settings) -> list[Finding]:
     """This is run straight after a reconfig or an upgrade, which take some seconds to settle."""
+    if not config.get(knob := address_knob(config)):
+        message = "This startd writes no address file, so its monitor cannot be checked."
+        return [Finding(WARNING, "monitor", message, f"Set {knob}, and run condor_reconfig.")]
     deadline = time.monotonic() + _SETTLING_SECONDS
     while True:
+        state, ids = _monitor_process(config)
+        # Try what the monitor does: with its tools and, if we may, as its user.
+        its = config._replace(bin_directory=config.get("BIN") or "")
+        its = its._replace(ids=ids) if os.geteuid() == 0 else its
+        is_monitor = bool(ids) and os.geteuid() in (0, ids[0])
         try:
-            slots = Startd(config).public_ads(PROJECTION)
+            startd = Startd(its)
+            slots = startd.public_ads(PROJECTION)
+            startd.slots([], site)
         except ToolError as problem:
-            message = f"The startd does not answer: {problem}."
-            return [Finding(ERROR, "monitor", message, "Start HTCondor.")]
-        found = list(_monitor_now(config, site, slots))
+            whom = " the monitor's user, so no job can be judged" if is_monitor else ""
+            message = f"The startd does not answer{whom}: {problem}."
+            return [Finding(ERROR, "monitor", message, _LET_IT_IN if is_monitor else _START_IT)]
+        found = list(_monitor_now(config, site, slots, state))
         if found[0].level == FINE or time.monotonic() > deadline:
-            return [*found, *_cgroups(config, slots)]
+            break
         time.sleep(1)
+    if found[0].level == FINE and not is_monitor:
+        message = "Whether the startd answers the monitor's user was not tried."
+        found.append(Finding(WARNING, "access", message, "Run this as root."))
+    # HTCondor's tools skip a file that they may not read, and say nothing.
+    if its.ids and settings.load(its.get) != site:
+        message = "The monitor's user reads other LOWCPU_* settings than the startd does."
+        found.append(Finding(ERROR, "access", message, "Let it read every file that sets them."))
+    return [*found, *_cgroups(config, slots)]
 
 
-def _monitor_now(config: Config, site: Settings, slots: list[ads.Ad]) -> Iterator[Finding]:
+def _monitor_now(
+    config: Config, site: Settings, slots: list[ads.Ad], process: str
+) -> Iterator[Finding]:
     modes = {ads.string(slot, "LowCPUMode").lower() for slot in slots}
     if not site.problems and modes - {site.enforce}:
         message = "The startd has not taken up the present configuration."
@@ -66,7 +90,6 @@ def _monitor_now(config: Config, site: Settings, slots: list[ads.Ad]) -> Iterato
 
     beat = max((ads.number(slot, "LowCPUMonitorTime") or 0 for slot in slots), default=0)
     age = time.time() - beat
-    process = _monitor_process(config)
     look = f"See {site.log}, or run {config.get('LOWCPU_MONITOR')} --once as user condor."
     if process in ("absent", "stopped"):
         yield Finding(ERROR, "monitor", f"The monitor is not running (it is {process}).", look)
@@ -90,16 +113,20 @@ def _cgroups(config: Config, slots: list[ads.Ad]) -> Iterator[Finding]:
         )
 
 
-def _monitor_process(config: Config) -> str:
-    """running, stopped or absent; or hidden, if this user cannot see the startd either."""
-    path, state = config.get("LOWCPU_MONITOR"), "hidden"
-    for process in psutil.process_iter(["name", "cmdline", "status"]):
-        arguments = process.info["cmdline"] or []
-        if path in arguments and "--startd" in arguments:
-            return "stopped" if process.info["status"] == psutil.STATUS_STOPPED else "running"
-        if process.info["name"] == "condor_startd":
-            state = "absent"
-    return state
+def _monitor_process(config: Config) -> tuple[str, tuple[int, ...]]:
+    """running, stopped or absent, or hidden if the startd cannot be seen either; and its ids."""
+    marks = {config.get("LOWCPU_MONITOR"), "--startd"}
+    try:
+        for process in psutil.Process(find_startd(config)).children():
+            with contextlib.suppress(psutil.Error, OSError):
+                if marks <= set(process.cmdline()):
+                    groups = re.findall(rb"\nGroups:(.*)", Procfs().file(process.pid, "status"))
+                    ids = process.uids().real, process.gids().real, *map(int, groups[-1].split())
+                    stopped = process.status() == psutil.STATUS_STOPPED
+                    return "stopped" if stopped else "running", ids
+    except (ToolError, psutil.Error):
+        return "hidden", ()
+    return "absent", ()
 
 
 def _mounts() -> str:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import resource
 import sys
 import traceback
 
+from .. import isolation
 from ..config import Config, ToolError
-from ..measure.procfs import Procfs
 from .daemon import Daemon
 from .log import Log
+from .startd import local_name
 
 
 def main() -> int:
@@ -31,7 +33,10 @@ def main() -> int:
         return _once(config)
     if not options.startd:
         parser.error("the startd runs this; to look by hand, use --once")
-    return _serve(config._replace(local_name=options.local_name or _parents_local_name()))
+    # A daemon tells its children its pid and its address.
+    address = "".join(os.environ.get("CONDOR_INHERIT", "").split()[1:2])
+    name = options.local_name or local_name(os.getppid())
+    return _serve(config._replace(local_name=name, address=address))
 
 
 def _once(config: Config) -> int:
@@ -48,6 +53,7 @@ def _once(config: Config) -> int:
 def _serve(config: Config) -> int:
     log = Log()
     try:
+        log.path = _log_path(config) or ""
         Daemon(config, os.getppid(), log).run()
     except BrokenPipeError:
         os._exit(0)  # The startd has gone, and with it the reader of what is left to flush.
@@ -58,9 +64,10 @@ def _serve(config: Config) -> int:
     return 0
 
 
-def _parents_local_name() -> str:
-    try:
-        arguments = Procfs().arguments(os.getppid())
-        return os.fsdecode(arguments[arguments.index(b"-local-name") + 1])
-    except (OSError, ValueError, IndexError):
-        return ""
+def _log_path(config: Config) -> str | None:
+    """A pilot may lack HTCondor's tools, and the log is the only place in which to say so."""
+    with contextlib.suppress(ToolError):
+        return config.get("LOWCPU_LOG")
+    with contextlib.suppress(isolation.Failed):
+        return isolation.call(lambda: config._replace(in_process=True).get("LOWCPU_LOG"), 20)
+    return None

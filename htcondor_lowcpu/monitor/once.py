@@ -13,31 +13,30 @@ from ..measure.procfs import Procfs
 from . import slot_ad
 from .log import Log
 from .node import Node
-from .startd import Startd
+from .startd import Startd, address, address_knob, local_name
 
 _SECONDS = 2
 
 
 def find_startd(config: Config) -> int:
     """The pid of the startd that this configuration describes: the one that wrote its address."""
-    path = config.get("STARTD_ADDRESS_FILE") or ""
     try:
-        written = os.stat(path).st_mtime
-    except OSError as problem:
-        raise ToolError(f"no startd is running here ({path}: {problem.strerror})") from None
+        own = address(config)
+        written = os.stat(config.get(address_knob(config)) or "").st_mtime
+    except (ToolError, OSError) as problem:
+        raise ToolError(f"no startd is running here ({problem})") from None
     startds = [
         process
         for process in psutil.process_iter(["name", "create_time", "ppid"])
         if process.info["name"] == "condor_startd"
+        and local_name(process.pid).lower() == config.local_name.lower()
     ]
     if not startds:
         raise ToolError("no condor_startd process can be seen; is /proc mounted with hidepid?")
-    with open(path, encoding="ascii", errors="replace") as file:
-        address = file.readline()
     # Behind a shared port the address names the startd's master. Otherwise go by time.
     best = min(
         startds,
-        key=lambda p: (f"_{p.info['ppid']}_" not in address, abs(written - p.info["create_time"])),
+        key=lambda p: (f"_{p.info['ppid']}_" not in own, abs(written - p.info["create_time"])),
     )
     return best.pid
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from .. import ads
 from ..config import Config, ToolError
+from ..measure.procfs import Procfs
 from ..measure.starters import SLOT_NAME
 from ..settings import Settings
 from .snapshot import Slot, parse_ads, parse_snapshot
@@ -20,6 +22,32 @@ class Occupancy(NamedTuple):
     slot: str
     job_start: int  # 0 without a job.
     has_figures: bool
+
+
+def local_name(pid: int) -> str:
+    try:
+        arguments = Procfs().arguments(pid)
+        return os.fsdecode(arguments[arguments.index(b"-local-name") + 1])
+    except (OSError, ValueError, IndexError):
+        return ""
+
+
+def address_knob(config: Config) -> str:
+    """A startd with a local name writes no address file, unless one is set under that name."""
+    return ".".join(filter(None, [config.local_name, "STARTD_ADDRESS_FILE"]))
+
+
+def address(config: Config) -> str:
+    knob, found = address_knob(config), config.address
+    if path := config.get(knob):
+        try:
+            with open(path, encoding="ascii", errors="replace") as file:
+                found = file.readline().strip()
+        except OSError as problem:
+            raise ToolError(f"cannot read {knob} {path}: {problem.strerror}") from None
+    if not found.startswith("<"):  # Given a name, the tool would ask the collector.
+        raise ToolError(f"{knob} holds no address" if path else f"{knob} is not set")
+    return found
 
 
 class Startd:
@@ -55,18 +83,8 @@ class Startd:
         return parse_snapshot(output, settings, self._hopeless)
 
     def _status(self, *arguments: str) -> str:
-        if not self._address:
-            path = self._config.get("STARTD_ADDRESS_FILE") or ""
-            try:
-                with open(path, encoding="ascii", errors="replace") as file:
-                    self._address = file.readline().strip()
-            except OSError as problem:
-                raise ToolError(
-                    f"cannot read STARTD_ADDRESS_FILE {path}: {problem.strerror}"
-                ) from None
+        self._address = self._address or address(self._config)
         try:
-            if not self._address.startswith("<"):  # Given a name, the tool would ask the collector.
-                raise ToolError("STARTD_ADDRESS_FILE holds no address")
             self.ports.update(map(int, re.findall(r":(\d+)[?>]", self._address)))
             return self._config.run("condor_status", "-direct", self._address, *arguments)
         except ToolError:
