@@ -155,7 +155,8 @@ def problems(pool):
     done = command(pool, "check", "--json")
     result = json.loads(done.stdout)
     assert done.returncode == (not result["ok"])
-    found = (f for f in result["findings"] if f["level"] != "ok" and f["subject"] != "cgroups")
+    usual = ("cgroups", "access")  # This is not run as root.
+    found = (f for f in result["findings"] if f["level"] != "ok" and f["subject"] not in usual)
     return "\n".join(f"{finding['level']}: {finding['message']}" for finding in found)
 
 
