@@ -83,9 +83,12 @@ class Pool(Machine):
         self.write("/etc/condor/config.d/60-test.conf", self._config)
         self.write("/root/lowcpu.rpm", built_rpm())
         if self._install:
-            self.run("rpm -i --nodeps /root/lowcpu.rpm")
+            self.install()
         if self._start:
             self.start()
+
+    def install(self):
+        self.run("rpm -i --nodeps /root/lowcpu.rpm")
 
     def __exit__(self, failure=None, *_):
         if failure and issubclass(failure, Exception):

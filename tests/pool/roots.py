@@ -53,7 +53,10 @@ def require_machine():
 
 def root_for(series):
     """The root that has this HTCondor series, built now if it is not in the cache."""
-    suite, packages = SUITES[series]
+    return root_with(*SUITES[series])
+
+
+def root_with(suite, packages):
     root = CACHE / f"{suite}-{hashlib.sha256(packages.encode()).hexdigest()[:8]}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(f"{root}.lock", "w") as lock:
