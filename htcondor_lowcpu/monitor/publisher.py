@@ -20,14 +20,16 @@ from .run import FIRST_SAMPLE, Run
 
 PAUSE_SECONDS = 0.3  # Between bursts, for the startd to do other work.
 _VERDICT, _OLD_RATE, _STATE, _FIGURES = range(4)  # Why an ad is due, the most urgent first.
-# The allowances. At 256 slots they are two ads a second, and half an ad.
-_MATCHES_PER_SECOND = {_STATE: 128_000, _FIGURES: 32_000}
+# The allowances. At 256 slots they come to 90 ads a minute, and 10.
+_MATCHES_PER_SECOND = {_STATE: 300_000, _FIGURES: 32_000}
 _MATCHES_PER_BURST = 500_000
 _ADS_PER_BURST = 12  # About what the startd reads at one go.
 _FORCED_UPDATE_SECONDS = 30  # The long-run limit on collector updates, per node.
 _FORCED_UPDATE_BURST = 4
 _SMALL_NODE = 100  # Up to this many slots, each has its exact rate in its own ad.
-_OLDEST_RATE = 60
+# A constraint costs the startd more than a name. Larger nodes rely on a prompt blank ad.
+_CONSTRAINED_SLOTS = 64
+_RATE_SECONDS = 65  # The age at which a shared rate is renewed, at the least.
 _LONGEST_HEARTBEAT = 60
 
 
@@ -50,6 +52,10 @@ class Publisher:
         self._then = now
         self._beat = -math.inf
 
+    @property
+    def _is_small(self) -> bool:
+        return self._slots <= _SMALL_NODE
+
     def inherit(self, slots: int, with_figures: list[str]) -> None:
         """Ads outlive their monitor. Those that no run replaces will be blanked."""
         self._slots = max(self._slots, slots)
@@ -66,8 +72,10 @@ class Publisher:
     ) -> bool:
         """Send one burst. True if more should follow after a pause."""
         self._slots = max(self._slots, len(runs))
+        # Stored shared ads make every ad up to three times as dear.
+        matches_per_ad = self._slots**2 * (1 if self._is_small else 3)
         for urgency, matches in _MATCHES_PER_SECOND.items():
-            allowance = matches / self._slots**2
+            allowance = matches / matches_per_ad
             # What one round leaves unspent may be spent in the next, and no later.
             saved = allowance * settings.sample_interval
             spent = self._spent[urgency] - allowance * (now - self._then)
@@ -100,7 +108,7 @@ class Publisher:
         """Why, since when, for which slot, and whether it is the slot's own ad or a shared one."""
         for slot in self._sent.keys() - runs.keys():
             yield _STATE, -math.inf, slot, True
-        oldest = max(_OLDEST_RATE, self._slots / 8)
+        oldest = max(_RATE_SECONDS, self._slots / 6)
         for slot, run in runs.items():
             sent, shown, sampled = self._sent.get(slot), self._rates.shown.get(slot), run.last.now
             urgency = self._urgency(run, sent, settings)
@@ -113,20 +121,18 @@ class Publisher:
                     yield _FIGURES, shown.sampled, slot, False
 
     def _urgency(self, run: Run, sent: _Sent | None, settings: Settings) -> int | None:
-        if sent is None:
-            # A new job's first figures are one sample away, which a large node can wait for.
-            if run.why == FIRST_SAMPLE:
-                return _FIGURES
-            sent = _Sent()
+        # A new job's first figures are a few samples away, which a large node can wait for.
+        if run.verdict.why == FIRST_SAMPLE and not (self._is_small or (sent and sent.run)):
+            return None
+        sent = sent or _Sent()
         new, old, age = run.verdict, sent.verdict, run.last.now - sent.sampled
         if sent.run is not run or old.state != new.state or old.rule != new.rule:
             return _VERDICT if new.holds or old.holds else _STATE
-        is_small = self._slots <= _SMALL_NODE
         if new.holds:  # It is renewed well before it expires.
-            renewal = min(settings.sample_interval, 10) if is_small else 15
+            renewal = min(settings.sample_interval, 10) if self._is_small else 15
             return _VERDICT if age >= renewal else None
         if sent.rest is None:
-            if not is_small and shared_rates.band_of(run):  # The node has grown.
+            if not self._is_small and shared_rates.band_of(run):  # The node has grown.
                 return _STATE
             recent = slot_ad.recent_percent(run) or 0.0
             if abs(recent - (sent.recent or 0.0)) >= min(1.0, 0.1 + recent / 10):
@@ -152,8 +158,8 @@ class Publisher:
             return [slot_ad.for_slot(slot, slot_ad.BLANK)]
         attributes = slot_ad.of_run(run, clock_offset, settings.sample_interval)
         sent = _Sent(run, run.verdict, slot_ad.recent_percent(run), run.sampled)
-        is_small, ads = self._slots <= _SMALL_NODE, []
-        if is_small or not shared_rates.band_of(run):
+        ads = []
+        if self._is_small or not shared_rates.band_of(run):
             self._sent[slot] = sent
             self._rates.shown.pop(slot, None)
         else:
@@ -169,8 +175,7 @@ class Publisher:
         changed = before.run is run and before.verdict.state != run.state
         force = changed and run.state not in (STAGING, UNKNOWN) and self._updates >= 1
         self._updates -= force
-        # A constraint costs the startd more than a name. The rest rely on a prompt blank ad.
-        constrained = is_small or run.verdict.holds
+        constrained = self._slots <= _CONSTRAINED_SLOTS or run.verdict.holds
         constraint = slot_ad.only_during(slot, run.slot) if run.slot and constrained else ""
         return [*ads, constraint + slot_ad.for_slot(slot, attributes, force)]
 

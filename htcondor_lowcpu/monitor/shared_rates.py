@@ -17,8 +17,8 @@ from . import slot_ad
 from .run import Run
 
 _SHARED = ("RecentCPUPercentUsage", "LowCPUSampleTime")
-# The rates in one band differ by at most a tenth, plus a tenth of this many points.
-_BAND_RATIO, _BAND_FLOOR = 1.1, 0.5
+# The rates in one band differ by at most a fifth, plus a fifth of this many points.
+_BAND_RATIO, _BAND_FLOOR = 1.2, 0.5
 # These change with nearly every sample. A change of less than a tenth is not worth an ad.
 _DRIFTING = ("LowCPUWindowPercent", "RecentIORate", "LowCPUStallTime")
 
@@ -54,7 +54,7 @@ def much_the_same(old: slot_ad.Attributes, new: slot_ad.Attributes, timestamp: f
         then, now = old.get(name), new.get(name)
         if name in _DRIFTING and isinstance(then, (int, float)) and isinstance(now, (int, float)):
             zero = timestamp if name.endswith("Time") else 0
-            return math.isclose(then - zero, now - zero, rel_tol=_BAND_RATIO - 1)
+            return math.isclose(then - zero, now - zero, rel_tol=0.1)
         return then == now
 
     return all(map(alike, old.keys() | new.keys()))

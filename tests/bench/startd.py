@@ -12,9 +12,9 @@ from .target import verdict
 
 # HTCondor series and slots, with the targets for the oldest rate and for the startd's CPU.
 CASES = {"25:256": (90, 8), "23:256": (90, 8), "25:512": (120, None)}
-PHASE, TIMEOUT, TURNING = 120, 30, 8
+PHASE, TIMEOUT, TURNING = 140, 30, 8
 # Each of these needs a shared ad of its own. The other jobs use next to nothing, so that all fit.
-SPREAD = [0.5 * (1.1**band - 1) for band in range(4, 25)]
+SPREAD = [0.5 * (1.2 ** (band + 0.5) - 1) for band in range(2, 16)]
 STEADY, CHANGING = "trickle:0.03", "trickle:0.03:0.15"
 CHOICE = "/etc/condor/config.d/zzz-bench.conf"
 TAPPED = f'#!/bin/bash\nexec {HOME}/cron/monitor "$@" > >(tee -a /tmp/published)\n'
@@ -55,7 +55,7 @@ def measure(series, slots, oldest_target, cpu_target):
         wait_for_processes(pool, slots - TURNING)
         pool.submit("work:0.2:60", count=400)
         time.sleep(3 * INTERVAL)
-        print(f"startd alone: {startd_percent(pool, PHASE / 2):.1f}% of a core")
+        print(f"startd alone: {startd_percent(pool, PHASE / 3):.1f}% of a core")
 
         pool.write(CHOICE, "LOWCPU_MONITOR = /opt/tapped")
         pool.run("condor_reconfig -startd")

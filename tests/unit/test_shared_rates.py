@@ -75,9 +75,9 @@ def test_every_slot_shows_a_fresh_rate_of_its_own_job(node, seed):
             assert (RATE in shown) == (rates[job, node.now] is not None)
             if RATE in shown:
                 assert shown["LowCPUState"] == run.state
-                assert node.now - shown["LowCPUSampleTime"] < 60
+                assert node.now - shown["LowCPUSampleTime"] < 70
                 true = rates[job, shown["LowCPUSampleTime"]]
-                assert abs(shown[RATE] - true) <= true / 10 + 0.05 * bool(true)
+                assert abs(shown[RATE] - true) <= true / 5 + 0.1 * bool(true)
                 assert shown[RATE] <= 5 if true < 5 else shown[RATE] >= 5
     assert sum(tag.startswith("rate") for tag in startd.stored) <= 30
 
@@ -90,14 +90,14 @@ def work(startd, rounds, pace):
         startd.round()
 
 
-def test_steady_jobs_cost_one_ad_a_minute_for_each_band(node):
+def test_steady_jobs_cost_one_ad_in_seven_samples_for_each_band(node):
     startd = Startd(node)
     jobs = [node.add_job(timeout=9999) for _ in range(40)]
-    pace = lambda number: [9.8, 9.9, 40, 0][number % 4]  # noqa: E731
+    pace = lambda number: [9.5, 9.6, 40, 0][number % 4]  # noqa: E731
     work(startd, 6, pace)
-    work(startd, 12, pace)
+    work(startd, 14, pace)
     assert sorted(startd.written) == sorted(["rate_0", "rate_1", "rate_2"] * 2)
-    assert [startd.shows(job)[RATE] for job in jobs[:4]] == [98.5, 98.5, 400, 0]
+    assert [startd.shows(job)[RATE] for job in jobs[:4]] == [95.5, 95.5, 400, 0]
 
 
 def test_the_sentence_stays_true_while_the_rate_moves(node):
@@ -143,7 +143,7 @@ def test_ads_from_before_a_step_back_of_the_clock_give_way(node):
     work(startd, 3, lambda _: 5)
     assert RATE not in startd.shows(job)
     startd.clock = 0
-    work(startd, 6, lambda _: 5)
+    work(startd, 7, lambda _: 5)
     assert startd.shows(job)[RATE] == 50
 
 
