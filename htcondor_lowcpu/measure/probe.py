@@ -52,6 +52,7 @@ class Probe:
         self.has_login = False
         self.has_doubtful_child = False
         self.job_pid: int | None = None  # From the startd, to settle what a doubtful child is.
+        self.may_glance = False  # No verdict can rest on the next reading.
         self._survey: Survey | None = None
         self._roots: dict[int, str] = {}
         self._children, self._read_at = -1, 0.0
@@ -71,6 +72,8 @@ class Probe:
         if not self._roots:
             return Reading(False, last_work)
         age = self._age() if known.isdisjoint(self._roots) else None
+        if isinstance(self.meter, TreeMeter):
+            self.meter.may_glance = self.may_glance
         try:
             cpu, waited = self.meter.read() if self.meter else self._first_reading(now)
         except Exception:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from .procfs import TICK, Process, Procfs
 
 _TRACE_READINGS = 2  # An orphan may be noticed one reading after the trace that it left.
+_MOST_GLANCES = 5  # In a row.
 
 
 class TreeMeter:
@@ -20,7 +21,11 @@ class TreeMeter:
         self._new = list(roots)
         self._known: dict[int, Process] = {}
         self._debts: dict[int, int] = {}
-        self._clocks: dict[int, float] = {}
+        self._clocks: dict[int, float] = {}  # Each one's exact CPU time, just before it was read.
+        self._exact_cpu, self._glances = 0.0, 0
+        # Whether a reading may pass over sleepers that have not run. It can then miss a process
+        # that one of them has adopted, until a later reading counts it in full.
+        self.may_glance = False
         self._calm_readings = _TRACE_READINGS  # The first reading sees all earlier traces.
         self.blind = False  # Whether children may just have come and gone without being counted.
 
@@ -75,9 +80,8 @@ class TreeMeter:
         return family, TICK * sum(process.cpu for process in self._known.values())
 
     def exact_cpu(self) -> float:
-        """What the present processes have used since the last call, to the nanosecond."""
-        before, self._clocks = self._clocks, {pid: self._proc.cpu_clock(pid) for pid in self._known}
-        return sum(max(0.0, clock - before.get(pid, 0.0)) for pid, clock in self._clocks.items())
+        """What the present processes used between the last two readings, to the nanosecond."""
+        return self._exact_cpu
 
     def frozen(self) -> bool:
         return False
@@ -90,12 +94,21 @@ class TreeMeter:
         self._known = {}
 
     def _walk(self) -> dict[int, Process]:
+        glance = self.may_glance and self._glances < _MOST_GLANCES
+        self._glances = self._glances + 1 if glance and not self.may_have_lost_a_child else 0
         found: dict[int, Process] = {}
+        clocks, self._clocks, self._exact_cpu = self._clocks, {}, 0.0
         pending = [*self._known, *self._new]
         for pid in pending:
             if pid in found:
                 continue
-            process, old = self._proc.process(pid), self._known.get(pid)
+            clock, old = self._proc.cpu_clock(pid), self._known.get(pid)
+            self._clocks[pid], used = clock, clock - clocks.get(pid, 0.0)
+            self._exact_cpu += max(0.0, used)
+            if self._glances and clock and not used and old and old.state == b"S":
+                found[pid] = old
+                continue
+            process = self._proc.process(pid)
             if process and (old is None or old.started == process.started):
                 found[pid] = process
                 pending += self._proc.children(process)

@@ -16,6 +16,7 @@ _LOOKS_PER_WINDOW = 30
 def take(probe: Probe, ledger: Ledger, now: float) -> Sample:
     """The ledger is only asked how closely to look. A failure to read is a sample too."""
     reading = Reading(False)
+    probe.may_glance = not ledger.needs_thorough_look(now - ledger.last.now)
     try:
         reading = probe.read(now)
         if reading.running:
