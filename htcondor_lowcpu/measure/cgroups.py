@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -100,6 +101,14 @@ def sandboxes_mounted(proc: Procfs, pid: int) -> set[int]:
     return {int(starter) for starter in re.findall(rb"/dir_(\d+)[/ ]", mounts)}
 
 
+def subtree(directory: str) -> list[str]:
+    """A cgroup and those within it. Its count of links saves listing its many files."""
+    with contextlib.suppress(OSError):
+        if os.stat(directory).st_nlink == 2:
+            return [directory]
+    return [found for found, _, _ in os.walk(directory)]
+
+
 class CgroupMeter:
     """Keeps the cgroup's files open: that is cheap, and reads fail if it is ever made anew."""
 
@@ -161,7 +170,7 @@ class CgroupMeter:
         return int(some.rpartition(b"=")[2]) / 1e6
 
     def _pids(self) -> Iterator[int]:
-        for directory, _, _ in os.walk(self.cgroup.directory):
+        for directory in subtree(self.cgroup.directory):
             try:
                 yield from map(int, procfs.read(f"{directory}/cgroup.procs").split())
             except OSError:  # Removed meanwhile, or a threaded cgroup: its parent lists those.

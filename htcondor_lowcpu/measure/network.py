@@ -75,7 +75,8 @@ class Network:
         self.collect()
         before, current = self.open, {socket.cookie: socket for socket in self._sockets.dump()}
         known = {**self._gone, **before}
-        ends = {(s.port, s.peer_port): s for s in (*known.values(), *current.values())}
+        ended = [known[cookie] for cookie in known.keys() - current.keys()]
+        ends = {(s.port, s.peer_port): s for s in (*ended, *current.values())}
         listeners = {s.port: s for s in ends.values() if s.state == LISTENING}
         self._moves, self._by, self._strays = [], {}, []
 
@@ -87,7 +88,8 @@ class Network:
 
         for cookie, socket in current.items():
             if old := known.get(cookie):
-                add(socket, old if old.inode else socket, old.sent + old.received)
+                if socket.sent != old.sent or socket.received != old.received:
+                    add(socket, old if old.inode else socket, old.sent + old.received)
             elif min(socket.ms_since_sent, socket.ms_since_received) <= 1000 * (seconds + 1):
                 add(socket, socket, 0)
         for closed in self._closed:
@@ -104,7 +106,7 @@ class Network:
                 self._strays.append((closed.sent + closed.received, local))
         self.knows_cgroups = self.knows_cgroups or any(s.cgroup for s in current.values())
         self._strays.sort(key=lambda stray: -stray[0])
-        self._gone = {cookie: before[cookie] for cookie in before.keys() - current.keys()}
+        self._gone = {s.cookie: s for s in ended if s.cookie in before}
         self._looked, self.open, self._closed = now, current, []
 
     def moved(self, owner: Owner) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import functools
 import ipaddress
 import os
 import socket
@@ -53,6 +54,9 @@ class Socket(NamedTuple):
         if self.family == socket.AF_INET:
             return ipaddress.IPv4Address(packed[:4])
         return ipaddress.IPv6Address(packed).ipv4_mapped or ipaddress.IPv6Address(packed)
+
+
+_SOCKET = functools.partial(tuple.__new__, Socket)  # A third of the cost of Socket._make.
 
 
 class Sockets:
@@ -107,11 +111,18 @@ class Sockets:
                 return False
             if (family, length) not in self._layouts:
                 self._layouts[family, length] = _layout(data[at : at + length])
+            # Mostly the rest of a batch has one length and kind, and can be unpacked in one call.
+            size = (length + 3) & ~3
+            alike = not any(
+                data[at + n :: size].strip(data[at + n : at + n + 1]) for n in (0, 1, 4)
+            )
+            end = len(data) if alike else at + size
             if layout := self._layouts[family, length]:
-                fields = layout.unpack_from(data, at)
-                whole = fields if len(fields) == 16 else (*fields[:11], 0, *fields[11:])
-                found.append(Socket._make(whole))
-            at += (length + 3) & ~3
+                rows = layout.iter_unpack(data[at:end].ljust(size, b"\0"))
+                if len(layout.unpack(bytes(size))) < len(Socket._fields):  # It has no cgroup.
+                    rows = ((*row[:11], 0, *row[11:]) for row in rows)
+                found += map(_SOCKET, rows)
+            at = end
         return True
 
 
@@ -123,6 +134,7 @@ def _layout(message: bytes) -> struct.Struct | None:
         if kind == _CGROUP_ID:
             form, covered = f"{form}{at + 4 - covered}xQ", at + 12
         elif kind == _INFO and length >= 4 + _TCP_INFO_BYTES:
-            return struct.Struct(f"{form}{at + 4 - covered}x{_TCP_INFO}")
+            rest = ((len(message) + 3) & ~3) - (at + 4 + _TCP_INFO_BYTES)
+            return struct.Struct(f"{form}{at + 4 - covered}x{_TCP_INFO}{rest}x")
         at += (length + 3) & ~3
     return None

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .cgroups import subtree
 from .network import Network, Owner
 from .procfs import GONE, Process, Procfs
 
@@ -50,7 +51,7 @@ class Tap:
         self.owner = Owner("uid", self._uids)
         if cgroup_directory:
             inodes = set()
-            for directory, _, _ in os.walk(cgroup_directory):
+            for directory in subtree(cgroup_directory):
                 with contextlib.suppress(*GONE):
                     inodes.add(os.stat(directory).st_ino)
             self.owner = Owner("cgroup", inodes)

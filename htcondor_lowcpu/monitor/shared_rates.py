@@ -55,9 +55,9 @@ def much_the_same(old: slot_ad.Attributes, new: slot_ad.Attributes, timestamp: f
         if name in _DRIFTING and isinstance(then, (int, float)) and isinstance(now, (int, float)):
             zero = timestamp if name.endswith("Time") else 0
             return math.isclose(then - zero, now - zero, rel_tol=0.1)
-        return then == now
+        return False
 
-    return all(map(alike, old.keys() | new.keys()))
+    return all(alike(name) for name, _ in old.items() ^ new.items())
 
 
 class SharedRates:

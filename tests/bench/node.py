@@ -1,7 +1,6 @@
 """A large node under the shipped defaults, and the means to measure it."""
 
 import os
-import time
 
 from ..pool.machine import wait_for
 
@@ -16,8 +15,6 @@ LOWCPU_DEFAULT_LIMIT = 0.05
 LOWCPU_PREPARE_HOOK = false
 NEGOTIATOR_INTERVAL = 20
 """
-# Four processes, of which one works. The rates are low so that 256 of them fit on two cores.
-STEADY = "sleepers:3 trickle:0.2"
 
 
 def cpu_seconds(pool, pid, children=True):
@@ -32,11 +29,3 @@ def job_pids(pool):
 
 def wait_for_processes(pool, count):
     wait_for(f"{count} job processes", lambda: len(job_pids(pool)) >= count, 600, pause=3)
-
-
-def monitor_cost(pool, samples=6):
-    """The monitor's CPU seconds per sample, with its helper processes."""
-    pid = pool.monitor_pid()
-    before = cpu_seconds(pool, pid)
-    time.sleep(samples * INTERVAL)
-    return (cpu_seconds(pool, pid) - before) / samples

@@ -1,17 +1,56 @@
-"""The monitor's CPU per sample, beside pidstat's and prmon's for the same processes."""
+"""The monitor's CPU per sample, beside that of other watchers of the same processes.
+
+Give `cgroups`, `plain` or `large-job` for one case.
+"""
 
 import resource
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
+from pathlib import Path
 
-from ..pool.pool import Pool
-from .node import INTERVAL, LARGE, STEADY, job_pids, monitor_cost, wait_for_processes
+from ..pool.pool import HOME, Pool
+from ..released.commit import sources
+from .node import INTERVAL, LARGE, cpu_seconds, job_pids, wait_for_processes
 from .target import verdict
 
 # A large node finds a new job within one sample, and asks the startd about it within three more.
 SETTLE = 5 * INTERVAL
+JOBS, SOCKETS = 128, 5000
+# Four processes, of which one works. Its rate is low so that all fit on two cores, and so is the
+# limit: the job uses 100 times as much, as one that has a whole core does by default.
+STEADY = "sleepers:3 trickle:0.2"
+BUSY = "LOWCPU_DEFAULT_LIMIT = 0.002\nLOWCPU_DEFAULT_TIMEOUT = 1800"
+# The first release's monitor watches the same jobs, and its ads go nowhere.
+BESIDE = """
+STARTD_CRON_JOBLIST = $(STARTD_CRON_JOBLIST) RELEASED
+STARTD_CRON_RELEASED_MODE = WaitForExit
+STARTD_CRON_RELEASED_PERIOD = 5
+STARTD_CRON_RELEASED_RECONFIG = true
+STARTD_CRON_RELEASED_EXECUTABLE = /opt/beside
+"""
+RELEASED = """#!/bin/sh
+printf 'Beside = true\\n-\\n'
+exec /opt/released/cron/monitor --startd 3>&1 > /dev/null
+"""
+IDLE_SOCKETS = f"""
+import resource, socket, time
+resource.setrlimit(resource.RLIMIT_NOFILE, ({2 * SOCKETS},) * 2)
+door = socket.create_server(("127.0.0.1", 0))
+address = door.getsockname()
+ends = [(socket.create_connection(address), door.accept()) for _ in range({SOCKETS // 2})]
+time.sleep(9999)
+"""
+
+
+def costs(pool, homes=(HOME,), samples=7):
+    """Each monitor's CPU seconds per sample, with its helper processes."""
+    pids = [pool.run(["pgrep", "-of", f"python3 .*{h}/cron/monitor"]).stdout.strip() for h in homes]
+    before = [cpu_seconds(pool, pid) for pid in pids]
+    time.sleep(samples * INTERVAL)
+    return [(cpu_seconds(pool, pid) - used) / samples for pid, used in zip(pids, before)]
 
 
 def children_cpu(action):
@@ -46,27 +85,37 @@ def prmon_cost(pool, jobs):
     return (used[1] - used[0]) / 10 * jobs
 
 
-def growth(cgroups):
-    name, target = ("cgroups", 1 / 3) if cgroups else ("no cgroups", 1)
-    costs, running = {}, 0
-    with Pool("25", cgroups, LARGE) as pool:
-        for jobs in (16, 128, 256):
-            pool.submit(STEADY, count=jobs - running)
-            wait_for_processes(pool, 4 * (running := jobs))
-            time.sleep(SETTLE)
-            costs[jobs], pidstat = monitor_cost(pool), pidstat_cost(pool)
-            prmon = f", prmon {1e3 * prmon_cost(pool, jobs):.0f}" if shutil.which("prmon") else ""
-            print(
-                f"{name}, {jobs} jobs: {1e3 * costs[jobs]:.1f} ms, "
-                f"pidstat {1e3 * pidstat:.1f}{prmon}"
-            )
-            if jobs == 128:
-                verdict(f"{name}, against pidstat", costs[jobs] / pidstat, target)
-                pool.reconfigure("LOWCPU_DEFAULT_LIMIT = 50")
-                time.sleep(SETTLE)
-                print(f"{name}, with every job Low: {monitor_cost(pool) / pidstat:.3g} x")
-                pool.reconfigure("")
-        verdict(f"{name}, 256 jobs against 16", costs[256] / costs[16], 16)
+def compare(pool, label, state, target):
+    ours, released = costs(pool, (HOME, "/opt/released"))
+    pidstat = pidstat_cost(pool)
+    prmon = f", prmon {1e3 * prmon_cost(pool, JOBS):.0f}" if shutil.which("prmon") else ""
+    count = [slot.get("LowCPUState") for slot in pool.slots("LowCPUState")].count(state)
+    print(
+        f"{label} ({count} {state}): {1e3 * ours:.1f} ms, release 1.0.0 {1e3 * released:.1f}, "
+        f"pidstat {1e3 * pidstat:.1f}{prmon}"
+    )
+    verdict("  against pidstat", ours / pidstat, target)
+
+
+def many_jobs(cgroups):
+    name = "cgroups" if cgroups else "no cgroups"
+    with Pool("25", cgroups, LARGE + BUSY, start=False) as pool:
+        with tempfile.TemporaryDirectory() as scratch:
+            pool.copy(sources(Path(scratch)), "/opt/released")
+        pool.run("python3 -m compileall -q /opt/released/htcondor_lowcpu")
+        pool.write("/opt/beside", RELEASED, 0o755)
+        pool.write("/etc/condor/config.d/zzz-bench.conf", BESIDE)
+        pool.start()
+        pool.submit(STEADY, count=JOBS)
+        wait_for_processes(pool, 4 * JOBS)
+        time.sleep(SETTLE + INTERVAL)
+        compare(pool, f"{name}, busy", "Working", 0.15 if cgroups else 0.6)
+        pool.reconfigure("LOWCPU_DEFAULT_LIMIT = 50\nLOWCPU_DEFAULT_TIMEOUT = 86400")
+        time.sleep(3 * INTERVAL)
+        compare(pool, f"{name}, quiet", "Low", 1)
+        pool.spawn(["python3", "-c", IDLE_SOCKETS])
+        time.sleep(INTERVAL)
+        compare(pool, f"{name}, quiet, with {SOCKETS:,} sockets", "Low", 1)
 
 
 def one_large_job():
@@ -75,13 +124,12 @@ def one_large_job():
         large.submit("sleepers:4999 work:2:9999")
         wait_for_processes(large, 5000)
         time.sleep(SETTLE)
-        one, many = monitor_cost(small, 12), monitor_cost(large, 12)
+        one, many = costs(small, samples=12) + costs(large, samples=12)
         print(f"one job: {1e3 * one:.2f} ms with 1 process, {1e3 * many:.2f} ms with 5,000")
         # The two differ by noise alone if the size is irrelevant.
         verdict("5,000 processes against 1", many / one, 1.2)
 
 
 if __name__ == "__main__":
-    growth(cgroups=True)
-    growth(cgroups=False)
-    one_large_job()
+    for case in sys.argv[1:] or ("cgroups", "plain", "large-job"):
+        one_large_job() if case == "large-job" else many_jobs(case == "cgroups")
