@@ -17,6 +17,12 @@ _NOT_RUNNING, _NO_SIGHT = Reading(False), Sight()
 
 def take(probe: Probe, ledger: Ledger, now: float) -> Sample:
     """The ledger is only asked how closely to look. A failure to read is a sample too."""
+    sample = _read(probe, ledger, now)
+    # Work that left no count may have been enough for a whole window, so a new one begins after it.
+    return sample._replace(distrust=True) if sample.blind or ledger.last.blind else sample
+
+
+def _read(probe: Probe, ledger: Ledger, now: float) -> Sample:
     reading, seconds = _NOT_RUNNING, now - ledger.last.now
     thorough = ledger.judge.is_last_chance(seconds) and ledger.needs_thorough_look(seconds)
     probe.may_glance = not thorough

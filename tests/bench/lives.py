@@ -11,6 +11,8 @@ if __name__ == "__main__":
     seen, seed = Counter(), 0
     while seen["seconds"] < DAYS * 86400:
         seen += replay(seed := seed + 1, INTERVALS)
+        if seed % 1000 == 0:
+            print(f"{seen['seconds'] / 86400:,.0f} job-days, {seen['holds']:,} holds", end="\r")
     print(
         f"{seen['seconds'] / 86400:,.0f} job-days, {seen['samples']:,} samples, "
         f"{seen['holds']:,} holds, {seen['resumed']:,} restarts: no verdict wrong or late"
