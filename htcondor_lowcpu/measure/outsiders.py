@@ -11,6 +11,7 @@ from .cgroups import Cgroups, sandboxes_mounted
 from .procfs import UNREADABLE, Process, Procfs
 
 _A_SLOTS = re.compile(r"_slot[^/]*@")
+Found = dict[int, tuple[int, int, int, dict[str, str]]]  # By pid: start, session, user and cgroups.
 
 
 class Outsiders:
@@ -18,14 +19,24 @@ class Outsiders:
 
     def __init__(self, proc: Procfs, cgroups: Cgroups, startd: int) -> None:
         self._proc, self._cgroups, self._startd = proc, cgroups, startd
-        self._found: list[tuple[Process, int, dict[str, str]]] = []
+        self._found: Found = {}
         self._scanned = -math.inf
 
-    def of(self, job: Sequence[Process], since: int, newer_than: float, now: float) -> list[int]:
-        """Those of the job's user or session, in other cgroups, that started after tick `since`."""
+    def scan(self, newer_than: float, now: float) -> Found:
         if self._scanned < newer_than:
             self._found, self._scanned = self._scan(), now
-        younger = [found for found in self._found if found[0].started > since]
+        return self._found
+
+    def of(self, job: Sequence[Process], since: int, known: Found) -> list[int]:
+        """Those of the job's user or session, in other cgroups, that started after tick `since`.
+
+        Any that are as they were in the `known` scan are left out.
+        """
+        younger = [
+            (pid, *found)
+            for pid, found in self._found.items()
+            if found[0] > since and found != known.get(pid)
+        ]
         users, places, members = set(), [], {process.pid for process in job}
         for process in job if younger else ():
             with contextlib.suppress(*UNREADABLE):
@@ -33,21 +44,20 @@ class Outsiders:
                 places.append(self._cgroups.paths(process.pid))
         sessions = {process.session for process in job}
         return [
-            process.pid
-            for process, user, place in younger
-            if (user in users or process.session in sessions)
-            and not (process.pid in members or place in places)
+            pid
+            for pid, _, session, user, place in younger
+            if (user in users or session in sessions) and not (pid in members or place in places)
         ]
 
-    def _scan(self) -> list[tuple[Process, int, dict[str, str]]]:
+    def _scan(self) -> Found:
         """It leaves out whole families: the startd's, and those in jobs' cgroups and containers."""
-        found, pending = [], [1]
+        found, pending = {}, [1]
         for pid in pending:
             with contextlib.suppress(*UNREADABLE):
                 process, place = self._proc.process(pid), self._cgroups.paths(pid)
                 if process is None or pid == self._startd or self._is_in_a_job(pid, place):
                     continue
-                found.append((process, self._proc.real_user(pid), place))
+                found[pid] = process.started, process.session, self._proc.real_user(pid), place
                 pending += self._proc.children(process)
         return found
 
