@@ -2,13 +2,16 @@
 
 import time
 
+from ..pool import io_jobs
 from ..pool.pool import Pool
-from ..pool.watch import HELD, Watch
+from ..pool.watch import HELD, RUNNING, Watch
 
 TIMEOUT, LIMIT, DURATION = 30, 5, 280
 # No cgroups, as HTCondor's own figures work there in any test pool. Its intervals are shortened
 # to the monitor's. Its two counters drop their fractions, a second between them, which is put back.
 SITE = f"""
+NUM_CPUS = 64
+LOWCPU_OUTAGE_GRACE = 0
 STARTER_UPDATE_INTERVAL = 2
 STARTER_INITIAL_UPDATE_INTERVAL = 2
 UPDATE_INTERVAL = 2
@@ -29,27 +32,49 @@ HEALTHY = {
     "short_children": {"steps": "children:10:9999"},
     "late_start": {"steps": "work:10:9999", "deferral_time": f"QDate + {2 * TIMEOUT}"},
 }
+MOVING = {name: f"while :; do {script}; done" for name, script in io_jobs.WORKING.items()}
+# These cannot be told from another job's, so they start once the jobs that poll have been judged.
+LATER = {"short_connections": f"while :; do {io_jobs.SHORT_CONNECTIONS}; done"}
+
+
+def rule_for(judge):
+    timeout = TIMEOUT * (judge == "ours")
+    return {"LowCPUTimeout": timeout, "LowCPULimit": LIMIT, "Judge": f'"{judge}"'}
+
+
+def submit_scripts(watch, scripts):
+    for judge in JUDGES:
+        for name, script in scripts.items():
+            io_jobs.submit(watch, f"{judge}_{name}", script, rule=rule_for(judge))
+
+
+def outcome(watch, case):
+    if watch.status(case) != HELD:
+        return "runs" if watch.status(case) == RUNNING else "ended"
+    ad = watch.ads[case]
+    began = watch.notes.get(case) or ad["JobCurrentStartDate"]
+    return f"held, {ad['EnteredCurrentStatus'] - began:.0f} s"
 
 
 def main():
     with Pool("25", cgroups=False, config=SITE) as pool:
+        io_jobs.serve(pool)
         watch = Watch(pool)
         for judge in JUDGES:
-            rule = {"LowCPUTimeout": TIMEOUT * (judge == "ours"), "LowCPULimit": LIMIT}
             for name, job in {**{n: {"steps": s} for n, s in HUNG.items()}, **HEALTHY}.items():
-                watch.submit(f"{judge}_{name}", rule=rule, Judge=f'"{judge}"', **job)
-        time.sleep(DURATION)
+                watch.submit(f"{judge}_{name}", rule=rule_for(judge), **job)
+        submit_scripts(watch, {**MOVING, **io_jobs.HUNG})
+        time.sleep(DURATION / 2)
+        submit_scripts(watch, LATER)
+        time.sleep(DURATION / 2)
         watch.look()
 
-    for judge, title in JUDGES.items():
-        outcomes = []
-        for name in HUNG:
-            case = f"{judge}_{name}"
-            delay = watch.ads[case]["EnteredCurrentStatus"] - watch.notes.get(case, 0)
-            held = f"held after {delay:.0f} s" if case in watch.notes else "held while working"
-            outcomes.append(f"{name} {held if watch.status(case) == HELD else 'not held'}")
-        wrong = [name for name in HEALTHY if watch.status(f"{judge}_{name}") == HELD]
-        print(f"{title}: {'; '.join(outcomes)}; wrong holds: {', '.join(wrong) or 'none'}")
+    print("Times are from the hang, or else from the start.")
+    groups = {"Hung": [*HUNG, *io_jobs.HUNG], "Working": [*HEALTHY, *MOVING, *LATER]}
+    for group, names in groups.items():
+        print(f"\n{group:20}", *(f"{title:18}" for title in JUDGES.values()))
+        for name in names:
+            print(f"{name:20}", *(f"{outcome(watch, f'{judge}_{name}'):18}" for judge in JUDGES))
 
 
 if __name__ == "__main__":
