@@ -54,10 +54,12 @@ def unusable(name: str, given: object, why: str = "which is not a number") -> An
 def parse(name: str, source: str) -> Any:
     """The value of an attribute as a history file has it. Only expressions need the bindings."""
     source, textual = source.strip(), name in STRINGS
+    if not textual and _NUMBER.fullmatch(source):
+        return float(source)
     if source.lower() == "undefined":
         return None
-    if plain := (_STRING if textual else _NUMBER).fullmatch(source):
-        return plain[1] or plain[2] if textual else float(source)
+    if plain := textual and _STRING.fullmatch(source):
+        return plain[1] or plain[2]
     try:
         result = ads.evaluate_long_form(source)
     except ValueError as problem:

@@ -20,17 +20,15 @@ class Comparison:
         self._found += 1
         if not seen or not seen.complete or seen.cpu_seconds is None or believed is None:
             return 0.0
-        if reported is None or not possible(reported, None):
-            reported = believed
+        sound = reported is not None and possible(reported, None)
         self._whole += 1
-        self._reported += reported
+        self._reported += (reported or 0) if sound else believed
         self._believed += believed
         self._measured += seen.cpu_seconds
         gap = abs(seen.cpu_seconds - believed)
-        if gap <= max(_AGREEMENT_SECONDS, _AGREEMENT_SHARE * believed):
-            return 0.0
-        self._apart += 1
-        return gap
+        apart = gap > max(_AGREEMENT_SECONDS, _AGREEMENT_SHARE * believed)
+        self._apart += apart
+        return gap if apart else 0.0
 
     def sentences(self, jobs: int) -> str:
         words = f"The monitor has records of {self._found:,} of {text.count(jobs, 'job')}."

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from .. import text
 from . import findings
-from .findings import Finding, Job, Run
+from .findings import Job, Run
 
 _JOB_COLUMNS = (
     *("job", "cluster", "proc", "owner", "host", "starts", "cpu_seconds", "reported_cpu_seconds"),
@@ -30,20 +30,11 @@ def _figure(value: float | None, places: int = 2) -> float | None:
     return int(value) if value % 1 == 0 and abs(value) < 1e15 else round(value, places)
 
 
-def _hours(seconds: float | None) -> float | None:
-    return None if seconds is None else _figure(seconds / 3600, 4)
-
-
 def _run_fields(run: Run) -> dict[str, Any]:
     wall, cpu = run.wall_seconds, run.cpu_seconds
     fields = {**run._asdict(), "wall_seconds": _figure(wall), "cpu_seconds": _figure(cpu)}
     mean = _figure(findings.mean_cores(cpu, wall), 4)
     return {**fields, "mean_cores": mean, "findings": findings.names(run.findings)}
-
-
-def _detail(finding: Finding) -> dict[str, Any]:
-    stake = _hours(finding.seconds_at_stake)
-    return {"finding": finding.name, "advice": finding.advice, "core_hours_at_stake": stake}
 
 
 def _job_fields(job: Job, measuring: bool) -> dict[str, Any]:
@@ -60,7 +51,14 @@ def _job_fields(job: Job, measuring: bool) -> dict[str, Any]:
         "wall_seconds": _figure(job.wall_seconds),
         "mean_cores": _figure(job.mean_cores, 4),
         "findings": findings.names(job.findings),
-        "details": [_detail(finding) for finding in job.findings],
+        "details": [
+            {
+                "finding": name,
+                "advice": advice,
+                "core_hours_at_stake": _figure(stake and stake / 3600, 4),
+            }
+            for name, advice, stake in job.findings
+        ],
         "source": job.place,
         "runs": [_run_fields(run) for run in job.runs],
         "last_wall_seconds": _figure(last),
@@ -99,8 +97,8 @@ def csv_rows(out: TextIO, measuring: bool, by_run: bool) -> Callable[[Job], obje
         fields = _job_fields(job, measuring)
         # A spreadsheet shows job 12.10 as 12.1.
         fields["cluster"], _, fields["proc"] = (job.id or "").partition(".")
-        stakes = [f.seconds_at_stake for f in job.findings if f.seconds_at_stake is not None]
-        fields["core_hours_at_stake"] = _hours(max(stakes, default=None))
+        stakes = {detail["core_hours_at_stake"] for detail in fields["details"]}
+        fields["core_hours_at_stake"] = max(stakes - {None}, default=None)
         fields["advice"] = " ".join(dict.fromkeys(finding.advice for finding in job.findings))
         runs = ({**fields, **run, "run": n} for n, run in enumerate(fields["runs"], 1))
         for row in runs if by_run else [fields]:

@@ -36,9 +36,8 @@ def judge(ad: Values, place: str) -> Job:
     found = [each.worth(cpu) if each.name == f.UNCHECKED else each for each in found]
     host = f.machine(ad.get("RemoteHost") or ad.get("LastRemoteHost"))
     figures = cpu, None if cpu is None else basis, reported, wall, f.mean_cores(cpu, covered)
-    owner, global_id = ad.get("Owner"), ad.get("GlobalJobId")
-    job = Job(job_id(ad), place, host, starts, *figures, found, owner, global_id)
-    return job._replace(last_wall_seconds=last_wall, requested_cores=slot.requested)
+    later = ad.get("Owner"), ad.get("GlobalJobId"), (), None, last_wall, slot.requested
+    return Job._make((job_id(ad), place, host, starts, *figures, found, *later))
 
 
 def slot_of(ad: Values) -> Facts:

@@ -24,9 +24,8 @@ def _number(value: float | None, places: int = 0) -> str:
 
 
 def colour(names: list[str]) -> str:
-    if not names or names[0] == UNCHECKED:
-        return ""
-    return terminal.RED if names[0] in FAULTS else terminal.YELLOW
+    worst = names[0] if names else UNCHECKED
+    return terminal.RED if worst in FAULTS else "" if worst == UNCHECKED else terminal.YELLOW
 
 
 def job_table(jobs: list[Job], measuring: bool) -> str:

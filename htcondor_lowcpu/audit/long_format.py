@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from . import attributes
 from .attributes import Values
@@ -14,14 +15,19 @@ from .source import LINE, Damaged, Source, passage, quoted
 _NAME = r"[ \t]*[A-Za-z_][\w.]*[ \t]*=(?![=?!])"
 START = re.compile(rf"^{_NAME}.*\n\s*(?:{_NAME}|\*\*\*|\Z)", re.M)
 _ATTRIBUTE = re.compile(rf"\n{_NAME}")
-_NO_ATTRIBUTE = re.compile(rf"\n(?!{_NAME})(?![ \t\[\].\u2026]*$)(.+)", re.M)  # Nor is it "[...]".
+_USUAL = r"[A-Za-z][A-Za-z0-9_]* = "  # Patterns that see every line rule out the usual one first.
+_NO_ATTRIBUTE = re.compile(rf"\n(?!{_USUAL}|{_NAME}|[ \t\[\].\u2026]*$)(.+)", re.M)  # Or "[...]".
 _OPEN_STRING = re.compile(r'\n([^"\\\n]*"[^"\\\n]*(?:"[^"\\\n]*"[^"\\\n]*)*)$', re.M)
 _MARGIN = 68  # A mailer breaks a line before the word that would pass about this column.
 _BREAK = re.compile(rf"^(.+)\n(?!{_NAME})(?=([^\s\0]+))", re.M)
-_END = re.compile(r"\n(?:[ \t]*\*\*\*.*|--|\s*)(?=\n)")
+_END = re.compile(r"\n(?=[^A-Z])(?:[ \t]*\*\*\*.*|--|\s*)(?=\n)")
 _END_IF_DOUBLE_SPACED = re.compile(r"\n(?:[ \t]*\*\*\*.*|[ \t]*\n\s*)(?=\n)")
-_EPOCH_BANNER = re.compile(r"\*\*\* (\w+ )?.*RunInstanceId=.* CurrentTime=(\d+)", re.I)
-NEEDED = re.compile(rf"\n[ \t]*((?ai:{'|'.join(attributes.NAMES)}))[ \t]*=(?![=?!])(.*)")
+_EPOCH_BANNER = re.compile(r"\*\*\* (?!Offset)(\w+ )?.*RunInstanceId=.* CurrentTime=(\d+)", re.I)
+_BY_INITIAL = "|".join(
+    f"[{initial}{initial.lower()}](?ai:{'|'.join(name[1:] for name in names)})"
+    for initial, names in groupby(sorted(attributes.NAMES), lambda name: name[0])
+)
+NEEDED = re.compile(rf"\n[ \t]*({_BY_INITIAL})[ \t]*=(?![=?!])(.*)")
 
 
 @dataclass
@@ -90,7 +96,7 @@ def _part(source: Source, line: int, record: str, closed: bool) -> _Ad | None:
     if not first:
         return None
     line, record, pairs = line + record.count("\n", 0, start), record[start:stop], []
-    lines = f"{line}-{line + record.count(chr(10)) - 1}"
+    last = line + record.count("\n") - 1
     if flaw and not closed:
         record = _BREAK.sub(lambda m: m[1] + (" " if len(m[1] + m[2]) >= _MARGIN else "\n"), record)
     culprit = flaw and _NO_ATTRIBUTE.search(record)
@@ -104,7 +110,7 @@ def _part(source: Source, line: int, record: str, closed: bool) -> _Ad | None:
             pairs.append((name, attributes.parse(name, culprit[2])))
     except Damaged as cause:
         where = line + record.count("\n", 0, culprit.start() if culprit else 0)
-        source.damaged(where, f"skipped the record in lines {lines}: {cause}")
+        source.damaged(where, f"skipped the record in lines {line}-{last}: {cause}")
         return _Ad(line, {attributes.known(n) or "": None for n, _ in NEEDED.findall(record)}, True)
     # A write that was cut short leaves the next ad joined on. -1 is a cluster ad's ProcId.
     ids = {pair for pair in pairs if pair[0] in ("ClusterId", "ProcId") and pair[1] != -1}

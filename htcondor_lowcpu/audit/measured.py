@@ -6,20 +6,18 @@ import pickle
 import sqlite3
 from collections import namedtuple
 from collections.abc import Iterable
-from operator import itemgetter
 from typing import Any
 
 from .findings import Job, Measured
 
 _Part = namedtuple("_Part", "global_job_id machine slot start cpu_seconds wall_seconds cut_short")
-_PART = itemgetter(*_Part._fields)
 
 
 class Measurements:
     def __init__(self, records: Iterable[dict[str, Any]]) -> None:
         self._index = sqlite3.connect("")  # A temporary file: a million runs would fill memory.
         self._index.execute("CREATE TABLE runs (job, run)")
-        rows = ((ascii(record["job"]), pickle.dumps(_PART(record))) for record in records)
+        rows = ((ascii(r["job"]), pickle.dumps([r[n] for n in _Part._fields])) for r in records)
         self._index.executemany("INSERT INTO runs VALUES (?, ?)", rows)
         self._index.execute("CREATE INDEX by_job ON runs (job)")
 

@@ -21,7 +21,7 @@ _BLOCK = 1 << 18
 _SHOWN_DAMAGE, _LISTED_DAMAGE = 10, 100
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # Text that was saved from a terminal.
 # A mail's quoting, and code fences.
-_MARKUP = re.compile(r"\n(?= {0,3}[>`~])(?: {0,3}>)* ?(?: *(?:```|~~~)[\w -]*(?=\n))?")
+_MARKUP = re.compile(r"\n(?=[ >`~])(?= {0,3}[>`~])(?: {0,3}>)* ?(?: *(?:```|~~~)[\w -]*(?=\n))?")
 
 
 def _as_latin_1(problem: Any) -> tuple[str, int]:

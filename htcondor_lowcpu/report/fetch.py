@@ -26,8 +26,8 @@ _PROBLEMS = {
     "root on the central manager, or add that user to ALLOW_ADMINISTRATOR",
     "required authentication .* failed": "authentication failed, and the ADMINISTRATOR permission "
     "is needed. Run this as root on the central manager, or get a token with that permission",
-    "no log file by that name": "the startd serves no history. Set LOWCPU_HISTORY, or upgrade "
-    "htcondor-lowcpu, and run condor_reconfig",
+    "no log file by that name": "the startd serves no history. Upgrade htcondor-lowcpu there, "
+    "and run condor_reconfig",
     r"write\(\) returned -1: (.*) \(errno": "cannot store the history in TMPDIR: {}",
     r"attempt to connect to \S+ failed: ([^(.\n]*\w)": "no answer: {}",
 }

@@ -25,6 +25,7 @@ COLUMNS = (
     "ClusterId ProcId Owner NumJobStarts NumShadowStarts RemoteUserCpu RemoteSysCpu "
     "CumulativeRemoteUserCpu CumulativeRemoteSysCpu RemoteWallClockTime LastRemoteHost"
 )
+FORMATS = "".join(f"-format '%v ' {name} " for name in COLUMNS.split()) + "-format '%s\\n' Cmd"
 CHECKPOINTING = """#!/bin/sh
 echo x >> state
 /opt/payload work:20:6
@@ -97,6 +98,7 @@ def test_the_monitor_sides_with_the_audit_against_htcondors_total(scene):
         f"condor_history -af:lj {COLUMNS.split(maxsplit=2)[2]}",
         f"(echo condor_history -af {COLUMNS}; condor_history -af {COLUMNS})",
         "condor_history -long | grep -E '^(ClusterId|ProcId|Num|.*Remote|Activation)'",
+        f"(printf '%s\\n' \"condor_history {FORMATS}\"; condor_history {FORMATS})",
         "condor_history -xml",
         f"cat {LOG}",
     ],

@@ -187,3 +187,9 @@ def test_a_node_that_does_not_answer_is_named(pool, second):
         assert (status, report["runs"], report["nodes"]["read"]) == (1, 3, ["ep.test"])
         assert report["nodes"]["failed"] == [{"machine": "ep2.test", "problem": problem}]
         assert "ep2.test" in error
+
+
+def test_a_node_that_serves_no_history_is_named(pool, second):
+    pool.write("/etc/condor/config.d/zzz.conf", "LOWCPU_HISTORY_LOG =\n")  # As in release 1.0.0.
+    pool.run("condor_reconfig")
+    wait_for("the refusal", lambda: "the startd serves no history" in gather(pool)[2])
