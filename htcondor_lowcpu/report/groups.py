@@ -6,9 +6,9 @@ import math
 from collections import defaultdict
 from typing import Any
 
+from ..diagnose.diagnosis import SILENT
 from ..history.reader import Record
 
-SILENT = "silent"  # The cause of a stall in which the cores may have been busy.
 _FEWEST_STALLS, _TIMES_ITS_SHARE = 3, 3
 _FALSE_ALARMS = 0.05  # The most that chance may mark some machine of a pool.
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import rule
-from .groups import SILENT, Groups, against_its_share
+from ..diagnose.diagnosis import SILENT
+from .groups import Groups, against_its_share
 from .runs import Run, Runs, cpu_seconds, stalled_seconds
 from .whatif import WhatIf
 
@@ -86,7 +87,7 @@ class _Stalls:
             seconds += stalled
             if found := record.get("diagnosis"):
                 diagnosis = {name: found[name] for name in ("cause", "place", "text")}
-            if diagnosis.get("cause") != SILENT:
+            if diagnosis.get("cause") != SILENT:  # A silent job may have been busy.
                 idle += stalled
         core_seconds = idle * last["cores"]
         would_hold = any(record["would_hold"] for record in run)

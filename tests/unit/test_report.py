@@ -187,6 +187,9 @@ def test_the_table_spares_what_the_node_spares_for_moving_data(report, tmp_path)
     false = {each["owner"]: each["false"] for each in found["what_if"]["chosen"]["workloads"]}
     assert false == {"pauser": 1, "trickle": 0} and false.keys() == stalled
     assert [rule(found, timeout)["held"] for timeout in (300, 600, 1800)] == [3, 2, 1]
+    assert {row["cause"] for row in found["by_cause"]} == {
+        each["diagnosis"]["cause"] for each in ended if each["owner"] in stalled
+    }
 
 
 def test_a_copy_of_a_file_changes_nothing(command, tmp_path):
