@@ -15,7 +15,7 @@ IO_LIMIT, OUTPUT_TIMEOUT = "LowCPUIOLimit", "LowCPUOutputTimeout"
 MIN_SAMPLES = 3
 
 # Whose values they are.
-JOB, ACCESS_POINT, SITE = "job", "access point", "site"
+JOB, ACCESS_POINT, SITE, BOUND = "job", "access point", "site", "bound"
 # Why a job is not held, whatever LOWCPU_ENFORCE says.
 OPTED_OUT, EXEMPT, UNUSABLE, NO_DEFAULT = "opted out", "exempt", "unusable", "no default"
 
@@ -40,6 +40,8 @@ class Rule(NamedTuple):
     io_limit: float = 0  # Bytes a second that excuse it. 0 if none do.
     output_timeout: float = 0  # The silence for which the job asks to be held. 0 if it does not.
     output_enforced: bool = False
+    longest: float = 0  # The longest timeout that the site's bounds allow it. 0 if it has none.
+    narrowed: str = ""  # What those bounds changed.
 
     def binds(self, cause: str) -> bool:
         """Whether a stall with this cause is held."""
@@ -50,9 +52,8 @@ class Rule(NamedTuple):
 
     @property
     def whose(self) -> str:
-        return {JOB: "job's own limit", ACCESS_POINT: "access point default"}.get(
-            self.limit_origin or self.origin, "site default"
-        )
+        owners = {JOB: "job's own limit", ACCESS_POINT: "access point default", BOUND: "site bound"}
+        return owners.get(self.limit_origin or self.origin, "site default")
 
     @property
     def why_not_enforced(self) -> str:
@@ -78,32 +79,66 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
         except ValueError as problem:
             problems.append(f"{name} = {text.inert(ads.source(job, name), 40)} {problem}")
 
-    io_limit = given.pop(IO_LIMIT, settings.default_io_limit)  # It asks for nothing by itself.
-    silence = given.pop(OUTPUT_TIMEOUT, 0)  # It is a rule of its own, and turns no other on.
+    site = settings.for_job(job)
+    # This one asks for nothing by itself. The next is a rule of its own, and turns no other on.
+    site = site._replace(default_io_limit=given.pop(IO_LIMIT, site.default_io_limit))
+    silence = given.pop(OUTPUT_TIMEOUT, 0)
     asked = bool(given.keys() - injected(job))
     origin = JOB if asked else ACCESS_POINT if given else SITE
     limit_origin = SITE if LIMIT not in given else ACCESS_POINT if LIMIT in injected(job) else JOB
-    timeout = given.get(TIMEOUT, settings.default_timeout)
-    limit = given.get(LIMIT, settings.default_limit)
+    has_bounds = site.enforce == "all" and bool(site.max_timeout or site.min_limit)
+    exempt, chosen = (has_bounds or not asked) and is_exempt(job, site), is_chosen(job, site)
+
+    narrowed, longest = "", 0.0
+    if has_bounds and chosen and not exempt:
+        own_limit, longest = given.get(LIMIT), site.max_timeout or quantities.MAX_SECONDS
+        given, narrowed = _bounded(given, "; ".join(problems), injected(job), site)
+        problems = []
+        if given.get(LIMIT) != own_limit:
+            limit_origin = BOUND if LIMIT in given else SITE
+    timeout = given.get(TIMEOUT, site.default_timeout)
+    limit = given.get(LIMIT, site.default_limit)
 
     if 0 in given.values():
         waiver = OPTED_OUT
     elif problems:
         waiver = UNUSABLE
-    elif not asked and is_exempt(job, settings):
+    elif exempt and not asked:
         waiver = EXEMPT
     else:
         waiver = "" if timeout and limit else NO_DEFAULT
-    wanted = settings.enforce == "all" or (settings.enforce == "requested" and bool(given))
-    return fallback(settings._replace(default_io_limit=io_limit), timeout, limit)._replace(
+    wanted = site.enforce == "all" or (site.enforce == "requested" and bool(given))
+    return fallback(site, timeout, limit)._replace(
         origin=origin,
         limit_origin="" if limit_origin == origin else limit_origin,
-        enforced=wanted and not waiver,
+        enforced=wanted and (asked or chosen) and not waiver,
         waiver=waiver,
         problem="; ".join(problems) if waiver == UNUSABLE or silence else "",
-        output_timeout=silence and max(silence, MIN_SAMPLES * settings.sample_interval),
-        output_enforced=silence > 0 and settings.enforce != "none" and not problems,
+        output_timeout=silence and max(silence, MIN_SAMPLES * site.sample_interval),
+        output_enforced=silence > 0 and site.enforce != "none" and not problems,
+        longest=longest,
+        narrowed=narrowed,
     )
+
+
+def _bounded(
+    given: dict[str, float], problem: str, added: set[str], site: Settings
+) -> tuple[dict[str, float], str]:
+    """A job's timeout and limit within the site's bounds, and a sentence on what has changed."""
+    bounds = {TIMEOUT: site.max_timeout, LIMIT: site.min_limit}
+    if problem or 0 in given.values():
+        why = problem or "Jobs cannot opt out here"
+        mildest = {name: bound for name, bound in bounds.items() if bound}
+        return mildest, f"{why}, so the site narrowed it to its mildest rule"
+    defaults = {TIMEOUT: site.default_timeout, LIMIT: site.default_limit}
+    within, changes = dict(given), []
+    for name, value in given.items():
+        outside = value > bounds[name] if name == TIMEOUT else value < bounds[name]
+        if bounds[name] and outside and not (name in added and value == defaults[name]):
+            show = text.duration if name == TIMEOUT else "{:g}%".format
+            within[name] = bounds[name]
+            changes.append(f"{name} from {show(value)} to {show(bounds[name])}")
+    return within, f"The site narrowed {' and '.join(changes)}" if changes else ""
 
 
 def fallback(settings: Settings, timeout: float = 0, limit: float = 0) -> Rule:
@@ -125,10 +160,16 @@ def is_exempt(job: ads.Ad, settings: Settings) -> bool:
     return ads.evaluate(settings.exempt, job) not in (None, False)
 
 
+def is_chosen(job: ads.Ad, settings: Settings) -> bool:
+    """Whether the site enforces its defaults and bounds on this job yet."""
+    return ads.evaluate(settings.enforce_if, job) is True
+
+
 def missing_defaults(job: ads.Ad, settings: Settings) -> dict[str, float]:
     """The attributes that a hook should add to this job."""
-    defaults = {TIMEOUT: settings.default_timeout, LIMIT: settings.default_limit}
-    if settings.problems or 0 in defaults.values() or is_exempt(job, settings):
+    site = settings.for_job(job)
+    defaults = {TIMEOUT: site.default_timeout, LIMIT: site.default_limit}
+    if site.problems or 0 in defaults.values() or is_exempt(job, site) or not is_chosen(job, site):
         return {}
     return {
         name: default for name, default in defaults.items() if ads.source(job, name) == "undefined"

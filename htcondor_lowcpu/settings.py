@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -27,6 +28,35 @@ class Settings(NamedTuple):
     default_io_limit: float = 1000
     notify: bool = False
     inspect: bool = False
+    outage_closes: bool = False
+    enforce_if: str = "true"
+    max_timeout: float = 0  # 0 in this or the next sets no bound.
+    min_limit: float = 0
+    # A default that depends on the job. `for_job` turns it into the figure above.
+    timeout_expression: str = ""
+    limit_expression: str = ""
+
+    def for_job(self, job: ads.Ad) -> Settings:
+        """A default that comes to no usable value for this job is 0, which means none."""
+        figures: dict[str, Any] = {}
+        for field, (holder, parse) in _PER_JOB.items():
+            if expression := getattr(self, holder):
+                figures[field] = 0
+                with contextlib.suppress(ValueError):
+                    figures[field] = parse(ads.evaluate(expression, job))
+        return self._replace(**figures)
+
+    def misspelt(self) -> list[str]:
+        """A sentence for each default that is one bare word, which is rarely an attribute."""
+        words = {
+            f"LOWCPU_{f.upper()}": getattr(self, holder) for f, (holder, _) in _PER_JOB.items()
+        }
+        return [
+            f"{knob} = {text.inert(word, 60)} is taken for the name of a job attribute, so a job "
+            f"without one has no default. If that is meant, write MY.{text.inert(word, 60)}"
+            for knob, word in words.items()
+            if word.isidentifier() and not word.lower().startswith("request")
+        ]
 
 
 def _mode(given: str) -> str:
@@ -71,12 +101,26 @@ def _period(most: float) -> Callable[[str], float]:
     return _quantity(parse)
 
 
+def _depends_on_job(given: str) -> bool:
+    try:
+        return any(ads.classad.ClassAd().externalRefs(ads.parse_expression(given)))
+    except ValueError:
+        return False
+
+
+_PER_JOB: dict[str, tuple[str, Callable[[object], float]]] = {
+    "default_timeout": ("timeout_expression", quantities.seconds),
+    "default_limit": ("limit_expression", quantities.percent),
+}
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "enforce": _mode,
     "default_timeout": _quantity(quantities.seconds),
     "default_limit": _quantity(quantities.percent),
     "default_io_limit": _quantity(quantities.io_limit),
     "exempt": _expression,
+    "enforce_if": _expression,
+    "max_timeout": _quantity(quantities.seconds),
+    "min_limit": _quantity(quantities.percent),
     "sample_interval": _period(3600),
     "recent_window": _period(86400),
     "outage_grace": _quantity(quantities.seconds),
@@ -84,6 +128,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "prepare_hook": _flag,
     "notify": _flag,
     "inspect": _flag,
+    "outage_closes": _flag,
     "log": str,
     "history": str,
 }
@@ -96,7 +141,9 @@ def load(lookup: Callable[[str], str | None]) -> Settings:
     problems = []
     for knob, (field, parse) in zip(KNOBS, _PARSERS.items()):
         given = (lookup(knob) or "").strip()
-        if given:
+        if field in _PER_JOB and given and _depends_on_job(given):
+            values[_PER_JOB[field][0]] = given
+        elif given:
             try:
                 values[field] = parse(given)
             except ValueError as problem:

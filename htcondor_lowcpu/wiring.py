@@ -6,7 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-_PARTS = ("defaults", "switch", "monitor", "policy", "hooks", "schedd", "notify", "inspector")
+_PARTS = (
+    "defaults",
+    "switch",
+    "monitor",
+    "policy",
+    "outage",
+    "hooks",
+    "schedd",
+    "notify",
+    "inspector",
+)
 
 
 class Executable(NamedTuple):

@@ -36,21 +36,32 @@ def knobs(site: Settings) -> Iterator[Finding]:
     for problem in site.problems:
         yield Finding(ERROR, "knobs", f"{problem}, so no job will be held.", "Correct it.")
     if not site.problems:
-        default = f"{site.default_limit:g}% of a core for {text.duration(site.default_timeout)}"
+        limit = site.limit_expression or f"{site.default_limit:g}%"
+        timeout = site.timeout_expression or text.duration(site.default_timeout)
+        default = f"{limit} of a core for {timeout}"
         yield Finding(FINE, "knobs", f"LOWCPU_ENFORCE is {site.enforce}; the default is {default}.")
+    for sentence in site.misspelt():
+        yield Finding(WARNING, "knobs", f"{sentence}.")
+    if (site.max_timeout or site.min_limit) and site.enforce == "requested":
+        message = "LOWCPU_MAX_TIMEOUT and LOWCPU_MIN_LIMIT apply only under LOWCPU_ENFORCE = all."
+        yield Finding(WARNING, "knobs", message)
     for knob, path in (("LOWCPU_LOG", site.log), ("LOWCPU_HISTORY", site.history)):
         if path and not os.path.isdir(os.path.dirname(path)):
             message = f"{knob} is {path}, whose directory does not exist."
             yield Finding(WARNING, "knobs", message, "Create it, for user condor to write in.")
 
 
-def wiring(config: Config) -> Iterator[Finding]:
+def wiring(config: Config, site: Settings | None = None) -> Iterator[Finding]:
     problems = []
     for knob, needed in _LISTS.items():
         missing = [word for word in needed if word.lower() not in words(config.get(knob))]
         if missing:
             message = f"{knob} lacks {' and '.join(missing)}: {_where(config, knob)} overwrites it."
             problems.append(Finding(ERROR, "policy", message, _MOVE))
+
+    if site and site.outage_closes and "LowCPUOutage" not in (config.get("START") or ""):
+        message = f"START ignores an outage: {_where(config, 'START')} overwrites it."
+        problems.append(Finding(WARNING, "policy", message, _MOVE))
 
     expressions = {knob: config.get(knob) or "undefined" for knob in _POLICY}
     for knob, wanted in _POLICY.items():

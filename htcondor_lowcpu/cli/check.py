@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from .. import settings, terminal, text
-from ..check import hooks, node, policy
+from ..check import hooks, node, policy, running
 from ..check.finding import ERROR, FINE, WARNING, Finding
 from ..config import Config, ToolError
 from .errors import FOUND, OK
@@ -29,6 +29,7 @@ def run(options: argparse.Namespace) -> int:
     except ToolError as problem:
         fix = "HTCondor's tools must be on the PATH, and its configuration must parse."
         findings.append(Finding(ERROR, "config", f"{problem}.", fix))
+    findings.sort(key=lambda finding: finding.subject != running.OUTAGE)
     errors = sum(finding.level == ERROR for finding in findings)
     if options.json:
         print(json.dumps({"ok": not errors, "findings": [f._asdict() for f in findings]}))
@@ -56,8 +57,10 @@ def _findings(config: Config) -> Iterator[Finding]:
     if not config.local_name and "startd" not in daemons:
         yield Finding(FINE, "monitor", "This machine runs no startd, and so no monitor.")
         return
-    yield from policy.wiring(config)
+    yield from policy.wiring(config, site)
     yield from hooks.starter(config, site, version)
     yield from node.visibility()
     yield from node.traffic()
     yield from node.monitor(config, site)
+    yield from running.inspector(config, site)
+    yield from running.outage(config, site)

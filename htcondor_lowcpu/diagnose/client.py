@@ -37,11 +37,6 @@ class Client:
         self._seconds_left -= time.monotonic() - began
         return [json.loads(line) for line in data.split(b"\n")[:-1]]
 
-    def is_answered(self) -> bool:
-        with contextlib.suppress(*UNREADABLE), self._connected():
-            return True
-        return False
-
     def _connected(self) -> socket.socket:
         link = socket.socket(socket.AF_UNIX)
         try:

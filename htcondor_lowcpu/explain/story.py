@@ -107,6 +107,8 @@ def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
         quantities.seconds(window[1], math.inf) if window else rule_for(job, Settings()).timeout
     )
     edits = _edits(target, timeout, OUTPUT_TIMEOUT if silence else TIMEOUT)
+    if re.search("this site allows|site narrowed|named lowcpu-wait", reason):
+        edits = []  # The node would narrow them. The reason says what it allows.
     advice = [*edits, ("To run it again", f"condor_release {target}")]
     return Story("held-stalled", sentences, [*advice, ("To give it up", f"condor_rm {target}")])
 
@@ -169,7 +171,8 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
     if waiver == UNUSABLE and not problem:  # Release 1.0.0 has it only in the reason.
         problem = (slot.reason or "").partition("not be held: ")[2].rstrip(".") or "it is unusable"
     rule = Rule(slot.timeout, slot.limit, origin, slot.enforced, waiver, problem)
-    sentences += [_rule(rule, job), *_io(slot), *_output(slot, job)]
+    narrowed = [f"{slot.narrowed}."] * bool(slot.narrowed and slot.state != STALLED)
+    sentences += [_rule(rule, job), *narrowed, *_io(slot), *_output(slot, job)]
     if slot.cause in _REMEDIES:
         sentences.append(_REMEDIES[slot.cause])
     if slot.hold_time is not None:
@@ -184,7 +187,8 @@ def _running_advice(target: str, slot: Figures, sentences: list[str]) -> list[tu
     if slot.state not in (LOW, STALLED, STARVED, UNKNOWN):
         return []
     advice = [_look(target), ("To restart it", f"condor_vacate_job {target}")]
-    if slot.enforced and slot.timeout and slot.state in (LOW, STALLED) and slot.cause != "silent":
+    editable = slot.enforced and not slot.narrowed and slot.cause != "silent"
+    if editable and slot.timeout and slot.state in (LOW, STALLED):
         sentences.append(_NEXT_RUN)
         advice += _edits(target, slot.timeout)
     return advice

@@ -24,11 +24,14 @@ def for_starter(job_text: bytes) -> list[str]:
     lines, found = _lines(rule.missing_defaults(job, site)), rule.rule_for(job, site)
     if found.waiver == rule.UNUSABLE:
         message = f"{found.problem}, so this job will not be held for low CPU use."
-    elif found.enforced and found.origin != rule.JOB:
+    elif found.enforced and (found.origin != rule.JOB or found.narrowed):
+        bound = (
+            f"this site allows {text.duration(found.longest)}" if found.longest else "0 opts out"
+        )
+        change = f"To change that, set +LowCPUTimeout in the submit file; {bound}"
         message = (
             f"This job will be held if it uses under {found.limit:g}% of a core for "
-            f"{text.duration(found.timeout)} ({found.whose}). To change that, set "
-            "+LowCPUTimeout in the submit file; 0 opts out."
+            f"{text.duration(found.timeout)} ({found.whose}). {found.narrowed or change}."
         )
     else:
         return lines

@@ -7,7 +7,7 @@ import os
 import sys
 import time
 
-from .. import __version__, settings
+from .. import __version__, settings, text
 from ..config import Config, ToolError
 from ..history.writer import HistoryWriter
 from ..measure.network import Network
@@ -68,7 +68,7 @@ class Daemon:
     def run(self) -> None:
         try:
             # The startd passes a reconfig on only to a cron job that has published something.
-            self._publisher.beat(time.monotonic(), _clock_offset(), self._node.settings)
+            self._beat(outage=False)
             self._configure()
             self._log.say(f"monitor {__version__} started, pid {os.getpid()}")
             if self._network.problem:
@@ -87,6 +87,7 @@ class Daemon:
         while not self._events.stop and os.getppid() == self._startd_pid:
             if _installed_version() != self._installed:
                 self._publisher.withdraw_verdicts()
+                self._beat(outage=False)
                 self._log.say("monitor exiting: its package was upgraded or removed")
                 return
             if self._events.reconfigure:
@@ -135,7 +136,7 @@ class Daemon:
     def _round(self, now: float) -> None:
         self._node.round(now)
         self._events.watch(self._node.runs.keys())
-        self._publisher.beat(time.monotonic(), _clock_offset(), self._node.settings)
+        self._beat(self._node.in_outage)
         if not self._inherited:
             try:
                 census = self._startd.census()
@@ -145,6 +146,9 @@ class Daemon:
                 self._log.problem(f"the startd did not answer: {problem}")
         if not self._settings_are_read:
             self._configure()
+
+    def _beat(self, outage: bool) -> None:
+        self._publisher.beat(time.monotonic(), _clock_offset(), self._node.settings, outage)
 
     def _configure(self) -> None:
         self._events.reconfigure = False
@@ -163,9 +167,13 @@ class Daemon:
         if self._settings_are_read:
             for knob in new.problems:
                 self._log.say(f"PROBLEM: {knob}; no job will be held until that is fixed")
+            for sentence in new.misspelt():
+                self._log.say(f"PROBLEM: {sentence}")
+            limit = text.inert(new.limit_expression) or f"{new.default_limit:g}%"
+            timeout = text.inert(new.timeout_expression) or f"{new.default_timeout:g} s"
             self._log.say(
-                f"configured: enforce {new.enforce}, default {new.default_limit:g}% over "
-                f"{new.default_timeout:g} s, a sample every {new.sample_interval:g} s"
+                f"configured: enforce {new.enforce}, default {limit} over {timeout}, "
+                f"a sample every {new.sample_interval:g} s"
             )
 
     def _record_end(self, run: Run, ended: bool = True) -> None:

@@ -51,7 +51,7 @@ class Node:
         self._starters = Starters(proc, startd_pid)
         self._orphans = Orphans(proc, self._cgroups, startd_pid)
         self._outsiders = Outsiders(proc, self._cgroups, startd_pid)
-        self._outage, self._in_outage = OutageWatch(), False
+        self._outage, self.in_outage = OutageWatch(), False
         self._counted = -math.inf
         self.began: float | None = None  # The time of the first round.
         self.saved: SavedWindows | None = None
@@ -170,8 +170,8 @@ class Node:
         ]
         measured = sum(run.counting for run in self.runs.values())
         outage = self._outage.excuses(now, blocked, measured, self.settings.outage_grace)
-        if outage != self._in_outage:
-            self._in_outage = outage
+        if outage != self.in_outage:
+            self.in_outage = outage
             change = "excusing them as an outage" if outage else "the outage excuse has ended"
             self._log.say(f"{len(blocked)} of {measured} jobs are quiet: {change}")
         return outage

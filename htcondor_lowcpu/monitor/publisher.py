@@ -50,7 +50,8 @@ class Publisher:
         self._spent = dict.fromkeys(_MATCHES_PER_SECOND, 0.0)  # Ads sent beyond each allowance.
         self._updates = float(_FORCED_UPDATE_BURST)
         self._then = now
-        self._beat = -math.inf
+        self._beat = self._told = -math.inf
+        self._outage = False
 
     @property
     def _is_small(self) -> bool:
@@ -62,10 +63,17 @@ class Publisher:
         for slot in with_figures:
             self._sent.setdefault(slot, _Sent())
 
-    def beat(self, now: float, clock_offset: float, settings: Settings) -> None:
-        if now - self._beat >= min(_LONGEST_HEARTBEAT, self._slots / 4) - 0.5:
-            self._write(slot_ad.heartbeat(now + clock_offset, settings.sample_interval))
-            self._beat = now
+    def beat(
+        self, now: float, clock_offset: float, settings: Settings, outage: bool = False
+    ) -> None:
+        """The collector hears of an outage at once, and again before the closing expires."""
+        renew = outage and settings.outage_closes and now - self._told >= _LONGEST_HEARTBEAT
+        tell = renew or outage != self._outage
+        if tell or now - self._beat >= min(_LONGEST_HEARTBEAT, self._slots / 4) - 0.5:
+            self._write(
+                slot_ad.heartbeat(now + clock_offset, settings.sample_interval, outage, tell)
+            )
+            self._beat, self._outage, self._told = now, outage, now if tell else self._told
 
     def publish(
         self, runs: Mapping[str, Run], now: float, clock_offset: float, settings: Settings

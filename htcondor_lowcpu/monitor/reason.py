@@ -44,8 +44,14 @@ def _remedy(rule: Rule, cause: str) -> str:
     if not rule.binds(cause):
         why = rule.why_output_is_not_enforced if cause == SILENT else rule.why_not_enforced
         return f"It is not held: {why}."
+    patience = "raise LowCPUTimeout or set it to 0"
+    if rule.longest > rule.timeout:
+        patience = f"raise LowCPUTimeout; this site allows {text.duration(rule.longest)}"
+    elif rule.longest:
+        patience = "have it run a process named lowcpu-wait meanwhile"
     way_out = {
         SILENT: "If it buffers its output, make it flush; or raise LowCPUOutputTimeout.",
         SLOW: "If it is meant to use so little, lower LowCPULimit.",
-    }.get(cause, "If it waits on purpose, raise LowCPUTimeout or set it to 0.")
-    return f"{REMEDIES[cause]} {way_out}".lstrip()
+    }.get(cause, f"If it waits on purpose, {patience}.")
+    narrowed = f"{rule.narrowed}." if rule.narrowed and cause != SILENT else ""
+    return " ".join(filter(None, (narrowed, REMEDIES[cause], way_out)))

@@ -35,6 +35,7 @@ BLANK: Attributes = dict.fromkeys(
         "LowCPURuleOrigin",
         "LowCPURuleWaiver",
         "LowCPURuleProblem",
+        "LowCPURuleNarrowed",
         "LowCPURuleOutputTimeout",
         "LowCPUOutputProblem",
         "_condor_privLowCPUReason",
@@ -77,6 +78,7 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
             LowCPURuleIOLimit=run.rule.io_limit or None,
             LowCPURuleOrigin=run.rule.origin,
             LowCPURuleWaiver=run.rule.waiver or None,
+            LowCPURuleNarrowed=run.rule.narrowed or None,
             LowCPURuleProblem=run.rule.problem or None,
         )
     if run.slot and run.rule.output_timeout:
@@ -102,13 +104,16 @@ def only_during(slot: str, job: Slot) -> str:
     return f'SlotMergeConstraint = {run} && splitSlotName(TARGET.Name)[0] == "{slot}"\n'
 
 
-def heartbeat(timestamp: float, sample_interval: float) -> str:
+def heartbeat(
+    timestamp: float, sample_interval: float, outage: bool = False, update_collector: bool = False
+) -> str:
     """With no SlotName, this goes into every slot."""
     attributes: Attributes = {
         "LowCPUMonitorTime": int(timestamp),
         "LowCPUSampleInterval": sample_interval,
+        "LowCPUOutage": outage,
     }
-    return _render(attributes, "monitor", update_collector=False)
+    return _render(attributes, "monitor", update_collector)
 
 
 def _render(attributes: Attributes, tag: str, update_collector: bool) -> str:

@@ -84,8 +84,9 @@ def test_knobs_take_units_arithmetic_and_any_case():
 
 @pytest.mark.parametrize(
     ("knob", "given"),
-    [("ENFORCE", "yes"), ("DEFAULT_TIMEOUT", "soon"), ("DEFAULT_LIMIT", "-1"), ("EXEMPT", "a b"),
-     ("EXEMPT", "Owner =="), ("SAMPLE_INTERVAL", "0"), ("PREPARE_HOOK", "maybe")],
+    [("ENFORCE", "yes"), ("DEFAULT_TIMEOUT", "2 dayz"), ("DEFAULT_LIMIT", "-1"), ("EXEMPT", "a b"),
+     ("EXEMPT", "Owner =="), ("SAMPLE_INTERVAL", "0"), ("PREPARE_HOOK", "maybe"),
+     ("ENFORCE_IF", "Owner =="), ("MAX_TIMEOUT", "long"), ("MIN_LIMIT", "-1")],
 )  # fmt: skip
 def test_a_bad_knob_is_named_and_holds_nothing(knob, given):
     site = settings.load({"LOWCPU_ENFORCE": "all", f"LOWCPU_{knob}": given}.get)
