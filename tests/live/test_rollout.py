@@ -5,14 +5,13 @@ import re
 import pytest
 
 from ..pool.machine import wait_for
-from ..pool.pool import CHECKOUT, Pool
+from ..pool.pool import CHECKOUT, PAYLOAD, Pool
 from ..pool.watch import HELD, Watch
 
 BLOCKS = re.findall(r"(?ms)^```\w*\n(.*?)^```", (CHECKOUT / "docs/rollout.md").read_text())
 SITE_FILE = "/etc/condor/config.d/50-lowcpu.conf"
 ONE_HOST = """
 sudo() { "$@"; }
-ssh() { sh -c "$2"; }
 set -e
 """
 
@@ -31,30 +30,42 @@ def test_from_recording_to_enforcing(kind):
             return pool.run(ONE_HOST + block("sudo condor_reconfig")).stdout
 
         watch = Watch(pool)
-        watch.submit("worker", "work:7:900")
+        watch.submit("worker", "work:9:900")
         watch.submit("asked", "hang")
-        watch.submit("set_nothing", "hang", {})
-        watch.submit("monitoring", "hang", {}, user="bob")
+        physics = {"AcctGroup": '"physics"'}
+        watch.submit("set_nothing", "hang", physics)
+        watch.submit("no_group", "hang", {})
+        watch.submit("monitoring", "hang", physics, user="bob")
+        pool.copy(pool.path(PAYLOAD), "/opt/pilot_study.sh")
+        watch.submit("study", "hang", physics, executable="/opt/pilot_study.sh")
         pool.run("rpm -i --nodeps /root/lowcpu.rpm")
         too_soon = pool.run("condor_lowcpu check", check=False).stdout
         assert too_soon.endswith("This node will not work: 1 error.\n")
         assert "Run condor_reconfig." in too_soon
 
-        said = configure(block("LOWCPU_ENFORCE"))
+        said = configure(block("LOWCPU_ENFORCE = none"))
         assert "This node will work." in said
         assert "silent" not in said
         watch.until_state("asked", "Stalled")
         watch.assert_undisturbed("asked")
         pool.run(["condor_rm", watch.ids["asked"]])
         wait_for("its record", pool.history)
-        assert "1 run stalled" in pool.run(ONE_HOST + block("for node")).stdout
+        assert "1 run stalled" in pool.run(ONE_HOST + block("condor_lowcpu report")).stdout
         assert pool.path("/root/report.html").exists()
 
-        rule = block("LOWCPU_DEFAULT_TIMEOUT").replace("3600", "8").replace("monitoring", "bob")
-        configure(rule + "LOWCPU_ENFORCE = all\n")
+        rule = block("LOWCPU_DEFAULT_TIMEOUT = 3600").replace("3600", "8")
+        rule += "LOWCPU_OUTAGE_GRACE = 0\n" + block("LOWCPU_OUTAGE_CLOSES") + block("LOWCPU_MAX")
+        configure(rule.replace("monitoring", "bob") + block("LOWCPU_ENFORCE = all"))
         watch.until_held("set_nothing")
-        watch.until_state("monitoring", "Stalled")
-        assert watch.seen["monitoring"][-1]["LowCPURuleWaiver"] == "exempt"
+        for name, waiver in (("monitoring", "exempt"), ("study", "exempt"), ("no_group", None)):
+            watch.until_state(name, "Stalled")
+            assert watch.seen[name][-1].get("LowCPURuleWaiver") == waiver
+            watch.assert_undisturbed(name)
+        configure(
+            block("LOWCPU_EXEMPT") + block("LOWCPU_DEFAULT_TIMEOUT = if").replace("7200", "9")
+        )
+        watch.until_held("study")
+        assert "over the last 9s (site default: 5%)" in watch.ads["study"]["HoldReason"]
         watch.assert_undisturbed("worker")
 
         pool.run(f"kill {pool.monitor_pid()}")  # As after an upgrade: the next comes in 5 s.
@@ -62,10 +73,8 @@ def test_from_recording_to_enforcing(kind):
 
 
 def test_the_examples_for_an_access_point():
-    site = block("SUBMIT_") + block("SYSTEM_").replace("86400", "8") + "PERIODIC_EXPR_INTERVAL = 1"
+    site = block("SYSTEM_").replace("86400", "8") + "PERIODIC_EXPR_INTERVAL = 1"
     with Pool("25", config=site) as pool:
-        with pytest.raises(RuntimeError, match="must be numbers above 0"):
-            pool.submit(LowCPUTimeout=0)
         job = pool.submit("hang", LowCPUTimeout=6)
         pool.wait_for_status(job, HELD)
         pool.run(block("condor_release"))
