@@ -11,8 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-SOURCES = ["core/*.py", "verdict.py", "monitor/outage.py", "monitor/sampler.py", "monitor/saved.py"]
-TESTS = ["guards", "run_faults", "saved", "measuring", "window", "lives", "loop_properties"]
+# The tests that know each source best come first, as a run ends at its first failure.
+CORE = "guards silence traffic saved run_faults measuring hidden_work window lives loop_properties"
+SOURCES = {
+    "core/*.py": CORE,
+    "verdict.py": CORE,
+    "rule.py": "rule site_rules silence traffic hooks",
+    "monitor/outage.py": "measuring",
+    "monitor/output.py": "silence",
+    "monitor/sampler.py": CORE,
+    "monitor/saved.py": "saved",
+}
 PYTEST = [sys.executable, "-B", "-m", "pytest", "-xq", "-p", "no:cacheprovider", "-p", "no:xdist"]
 
 
@@ -27,8 +36,8 @@ def removals(node):
     elif isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Guard":
         never = ast.parse("lambda f: False", mode="eval").body
         yield node.args[0], "guard ", lambda n: n.args.__setitem__(0, never)
-        if node.keywords:
-            yield node.args[0], "the effect of guard ", lambda n: n.keywords.clear()
+        for at, effect in enumerate(node.keywords):
+            yield node.args[0], f"{effect.arg} of guard ", lambda n, at=at: n.keywords.pop(at)
 
 
 def mutants(path):
@@ -41,23 +50,28 @@ def mutants(path):
             yield f"{place}:{part.lineno}: {kind}{ast.unparse(part)}", place, ast.unparse(mutant)
 
 
-def passes(place=None, source=""):
+def passes(tests, place=None, source=""):
     with tempfile.TemporaryDirectory() as work:
         for part in ("htcondor_lowcpu", "tests"):
             shutil.copytree(CHECKOUT / part, f"{work}/{part}")
         if place:
             Path(work, place).write_text(source)
-        files = [f"tests/unit/test_{name}.py" for name in TESTS]
+        files = [f"tests/unit/test_{name}.py" for name in tests.split()]
         command = [*PYTEST, f"--basetemp={work}/tmp", *files]
         return subprocess.run(command, cwd=work, capture_output=True).returncode == 0
 
 
 def main():
-    if not passes():
+    if not all(map(passes, set(SOURCES.values()))):
         sys.exit("The tests fail without any mutation.")
-    paths = sorted(p for glob in SOURCES for p in (CHECKOUT / "htcondor_lowcpu").glob(glob))
     wanted = sys.argv[1:] or [""]
-    every = [m for path in paths for m in mutants(path) if any(w in m[0] for w in wanted)]
+    every = [
+        (name, tests, *change)
+        for glob, tests in SOURCES.items()
+        for path in sorted((CHECKOUT / "htcondor_lowcpu").glob(glob))
+        for name, *change in mutants(path)
+        if any(word in name for word in wanted)
+    ]
     survivors = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for mutant, survived in zip(every, pool.map(lambda m: passes(*m[1:]), every)):

@@ -119,10 +119,10 @@ def _of_process(process: Process, scene: Scene, waits: dict[int, Wait]) -> Itera
         words = {"threads": count or ", and has no other thread to wake it"}
         last = max(clues, key=lambda thread: clues[thread].sign == "futex")
         yield Clue("deadlock", process, last, words=words)
-    elif main and main.sign not in ("futex", "shared", "timed", "running"):
+    elif main and main.sign not in ("futex", "shared", "timed", "running", "event"):
         # Then the other threads are likely to be helpers, which always wait.
         yield main
-        yield from (clue for clue in clues.values() if _RANK[clue.sign] <= _RANK["blocked"])
+        yield from (clue for clue in clues.values() if _RANK[clue.sign] <= _RANK["fifo"])
     else:
         yield from clues.values() or [Clue("sleeping", process)]
 
@@ -143,6 +143,10 @@ def _of_thread(process: Process, thread: Process, wait: Wait | None, scene: Scen
     if call in ("sleep", "signal", "child"):
         return clue._replace(sign=call)
     found = [_of_file(clue, call, file, scene) for file in files]
+    if len(found) > 1:  # An event loop listens all the time, whatever it waits for.
+        found = [
+            each._replace(sign="event") if each.sign == "listening" else each for each in found
+        ]
     return min(found, key=lambda clue: _RANK[clue.sign], default=clue)
 
 

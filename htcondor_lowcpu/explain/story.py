@@ -94,7 +94,7 @@ def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
         return Story("held", [sentence], [("Once that is fixed", f"condor_release {target}")])
     ago = text.duration(now - (ads.number(job, "EnteredCurrentStatus") or now))
     # A held job has no slot, so only the reason's fixed opening has the node's rule.
-    silence = re.match(rf"Job wrote nothing [a-z ]+ for {_DURATION}", reason)
+    silence = re.search(rf"Job wrote nothing [a-z ]+ for {_DURATION}", reason)
     stopped = "writing output" if silence else "using the CPU"
     sentences = [f"Job {name} was held {ago} ago because it had stopped {stopped}.", reason]
     holds = ads.evaluate("NumHoldsByReason.StartdHeldJob", job)

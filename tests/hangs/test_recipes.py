@@ -41,4 +41,4 @@ def test_a_stuck_task_silences_the_job(name, tmp_path):
     found = json.loads(done.stdout)
     assert "done: small 5" in done.stderr
     assert (done.returncode, found["diagnosis"]["cause"]) == (124, "silent")
-    print(found)
+    assert name == "mpi" or "the other end of the FIFO" in found["diagnosis"]["text"]

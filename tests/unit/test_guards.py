@@ -5,6 +5,7 @@ import pytest
 from htcondor_lowcpu.core.gpu import GpuWatch
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.sample import Job, Sample, Slot
+from htcondor_lowcpu.measure.procfs import Process
 from htcondor_lowcpu.measure.survey import Sight
 from htcondor_lowcpu.rule import JOB, Rule
 from htcondor_lowcpu.settings import Settings
@@ -215,3 +216,84 @@ def test_what_a_gpus_counter_shows(counters, known, busy):
     for sample, counter in enumerate(counters):
         watch.note(10 * sample, counter)
     assert (watch.known, watch.busy) == (known, busy)
+
+
+def test_work_from_before_the_first_sample_is_not_recent_work(bench):
+    bench.step(cpu=1000)
+    assert bench.step() == ["Low"]
+
+
+def test_a_sample_without_a_process_adds_nothing_and_keeps_the_source(bench):
+    bench.step(3)
+    assert bench.ledger.add(Sample(bench.now + 10)) is None
+    assert bench.ledger.source == "cgroup2"
+
+
+def test_a_busy_job_with_a_busy_gpu_is_working_and_costs_no_questions(bench):
+    gpu = {"gpus": 1, "gpu_seconds": lambda now: now}
+    bench.step(2 * WINDOW, slot=gpu)
+    asked = bench.asked
+    assert bench.step(WINDOW, cpu=9, quiet=False, slot=gpu)[-1] == "Working"
+    assert bench.asked == asked
+
+
+def test_work_that_outlasts_a_heartbeat_ends_a_quiet_spell(bench):
+    bench.step(9)
+    bench.step(cpu=9)
+    assert not bench.ledger.is_blocked(bench.now)
+    bench.step(3)  # Its recent rate is still high, but a new spell has begun.
+    assert bench.ledger.quiet_since == bench.now - 30
+
+
+def test_a_job_that_gets_away_from_its_verdict_was_not_held(bench):
+    bench.samples_until_stalled()
+    bench.step(cpu=99, quiet=False)
+    assert not bench.ledger.held
+
+
+def test_a_job_that_the_startd_is_ending_was_held_and_is_not_asked_about_again(bench):
+    bench.samples_until_stalled()
+    bench.step(running=False, slot={"vacating": True})
+    asked = bench.asked
+    bench.step(3, running=False)
+    assert (bench.ledger.held, bench.asked) == (True, asked)
+
+
+def test_a_job_that_is_evicted_without_a_verdict_was_not_held(bench):
+    bench.step(3, slot={"vacating": True})
+    assert not bench.ledger.held
+
+
+def test_a_job_that_has_no_process_is_not_asked_about_for_a_verdict(bench):
+    bench.step(WINDOW + 1, processes=None)
+    asked = bench.asked
+    bench.step(5, running=False)
+    assert bench.asked == asked
+
+
+def test_only_a_stopped_job_is_unknown_for_want_of_an_answer(bench):
+    bench.step(3)
+    bench.ledger.configure(Settings())
+    assert bench.step(silent=True) == ["Low"]
+
+
+def test_a_thorough_look_comes_only_when_a_verdict_can(bench):
+    looks = [bench.step() and bench.ledger.needs_thorough_look(10) for _ in range(WINDOW + 2)]
+    assert looks == [False] * (WINDOW - 1) + [True] * 3
+
+
+def test_the_words_of_a_recorded_stall_are_renewed_only_when_it_becomes_a_hold():
+    bench = Bench(RULE._replace(enforced=False))
+    bench.samples_until_stalled()
+    two = (Process(5, b"job", b"S", *[0] * 10),) * 2
+    bench.step(processes=two)
+    assert bench.ledger.verdict.why == "0 processes"
+    bench.ledger.configure(Settings())
+    bench.step(processes=two, slot={"job": Job(RULE)})
+    bench.step()
+    assert bench.ledger.verdict.why == "2 processes, job sleeping"
+
+
+def test_a_job_is_no_longer_new_once_its_rule_is_known(bench):
+    bench.step()
+    assert not bench.ledger.is_new(bench.now)

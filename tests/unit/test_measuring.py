@@ -251,3 +251,13 @@ def test_a_large_node_asks_about_new_jobs_together_and_still_in_time(node):
         states += node.states(job, 1)
         node.add_job(timeout=3600)
     assert (states, node.queries - before) == (["Unknown"] * 3 + ["Stalled"], 1)
+
+
+def test_an_outages_grace_runs_on_through_a_short_break_and_anew_after_a_long_one():
+    def excused_after(pause):
+        watch = OutageWatch()
+        assert watch.excuses(0, [(owner, 0) for owner in "abc"], 3, 100)
+        assert not watch.excuses(pause, [], 3, 100)
+        return watch.excuses(pause + 1, [(owner, pause) for owner in "abc"], 3, 100)
+
+    assert (excused_after(200), excused_after(700)) == (False, True)
