@@ -1,4 +1,30 @@
+import time
 from collections import Counter
+
+import pytest
+
+
+class Progress:
+    """A line a minute, since a live test shows nothing until it ends."""
+
+    def __init__(self, terminal):
+        self.terminal, self.began, self.minutes, self.done = terminal, time.monotonic(), 0, 0
+
+    def pytest_sessionstart(self, session):
+        self.session = session
+
+    def pytest_runtest_logfinish(self):
+        self.done += 1
+        if (minutes := int(time.monotonic() - self.began) // 60) > self.minutes:
+            self.minutes, total = minutes, self.session.testscollected
+            self.terminal.write(f"\n{minutes} min: {self.done:,} of {total:,} tests are done\n")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config):
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    if terminal and not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Progress(terminal))
 
 
 def pytest_terminal_summary(terminalreporter):

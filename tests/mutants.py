@@ -16,7 +16,7 @@ CORE = "guards silence traffic saved run_faults measuring hidden_work window liv
 SOURCES = {
     "core/*.py": CORE,
     "verdict.py": CORE,
-    "rule.py": "rule site_rules silence traffic hooks",
+    "rule.py": "rule site_rules silence traffic",
     "monitor/outage.py": "measuring",
     "monitor/output.py": "silence",
     "monitor/sampler.py": CORE,
