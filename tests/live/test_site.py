@@ -101,18 +101,17 @@ def test_a_node_in_an_outage_is_seen_and_closes_until_it_ends():
             return json.loads(pool.run("condor_lowcpu status --json").stdout)
 
         def outage(number):
-            pool.run(f": > /tmp/notes/outage{number}")
+            watch.note(f"outage{number}")
             wait_for("the collector to hear", lambda: status()["outage_nodes"] == ["ep.test"])
             watch.submit(f"newcomer{number}", "work:7:900")
             watch.during(8)
             assert not watch.seen[f"newcomer{number}"]
 
         for owner in owners:
-            steps = "work-until:7:outage1 until:mended work-until:7:outage2 hang"
+            steps = f"work-until:7:outage1 until:{owner} work-until:7:outage2 hang"
             watch.submit(owner, steps, user=owner, request_cpus=2)
         watch.submit("refused", "hang", Refused="true")
         watch.until_running(*owners)
-        pool.run("mkdir -p -m 777 /tmp/notes")
         outage(1)
         first = pool.run("condor_lowcpu check", check=False)
         assert first.returncode == 1
@@ -121,7 +120,8 @@ def test_a_node_in_an_outage_is_seen_and_closes_until_it_ends():
         assert pool.run("condor_lowcpu status").stdout.startswith("Outage on ep.test")
         wait_for("all its cores to be counted", lambda: status()["idle_cores"] == 6)
 
-        watch.open_gate("mended")
+        for owner in owners:
+            pool.run(f": > /tmp/gate-{owner}")
         watch.until("the node to reopen", lambda: watch.status("newcomer1") == RUNNING)
         outage(2)
         pool.run(f"rm -r {HOME}")  # No monitor follows this one.
