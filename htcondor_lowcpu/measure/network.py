@@ -34,6 +34,8 @@ class Network:
     def __init__(self, sockets: Sockets, own_ports: Collection[int] = ()) -> None:
         self._sockets = sockets
         self._own_ports = own_ports  # HTCondor's, whose traffic is not taken for a job's.
+        self.own_user: int | None = None  # HTCondor's, if jobs run as others.
+        self._daemon_ports: set[bytes] = set()  # On which that user listens, as a schedd does.
         self.open: dict[int, Socket] = {}
         self._gone: dict[int, Socket] = {}  # Their reports can come a round late.
         self._closed: list[Socket | None] = []
@@ -78,6 +80,7 @@ class Network:
         ended = [known[cookie] for cookie in known.keys() - current.keys()]
         ends = {(s.port, s.peer_port): s for s in (*ended, *current.values())}
         listeners = {s.port: s for s in ends.values() if s.state == LISTENING}
+        self._daemon_ports = {port for port, s in listeners.items() if s.uid == self.own_user}
         self._moves, self._by, self._strays = [], {}, []
 
         def add(socket: Socket, owned: Socket, earlier: int) -> None:
@@ -139,4 +142,6 @@ class Network:
 
     def is_htcondors(self, socket: Socket) -> bool:
         ports = socket.port, socket.peer_port
+        if not self._daemon_ports.isdisjoint(ports) and socket.is_local:
+            return True
         return any(int.from_bytes(port, "big") in self._own_ports for port in ports)

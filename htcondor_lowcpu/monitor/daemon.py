@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import sys
@@ -11,7 +12,7 @@ from .. import __version__, settings, text
 from ..config import Config, ToolError
 from ..history.writer import HistoryWriter
 from ..measure.network import Network
-from ..measure.procfs import Procfs
+from ..measure.procfs import UNREADABLE, Procfs
 from ..measure.sockets import Sockets
 from ..measure.starters import Starter
 from .events import Events
@@ -57,6 +58,9 @@ class Daemon:
         self._history = HistoryWriter()
         self._startd = Startd(config)
         self._network, site = Network(Sockets(), self._startd.ports), settings.Settings()
+        with contextlib.suppress(*UNREADABLE):
+            if Procfs().real_user(startd_pid) != os.getuid():  # In a pilot, jobs have our user.
+                self._network.own_user = os.getuid()
         self._node = Node(
             Procfs(), startd_pid, self._startd, site, log, self._record_end, self._network
         )

@@ -7,9 +7,11 @@ import socket
 import pytest
 
 from htcondor_lowcpu import quantities
+from htcondor_lowcpu.core.flow import Flow
 from htcondor_lowcpu.history.ladder import Ladder
 from htcondor_lowcpu.measure.network import Network
 from htcondor_lowcpu.measure.sockets import LISTENING, Socket, Sockets
+from htcondor_lowcpu.measure.tap import Traffic
 from htcondor_lowcpu.monitor import slot_ad
 
 from .fake_node import FakeNode, put
@@ -163,10 +165,43 @@ def test_whose_a_connection_is_that_no_dump_saw(node, sockets, cpu, fields, last
     )
 
 
+@pytest.mark.parametrize(
+    ("own_user", "peer", "last"),
+    [(7, HERE, "idle"), (7, THERE, "shared-io"), (None, HERE, "shared-io")],
+)
+def test_a_local_daemon_of_htcondors_shelters_nobody(node, sockets, own_user, peer, last):
+    job, node.monitor._network.own_user = node.add_job(), own_user
+    sockets.put(1, None, ports=(5000, 0), state=LISTENING, uid=7)
+    fields = {"ports": (40000, 5000), "peer": peer}
+    assert causes(node, job, FULL, lambda n: short_connection(sockets, n, **fields))[-1] == last
+
+
 def test_without_a_cgroup_less_than_a_tick_is_enough_for_a_connection(node, sockets):
     job = node.add_job("processes")
     found = causes(node, job, 3 * FULL, lambda n: short_connection(sockets, n), cpu=0.0001)
     assert "idle" not in found
+
+
+def test_the_recent_rate_forgets_what_the_windows_rate_still_has(node, sockets):
+    job = node.add_job()
+    causes(node, job, 11, lambda n: sockets.put(1, job, 10**6 * min(n, 3)))
+    flow = node.run_of(job).flow
+    assert flow.rate(recent=True) == 0 < flow.rate(recent=False)
+
+
+def test_traffic_that_is_surely_enough_is_not_called_shared():
+    flow = Flow()
+    flow.configure(100, 1000, 60)
+    for _ in range(2):
+        flow.add(10, Traffic(moved=20_000, shared=90_000))
+    assert flow.cause == "io"
+
+
+def test_without_a_limit_traffic_is_worth_nothing_and_delays_nothing():
+    flow = Flow()
+    flow.configure(100, 0, 60)
+    assert [flow.add(10, Traffic(moved=20_000)) for _ in range(2)] == [0, 0]
+    assert (flow.seconds_left, flow.excuses) == (0, False)
 
 
 def test_lost_reports_count_for_the_job(node, sockets):
