@@ -12,9 +12,13 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 # The tests that know each source best come first, as a run ends at its first failure.
-CORE = "guards silence traffic saved run_faults measuring hidden_work window lives loop_properties"
+CORE = "guards silence saved run_faults traffic measuring hidden_work window lives"
 SOURCES = {
-    "core/*.py": CORE,
+    "core/flow.py": "traffic",
+    "core/gpu.py": "guards",
+    "core/silence.py": "silence",
+    "core/guards.py": CORE,
+    "core/ledger.py": CORE,
     "verdict.py": CORE,
     "rule.py": "rule site_rules silence traffic",
     "monitor/outage.py": "measuring",
@@ -22,7 +26,18 @@ SOURCES = {
     "monitor/sampler.py": CORE,
     "monitor/saved.py": "saved",
 }
-PYTEST = [sys.executable, "-B", "-m", "pytest", "-xq", "-p", "no:cacheprovider", "-p", "no:xdist"]
+PYTEST = [
+    sys.executable,
+    "-B",
+    "-m",
+    "pytest",
+    "-xq",
+    "--assert=plain",
+    "-p",
+    "no:cacheprovider",
+    "-p",
+    "no:xdist",
+]
 
 
 def removals(node):
@@ -51,7 +66,7 @@ def mutants(path):
 
 
 def passes(tests, place=None, source=""):
-    with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as work:
         for part in ("htcondor_lowcpu", "tests"):
             shutil.copytree(CHECKOUT / part, f"{work}/{part}")
         if place:
@@ -67,9 +82,8 @@ def main():
     wanted = sys.argv[1:] or [""]
     every = [
         (name, tests, *change)
-        for glob, tests in SOURCES.items()
-        for path in sorted((CHECKOUT / "htcondor_lowcpu").glob(glob))
-        for name, *change in mutants(path)
+        for source, tests in SOURCES.items()
+        for name, *change in mutants(CHECKOUT / "htcondor_lowcpu" / source)
         if any(word in name for word in wanted)
     ]
     survivors = 0

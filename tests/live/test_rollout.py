@@ -8,7 +8,8 @@ from ..pool.machine import wait_for
 from ..pool.pool import CHECKOUT, PAYLOAD, Pool
 from ..pool.watch import HELD, Watch
 
-BLOCKS = re.findall(r"(?ms)^```\w*\n(.*?)^```", (CHECKOUT / "docs/rollout.md").read_text())
+PAGES = "".join((CHECKOUT / f"docs/{page}.md").read_text() for page in ("rollout", "access-points"))
+BLOCKS = re.findall(r"(?ms)^```\w*\n(.*?)^```", PAGES)
 SITE_FILE = "/etc/condor/config.d/50-lowcpu.conf"
 ONE_HOST = """
 sudo() { "$@"; }
