@@ -80,7 +80,7 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
             problems.append(f"{name} = {text.inert(ads.source(job, name), 40)} {problem}")
 
     site = settings.for_job(job)
-    # This one asks for nothing by itself. The next is a rule of its own, and turns no other on.
+    # Neither of these two turns the CPU rule on. The output timeout is a separate rule.
     site = site._replace(default_io_limit=given.pop(IO_LIMIT, site.default_io_limit))
     silence = given.pop(OUTPUT_TIMEOUT, 0)
     asked = bool(given.keys() - injected(job))
@@ -126,15 +126,22 @@ def _bounded(
 ) -> tuple[dict[str, float], str]:
     """A job's timeout and limit within the site's bounds, and a sentence on what has changed."""
     bounds = {TIMEOUT: site.max_timeout, LIMIT: site.min_limit}
-    if problem or 0 in given.values():
-        why = problem or "Jobs cannot opt out here"
-        mildest = {name: bound for name, bound in bounds.items() if bound}
-        return mildest, f"{why}, so the site narrowed it to its mildest rule"
     defaults = {TIMEOUT: site.default_timeout, LIMIT: site.default_limit}
+    if problem or 0 in given.values():
+        # Where the site sets no bound, the default applies, unless the job's own value is milder.
+        mildest = {
+            name: value
+            for name, value in given.items()
+            if value and (value > defaults[name] if name == TIMEOUT else value < defaults[name])
+        }
+        mildest.update({name: bound for name, bound in bounds.items() if bound})
+        why = problem or "Jobs cannot opt out here"
+        return mildest, f"{why}, so the site narrowed it to its mildest rule"
     within, changes = dict(given), []
     for name, value in given.items():
         outside = value > bounds[name] if name == TIMEOUT else value < bounds[name]
-        if bounds[name] and outside and not (name in added and value == defaults[name]):
+        is_default = name in added and value == defaults[name]  # As an access point copied it in.
+        if bounds[name] and outside and not is_default:
             show = text.duration if name == TIMEOUT else "{:g}%".format
             within[name] = bounds[name]
             changes.append(f"{name} from {show(value)} to {show(bounds[name])}")

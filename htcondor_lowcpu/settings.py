@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from . import ads, quantities, text
 
 ENFORCE_MODES = ("none", "requested", "all")
+_KNOWN_WORDS = ("true", "false", "requestcpus")
 
 
 class Settings(NamedTuple):
@@ -47,15 +48,13 @@ class Settings(NamedTuple):
         return self._replace(**figures)
 
     def misspelt(self) -> list[str]:
-        """A sentence for each default that is one bare word, which is rarely an attribute."""
-        words = {
-            f"LOWCPU_{f.upper()}": getattr(self, holder) for f, (holder, _) in _PER_JOB.items()
-        }
+        """A sentence for each expression that is one bare word, which is rarely an attribute."""
+        words = {field: getattr(self, holder) for field, (holder, _) in _PER_JOB.items()}
         return [
-            f"{knob} = {text.inert(word, 60)} is taken for the name of a job attribute, so a job "
-            f"without one has no default. If that is meant, write MY.{text.inert(word, 60)}"
-            for knob, word in words.items()
-            if word.isidentifier() and not word.lower().startswith("request")
+            f"LOWCPU_{field.upper()} = {text.inert(word, 60)} is taken for the name of a job "
+            "attribute, and no default holds a job that lacks it. If so, put MY. before the name"
+            for field, word in {**words, "enforce_if": self.enforce_if}.items()
+            if word.isidentifier() and word.lower() not in _KNOWN_WORDS
         ]
 
 

@@ -42,6 +42,9 @@ def knobs(site: Settings) -> Iterator[Finding]:
         yield Finding(FINE, "knobs", f"LOWCPU_ENFORCE is {site.enforce}; the default is {default}.")
     for sentence in site.misspelt():
         yield Finding(WARNING, "knobs", f"{sentence}.")
+    if site.outage_closes and not site.outage_grace:
+        message = "LOWCPU_OUTAGE_CLOSES does nothing, as LOWCPU_OUTAGE_GRACE = 0 turns outages off."
+        yield Finding(WARNING, "knobs", message)
     if (site.max_timeout or site.min_limit) and site.enforce == "requested":
         message = "LOWCPU_MAX_TIMEOUT and LOWCPU_MIN_LIMIT apply only under LOWCPU_ENFORCE = all."
         yield Finding(WARNING, "knobs", message)

@@ -81,7 +81,7 @@ GUARDS = (
           "someone is in it with condor_ssh_to_job", empties=True, excuses_silence=True),
     Guard(lambda f: f.in_outage, EXCUSED, "outage",
           "most jobs on this node went quiet together, so the fault may be the site's",
-          empties=True, excuses_silence=True),
+          empties=True),
     Guard(lambda f: f.silent, STALLED, SILENT, _processes),
 
     Guard(lambda f: f.gpu_busy, EXCUSED, "gpu", "its GPU is busy", empties=True),

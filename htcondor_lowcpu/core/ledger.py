@@ -82,6 +82,7 @@ class Ledger:
         return self._record(sample, seconds, seconds if was_counting else 0.0)
 
     def _record(self, sample: Sample, seconds: float, surely: float) -> Entry | None:
+        """The job `surely` ran for that many of the `seconds` since the sample before."""
         cpu, waited = sample.cpu, sample.waited + sample.sight.waited
         doubt = seconds if sample.blind else 0.0
         if self.slot and self.slot.htcondor_percent >= self.rule.limit:
@@ -128,7 +129,7 @@ class Ledger:
         if self.counting and self.seconds_left == 0:
             if not self.is_confirmed(now):
                 return True
-        elif self.held and not slot.vacating:  # Was that the hold, or did it get away?
+        elif self.held and not slot.vacating:  # Has the startd acted on the verdict?
             return True
         if self.last.quiet and (slot.gpus or self._htcondor_contradicts(slot)):
             return age >= min(60, self.rule.timeout / 4)
@@ -160,6 +161,8 @@ class Ledger:
 
     def settle(self, now: float, outage: bool = False) -> bool:
         """Come to a verdict, and say whether the state has changed."""
+        if outage:  # Also for a job that is not quiet: it may spin on the dead mount.
+            self.silence.start_afresh()
         facts, before = self.facts(now, outage), self.verdict
         _, state, cause, why, empties, excuses_silence = first_that_fits(facts)
         if empties:

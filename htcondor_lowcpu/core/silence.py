@@ -16,7 +16,7 @@ class Silence:
 
     def __init__(self) -> None:
         self.seconds = 0.0  # Of running time, since the answer that showed its last write.
-        self.proven = 0.0
+        self.proven = 0.0  # Seconds of silence that a later update has confirmed.
         self._answered = 0.0  # `seconds` at the last answer.
         self._output = Output()
 
@@ -27,7 +27,7 @@ class Silence:
     def learn(self, output: Output) -> None:
         if output.problem or output.written != self._output.written:
             self.start_afresh()
-        elif output.update != self._output.update:
+        elif self._output.update not in (None, output.update):  # None after a restart of ours.
             self.proven = self._answered - _MTIME_STEP
         self._answered, self._output = self.seconds, output
 

@@ -29,6 +29,7 @@ _SIGNS = {
     "deadlock":   ("deadlock", "waits for a lock or a thread{threads}"),
     "full pipe":  ("pipe",     "cannot write to a full pipe{that} does not read"),
     "open pipe":  ("pipe",     "waits for input from a pipe{that} keeps open"),
+    "unasked":    ("maybe-network", "has had nothing from {peer} for {silent}{or_not}"),
     "maybe":      ("maybe-network", "may be waiting for {peer}{whose}"),
     "sleep":      ("sleep",    "sleeps on a timer"),
     "listening":  ("network",  "waits for a connection to port {peer}"),
@@ -71,6 +72,7 @@ class Clue(NamedTuple):
         path = text.inert(self.path, 200) if paths else ""
         words = {
             **dict.fromkeys(("holder", "whose"), ""),
+            "or_not": ", and may be waiting for it",
             "who": _subject(self.process, scene),
             "path": path or "a file",
             "named": path and f" {path}",
@@ -113,7 +115,11 @@ def _of_process(process: Process, scene: Scene, waits: dict[int, Wait]) -> Itera
     clues = {t.pid: _of_thread(process, t, waits.get(t.pid), scene) for t in threads}
     signs, main = {clue.sign for clue in clues.values()}, clues.get(process.pid)
     # A thread that waits for another's end does so as if on a lock that processes share.
-    others = [p for p in scene.processes if p is not process and p.pid != process.parent]
+    others = [
+        p
+        for p in scene.processes
+        if p is not process and waits.get(p.pid, {}).get("call") != "child"
+    ]
     if signs and signs <= ({"futex"} if others else {"futex", "shared"}):
         count = f", as do all its {len(threads)} threads" * (len(threads) > 1)
         words = {"threads": count or ", and has no other thread to wake it"}
@@ -142,11 +148,8 @@ def _of_thread(process: Process, thread: Process, wait: Wait | None, scene: Scen
         return clue._replace(sign=sign)
     if call in ("sleep", "signal", "child"):
         return clue._replace(sign=call)
-    found = [_of_file(clue, call, file, scene) for file in files]
-    if len(found) > 1:  # An event loop listens all the time, whatever it waits for.
-        found = [
-            each._replace(sign="event") if each.sign == "listening" else each for each in found
-        ]
+    # An event loop watches its listeners and idle connections all the time, whatever it waits for.
+    found = [_of_file(clue, call if len(files) == 1 else "loop", file, scene) for file in files]
     return min(found, key=lambda clue: _RANK[clue.sign], default=clue)
 
 
@@ -154,7 +157,9 @@ def _of_file(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
     kind = file["kind"]
     if kind == "socket":
         links = [link for link in scene.links if link.inode == file["inode"] and link.state]
-        return _of_link(clue, links[0]) if links else clue._replace(sign="event")
+        if not links or (call == "loop" and links[0].state == "listening"):
+            return clue._replace(sign="event")
+        return _of_link(clue, links[0], hedged=call == "loop" and not links[0].asked)
     if kind == "pipe":
         return _of_pipe(clue, call, file, scene)
     if kind == "file":
@@ -164,8 +169,10 @@ def _of_file(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
     return clue._replace(sign=sign, path=file.get("path", ""))
 
 
-def _of_link(clue: Clue, link: Link) -> Clue:
+def _of_link(clue: Clue, link: Link, hedged: bool) -> Clue:
     sign = "unanswered" if link.state == "receiving" and (link.silent or 0) >= 2 else link.state
+    if hedged:
+        sign = "unasked" if sign == "unanswered" and link.sure else "maybe"
     words = {"peer": link.peer, "silent": text.duration(link.silent or 0)}
     return clue._replace(sign=sign, words=words, place=None if sign == "listening" else link.peer)
 
@@ -193,11 +200,11 @@ def _of_connections(process: Process, scene: Scene, quiet_seconds: float) -> Ite
     parents = {p.parent for p in scene.processes}
     programs = [p for p in scene.processes if not (p.pid in parents and _WRAPPER.search(p.name))]
     for link in sorted(silent, key=lambda link: (not link.sure, link.silent or 0))[:1]:
-        clue = _of_link(Clue("", process), link)
+        # One that was silent long before the job went quiet may just be kept open.
+        timely = link.silent is not None and link.silent <= 2 * quiet_seconds
+        clue = _of_link(Clue("", process), link, hedged=not (link.sure and link.asked and timely))
         if len({program.name for program in programs}) > 1:
             clue.words["who"] = "the job"
         if not link.sure:
             clue.words["whose"] = " (the connection may be another job's)"
-        # One that was silent long before the job went quiet may just be kept open.
-        timely = link.silent is not None and link.silent <= 2 * quiet_seconds
-        yield clue if link.sure and timely else clue._replace(sign="maybe")
+        yield clue

@@ -16,7 +16,7 @@ import struct
 import subprocess
 import sys
 
-from ..measure.cgroups import Cgroups, sandboxes_mounted
+from ..measure.cgroups import Cgroups
 from ..measure.procfs import UNREADABLE, Process, Procfs
 from ..measure.starters import Starter, Starters
 
@@ -70,8 +70,7 @@ def _answer(link: socket.socket, proc: Procfs, master: Process, condor: int) -> 
     link.settimeout(None)
     starters = [s for startd in proc.children(master) for s in _starters_of(proc, startd)]
     (starter,) = [starter for starter in starters if starter.pid == starter_pid]
-    cgroups = Cgroups(proc)
-    owners = {pid: _owner(proc, pid) for pid in pids if _is_of_job(proc, cgroups, pid, starter)}
+    owners = {pid: _owner(proc, pid) for pid in _of_job(proc, pids, starter)}
     # Without root, jobs have our own user. With it, root's and condor's are never read.
     users = [ids for ids in owners.values() if os.getuid() != 0 or ids[0] not in (0, condor)]
     chosen = [str(pid) for pid, ids in owners.items() if ids == users[0]]
@@ -90,13 +89,19 @@ def _starters_of(proc: Procfs, pid: int) -> list[Starter]:
     return Starters(proc, pid).current() if daemon and daemon.name == b"condor_startd" else []
 
 
-def _is_of_job(proc: Procfs, cgroups: Cgroups, pid: int, starter: Starter) -> bool:
-    """It descends from the starter, is in the job's cgroup, or has the job's sandbox mounted."""
-    return (
-        any(ancestor.pid == starter.pid for ancestor in proc.ancestors(pid))
-        or cgroups.of_job(pid, starter.pid, starter.slot) is not None
-        or starter.pid in sandboxes_mounted(proc, pid)
-    )
+def _of_job(proc: Procfs, pids: list[int], starter: Starter) -> list[int]:
+    """Those that descend from the starter, or are in its job's cgroup or its container's."""
+    cgroups = Cgroups(proc)
+    own = {
+        pid
+        for pid in pids
+        if any(ancestor.pid == starter.pid for ancestor in proc.ancestors(pid))
+        or cgroups.of_job(pid, starter.pid, starter.slot)
+    }
+    if own != set(pids) and (box := cgroups.of_container(starter.pid)):
+        paths = {pid: cgroups.paths(pid).get(box.hierarchy) for pid in pids}
+        own.update(pid for pid, path in paths.items() if f"{path}/".startswith(f"{box.path}/"))
+    return [pid for pid in pids if pid in own]
 
 
 def _owner(proc: Procfs, pid: int) -> tuple[int, int]:

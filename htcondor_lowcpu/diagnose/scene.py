@@ -25,6 +25,7 @@ class Link(NamedTuple):
     state: str  # "listening", "connecting", "sending", "receiving", or "" if it is in no wait.
     silent: float | None  # Seconds since data last moved in the direction of its state.
     sure: bool  # That it is this job's.
+    asked: bool = False  # The job spoke last. Otherwise it may just keep the connection open.
 
 
 class Scene(NamedTuple):
@@ -115,4 +116,6 @@ def _link(socket: Socket, sure: bool) -> Link:
         state, milliseconds = "sending", socket.ms_since_sent
     else:
         state = "receiving"
-    return Link(socket.inode, peer, state, milliseconds / 1000, sure)
+    spoke_last = not socket.received or socket.ms_since_sent < socket.ms_since_received
+    asked = state != "receiving" or (socket.sent > 1 and spoke_last)  # Its SYN counts as a byte.
+    return Link(socket.inode, peer, state, milliseconds / 1000, sure, asked)

@@ -8,7 +8,7 @@ from ..diagnose import doctor, scene
 from ..diagnose.client import Client
 from ..diagnose.diagnosis import Diagnosis
 from ..measure.cgroups import CgroupMeter
-from ..measure.procfs import UNREADABLE, Procfs
+from ..measure.procfs import Procfs
 from ..settings import Settings
 from .log import Log
 from .run import Run
@@ -20,15 +20,19 @@ class Examiner:
         self._inspector = Client(proc, startd) if settings.inspect else None
 
     def examine(self, run: Run) -> Diagnosis | None:
-        """None if its processes cannot be read. The verdict stands without a diagnosis."""
+        """No fault of a diagnosis may cost the verdict, which stands without one."""
+        try:
+            return self._examine(run)
+        except Exception as fault:
+            self._log.problem(f"{run.slot_name}: its stall could not be diagnosed: {fault!r}")
+            return None
+
+    def _examine(self, run: Run) -> Diagnosis | None:
         probe, inspector = run.probe, self._inspector
         cgroup = probe.meter.cgroup.directory if isinstance(probe.meter, CgroupMeter) else ""
-        try:
-            if probe.tap and not probe.tap.network.problem:
-                probe.tap.network.look(self._now, self._settings.sample_interval)
-            seen = scene.observe(self._proc, probe.processes(), probe.tap, cgroup)
-        except UNREADABLE:
-            return None
+        if probe.tap and not probe.tap.network.problem:
+            probe.tap.network.look(self._now, self._settings.sample_interval)
+        seen = scene.observe(self._proc, probe.processes(), probe.tap, cgroup)
         if not seen.processes:
             return None
         ask = functools.partial(inspector.ask, probe.starter.pid) if inspector else None

@@ -128,8 +128,8 @@ class Node:
         return list(self.runs)
 
     def _ask(self, runs: list[Run], now: float) -> None:
-        # A question costs the startd as much for one slot as for many. No rule can bind a job in
-        # its first samples, so a large node lets new jobs gather.
+        # One query costs the startd the same for one slot or many, so a large node waits and asks
+        # about new jobs together. No rule can give a verdict in a job's first samples.
         if len(self.runs) >= _LARGE_NODE and all(run.is_new(now) for run in runs):
             return
         runs.sort(key=lambda run: run.seconds_left)

@@ -8,7 +8,8 @@ from .. import ads
 from ..core.sample import Output
 
 _FIRST_VERSION = (24, 5)
-# An update from the starter changes the first, or for a container any of the others.
+# Only an update from the starter changes these, so a change proves that the files' times are fresh.
+# A container's updates lack the first.
 _UPDATED = ("StatsLifetime", "RemoteUserCpu", "RemoteSysCpu", "NetworkIn", "NetworkOut")
 
 

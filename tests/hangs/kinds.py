@@ -42,9 +42,9 @@ PYTHON = {
         "network", rf"python\S* {NOTHING}"),
     "asyncio": Kind(
         python("import asyncio\nasync def ask():\n"
-               " ends = await asyncio.open_connection('127.0.0.1', PORT)\n await ends[0].read()\n"
-               "asyncio.run(ask())"),
-        "network", rf"python\S* {NOTHING}"),
+               " ends = await asyncio.open_connection('127.0.0.1', PORT)\n ends[1].write(b'hi')\n"
+               " await ends[0].read()\nasyncio.run(ask())"),
+        "network", rf"python\S* {NOTHING}$"),
     "upload": Kind(
         python("socket.create_connection(('127.0.0.1', PORT)).sendall(bytes(1 << 25))"),
         "network", r"python\S* waits to send to 127\.0\.0\.1:\d+"),
@@ -75,10 +75,19 @@ PYTHON = {
         python("os.read(os.pipe()[0], 1)"),
         "pipe", r"python\S* waits for input from a pipe that only it itself keeps open"),
     "prompt": Kind(python("os.read(os.openpty()[1], 1)"), "terminal", r"\S+ waits for a terminal"),
-    # These two have a silent connection that is not what they wait for.
+    "event_of_parent": Kind(
+        python("import multiprocessing as m\nevent = m.get_context('fork').Event()\n"
+               "if os.fork(): time.sleep(999)\nevent.wait()"),
+        "sleep", r"python\S* sleeps on a timer"),
+    # These have a silent connection that is not what they wait for.
     "idle_connection": Kind(
         python("link = socket.create_connection(('127.0.0.1', PORT)); time.sleep(999)"),
         "sleep", r"python\S* sleeps on a timer"),
+    "idle_in_a_loop": Kind(
+        python("import asyncio\nasync def nap():\n"
+               " ends = await asyncio.open_connection('127.0.0.1', PORT)\n"
+               " await asyncio.sleep(999)\nasyncio.run(nap())"),
+        "maybe-network", rf"python\S* {NOTHING}, and may be waiting for it"),
     "idle_thread": Kind(
         python(f"threading.Thread(target={ASK}).start(); open('fifo')"),
         "pipe", r"python\S* waits for the other end of the FIFO"),

@@ -11,6 +11,7 @@ SITE = """
 DOCKER_PERFORM_TEST = false
 DOCKER_TRUST_LOCAL_IMAGES = true
 SINGULARITY_RUN_TEST_BEFORE_JOB = false
+LOWCPU_INSPECT = true
 """
 DOCKERD = (
     "dockerd --iptables=false --ip6tables=false --bridge=none --ip-forward=false "
@@ -120,6 +121,12 @@ def test_a_job_in_a_container_is_held_only_once_it_hangs(watch, container, scrip
 def test_a_container_that_has_ended_is_not_held_while_its_starter_is_blocked(watch, name, state):
     assert watch.while_blocked[name][-1] == state, watch.values(name, "LowCPUReason")[-1]
     assert "NumHolds" not in watch.pool.wait_for_status(watch.ids[name], COMPLETED)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_the_inspector_sees_into_a_container(watch, container):
+    assert "sleeps on a timer" in watch.ads[f"{container}_works"]["HoldReason"]
+    assert "10.9.0.1:8000" in watch.ads[f"{container}_downloads"]["HoldReason"]
 
 
 def test_a_container_that_cannot_be_found_is_unknown(watch):

@@ -67,7 +67,8 @@ def watch(kind):
         submit(watch, "holder", "exec flock /dev/shm sleep 999", rule={})
         watch.until_running("holder")
 
-        plain = {name: KINDS[name].line for name in ("server", "stopped", "fifo")}
+        plain = {name: KINDS[name].line for name in ("stopped", "fifo")}
+        plain["server"] = "exec curl -s localhost:8000/silent"
         plain["lock"] = "flock /dev/shm true; :"
         plain["dead_mount"] = "cat /slow/dead; :"
         plain["stuck_reader"] = "curl -s localhost:8000/stream/999 | sleep 999"
@@ -120,7 +121,7 @@ def test_without_privilege_the_reason_says_what_can_be_seen(watch, name, words):
 def test_a_silent_peer_is_a_fact_only_if_the_connection_is_known_to_be_the_jobs(watch):
     sure, found = watch.pool.cgroups, record(watch, "plain_server")["diagnosis"]
     words = kinds.NOTHING if sure else r"may be waiting for 127\.0\.0\.1:\d+ \(the connection may"
-    assert re.search(f"the job {words}", reason(watch, "plain_server"))
+    assert re.search(f"curl {words}", reason(watch, "plain_server"))
     assert found["cause"] == ("network" if sure else "maybe-network")
     assert re.fullmatch(r"127\.0\.0\.1:\d+", found["place"])
 

@@ -13,7 +13,8 @@ _CONNECT = 'link = socket.socket(); link.connect(("127.0.0.1", 8000))'
 WORKING = {
     "download": f"curl -sm {SECONDS} -o /dev/null localhost:8000/stream/999",
     "upload": f"curl -sm {SECONDS} --limit-rate 200k -T /dev/zero localhost:8000/",
-    "rsync": f"timeout {SECONDS} rsync --bwlimit=200 rsync://localhost/data/file .",
+    # After a SIGTERM its receiving child may go on downloading for half a minute.
+    "rsync": f"timeout -s KILL {SECONDS} rsync --bwlimit=200 rsync://localhost/data/file .",
     "bursts": _PYTHON.format(
         f"{_CONNECT}\nfor n in range(4): time.sleep(n and {SECONDS / 3}); {_GET.format(60000)}"
     ),

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from htcondor_lowcpu.diagnose import doctor, scene
+from htcondor_lowcpu.diagnose import doctor, inspector, scene
 from htcondor_lowcpu.diagnose.scene import Link, Scene
 from htcondor_lowcpu.measure import evidence
 from htcondor_lowcpu.measure.network import Network
@@ -17,7 +17,8 @@ from htcondor_lowcpu.monitor.reason import reason
 from .fake_node import FakeNode, put
 from .test_traffic import HERE, FakeSockets
 
-QUIET = {"ms_since_received": 125_000, "ms_since_sent": 125_000}
+QUIET = {"ms_since_received": 125_000, "ms_since_sent": 125_000, "sent": 80}
+HEDGED = "job has had nothing from 10.0.0.2:443 for {}, and may be waiting for it"
 PLAIN = "1 process, job sleeping"
 
 
@@ -44,8 +45,14 @@ def stalled(node, job, cpu=0.0):
         ("cgroup2", QUIET, "job has had nothing from 10.0.0.2:443 for 2m 5s"),
         ("cgroup2", {**QUIET, "unsent": 9}, "job waits to send to 10.0.0.2:443"),
         ("cgroup2", {**QUIET, "state": CONNECTING}, "job cannot connect to 10.0.0.2:443"),
-        ("cgroup2", {"ms_since_received": 900_000}, "job may be waiting for 10.0.0.2:443"),
-        ("processes", QUIET, "job may be waiting for 10.0.0.2:443 (the connection may be another"),
+        ("cgroup2", {**QUIET, "ms_since_received": 900_000}, HEDGED.format("15m")),
+        ("cgroup2", {**QUIET, "received": 500}, HEDGED.format("2m 5s")),
+        ("cgroup2", {**QUIET, "sent": 1}, HEDGED.format("2m 5s")),
+        (
+            "processes",
+            QUIET,
+            "job may be waiting for 10.0.0.2:443 (the connection may be another job's)",
+        ),
         ("processes", {**QUIET, "ports": (40000, 9618)}, PLAIN),
         ("cgroup2", {"ms_since_received": 3000}, PLAIN),
         ("cgroup2", {**QUIET, "unread": 9}, PLAIN),
@@ -58,7 +65,8 @@ def stalled(node, job, cpu=0.0):
 def test_a_connection_is_blamed_only_as_far_as_it_is_known(node, sockets, kind, fields, words):
     job = node.add_job(kind)
     sockets.put(1, job, **fields)
-    assert words in stalled(node, job).why
+    why = stalled(node, job).why
+    assert why.endswith(words)
 
 
 def test_a_containers_own_connections_are_read(node):
@@ -115,6 +123,23 @@ def test_a_diagnosis_outlasts_what_the_hold_does_to_the_job(node):
     assert (run.verdict.cause, run.tally.diagnosis.cause) == ("file", "file")
 
 
+def test_a_fault_in_the_diagnosis_does_not_cost_the_hold(node, monkeypatch):
+    monkeypatch.setattr(doctor, "diagnose", lambda *_: {}["fault"])
+    assert stalled(node, node.add_job()).verdict.holds
+    assert "could not be diagnosed: KeyError" in node.log()
+
+
+def test_the_inspector_takes_only_the_jobs_own_processes(node):
+    job, boxed, other = node.add_job(), node.add_job("docker_systemd"), node.add_job("processes")
+    node.add_process(77, 1, ["login"])
+    put(f"{node.proc}/77/mountinfo", f"1 2 0:1 / /execute/dir_{job.starter} rw - ext4 lv rw\n")
+    node.step()
+    everybody = [1, 77, job.starter, job.pid, boxed.pid, other.pid]
+    for each in (job, boxed, other):
+        starter = node.run_of(each).probe.starter
+        assert inspector._of_job(node.monitor._proc, everybody, starter) == [each.pid]
+
+
 def process(pid, name, parent=1, state=b"S", threads=1):
     return Process(pid, name, state, parent, 0, 0, 0, 0, 0, threads, pid, 0, 0)
 
@@ -130,7 +155,7 @@ def test_a_process_whose_main_thread_has_ended_has_not_exited():
 
 @pytest.mark.parametrize(("parent", "who"), [(b"job.sh", "gzip"), (b"python", "the job")])
 def test_a_connection_is_not_pinned_on_one_of_two_programs(parent, who):
-    link = Link(7, "10.0.0.2:443", "receiving", 100, True)
+    link = Link(7, "10.0.0.2:443", "receiving", 100, True, True)
     found = doctor.diagnose(
         seen(process(5, parent), process(6, b"gzip", 5), links=[link]), 0, 100, None
     )

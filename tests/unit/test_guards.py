@@ -219,8 +219,7 @@ def test_what_a_gpus_counter_shows(counters, known, busy):
 
 
 def test_work_from_before_the_first_sample_is_not_recent_work(bench):
-    bench.step(cpu=1000)
-    assert bench.step() == ["Low"]
+    assert bench.ledger.add(Sample(0, cpu=1000, **IDLE)) is None
 
 
 def test_a_sample_without_a_process_adds_nothing_and_keeps_the_source(bench):

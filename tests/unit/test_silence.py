@@ -31,6 +31,13 @@ def bench():
     return Bench(RULE)
 
 
+def restart_monitor(bench):
+    saved = json.loads(json.dumps(bench.ledger.saved()))
+    bench.ledger = Ledger(Settings(), bench.now)
+    bench.ledger.add(Sample(bench.now, running=True))
+    bench.ledger.resume(saved, 0.0)
+
+
 def until_held(bench, slot=None):
     return bench.samples_until_stalled(slot=slot or job(), **BUSY)
 
@@ -59,7 +66,7 @@ def test_what_never_convicts(bench, slot):
     [
         ({**BUSY, "sight": Sight(says_it_waits=True)}, {}, True),
         ({**BUSY, "has_login": True}, {}, True),
-        ({"outage": True}, {}, True),
+        ({**BUSY, "outage": True}, {}, True),
         ({"running": False}, {}, False),
         ({"sight": Sight(stopped=True)}, {"suspended": True}, False),
     ],
@@ -108,13 +115,15 @@ def test_a_stall_that_was_only_recorded_becomes_a_hold_for_silence():
 @pytest.mark.parametrize(("written", "soon"), [(5, True), (6, False)])
 def test_silence_outlasts_a_monitor_unless_the_job_wrote_meanwhile(bench, written, soon):
     bench.step(37, slot=job(), **BUSY)
-    saved, bench.ledger = (
-        json.loads(json.dumps(bench.ledger.saved())),
-        Ledger(Settings(), bench.now),
-    )
-    bench.ledger.add(Sample(bench.now, running=True))
-    bench.ledger.resume(saved, 0.0)
+    restart_monitor(bench)
     assert (until_held(bench, job(written=lambda now: written)) < 20) == soon
+
+
+def test_after_a_restart_an_old_update_proves_nothing(bench):
+    frozen = job(update=lambda now: 7)
+    bench.step(100, slot=frozen, **BUSY)
+    restart_monitor(bench)
+    assert "Stalled" not in bench.step(100, slot=frozen, **BUSY)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -132,7 +141,10 @@ def test_whenever_updates_come_a_job_that_writes_in_time_is_never_held(bench, se
     def written(now):
         return int(max(time for time in writes if time <= update(now)))
 
-    assert "Stalled" not in bench.step(390, slot=job(written, update), **BUSY)
+    for _ in range(13):
+        assert "Stalled" not in bench.step(30, slot=job(written, update), **BUSY)
+        if chance.random() < 0.5:
+            restart_monitor(bench)
 
 
 def test_a_busy_job_that_asked_can_say_that_it_waits(tmp_path):

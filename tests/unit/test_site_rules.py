@@ -47,7 +47,8 @@ def test_the_node_and_the_hooks_agree_on_a_default_that_fits_the_job(attributes,
 
 
 @pytest.mark.parametrize(
-    ("word", "warned"), [("soon", True), ("MY.Patience", False), ("RequestCpus", False), (5, False)]
+    ("word", "warned"),
+    [("RequestCpu", True), ("MY.Patience", False), ("RequestCpus", False), (5, False)],
 )
 def test_a_bare_word_is_suspect(word, warned):
     assert (site(DEFAULT_LIMIT=word).problems, bool(site(DEFAULT_LIMIT=word).misspelt())) == (
@@ -75,6 +76,7 @@ def test_one_group_first(attributes, enforced, added):
 
 
 def test_only_true_is_true():
+    assert "LOWCPU_ENFORCE_IF = yes" in site(ENFORCE_IF="yes").misspelt()[0]
     assert not rule_of("", ENFORCE_IF=1).enforced
 
 
@@ -91,6 +93,9 @@ MILDEST = (14400, 0.5)
         ("LowCPUTimeout = 0; LowCPULimit = 50", BOUNDS, MILDEST, "cannot opt out"),
         ("LowCPULimit = 0", {"MAX_TIMEOUT": "4h"}, (14400, 1), "cannot opt out"),
         ("LowCPUTimeout = 0", {"MIN_LIMIT": 0.5}, (1800, 0.5), "cannot opt out"),
+        ('LowCPUTimeout = "1d"; LowCPUIOLimit = "x"', {"MIN_LIMIT": 0.5}, (86400, 0.5), "mildest"),
+        ('LowCPUTimeout = 60; LowCPUIOLimit = "x"', {"MIN_LIMIT": 0.5}, (1800, 0.5), "mildest"),
+        ("LowCPUTimeout = 0; LowCPULimit = 0.1", {"MAX_TIMEOUT": "4h"}, (14400, 0.1), "opt out"),
         ("LowCPULimit = 1e-6", BOUNDS, (1800, 0.5), "LowCPULimit from 1e-06% to 0.5%"),
         (
             'LowCPUTimeout = "2d"; LowCPULimit = 5',
