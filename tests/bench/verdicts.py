@@ -32,7 +32,7 @@ HEALTHY = {
     "short_children": {"steps": "children:10:9999"},
     "late_start": {"steps": "work:10:9999", "deferral_time": f"QDate + {2 * TIMEOUT}"},
 }
-MOVING = {name: f"while :; do {script}; done" for name, script in io_jobs.WORKING.items()}
+MOVING = {f"io_{name}": f"while :; do {script}; done" for name, script in io_jobs.WORKING.items()}
 # These cannot be told from another job's, so they start once the jobs that poll have been judged.
 LATER = {"short_connections": f"while :; do {io_jobs.SHORT_CONNECTIONS}; done"}
 
