@@ -125,13 +125,17 @@ class Publisher:
             if shown and shown.run is run:
                 if sampled - shown.sampled >= oldest:
                     yield _OLD_RATE, shown.sampled, slot, False
-                elif shared_rates.band_of(run) != shown.band:
+                elif self._spent[_FIGURES] < 0 and shared_rates.band_of(run) != shown.band:
                     yield _FIGURES, shown.sampled, slot, False
 
     def _urgency(self, run: Run, sent: _Sent | None, settings: Settings) -> int | None:
-        # A new job's first figures are a few samples away, which a large node can wait for.
-        if run.verdict.why == FIRST_SAMPLE and not (self._is_small or (sent and sent.run)):
-            return None
+        # A new job's first figures are a few samples away, which a large node can wait for. Nor
+        # should a startd that is too busy to answer about its jobs be sent an ad for each at once.
+        if not (self._is_small or (sent and sent.run)):
+            if run.verdict.why == FIRST_SAMPLE:
+                return None
+            if run.slot is None:
+                return _FIGURES
         sent = sent or _Sent()
         new, old, age = run.verdict, sent.verdict, run.last.now - sent.sampled
         if sent.run is not run or old.state != new.state or old.rule != new.rule:

@@ -156,3 +156,11 @@ def test_jobs_that_keep_changing_state_stay_within_the_allowance(node):
     for number in range(25):
         work(startd, 1, lambda _, number=number: number % 2)
     assert len(startd.written) <= 10
+
+
+def test_a_startd_that_does_not_answer_is_told_so_slowly(node):
+    startd, node.answers = Startd(node), False
+    jobs = [node.add_job() for _ in range(30)]
+    work(startd, 6, lambda _: 5)
+    assert 1 <= len(startd.written) <= 10
+    assert startd.shows(jobs[0])["LowCPUCause"] == "no-answer"
