@@ -154,10 +154,15 @@ class Daemon:
     def _beat(self, outage: bool) -> None:
         self._publisher.beat(time.monotonic(), _clock_offset(), self._node.settings, outage)
 
+    def _knob(self, name: str) -> str | None:
+        """Each has a time limit of its own. On an overloaded node, all together take minutes."""
+        self._watchdog.allow(_WATCHDOG_SECONDS + self._node.settings.sample_interval)
+        return self._config.get(name)
+
     def _configure(self) -> None:
         self._events.reconfigure = False
         try:
-            new, self._settings_are_read = settings.load(self._config.get), True
+            new, self._settings_are_read = settings.load(self._knob), True
             if self._node.saved is None:
                 name = ".".join(filter(None, [FILE_NAME, self._config.local_name]))
                 path = os.path.join(self._config.get("LOG") or "", name)
