@@ -8,7 +8,7 @@ SOURCES := LICENSE README.md pyproject.toml setup.cfg bin cron docs examples hoo
 TARBALL = set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	tar -czf $$work/$(NAME).tar.gz --owner=0 --group=0 --exclude=__pycache__ --transform 's,^,$(NAME)/,S' $(SOURCES)
 
-.PHONY: try bench demo test test-quick test-oldest mutants lint rpm deb wheel pool clean
+.PHONY: try bench demo test test-quick test-oldest test-vm mutants lint rpm deb wheel pool clean
 
 $(VENV)/installed: setup.cfg
 	@echo "Setting up $(VENV) ..."
@@ -51,6 +51,11 @@ test-oldest:
 	$$python -m venv $(VENV)-3.9 && $(VENV)-3.9/bin/pip install --quiet 'htcondor==23.0.*' psutil pytest && \
 	touch $(VENV)-3.9/ready; }
 	$(VENV)-3.9/bin/python -m pytest -q tests/unit
+
+# Boots emulated nodes, one at a time. ONLY may be part of a test's name, such as 23-v1.
+test-vm: $(VENV)/ready
+	@sh tests/pool/prepare.sh
+	$(VENV)/bin/pytest -v tests/vm -k "$(ONLY)"
 
 # ONLY may be part of a file's name or of a condition.
 mutants: $(VENV)/ready

@@ -3,6 +3,8 @@ from collections import Counter
 
 import pytest
 
+collect_ignore = ["vm"]  # Only make test-vm, which names it, runs that.
+
 
 class Progress:
     """A line a minute, since a live test shows nothing until it ends."""
