@@ -1,0 +1,81 @@
+"""What befalls a whole node: a step of its clock, a restart, a crash, a full log partition."""
+
+import time
+
+import pytest
+
+from ..pool.pool import LOG
+from .guest import WINDOW, Guest, Watch
+
+SAVED = "/var/log/condor/.lowcpu_windows"
+# After a restart, the schedd waits this long for a job's old starter.
+LEASED = {"job_lease_duration": 90}
+
+
+@pytest.fixture(scope="module")
+def guest():
+    with Guest("23-v2") as guest:
+        yield guest
+
+
+def test_a_step_of_the_clock_neither_hastens_nor_prevents_a_hold(guest):
+    watch, timeout = Watch(guest), 2 * WINDOW
+    watch.submit("pauses", f"bursts:8:9999:{WINDOW / 2}")
+    watch.submit("hung", "hang", LowCPUTimeout=timeout)
+    watch.until_state("hung", "Low")
+    stepped = 0
+    for step in (600, -900):
+        guest.run(["date", f"--set={step} seconds"])
+        stepped += step
+        watch.during(WINDOW / 3)
+    watch.until_held("hung")
+    watch.assert_held_for_a_stall("hung")
+    ran = watch.ads["hung"]["EnteredCurrentStatus"] - stepped - watch.values("hung", "JobStart")[0]
+    assert timeout <= ran <= timeout + 2 * WINDOW
+    watch.assert_undisturbed("pauses")
+    assert "Stalled" not in watch.states("pauses")
+    guest.run(["date", f"--set={-stepped} seconds"])
+    guest.run(["condor_rm", "-all"])
+
+
+def test_after_a_restart_or_a_crash_a_job_gets_a_whole_new_window(guest):
+    watch, timeout = Watch(guest), 10 * WINDOW
+    watch.submit("hung", "hang", LowCPUTimeout=timeout, **LEASED)
+
+    def until_quiet_in_run(number):
+        quiet = lambda: set(watch.values("hung", "JobStart", "Low"))  # noqa: E731
+        watch.until(f"run {number} to be Low", lambda: len(quiet()) == number)
+
+    for number, upset in enumerate(
+        [lambda: guest.run("systemctl restart condor"), guest.reboot], 1
+    ):
+        until_quiet_in_run(number)
+        watch.until("a saved window", lambda: '"used"' in guest.read(SAVED))
+        upset()
+        guest.await_daemons()
+    until_quiet_in_run(3)
+    assert "from another boot" in guest.read(LOG)
+    for slot in watch.seen["hung"]:
+        if slot.get("LowCPUState") == "Low":
+            assert slot["LowCPUStallTime"] >= slot["JobStart"] + timeout
+    guest.run(["condor_rm", "-all"])
+
+
+def test_a_full_log_partition_holds_no_working_job(guest):
+    """HTCondor's daemons end themselves when they cannot log."""
+    small = "mount -t tmpfs -o size=8M,mode=755,uid=condor tmpfs /var/log/condor"
+    guest.run(f"systemctl stop condor && {small}")
+    guest.start()
+    watch = Watch(guest)
+    watch.submit("works", "work:7:9999", **LEASED)
+    watch.submit("hangs", "work-until:7:full hang", **LEASED)
+    watch.until_running("works", "hangs")
+    assert "No space" in guest.run("cat /dev/zero > /var/log/condor/filler", check=False).stderr
+    watch.note("full")
+    time.sleep(1.5 * WINDOW)
+    guest.run("rm /var/log/condor/filler")
+    guest.start()
+    watch.until_held("hangs")
+    watch.assert_held_for_a_stall("hangs")
+    assert "NumHolds" not in watch.ads["works"]
+    watch.until("its record", lambda: any(record["held"] for record in guest.history()))
