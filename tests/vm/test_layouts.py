@@ -65,7 +65,7 @@ def test_the_node_has_the_layout_that_it_is_meant_to(watch):
 
 def test_a_hung_job_is_held_in_time(watch):
     watch.assert_held_in_time("asleep")
-    assert f"of a core over the last {WINDOW}s" in watch.ads["asleep"]["HoldReason"]
+    assert "of a core over the last 1m " in watch.ads["asleep"]["HoldReason"]
 
 
 @pytest.mark.parametrize(("name", "state"), SPARED_AS.items())
