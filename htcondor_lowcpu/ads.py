@@ -67,6 +67,20 @@ def parse_long_form(lines: bytes) -> Ad:
     return ad
 
 
+def within_limits(ad: str) -> str:
+    """An ad in the new syntax, with the value `error` for each attribute that is too large."""
+    if not too_large(ad):
+        return ad
+    attributes, start, depth = [], 1, 0
+    for token in _TOKEN.finditer(ad):
+        depth += _NESTING.get(token[0], 0)
+        if depth == 0 or (depth == 1 and token[0] == ";"):
+            name, equals, value = ad[start : token.start()].partition("=")
+            attributes.append(name + equals + (" error" if too_large(value) else value))
+            start = token.end()
+    return f"[{';'.join(attributes)}]"
+
+
 def _old_too_large(source: str) -> bool:
     """In the old syntax a backslash escapes only a quote, and not the last one."""
     return too_large(re.sub(r'\\(?!"\s*\S)', "", source))

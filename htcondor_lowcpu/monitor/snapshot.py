@@ -62,7 +62,8 @@ def parse_ads(output: str) -> list[ads.Ad]:
     for line in output.split("\n"):
         with contextlib.suppress(Exception):  # Its slot goes unanswered, and the others do not.
             if line.startswith("["):
-                parsed.append(ads.classad.ClassAd(line))
+                is_users = '"Slot.Claim"' in line
+                parsed.append(ads.classad.ClassAd(ads.within_limits(line) if is_users else line))
     return parsed
 
 

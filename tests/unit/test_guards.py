@@ -296,3 +296,10 @@ def test_the_words_of_a_recorded_stall_are_renewed_only_when_it_becomes_a_hold()
 def test_a_job_is_no_longer_new_once_its_rule_is_known(bench):
     bench.step()
     assert not bench.ledger.is_new(bench.now)
+
+
+def test_traffic_is_watched_until_the_work_since_a_quiet_sample_would_last_a_window():
+    bench = Bench(RULE._replace(io_limit=1000))
+    bench.step(3)
+    watched = [bench.step(cpu=9, quiet=False) and bench.ledger.watches_traffic(False) for _ in "ab"]
+    assert watched == [True, False]

@@ -8,6 +8,7 @@ import pytest
 from htcondor_lowcpu.ads import classad
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.sample import Job, Output, Sample
+from htcondor_lowcpu.diagnose.diagnosis import Diagnosis
 from htcondor_lowcpu.measure.survey import Sight
 from htcondor_lowcpu.monitor.output import output_of
 from htcondor_lowcpu.rule import Rule
@@ -82,6 +83,12 @@ def test_a_suspension_between_samples_is_taken_back(bench):
     bench.step(39, slot=job(), **BUSY)
     paused = {**job(), "suspended_seconds": lambda now: now - 380}
     assert "Stalled" not in bench.step(50, slot=paused, **BUSY)
+
+
+def test_a_diagnosis_leaves_the_cause_silent(bench):
+    until_held(bench)
+    bench.ledger.diagnosed(Diagnosis("pipe", "waits", "waits on /a"))
+    assert (bench.ledger.verdict.cause, bench.ledger.verdict.holds) == ("silent", True)
 
 
 def test_a_busy_gpu_does_not_excuse_silence(bench):

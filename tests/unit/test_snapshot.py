@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from htcondor_lowcpu import rule
 from htcondor_lowcpu.monitor import snapshot
 from htcondor_lowcpu.settings import Settings
@@ -61,3 +63,15 @@ def test_an_endless_expression_is_paid_for_once_a_run(monkeypatch, tmp_path):
         )
     next_run = output("").replace("JobStart = 9", "JobStart = 99")
     assert snapshot.parse_snapshot(next_run, Settings(), hopeless)["slot1"].job.rule.enforced
+
+
+@pytest.mark.parametrize(
+    "huge",
+    ["+".join(["1"] * 300_000), "[a = 1; b = " * 9000 + "1" + "]" * 9000],
+    ids=["long", "deep"],
+)
+def test_an_expression_that_would_crash_the_bindings_costs_only_its_own_value(huge):
+    jobs = output(f'Junk = {huge}; Owner = "a;]b"; LowCPULimit = 7', f"LowCPULimit = {huge}")
+    first, second = (slot.job for slot in snapshot.parse_snapshot(jobs, Settings()).values())
+    assert (first.rule.limit, first.rule.enforced, first.owner) == (7, True, "a;]b")
+    assert second.rule.waiver == rule.UNUSABLE
