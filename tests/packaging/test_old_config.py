@@ -218,6 +218,26 @@ def test_the_router_and_the_schedd_add_defaults_only_when_asked(node):
     assert "LowCPUDefaults" in node.get("JOB_TRANSFORM_NAMES", "SCHEDD").split()
 
 
+@pytest.mark.parametrize(
+    ("daemons", "added"),
+    [("MASTER, startd", 1), ("MASTER SCHEDD STARTD_2", 0), ("STARTD LOWCPU_INSPECTOR", 1)],
+)
+def test_the_inspector_is_started_once_and_only_beside_a_startd(node, daemons, added):
+    node.configure(f"DAEMON_LIST = {daemons}\nLOWCPU_INSPECT = yes")
+    assert node.get("DAEMON_LIST", "MASTER").count("LOWCPU_INSPECTOR") == added
+
+
+def test_start_is_extended_only_when_asked(node):
+    node.configure("START = MY.Hot")
+    assert node.get("START") == "MY.Hot"
+    node.configure("START = MY.Hot\nLOWCPU_OUTAGE_CLOSES = on")
+    slot = {"Hot": "true", "LowCPUMonitorTime": "time()", "LowCPUSampleInterval": 10}
+    slots = [
+        {**slot, "LowCPUOutage": value, "Start": node.get("START")} for value in ("true", "false")
+    ]
+    assert [node.evaluate(each, ["Start"]) for each in slots] == [["false"], ["true"]]
+
+
 @pytest.mark.parametrize("knob", [*KNOBS, "LOWCPU_CHAIN_PREPARE_JOB"])
 def test_junk_in_a_knob_is_not_fatal_and_reaches_no_policy_knob(node, knob):
     """The startd exits on a policy knob that it cannot parse."""

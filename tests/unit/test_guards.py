@@ -9,6 +9,7 @@ from htcondor_lowcpu.measure.procfs import Process
 from htcondor_lowcpu.measure.survey import Sight
 from htcondor_lowcpu.rule import JOB, Rule
 from htcondor_lowcpu.settings import Settings
+from htcondor_lowcpu.verdict import Judge
 
 RULE = Rule(300, 5, JOB, True)
 WINDOW = 30  # Samples.
@@ -303,3 +304,44 @@ def test_traffic_is_watched_until_the_work_since_a_quiet_sample_would_last_a_win
     bench.step(3)
     watched = [bench.step(cpu=9, quiet=False) and bench.ledger.watches_traffic(False) for _ in "ab"]
     assert watched == [True, False]
+
+
+def test_traffic_is_not_watched_where_it_cannot_count(bench):
+    bench.step(3)
+    assert not bench.ledger.watches_traffic(True)
+
+
+@pytest.mark.parametrize(
+    "conditions", [{"running": False}, {"slot": {"suspended": True}}], ids=["staging", "suspended"]
+)
+def test_the_sample_after_an_answer_that_it_does_not_run_is_not_counted(bench, conditions):
+    bench.step(3)
+    bench.ledger.must_ask = True
+    bench.step(**conditions)
+    assert not bench.ledger.counting
+
+
+def test_work_counts_as_running_time_though_the_startd_last_said_suspended(bench):
+    bench.step(3, slot={"suspended": True})
+    bench.step(cpu=9, quiet=False, silent=True)
+    assert bench.ledger.counting
+
+
+def test_a_stall_is_not_even_recorded_without_a_thorough_look():
+    bench = Bench(RULE._replace(enforced=False))
+    assert "Stalled" not in bench.step(2 * WINDOW, processes=None)
+    assert bench.ledger.needs_thorough_look(10)
+
+
+def test_a_heartbeat_begins_no_quiet_spell(bench):
+    bench.step(9, cpu=0.49)
+    bench.ledger.quiet_since = None
+    bench.step(cpu=0.51)
+    assert bench.ledger.quiet_since is None
+
+
+def test_a_busy_sample_gets_a_close_look_if_it_is_the_last_before_a_verdict():
+    judge = Judge(300, 5, 10)
+    for cpu in (*[0.0] * 28, 0.6):
+        judge.record(10, cpu)
+    assert (judge.state(), judge.is_quiet(5, 9), judge.is_quiet(10, 9)) == ("Working", False, True)

@@ -45,6 +45,7 @@ def until_held(bench, slot=None):
 
 def test_a_busy_job_that_writes_nothing_is_held(bench):
     assert 41 < until_held(bench) <= LATEST
+    assert bench.asked <= 10
     assert (bench.ledger.verdict.cause, bench.ledger.verdict.holds) == ("silent", True)
 
 
@@ -83,6 +84,26 @@ def test_a_suspension_between_samples_is_taken_back(bench):
     bench.step(39, slot=job(), **BUSY)
     paused = {**job(), "suspended_seconds": lambda now: now - 380}
     assert "Stalled" not in bench.step(50, slot=paused, **BUSY)
+
+
+def test_a_verdict_stands_between_updates_and_ends_with_a_write(bench):
+    until_held(bench)
+    last = bench.ledger.slot.job.output.update
+    assert bench.step(9, slot=job(update=lambda now: last), **BUSY) == ["Stalled"] * 9
+    assert bench.step(slot=job(written=lambda now: 6), **BUSY) == ["Working"]
+
+
+def test_a_recorded_silence_stands_until_the_job_writes_and_is_then_an_idle_stall():
+    rule = RULE.disarmed()._replace(timeout=100)
+    bench = Bench(rule)
+
+    def causes(slot):
+        return [bench.step(slot=slot) and bench.ledger.verdict.cause for _ in range(20)]
+
+    bench.step(LATEST, slot=job(rule=rule))
+    last = bench.ledger.slot.job.output.update
+    assert set(causes(job(rule=rule, update=lambda now: last))) == {"silent"}
+    assert causes(job(rule=rule, written=lambda now: 6))[-1] == "idle"
 
 
 def test_a_diagnosis_leaves_the_cause_silent(bench):
