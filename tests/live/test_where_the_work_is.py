@@ -33,7 +33,7 @@ def move(watch, name, destination):
 
 @pytest.fixture(scope="module")
 def watch(kind):
-    with Pool.of_kind(kind, SITES[kind], start=False) as pool:
+    with Pool.of_kind(kind, f"LOWCPU_OUTAGE_GRACE = 0\n{SITES[kind]}", start=False) as pool:
         pool.write("/opt/wrapper", '#!/bin/sh\n"$@"\nexit $?\n', 0o755)
         pool.start()
         watch = Watch(pool)
