@@ -45,7 +45,6 @@ def until_held(bench, slot=None):
 
 def test_a_busy_job_that_writes_nothing_is_held(bench):
     assert 41 < until_held(bench) <= LATEST
-    assert bench.asked <= 10
     assert (bench.ledger.verdict.cause, bench.ledger.verdict.holds) == ("silent", True)
 
 
@@ -84,6 +83,11 @@ def test_a_suspension_between_samples_is_taken_back(bench):
     bench.step(39, slot=job(), **BUSY)
     paused = {**job(), "suspended_seconds": lambda now: now - 380}
     assert "Stalled" not in bench.step(50, slot=paused, **BUSY)
+
+
+def test_the_startd_is_asked_once_a_minute(bench):
+    bench.step(60, slot=job(written=lambda now: now), **BUSY)
+    assert bench.asked == 10
 
 
 def test_a_verdict_stands_between_updates_and_ends_with_a_write(bench):
