@@ -35,6 +35,7 @@ class Life:
         self.suspended = self.staging = self.unreadable = self.reset = self.silent = False
         self.age = self.saving = None
         self.idle = 0.0  # For how long it has been hung in plain sight.
+        self.unheard = 0.0  # Suspended between samples. The startd says how long, but not when.
         self.ledger, self.seen = Ledger(self.settings, 0.0), Counter()
 
     def new_rule(self):
@@ -75,7 +76,7 @@ class Life:
             self.suspended, self.staging = kind == 0, kind == 1
             self.age = part / 2 if kind == 2 else None  # A checkpoint and a restart.
             self.suspended_seconds += (seconds - part) * (kind in (0, 3))
-            self.idle -= (seconds - part) * (kind in (0, 3))
+            self.unheard += (seconds - part) * (kind in (0, 3))
         plain = running == seconds <= 3 * self.interval
         self.idle += seconds if plain else -3 * self.interval
         self.work(running)
@@ -120,6 +121,7 @@ class Life:
         if ledger.wants_answer(self.now) and not self.silent:
             slot = Slot("", "", "", 0, 1, Job(self.rule), self.suspended, self.suspended_seconds)
             ledger.learn(self.now, slot)
+            self.idle, self.unheard = self.idle - self.unheard, 0.0
         ledger.settle(self.now)
         if sample.running and self.happens(3):
             self.saving = json.dumps(ledger.saved()), self.cpus[-1]

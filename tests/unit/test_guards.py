@@ -345,3 +345,17 @@ def test_a_busy_sample_gets_a_close_look_if_it_is_the_last_before_a_verdict():
     for cpu in (*[0.0] * 28, 0.6):
         judge.record(10, cpu)
     assert (judge.state(), judge.is_quiet(5, 9), judge.is_quiet(10, 9)) == ("Working", False, True)
+
+
+def test_io_spares_a_job_whose_cpu_window_is_spent():
+    judge = Judge(30, 5, 10)
+    judge.record(30, 0.0)
+    assert (judge.state(), judge.state(spared=True)) == ("Stalled", "Low")
+
+
+@pytest.mark.parametrize(("recent", "state"), [(10, "Starved"), (600, "Stalled")])
+def test_recent_waiting_spares_a_job_only_if_it_lies_within_its_window(recent, state):
+    judge = Judge(300, 5, recent)
+    for waited in [10.0] * 30 + [0.0] * 30 + [1.0]:
+        judge.record(10, 0.0, waited)
+    assert (judge.seconds_left, judge.state()) == (0, state)

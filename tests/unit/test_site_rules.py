@@ -167,3 +167,35 @@ def test_a_dead_monitor_cannot_keep_a_node_closed(outage, age, opens):
     if outage is not None:
         slot["LowCPUOutage"] = outage
     assert ads.evaluate(f"{closed} =!= true", slot) is opens
+
+
+def test_an_exempt_job_keeps_its_own_rule_under_bounds_and_gets_no_defaults():
+    assert rule_of("LowCPUTimeout = 60", EXEMPT="true", **BOUNDS).enforced
+    for knobs in ({"EXEMPT": "true"}, {"SAMPLE_INTERVAL": "0"}):
+        assert rule.missing_defaults(classad.ClassAd(), site(**knobs)) == {}
+
+
+def test_a_jobs_own_value_is_narrowed_even_if_it_equals_the_default():
+    assert rule_of("LowCPUTimeout = 1800", MAX_TIMEOUT=60).timeout == 60
+
+
+def test_a_job_that_opts_out_is_still_measured_by_the_defaults():
+    assert rule_of("LowCPUTimeout = 0; LowCPULimit = 0", DEFAULT_TIMEOUT=77, DEFAULT_LIMIT=7)[
+        :2
+    ] == (77, 7)
+    assert rule_of("", DEFAULT_TIMEOUT=0, DEFAULT_LIMIT=0)[:2] == (1800, 1)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "mode", "cpu", "output"),
+    [
+        ("LowCPUTimeout = 60", "none", "this node only records", "this node only records"),
+        ('LowCPUTimeout = "x"', "all", "LowCPUTimeout = ", "LowCPUTimeout = "),
+        ('LowCPUTimeout = "x"; LowCPULimit = 0', "all", "it opted out", "LowCPUTimeout = "),
+    ],
+)
+def test_why_each_rule_is_not_enforced(attributes, mode, cpu, output):
+    found = rule_of(f"LowCPUOutputTimeout = 60; {attributes}", ENFORCE=mode)
+    assert found.why_not_enforced.startswith(cpu)
+    assert found.why_output_is_not_enforced.startswith(output)
+    assert rule_of("LowCPUOutputTimeout = 60").why_output_is_not_enforced == ""
