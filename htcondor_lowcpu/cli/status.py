@@ -144,15 +144,8 @@ def _row(job: Figures, now: float) -> tuple[str, ...]:
         state if job.supported else "unsupported",
         "-" if job.since is None else text.duration(now - job.since),
         held,
-        "-" if job.io_rate is None else _rate(job.io_rate),
+        "-" if job.io_rate is None else text.rate(job.io_rate),
     )
-
-
-def _rate(bytes_a_second: float) -> str:
-    for size, unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
-        if bytes_a_second >= size:
-            return f"{bytes_a_second / size:.1f} {unit}/s"
-    return f"{bytes_a_second:.0f} B/s"
 
 
 def _summary(jobs: list[Figures], now: float) -> list[str]:

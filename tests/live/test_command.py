@@ -68,7 +68,7 @@ def test_status_lists_jobs_worst_first_and_sums_up(watch):
     rows = [row.split() for row in table.splitlines()[1:]]
     order = ["hung", "low", "unmonitored", "suspended", "staging", "working"]
     assert [row[1] for row in rows] == [watch.ids[name] for name in order]
-    assert (rows[0][6], rows[0][-1]) == ("Stalled", "never")
+    assert (rows[0][6], rows[0][-3:]) == ("Stalled", ["never", "0", "B/s"])
     assert re.search(r"Low .* 59m", table.splitlines()[2])
     assert "5 of their 9 cores sit idle (1 stalled)." in summary
     assert re.search(r"Figures are typically \d+s old", summary)
@@ -178,7 +178,7 @@ HOOKED = "STARTER_JOB_HOOK_KEYWORD = SITE\nSITE_HOOK_PREPARE_JOB = "
         (LATE_FILE, "X = MemoryUsage > 9\nuse POLICY: WANT_HOLD_IF(X, 5, big)", "^$"),
         (EARLY_FILE, "STARTD.WANT_HOLD = false", "error: WANT_HOLD ignores"),
         (EARLY_FILE, "SLOT_TYPE_1_WANT_HOLD = false", "error: SLOT_TYPE_1_WANT_HOLD replaces"),
-        (EARLY_FILE, "LOWCPU_DEFAULT_LIMIT = lots", "error: LOWCPU_DEFAULT_LIMIT = lots"),
+        (EARLY_FILE, "LOWCPU_DEFAULT_LIMIT = -1", "error: LOWCPU_DEFAULT_LIMIT = -1"),
         (EARLY_FILE, "LOWCPU_ENFORCE = all", "warning: The startd has not taken up"),
         (EARLY_FILE, "if junk junk", "error: .*70-site.conf"),
         (EARLY_FILE, HOOKED + "/no/hook", "error: .*/no/hook, cannot be used"),
