@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import socket
 import time
@@ -14,16 +15,19 @@ from . import inspector
 from .waits import Wait
 
 _SECONDS_PER_ROUND = 4  # No verdict waits for longer.
+_PAUSE_SECONDS = 60
 _MOST_BYTES = 1 << 20
 
 
 class Client:
-    """For one round of the monitor."""
-
     def __init__(self, proc: Procfs, startd: int) -> None:
         self._proc, self._startd = proc, startd
-        self._seconds_left = float(_SECONDS_PER_ROUND)
-        self.problem = ""
+        self._seconds_left, self._stuck_at, self.problem = 0.0, -math.inf, ""
+
+    def begin_round(self) -> None:
+        """An inspector that is stuck is left alone for a while, or it would slow every round."""
+        if time.monotonic() - self._stuck_at > _PAUSE_SECONDS:
+            self._seconds_left, self.problem = _SECONDS_PER_ROUND, ""
 
     def ask(self, starter: int, pids: Sequence[int]) -> list[Wait]:
         """As much of the answer as comes in time."""
@@ -34,7 +38,10 @@ class Client:
             while len(data) < _MOST_BYTES and (chunk := link.recv(1 << 16)):
                 data += chunk
                 link.settimeout(max(0.0, began + self._seconds_left - time.monotonic()))
-        self._seconds_left -= time.monotonic() - began
+        took = time.monotonic() - began
+        self._seconds_left -= took
+        if took >= _SECONDS_PER_ROUND:
+            self._stuck_at, self.problem = time.monotonic(), "it does not answer"
         return [json.loads(line) for line in data.split(b"\n")[:-1]]
 
     def _connected(self) -> socket.socket:

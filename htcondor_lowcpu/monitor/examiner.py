@@ -1,4 +1,4 @@
-"""Diagnosing the runs that stall in one round."""
+"""Diagnosing the runs that stall."""
 
 from __future__ import annotations
 
@@ -15,9 +15,13 @@ from .run import Run
 
 
 class Examiner:
-    def __init__(self, proc: Procfs, startd: int, settings: Settings, log: Log, now: float) -> None:
-        self._proc, self._settings, self._log, self._now = proc, settings, log, now
-        self._inspector = Client(proc, startd) if settings.inspect else None
+    def __init__(self, proc: Procfs, startd: int, log: Log) -> None:
+        self._proc, self._log, self._client = proc, log, Client(proc, startd)
+        self._settings, self._now = Settings(), 0.0
+
+    def begin_round(self, settings: Settings, now: float) -> None:
+        self._settings, self._now = settings, now
+        self._client.begin_round()
 
     def examine(self, run: Run) -> Diagnosis | None:
         """No fault of a diagnosis may cost the verdict, which stands without one."""
@@ -28,7 +32,7 @@ class Examiner:
             return None
 
     def _examine(self, run: Run) -> Diagnosis | None:
-        probe, inspector = run.probe, self._inspector
+        probe, inspector = run.probe, self._client if self._settings.inspect else None
         cgroup = probe.meter.cgroup.directory if isinstance(probe.meter, CgroupMeter) else ""
         if probe.tap and not probe.tap.network.problem:
             probe.tap.network.look(self._now, self._settings.sample_interval)

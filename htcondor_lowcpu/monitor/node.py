@@ -24,7 +24,7 @@ from .log import Log
 from .outage import OutageWatch
 from .publisher import PAUSE_SECONDS
 from .reason import reason
-from .run import FIRST_SAMPLE, Examine, Run
+from .run import FIRST_SAMPLE, Run
 from .saved import SavedWindows
 from .snapshot import Slot
 from .startd import SLOTS_PER_QUERY, Startd
@@ -46,7 +46,8 @@ class Node:
         network: Network | None = None,
     ) -> None:
         self._proc, self._startd, self.settings, self._log = proc, startd, settings, log
-        self._startd_pid, self._on_end, self._network = startd_pid, on_end, network
+        self._on_end, self._network = on_end, network
+        self._examiner = Examiner(proc, startd_pid, log)
         self._cgroups = Cgroups(proc)
         self._starters = Starters(proc, startd_pid)
         self._orphans = Orphans(proc, self._cgroups, startd_pid)
@@ -74,8 +75,8 @@ class Node:
                 self._each(now, functools.partial(self.saved.restore, self.saved.load()))
         self._ask(self._each(now, lambda run: run.wants_answer(now)), now)
         outage = self._is_outage(now)
-        examiner = Examiner(self._proc, self._startd_pid, self.settings, self._log, now)
-        self._each(now, lambda run: self._settle(run, now, outage, examiner.examine))
+        self._examiner.begin_round(self.settings, now)
+        self._each(now, lambda run: self._settle(run, now, outage))
         if self._network:
             self._network.rest(now)
         if self.saved:
@@ -176,9 +177,9 @@ class Node:
             self._log.say(f"{len(blocked)} of {measured} jobs are quiet: {change}")
         return outage
 
-    def _settle(self, run: Run, now: float, outage: bool, examine: Examine) -> None:
+    def _settle(self, run: Run, now: float, outage: bool) -> None:
         before = run.verdict.state
-        if not run.settle(now, outage, examine):
+        if not run.settle(now, outage, self._examiner.examine):
             return
         routine = {before, run.state} <= {STAGING, UNKNOWN, WORKING, LOW}
         if not routine or (run.state == UNKNOWN and run.why != FIRST_SAMPLE):

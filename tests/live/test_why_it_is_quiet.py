@@ -158,7 +158,7 @@ def test_suspension_by_policy_pauses_the_window(watch):
 
 def test_a_job_that_stopped_itself_is_not_suspended(watch):
     watch.assert_held_in_time("stopped_itself")
-    assert "payload stopped" in watch.ads["stopped_itself"]["HoldReason"]
+    assert "payload was stopped by a signal" in watch.ads["stopped_itself"]["HoldReason"]
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import socket
 
 import pytest
 
-from htcondor_lowcpu.diagnose import doctor, inspector, scene
+from htcondor_lowcpu.diagnose import client, doctor, inspector, scene
 from htcondor_lowcpu.diagnose.scene import Link, Scene
 from htcondor_lowcpu.measure import evidence
 from htcondor_lowcpu.measure.network import Network
-from htcondor_lowcpu.measure.procfs import Process
+from htcondor_lowcpu.measure.procfs import Process, Procfs
 from htcondor_lowcpu.measure.sockets import CONNECTING
 from htcondor_lowcpu.monitor import slot_ad
 from htcondor_lowcpu.monitor.reason import reason
@@ -138,6 +138,24 @@ def test_the_inspector_takes_only_the_jobs_own_processes(node):
     for each in (job, boxed, other):
         starter = node.run_of(each).probe.starter
         assert inspector._of_job(node.monitor._proc, everybody, starter) == [each.pid]
+
+
+def test_a_stuck_inspector_is_left_alone_in_the_next_round(monkeypatch):
+    monkeypatch.setattr(client, "_SECONDS_PER_ROUND", 0.2)
+    proc = Procfs()
+    asking = client.Client(proc, os.getpid())
+    monkeypatch.setattr(inspector, "address", lambda _: f"\0lowcpu-test-{os.getpid()}")
+    with socket.socket(socket.AF_UNIX) as door:
+        door.bind(inspector.address(None))
+        door.listen()
+        for _ in range(2):
+            asking.begin_round()
+            assert asking.ask(1, [2]) == []
+        door.setblocking(False)
+        door.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            door.accept()
+    assert asking.problem == "it does not answer"
 
 
 def process(pid, name, parent=1, state=b"S", threads=1):
