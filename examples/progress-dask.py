@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Dask: one line for each task that ends. The tasks here measure the files that are named."""
 
 import sys

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Parsl: one line for each task that ends. The tasks here measure the files that are named."""
 
 import sys

@@ -76,8 +76,10 @@ def test_children_that_leave_no_count_make_a_job_unknown_without_a_cgroup(watch)
     watch.assert_spared_as("careless", "Working" if watch.pool.cgroups else "Unknown")
 
 
-def test_short_lived_orphans_are_not_lost(watch):
-    watch.assert_spared_as("chain", "Working" if watch.pool.cgroups else "Unknown", early=2)
+def test_short_lived_orphans_are_not_lost(watch, kind):
+    """In a pid namespace the job reaps its own orphans, and so their work is counted."""
+    counted = watch.pool.cgroups or "USE_PID_NAMESPACES" in SITES[kind]
+    watch.assert_spared_as("chain", "Working" if counted else "Unknown", early=2)
 
 
 def test_work_in_other_cgroups_is_seen(watch):
