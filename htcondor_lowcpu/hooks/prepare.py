@@ -69,7 +69,9 @@ def _ask_for_chained(seconds: float) -> str:
     try:
         from ..config import Config
 
-        return Config("STARTER", patience=seconds).get("LOWCPU_CHAIN_PREPARE_JOB") or ""
+        # Not as the starter, for which the site's own hook knob has been made to name us.
+        config, knob = Config("TOOL", patience=seconds), "LOWCPU_CHAIN_PREPARE_JOB"
+        return config.get(f"STARTER.{knob}") or config.get(knob) or ""
     except Exception:
         return ""
 
