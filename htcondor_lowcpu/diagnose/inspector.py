@@ -38,6 +38,9 @@ def peer_user(link: socket.socket) -> int:
 
 def main() -> int:
     """The one argument, which may be empty, is the knob CONDOR_IDS."""
+    if "--help" in sys.argv:
+        print(__doc__)
+        return 0
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reconfig.
     signal.signal(signal.SIGQUIT, lambda *_: sys.exit())  # A fast shutdown.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
