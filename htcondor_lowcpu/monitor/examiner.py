@@ -36,7 +36,10 @@ class Examiner:
         cgroup = probe.meter.cgroup.directory if isinstance(probe.meter, CgroupMeter) else ""
         if probe.tap and not probe.tap.network.problem:
             probe.tap.network.look(self._now, self._settings.sample_interval)
-        seen = scene.observe(self._proc, probe.processes(), probe.tap, cgroup)
+        # A process that cannot be killed keeps its slot's cgroup, and its counts, for the next job.
+        listed = probe.processes()
+        own = [process for process in listed if process.started >= probe.starter.started]
+        seen = scene.observe(self._proc, own, probe.tap, cgroup if own == listed else "")
         if not seen.processes:
             return None
         ask = functools.partial(inspector.ask, probe.starter.pid) if inspector else None

@@ -123,6 +123,16 @@ def test_a_diagnosis_outlasts_what_the_hold_does_to_the_job(node):
     assert (run.verdict.cause, run.tally.diagnosis.cause) == ("file", "file")
 
 
+def test_what_an_earlier_job_left_in_the_cgroup_is_not_blamed_on_this_one(node):
+    node.add_process(77, 1, ["cat"])
+    node.put_stat(77, "cat", 1, state="D")
+    node.step()
+    job = node.add_job()
+    put(f"{job.directory}/cgroup.procs", f"77\n{job.pid}\n")
+    put(f"{job.directory}/memory.events", "oom_kill 1\n")
+    assert stalled(node, job).why == PLAIN
+
+
 def test_a_fault_in_the_diagnosis_does_not_cost_the_hold(node, monkeypatch):
     monkeypatch.setattr(doctor, "diagnose", lambda *_: {}["fault"])
     assert stalled(node, node.add_job()).verdict.holds
