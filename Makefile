@@ -39,7 +39,7 @@ demo:
 
 test: $(VENV)/ready
 	@$(MAKE) --silent pool || test -z "$$CI"
-	@echo "With the live tests this takes about 20 minutes; make test-quick takes one."
+	@echo "With the live tests this takes about 30 minutes; make test-quick takes one."
 	$(VENV)/bin/pytest -n 4 --dist loadgroup
 
 test-quick: $(VENV)/ready
