@@ -19,6 +19,8 @@ def mean(times: Sequence[float], totals: Sequence[float], start: float, end: flo
 
     Before the first point the total is taken as standing still.
     """
+    if totals[0] == totals[-1]:
+        return 0.0
     return max(0.0, 100 * (_at(times, totals, end) - _at(times, totals, start)) / (end - start))
 
 

@@ -16,15 +16,16 @@ _STDOUT = 1
 class Events:
     def __init__(self) -> None:
         self.reconfigure = self.stop = False
-        self._poller = select.poll()
+        self._poller = select.epoll()
         self._watched: dict[Starter, int] = {}
         self._signals, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wake)
         for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])  # The startd leaves most of them blocked.
-        self._poller.register(self._signals, select.POLLIN)
-        self._poller.register(_STDOUT, 0)  # Reports only that the reader, the startd, has gone.
+        self._poller.register(self._signals, select.EPOLLIN)
+        with contextlib.suppress(PermissionError):  # It is no pipe.
+            self._poller.register(_STDOUT, 0)  # Reports only that its reader, the startd, has gone.
 
     def _on_signal(self, number: int, _: object) -> None:
         if number == signal.SIGHUP:
@@ -40,11 +41,11 @@ class Events:
             # Without pidfds (before Linux 5.3), the next sample notices the exit.
             with contextlib.suppress(OSError, AttributeError):
                 self._watched[starter] = os.pidfd_open(starter.pid)
-                self._poller.register(self._watched[starter], select.POLLIN)
+                self._poller.register(self._watched[starter], select.EPOLLIN)
 
     def wait(self, seconds: float) -> list[Starter]:
         """The starters that have exited."""
-        ready = {descriptor for descriptor, _ in self._poller.poll(max(0.0, seconds) * 1000)}
+        ready = {descriptor for descriptor, _ in self._poller.poll(max(0.0, seconds))}
         if not ready:
             return []
         if self._signals in ready:
