@@ -101,14 +101,6 @@ def sandboxes_mounted(proc: Procfs, pid: int) -> set[int]:
     return {int(starter) for starter in re.findall(rb"/dir_(\d+)[/ ]", mounts)}
 
 
-def subtree(directory: str) -> list[str]:
-    """A cgroup and those within it. Its count of links saves listing its many files."""
-    with contextlib.suppress(OSError):
-        if os.stat(directory).st_nlink == 2:
-            return [directory]
-    return [found for found, _, _ in os.walk(directory)]
-
-
 class CgroupMeter:
     """Keeps the cgroup's files open: that is cheap, and reads fail if it is ever made anew."""
 
@@ -118,6 +110,7 @@ class CgroupMeter:
         self.source = "cgroup2" if self._v2 else "cgroup1"
         self._pressure = self._freezer = self._counter = -1
         self.blind = False
+        self.subtree: dict[str, int] = {}  # Its directories and their inodes, as last listed.
         self._counter = os.open(
             f"{cgroup.directory}/{'cpu.stat' if self._v2 else 'cpuacct.usage'}", os.O_RDONLY
         )
@@ -170,11 +163,25 @@ class CgroupMeter:
         return int(some.rpartition(b"=")[2]) / 1e6
 
     def _pids(self) -> Iterator[int]:
-        for directory in subtree(self.cgroup.directory):
+        if not self._has_same_subtree():
+            self.subtree = {}
+            for directory, _, _ in os.walk(self.cgroup.directory):
+                with contextlib.suppress(*GONE):
+                    self.subtree[directory] = os.stat(directory).st_ino
+        for directory in self.subtree:
             try:
                 yield from map(int, procfs.read(f"{directory}/cgroup.procs").split())
             except OSError:  # Removed meanwhile, or a threaded cgroup: its parent lists those.
                 continue
+
+    def _has_same_subtree(self) -> bool:
+        """A directory has two links, and one for each within it. That saves listing its files."""
+        try:
+            found = [os.stat(directory) for directory in self.subtree]
+        except OSError:
+            return False
+        same = [status.st_ino for status in found] == [*self.subtree.values()]
+        return same and sum(status.st_nlink - 2 for status in found) == len(found) - 1
 
 
 def _open_if_readable(path: str) -> int:

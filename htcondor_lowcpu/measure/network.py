@@ -1,15 +1,16 @@
-"""The node's TCP traffic in one round, and whose it is."""
+"""The node's TCP traffic from one look at its sockets to the next, and whose it is."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from .sockets import LISTENING, Socket, Sockets
 
 _SECONDS_PER_CONNECTION = 50e-6  # The least CPU time that making one takes.
 _LOST_BYTES = 16 << 20  # What is assumed of closings whose reports were lost.
-_MOST_CLOSINGS = 50_000  # In a round.
+_MOST_CLOSINGS = 50_000  # Between two looks.
+_SECONDS_PER_SOCKET = 0.005  # A long list is read less often, so that it costs no more.
 
 
 class Owner(NamedTuple):
@@ -28,6 +29,44 @@ class _Move(NamedTuple):
     partner: Socket | None  # The other end or its listener, if that is on this node.
 
 
+class Moves:
+    """What one look has found to have moved since the one before."""
+
+    def __init__(self, now: float, is_htcondors: Callable[[Socket], bool]) -> None:
+        self.time, self._is_htcondors = now, is_htcondors
+        self.owned: list[_Move] = []
+        self.strays: list[tuple[int, Socket | None]] = []  # Bytes, and the local listener.
+        self._by: dict[str, dict[int, list[_Move]]] = {}
+
+    def of(self, owner: Owner) -> int:
+        """Bytes on the owner's sockets, except those with both ends its own."""
+        if owner.field not in self._by:
+            index = self._by[owner.field] = {}
+            for move in self.owned:
+                if owner.field != "uid" or not self._is_htcondors(move.socket):
+                    index.setdefault(getattr(move.socket, owner.field), []).append(move)
+        return sum(
+            amount
+            for value in owner.values
+            for amount, socket, partner in self._by[owner.field].get(value, ())
+            if not (partner and owner.has(partner))
+            or (owner.field == "uid" and partner.cgroup != socket.cgroup)
+        )
+
+    def maybe_of(self, owner: Owner, cpu: float) -> int:
+        """The kernel does not say whose a connection was that opened and closed between looks.
+
+        So a job gets the largest of them, as many as it can have made in `cpu` seconds.
+        """
+        total, most = 0, int(cpu / _SECONDS_PER_CONNECTION)
+        for amount, listener in self.strays:
+            if most <= 0:
+                break
+            if not owner.has(listener):
+                total, most = total + amount, most - 1
+        return total
+
+
 class Network:
     """It costs nothing until someone calls `look`, and again once they `rest` it."""
 
@@ -37,12 +76,11 @@ class Network:
         self.own_user: int | None = None  # HTCondor's, if jobs run as others.
         self._daemon_ports: set[bytes] = set()  # On which that user listens, as a schedd does.
         self.open: dict[int, Socket] = {}
-        self._gone: dict[int, Socket] = {}  # Their reports can come a round late.
+        self._gone: dict[int, Socket] = {}  # Their reports can come a look late.
         self._closed: list[Socket | None] = []
-        self._looked: float | None = None
-        self._moves: list[_Move] = []
-        self._by: dict[str, dict[int, list[_Move]]] = {}
-        self._strays: list[tuple[int, Socket | None]] = []  # Bytes, and the local listener.
+        self._asked: float | None = None
+        # A job that was sampled before another asked for a look hears of it in the next round.
+        self.last_two: list[Moves] = []
         self.knows_cgroups = False
         self.problem = ""  # Why this kernel offers no figures.
         try:
@@ -54,7 +92,7 @@ class Network:
 
     @property
     def is_watching(self) -> bool:
-        return self._looked is not None
+        return self._asked is not None
 
     def collect(self) -> None:
         """While it is watching, call this between rounds too: the kernel keeps few reports."""
@@ -65,15 +103,21 @@ class Network:
             self._closed = [None]
 
     def rest(self, now: float) -> None:
-        """Stop listening, unless somebody has looked in this round."""
-        if self._looked != now:
+        """Stop listening, unless somebody has asked in this round."""
+        if self._asked != now:
             self._sockets.close()
-            self._looked, self.open, self._gone, self._closed = None, {}, {}, []
+            self._asked, self.open, self._gone, self._closed, self.last_two = None, {}, {}, [], []
 
-    def look(self, now: float, seconds: float) -> None:
-        """Work out what has moved since the last round, which was `seconds` ago."""
-        if now == self._looked:
-            return
+    def look(self, now: float, seconds: float, patience: float = 0.0) -> None:
+        """Work out what has moved since the last look, or else in the last `seconds`.
+
+        On a node with many sockets, a look that is under `patience` seconds old may do.
+        """
+        self._asked = now
+        if self.last_two:
+            seconds = now - self.last_two[-1].time
+            if not seconds or seconds < min(patience, len(self.open) * _SECONDS_PER_SOCKET):
+                return
         self.collect()
         before, current = self.open, {socket.cookie: socket for socket in self._sockets.dump()}
         known = {**self._gone, **before}
@@ -81,13 +125,13 @@ class Network:
         ends = {(s.port, s.peer_port): s for s in (*ended, *current.values())}
         listeners = {s.port: s for s in ends.values() if s.state == LISTENING}
         self._daemon_ports = {port for port, s in listeners.items() if s.uid == self.own_user}
-        self._moves, self._by, self._strays = [], {}, []
+        moves = Moves(now, self.is_htcondors)
 
         def add(socket: Socket, owned: Socket, earlier: int) -> None:
             if socket.sent + socket.received > earlier:
                 other = ends.get((socket.peer_port, socket.port)) or listeners.get(socket.peer_port)
                 partner = other if other and socket.is_local else None
-                self._moves.append(_Move(socket.sent + socket.received - earlier, owned, partner))
+                moves.owned.append(_Move(socket.sent + socket.received - earlier, owned, partner))
 
         for cookie, socket in current.items():
             if old := known.get(cookie):
@@ -97,7 +141,7 @@ class Network:
                 add(socket, socket, 0)
         for closed in self._closed:
             if closed is None:
-                self._strays.append((_LOST_BYTES, None))
+                moves.strays.append((_LOST_BYTES, None))
             elif old := known.get(closed.cookie):
                 add(closed, old, old.sent + old.received)
             elif closed.port in listeners:
@@ -106,39 +150,11 @@ class Network:
             elif not self.is_htcondors(closed):
                 listener = listeners.get(closed.peer_port)
                 local = listener if listener and closed.is_local else None
-                self._strays.append((closed.sent + closed.received, local))
+                moves.strays.append((closed.sent + closed.received, local))
         self.knows_cgroups = self.knows_cgroups or any(s.cgroup for s in current.values())
-        self._strays.sort(key=lambda stray: -stray[0])
+        moves.strays.sort(key=lambda stray: -stray[0])
         self._gone = {s.cookie: s for s in ended if s.cookie in before}
-        self._looked, self.open, self._closed = now, current, []
-
-    def moved(self, owner: Owner) -> int:
-        """Bytes on the owner's sockets, except those with both ends its own."""
-        if owner.field not in self._by:
-            index = self._by[owner.field] = {}
-            for move in self._moves:
-                if owner.field != "uid" or not self.is_htcondors(move.socket):
-                    index.setdefault(getattr(move.socket, owner.field), []).append(move)
-        return sum(
-            amount
-            for value in owner.values
-            for amount, socket, partner in self._by[owner.field].get(value, ())
-            if not (partner and owner.has(partner))
-            or (owner.field == "uid" and partner.cgroup != socket.cgroup)
-        )
-
-    def maybe_moved(self, owner: Owner, cpu: float) -> int:
-        """The kernel does not say whose a connection was that opened and closed between rounds.
-
-        So a job gets the largest of them, as many as it can have made in `cpu` seconds.
-        """
-        total, most = 0, int(cpu / _SECONDS_PER_CONNECTION)
-        for amount, listener in self._strays:
-            if most <= 0:
-                break
-            if not owner.has(listener):
-                total, most = total + amount, most - 1
-        return total
+        self.open, self._closed, self.last_two = current, [], [*self.last_two[-1:], moves]
 
     def is_htcondors(self, socket: Socket) -> bool:
         ports = socket.port, socket.peer_port

@@ -136,20 +136,20 @@ class Probe:
         """What processes that may be the job's have used since the last call, or in their lives."""
         return 0.0 if self.maybe_mine.is_empty else self.maybe_mine.read()[0]
 
-    def traffic(self, now: float, seconds: float, cpu: float) -> Traffic | None:
+    def traffic(self, now: float, seconds: float, cpu: float, patience: float) -> Traffic | None:
         if self.tap is None:
             return None
         if self.tap.owner is None:
             self._locate(self.tap, self.processes())
         if isinstance(self.meter, TreeMeter):
             cpu = max(cpu, self.meter.exact_cpu())
-        return self.tap.read(now, seconds, cpu)
+        return self.tap.read(now, seconds, cpu, patience)
 
     def _locate(self, tap: Tap, processes: list[Process]) -> None:
         """Only cgroup2 marks sockets, and only those of the processes inside it."""
-        cgroup = self.meter.cgroup if isinstance(self.meter, CgroupMeter) else None
-        whole = cgroup and cgroup.hierarchy == V2 and self.maybe_mine.is_empty
-        tap.locate(processes, cgroup.directory if cgroup and whole else "")
+        meter = self.meter if isinstance(self.meter, CgroupMeter) else None
+        whole = meter and meter.cgroup.hierarchy == V2 and self.maybe_mine.is_empty
+        tap.locate(processes, {*meter.subtree.values()} if meter and whole else ())
 
     def mark(self) -> tuple[str, float]:
         """Text that two monitors agree on only for the same run and counter, and the count.

@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from .cgroups import subtree
 from .network import Network, Owner
 from .procfs import GONE, Process, Procfs
 
@@ -36,10 +35,11 @@ class Tap:
         self.namespaces: dict[int, int] = {}  # A process in each, other than the node's own.
         self._interfaces: dict[int, int] = {}  # The bytes that have left or entered each.
         self._blocked: dict[int, int] = {}  # For each blocked thread, how often it has slept.
-        self._served, self._read_at = 0, -1.0
+        self._served = 0
+        self._heard, self._cpu = -1.0, 0.0  # The last look that it has counted, and its CPU since.
 
-    def locate(self, processes: Sequence[Process], cgroup_directory: str) -> None:
-        """Find out how the job's sockets can be told from others'."""
+    def locate(self, processes: Sequence[Process], cgroups: Collection[int] = ()) -> None:
+        """Find out how to tell the job's sockets from others'. `cgroups` are their inodes."""
         root, self.namespaces = self._proc.root, {}
         ours = os.stat(f"{root}/self/net/dev").st_ino  # Each namespace has its own inode.
         for process in processes:
@@ -48,13 +48,7 @@ class Tap:
                 namespace = os.stat(f"{root}/{process.pid}/net/dev").st_ino
                 if namespace != ours:
                     self.namespaces.setdefault(namespace, process.pid)
-        self.owner = Owner("uid", self._uids)
-        if cgroup_directory:
-            inodes = set()
-            for directory in subtree(cgroup_directory):
-                with contextlib.suppress(*GONE):
-                    inodes.add(os.stat(directory).st_ino)
-            self.owner = Owner("cgroup", inodes)
+        self.owner = Owner("cgroup", cgroups) if cgroups else Owner("uid", self._uids)
 
     def note_blocked(self, threads: Sequence[Process]) -> None:
         """A job that is blocked at two looks, and has woken between them, is being served."""
@@ -68,16 +62,18 @@ class Tap:
         if self._blocked:
             self._served += sum(self._blocked.get(t, n + 1) - n for t, n in before.items())
 
-    def read(self, now: float, seconds: float, cpu: float) -> Traffic:
-        again, self._read_at = now == self._read_at, now
+    def read(self, now: float, seconds: float, cpu: float, patience: float = 0.0) -> Traffic:
+        """With `patience`, traffic may be told up to that many seconds late."""
         served, self._served = self._served, 0
         if self.network.problem or self.owner is None:
             return Traffic(served=served, counted=False)
-        if again:
-            return Traffic(served=served)
-        self.network.look(now, seconds)
-        owner = self.sockets_owner()
-        moved, maybe = self.network.moved(owner), self.network.maybe_moved(owner, cpu)
+        self.network.look(now, seconds, patience)
+        owner, moved, maybe = self.sockets_owner(), 0, 0
+        self._cpu += cpu
+        if news := [moves for moves in self.network.last_two if moves.time > self._heard]:
+            moved = sum(moves.of(owner) for moves in news)
+            maybe = sum(moves.maybe_of(owner, self._cpu) for moves in news)
+            self._heard, self._cpu = news[-1].time, 0.0 if news[-1].time == now else cpu
         if owner.field == "uid":  # The user may have other jobs here.
             moved, maybe = 0, moved + maybe
         return Traffic(moved + self._through_interfaces(), maybe, served)

@@ -59,7 +59,7 @@ def _of_running_job(
         sight=sight,
         has_login=looks and probe.has_login,
         processes=processes,
-        traffic=_traffic(probe, ledger, now, reading.cpu, quiet),
+        traffic=_traffic(probe, ledger, now, reading.cpu, quiet, thorough),
     )
 
 
@@ -67,9 +67,12 @@ def _spacing(ledger: Ledger) -> float:
     return min(ledger.rule.timeout, ledger.rule.output_timeout or math.inf) / _LOOKS_PER_WINDOW
 
 
-def _traffic(probe: Probe, ledger: Ledger, now: float, cpu: float, quiet: bool) -> Traffic | None:
+def _traffic(
+    probe: Probe, ledger: Ledger, now: float, cpu: float, quiet: bool, thorough: bool
+) -> Traffic | None:
     if probe.tap is None:
         return None
     if not ledger.watches_traffic(quiet):
         return UNWATCHED
-    return probe.traffic(now, now - ledger.last.now, cpu)
+    patience = 0.0 if thorough else min(_spacing(ledger), ledger.settings.recent_window / 2)
+    return probe.traffic(now, now - ledger.last.now, cpu, patience)

@@ -105,6 +105,6 @@ def _locate(tap: Tap, processes: list[Process], proc: Procfs) -> None:
     # One that has closed since the last sample has its last bytes to be counted.
     earlier = tap.owner.values if tap.owner else ()
     inodes.update(s.inode for s in tap.network.open.values() if s.inode in earlier)
-    tap.locate(processes, "")
+    tap.locate(processes)
     tap.owner = Owner("inode", inodes)
     tap.note_blocked([thread for process in processes for thread in proc.tasks(process)])

@@ -9,9 +9,10 @@ import pytest
 from htcondor_lowcpu import quantities
 from htcondor_lowcpu.core.flow import Flow
 from htcondor_lowcpu.history.ladder import Ladder
-from htcondor_lowcpu.measure.network import Network
+from htcondor_lowcpu.measure.network import Network, Owner
+from htcondor_lowcpu.measure.procfs import Procfs
 from htcondor_lowcpu.measure.sockets import LISTENING, Socket, Sockets
-from htcondor_lowcpu.measure.tap import Traffic
+from htcondor_lowcpu.measure.tap import Tap, Traffic
 from htcondor_lowcpu.monitor import slot_ad
 
 from .fake_node import FakeNode, put
@@ -113,6 +114,66 @@ def test_one_dump_serves_all_jobs_and_anothers_traffic_spares_nobody(node, socke
     before = sockets.dumps
     assert causes(node, hung, FULL, lambda n: sockets.put(1, loader, 10**7 * n))[-1] == "idle"
     assert sockets.dumps - before == FULL
+
+
+@pytest.fixture
+def crowded(sockets):
+    """So many that they are listed at every third sample, for a job whose window is long."""
+    for cookie in range(1000, 6000):
+        sockets.put(cookie, ports=(cookie, 1))
+
+
+def test_a_long_list_of_sockets_is_read_less_often_and_nothing_is_lost(node, sockets, crowded):
+    job = node.add_job(timeout=1800)
+    before = sockets.dumps
+    assert set(causes(node, job, 31, lambda n: sockets.put(1, job, 10**7 * n))[3:]) == {"io"}
+    assert sockets.dumps - before == 11
+    assert node.run_of(job).flow.rate(recent=False) == pytest.approx(10**6, rel=0.05)
+
+
+@pytest.mark.parametrize("early", [0, 1, 2])
+def test_a_verdict_rests_on_a_new_list_of_sockets(node, sockets, crowded, early):
+    other = node.add_job(timeout=1800)
+    node.states(other, early)
+    twin, job = node.add_job(timeout=900), node.add_job(timeout=900)
+    assert "Stalled" not in node.states(twin, 90)
+    sockets.put(1, job, 10**9)
+    assert node.states(twin, 1) == ["Stalled"]
+    assert node.run_of(job).verdict.cause == "io"
+
+
+def test_a_job_hears_of_the_looks_that_jobs_after_and_before_it_ask_for(sockets, crowded):
+    tap = Tap(Network(sockets), Procfs())
+    tap.owner = Owner("inode", {1})
+    tap.read(0, 10, 0)
+    sockets.put(1, moved=500)
+    assert tap.read(10, 10, 0, patience=60).moved == 0
+    tap.network.look(10, 10)
+    sockets.put(1, moved=700)
+    tap.network.look(20, 10)
+    assert [tap.read(now, 10, 0, patience=60).moved for now in (20, 30)] == [700, 0]
+
+
+def test_a_connection_between_two_rare_looks_may_be_of_a_job_that_ran_then(node, sockets, crowded):
+    job = node.add_job(timeout=1800)
+    node.states(job, 1)
+    sockets.put(1, moved=10**8)
+    sockets.end(1)
+    node.states(job, 1, cpu=0.001)
+    assert causes(node, job, 2, lambda _: None, cpu=0)[-1] == "shared-io"
+
+
+def test_the_sockets_of_a_cgroup_that_the_job_makes_later_are_its_own(node, sockets):
+    job = node.add_job()
+    for inner in ("a", "a/b", "c"):
+        node.states(job, 2, cpu=0.001)
+        os.mkdir(f"{job.directory}/{inner}")
+    node.states(job, 2, cpu=0.001)
+    os.rename(f"{job.directory}/c", f"{node.root}/gone")
+    os.mkdir(f"{job.directory}/c")
+    cgroup = os.stat(f"{job.directory}/c").st_ino
+    found = causes(node, job, 2 * FULL, lambda n: sockets.put(1, job, 10**7 * n, cgroup=cgroup))
+    assert set(found[1:]) == {"io"}
 
 
 def test_old_bytes_on_a_socket_that_is_first_seen_are_not_traffic(node, sockets):
