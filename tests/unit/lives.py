@@ -144,6 +144,7 @@ class Life:
         if self.idle >= due and sample.running and not self.suspended:
             self.seen["hangs"] += 1
             assert ledger.verdict.holds, f"seed {self.seed}: a hang was not found on time"
+            self.idle = due  # A window forgets what is older, so a suspension sets it back again.
 
 
 def replay(seed, intervals=(2, 10, 60, 3600)):
