@@ -25,6 +25,7 @@ SOURCES = {
     "monitor/output.py": "silence",
     "monitor/sampler.py": CORE,
     "monitor/saved.py": "saved",
+    "monitor/steady.py": "steady",
 }
 PYTEST = [
     sys.executable,

@@ -38,6 +38,8 @@ class Ledger:
         self.flow, self.gpu, self.silence = Flow(), GpuWatch(), Silence()
         self.flow.configure(self.rule.timeout, self.rule.io_limit, settings.recent_window)
         self.last = Sample(now)
+        # When its counter was last looked at, and what it had gained since the last sample.
+        self.measured, self.unbooked_cpu = now, 0.0
         self.slot: Slot | None = None
         self.verdict = Verdict(UNKNOWN, "new", FIRST_SAMPLE, now, self.rule)
         self.first_seen = now
@@ -59,6 +61,7 @@ class Ledger:
     def add(self, sample: Sample) -> Entry | None:
         before, self.last, was_counting = self.last, sample, self.counting
         now, seconds, stopped = sample.now, sample.now - before.now, sample.sight.stopped
+        gap, self.measured, self.unbooked_cpu = now - self.measured, now, 0.0
         self.source = sample.source or self.source
         if sample.distrust:
             self.start_afresh()
@@ -75,7 +78,7 @@ class Ledger:
             self.flow.add(0.0, sample.traffic)
             return None
         # For how much of the interval is it known to have been running?
-        if not self.counting or seconds > _MAX_GAP_SAMPLES * self.settings.sample_interval:
+        if not self.counting or gap > _MAX_GAP_SAMPLES * self.settings.sample_interval:
             return self._record(sample, seconds, 0.0)
         if sample.age is not None:
             return self._record(sample, seconds, min(sample.age, seconds))

@@ -79,8 +79,7 @@ class Network:
         self._gone: dict[int, Socket] = {}  # Their reports can come a look late.
         self._closed: list[Socket | None] = []
         self._asked: float | None = None
-        # A job that was sampled before another asked for a look hears of it in the next round.
-        self.last_two: list[Moves] = []
+        self.looks: list[Moves] = []  # The last one, and any that a job may not have heard of.
         self.knows_cgroups = False
         self.problem = ""  # Why this kernel offers no figures.
         try:
@@ -102,11 +101,12 @@ class Network:
         if len(self._closed) > _MOST_CLOSINGS:
             self._closed = [None]
 
-    def rest(self, now: float) -> None:
-        """Stop listening, unless somebody has asked in this round."""
-        if self._asked != now:
+    def rest(self, since: float) -> None:
+        """Every job that is watched has been sampled `since` then. Stop listening if none asked."""
+        self.looks = [moves for moves in self.looks if moves.time >= since] or self.looks[-1:]
+        if self._asked is None or self._asked < since:
             self._sockets.close()
-            self._asked, self.open, self._gone, self._closed, self.last_two = None, {}, {}, [], []
+            self._asked, self.open, self._gone, self._closed, self.looks = None, {}, {}, [], []
 
     def look(self, now: float, seconds: float, patience: float = 0.0) -> None:
         """Work out what has moved since the last look, or else in the last `seconds`.
@@ -114,8 +114,8 @@ class Network:
         On a node with many sockets, a look that is under `patience` seconds old may do.
         """
         self._asked = now
-        if self.last_two:
-            seconds = now - self.last_two[-1].time
+        if self.looks:
+            seconds = now - self.looks[-1].time
             if not seconds or seconds < min(patience, len(self.open) * _SECONDS_PER_SOCKET):
                 return
         self.collect()
@@ -154,7 +154,7 @@ class Network:
         self.knows_cgroups = self.knows_cgroups or any(s.cgroup for s in current.values())
         moves.strays.sort(key=lambda stray: -stray[0])
         self._gone = {s.cookie: s for s in ended if s.cookie in before}
-        self.open, self._closed, self.last_two = current, [], [*self.last_two[-1:], moves]
+        self.open, self._closed, self.looks = current, [], [*self.looks, moves]
 
     def is_htcondors(self, socket: Socket) -> bool:
         ports = socket.port, socket.peer_port

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from . import procfs
 from .cgroups import V2, CgroupMeter, Cgroups
 from .outsiders import Found, Outsiders
-from .procfs import Process, Procfs
+from .procfs import UNREADABLE, Process, Procfs
 from .runqueue import shortfall
 from .starters import CONTAINER_CLIENT, DOUBTFUL, JOB, LOGIN, Starter, role_of
 from .survey import Meter, Sight, Survey
@@ -90,6 +90,16 @@ class Probe:
         self._read_at, self.maybe_orphans_cpu = now, 0.0
         blind = self.meter is not None and self.meter.blind
         return Reading(True, cpu + last_work, waited, doubtful, blind, age)
+
+    def peek(self) -> float | None:
+        """The CPU seconds since the last reading. None if only a new reading can tell."""
+        doubts = self.rounds_since_orphan < math.inf or not self.maybe_mine.is_empty
+        try:
+            if self.meter and not doubts and procfs.reread(self._children) == self._settled:
+                return self.meter.peek()
+        except UNREADABLE:
+            pass
+        return None
 
     def _first_reading(self, now: float) -> tuple[float, float]:
         """A new meter reports the job's whole life, of which an earlier one may have seen part."""

@@ -12,6 +12,7 @@ from .network import Network, Owner
 from .procfs import GONE, Process, Procfs
 
 _HEADER_BYTES = 80  # Of each packet. Interfaces count them, and sockets do not.
+_ROUNDING = 1e-3
 
 
 class Traffic(NamedTuple):
@@ -70,7 +71,8 @@ class Tap:
         self.network.look(now, seconds, patience)
         owner, moved, maybe = self.sockets_owner(), 0, 0
         self._cpu += cpu
-        if news := [moves for moves in self.network.last_two if moves.time > self._heard]:
+        since = max(self._heard, now - seconds - _ROUNDING)
+        if news := [moves for moves in self.network.looks if moves.time > since]:
             moved = sum(moves.of(owner) for moves in news)
             maybe = sum(moves.maybe_of(owner, self._cpu) for moves in news)
             self._heard, self._cpu = news[-1].time, 0.0 if news[-1].time == now else cpu

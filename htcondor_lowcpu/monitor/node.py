@@ -19,6 +19,7 @@ from ..measure.starters import Hidden, Starter, Starters
 from ..measure.tap import Tap
 from ..settings import Settings
 from ..verdict import LOW, STAGING, UNKNOWN, WORKING
+from . import steady
 from .examiner import Examiner
 from .log import Log
 from .outage import OutageWatch
@@ -68,26 +69,31 @@ class Node:
 
     def round(self, now: float) -> None:
         self._find_runs(now)
-        self._sample(now)
+        sampled = self._sample(now)
         if self.began is None:
             self.began = now
             if self.saved:
                 self._each(now, functools.partial(self.saved.restore, self.saved.load()))
-        self._ask(self._each(now, lambda run: run.wants_answer(now)), now)
+        self._ask(self._each(now, lambda run: run.wants_answer(now), sampled), now)
         outage = self._is_outage(now)
         self._examiner.begin_round(self.settings, now)
-        self._each(now, lambda run: self._settle(run, now, outage))
-        if self._network:
-            self._network.rest(now)
+        unsettled = [run for run in self.runs.values() if outage or run.sampled == now]
+        self._each(now, lambda run: self._settle(run, now, outage), unsettled)
+        if self._network and self._network.is_watching:
+            watching = (run for run in self.runs.values() if run.watches_traffic(run.quiet))
+            self._network.rest(min((run.sampled for run in watching), default=now))
         if self.saved:
             self.saved.save_if_due(self.runs.values(), now)
 
-    def _sample(self, now: float) -> None:
+    def _sample(self, now: float) -> list[Run]:
+        """Gives the runs that got a full sample."""
         uncontained = [run for run in self.runs.values() if run.source in ("", "processes")]
         orphans = self._orphans.new() if uncontained else []
-        self._each(now, lambda run: run.sample(now))
+        due = self._each(now, lambda run: not run.is_steady(now))
+        self._each(now, lambda run: run.sample(now), due)
         if uncontained:
             self._orphans.assign(orphans, [run.probe for run in self.runs.values()])
+        return due
 
     def next_verdict(self) -> float:
         """The earliest time at which a job that can be held may be found stalled."""
@@ -179,7 +185,10 @@ class Node:
 
     def _settle(self, run: Run, now: float, outage: bool) -> None:
         before = run.verdict.state
-        if not run.settle(now, outage, self._examiner.examine):
+        changed = run.settle(now, outage, self._examiner.examine)
+        if len(self.runs) > _LARGE_NODE:
+            run.expected = steady.expectation(run)
+        if not changed:
             return
         routine = {before, run.state} <= {STAGING, UNKNOWN, WORKING, LOW}
         if not routine or (run.state == UNKNOWN and run.why != FIRST_SAMPLE):

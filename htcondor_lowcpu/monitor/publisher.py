@@ -102,7 +102,7 @@ class Publisher:
             if is_own:
                 ads = self._own_ad(slot, runs, clock_offset, settings)
             else:
-                ads = self._shared_ad(slot, runs, clock_offset, runs[slot].sampled)
+                ads = self._shared_ad(slot, runs, clock_offset, runs[slot].measured)
             for ad in ads:
                 self._write(ad)
             burst -= len(ads)
@@ -118,7 +118,7 @@ class Publisher:
             yield _STATE, -math.inf, slot, True
         oldest = max(_RATE_SECONDS, self._slots / 6)
         for slot, run in runs.items():
-            sent, shown, sampled = self._sent.get(slot), self._rates.shown.get(slot), run.last.now
+            sent, shown, sampled = self._sent.get(slot), self._rates.shown.get(slot), run.measured
             urgency = self._urgency(run, sent, settings)
             if urgency is not None:
                 yield urgency, sent.sampled if sent else run.first_seen, slot, True

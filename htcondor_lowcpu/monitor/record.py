@@ -32,7 +32,7 @@ def record(
         "start": slot.job_start,
         "end": int(end + clock_offset),
         "wall_seconds": round(max(end + clock_offset - slot.job_start, end - run.first_seen)),
-        "cpu_seconds": round(tally.cpu_seconds, 2) if run.source else None,
+        "cpu_seconds": round(tally.cpu_seconds + run.unbooked_cpu, 2) if run.source else None,
         "io_bytes": None if tally.io_bytes is None else round(tally.io_bytes),
         "source": run.source or None,
         "state_seconds": {state: round(time) for state, time in spent.items() if round(time)},

@@ -14,7 +14,7 @@ from ..history.tally import Tally
 from ..measure.probe import Probe
 from ..settings import Settings
 from ..verdict import STALLED
-from . import sampler
+from . import sampler, steady
 
 __all__ = ["FIRST_SAMPLE", "Run"]
 
@@ -35,6 +35,10 @@ class Run(Ledger):
         super().__init__(settings, now)
         self.slot_name, self.probe, self.tally = slot_name, probe, Tally()
         self.obstacle = ""  # Why no job on this node can be measured.
+        self.expected = steady.Steady()
+
+    def is_steady(self, now: float) -> bool:
+        return steady.goes_on(self.expected, self.probe, self, now)
 
     def sample(self, now: float) -> None:
         if self.obstacle:
@@ -44,7 +48,7 @@ class Run(Ledger):
 
     def fail(self, problem: str, now: float | None = None) -> None:
         """Trust nothing that has been measured so far."""
-        self._enter(Sample(now or self.last.now, problem=problem, distrust=True))
+        self._enter(Sample(now or self.measured, problem=problem, distrust=True))
         self.settle(self.last.now)
 
     def learn(self, now: float, slot: Slot) -> None:
@@ -65,5 +69,5 @@ class Run(Ledger):
         self.tally.ladder.start_afresh()
 
     def _enter(self, sample: Sample) -> None:
-        seconds = sample.now - self.last.now
+        seconds, self.expected = sample.now - self.last.now, steady.Steady()
         self.tally.add(self.verdict.state, seconds, sample, self.add(sample))

@@ -46,7 +46,7 @@ def _of_running_job(
         return Sample(now, cpu=reading.cpu, source=source, quiet=True)
     # With an output timeout it can be held however busy it is, unless it is excused.
     looks = quiet or ledger.rule.output_timeout > 0
-    sight = probe.look(now, seconds, _spacing(ledger), thorough) if looks else _NO_SIGHT
+    sight = probe.look(now, seconds, spacing(ledger), thorough) if looks else _NO_SIGHT
     processes = tuple(probe.processes()) if thorough else None
     if thorough:
         reading = reading._replace(doubtful_cpu=reading.doubtful_cpu + probe.outside_cpu())
@@ -63,7 +63,8 @@ def _of_running_job(
     )
 
 
-def _spacing(ledger: Ledger) -> float:
+def spacing(ledger: Ledger) -> float:
+    """The longest time that may pass between two close looks at a job."""
     return min(ledger.rule.timeout, ledger.rule.output_timeout or math.inf) / _LOOKS_PER_WINDOW
 
 
@@ -74,5 +75,5 @@ def _traffic(
         return None
     if not ledger.watches_traffic(quiet):
         return UNWATCHED
-    patience = 0.0 if thorough else min(_spacing(ledger), ledger.settings.recent_window / 2)
+    patience = 0.0 if thorough else min(spacing(ledger), ledger.settings.recent_window / 2)
     return probe.traffic(now, now - ledger.last.now, cpu, patience)

@@ -70,10 +70,10 @@ class SharedRates:
         self.shown = {s: shown for s, shown in self.shown.items() if runs.get(s) is shown.run}
         needed = {shown.tag for slot, shown in self.shown.items() if slot not in members}
         tag = next(number for number in itertools.count() if number not in needed)
-        self.shown.update({s: Shown(run, band, run.sampled, tag) for s, run in members.items()})
+        self.shown.update({s: Shown(run, band, run.measured, tag) for s, run in members.items()})
 
         rate = sum(run.judge.recent_percent or 0.0 for run in members.values()) / len(members)
-        sampled = int(min(run.sampled for run in members.values()) + clock_offset)
+        sampled = int(min(run.measured for run in members.values()) + clock_offset)
         starts = ",".join({str(run.slot.job_start) for run in members.values() if run.slot})
         slots = ",".join(f'"{slot}"' for slot in members)
         conditions = (

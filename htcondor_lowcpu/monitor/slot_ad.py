@@ -68,7 +68,7 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
         "LowCPUEnforced": run.rule.binds(run.verdict.cause),
         "LowCPUSource": run.source or None,
         "LowCPUReason": reason(run),
-        "LowCPUSampleTime": int(sampled),
+        "LowCPUSampleTime": int(run.measured + clock_offset),
     }
     if run.slot:
         attributes.update(

@@ -52,6 +52,7 @@ def follow(
         if course.rule.io_limit:
             _locate(tap, command.alive(), proc)
             traffic = tap.read(now, seconds, max(cpu, command.meter.exact_cpu()))
+            tap.network.rest(now)
         held_before = course.hold
         ended = command.status is not None
         written = min(output.written, now) if output else 0.0

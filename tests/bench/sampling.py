@@ -45,8 +45,8 @@ time.sleep(9999)
 """
 
 
-def costs(pool, homes=(HOME,), samples=7):
-    """Each monitor's CPU seconds per sample, with its helper processes."""
+def costs(pool, homes=(HOME,), samples=12):
+    """Each monitor's CPU seconds per sample, with its helpers. Some work comes once in six."""
     pids = [pool.run(["pgrep", "-of", f"python3 .*{h}/cron/monitor"]).stdout.strip() for h in homes]
     before = [cpu_seconds(pool, pid) for pid in pids]
     time.sleep(samples * INTERVAL)
@@ -124,7 +124,7 @@ def one_large_job():
         large.submit("sleepers:4999 work:2:9999")
         wait_for_processes(large, 5000)
         time.sleep(SETTLE)
-        one, many = costs(small, samples=12) + costs(large, samples=12)
+        one, many = costs(small) + costs(large)
         print(f"one job: {1e3 * one:.2f} ms with 1 process, {1e3 * many:.2f} ms with 5,000")
         # The two differ by noise alone if the size is irrelevant.
         verdict("5,000 processes against 1", many / one, 1.2)

@@ -12,7 +12,7 @@ from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.sample import Job, Slot
 from htcondor_lowcpu.measure.probe import Reading
 from htcondor_lowcpu.measure.survey import Sight
-from htcondor_lowcpu.monitor import sampler
+from htcondor_lowcpu.monitor import sampler, steady
 from htcondor_lowcpu.rule import JOB, Rule
 from htcondor_lowcpu.settings import Settings
 from htcondor_lowcpu.window import RESOLUTION
@@ -37,9 +37,10 @@ class Life:
         self.idle = 0.0  # For how long it has been hung in plain sight.
         self.unheard = 0.0  # Suspended between samples. The startd says how long, but not when.
         self.ledger, self.seen = Ledger(self.settings, 0.0), Counter()
+        self.is_on_a_large_node, self.expected = seed % 2, steady.Steady()
 
     def new_rule(self):
-        timeout = self.interval * self.rng.choice([3, 4.5, 12, 40])
+        timeout = self.interval * self.rng.choice([3, 4.5, 12, 40, 100])
         return Rule(timeout, self.rng.choice([0.1, 1, 5, 400]), JOB, True)
 
     def happens(self, weight=1):
@@ -78,7 +79,8 @@ class Life:
             self.suspended_seconds += (seconds - part) * (kind in (0, 3))
             self.unheard += (seconds - part) * (kind in (0, 3))
         plain = running == seconds <= 3 * self.interval
-        self.idle += seconds if plain else -3 * self.interval
+        unbooked = self.ledger.measured - self.ledger.last.now  # It may be lost with the rest.
+        self.idle += seconds if plain else -3 * self.interval - unbooked
         self.work(running)
 
     def read(self, _now):
@@ -89,6 +91,9 @@ class Life:
         if reset:
             self.idle = -self.settings.recent_window
         return Reading(not self.staging, cpu * (not reset), blind=reset, age=self.age)
+
+    def peek(self):
+        return None if self.staging or self.age is not None else self.unread
 
     def has_ended(self):
         return False
@@ -113,6 +118,10 @@ class Life:
         if crashed:
             self.ledger, self.idle = Ledger(self.settings, self.now), -self.interval
         ledger = self.ledger
+        if not crashed and steady.goes_on(self.expected, self, ledger, self.now):
+            self.seen["steady"] += 1
+            self.check(ledger, ledger.last)
+            return
         sample = sampler.take(self, ledger, self.now)
         ledger.add(sample)
         if crashed and self.saving and sample.running:
@@ -123,6 +132,8 @@ class Life:
             ledger.learn(self.now, slot)
             self.idle, self.unheard = self.idle - self.unheard, 0.0
         ledger.settle(self.now)
+        if self.is_on_a_large_node:
+            self.expected = steady.expectation(ledger)
         if sample.running and self.happens(3):
             self.saving = json.dumps(ledger.saved()), self.cpus[-1]
         self.check(ledger, sample)

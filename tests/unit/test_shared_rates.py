@@ -50,8 +50,9 @@ class Startd:
         return {name: v for name, v in found.items() if type(v) in (str, int, float, bool)}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_every_slot_shows_a_fresh_rate_of_its_own_job(node, seed):
+@pytest.mark.parametrize(("seed", "large"), [(0, 100), (1, 0)])
+def test_every_slot_shows_a_fresh_rate_of_its_own_job(node, monkeypatch, seed, large):
+    monkeypatch.setattr("htcondor_lowcpu.monitor.node._LARGE_NODE", large)
     startd, chance, rates, paces = Startd(node, seed=seed), random.Random(seed), {}, {}
     for _ in range(30):
         node.add_job(timeout=9999)

@@ -1,0 +1,53 @@
+"""On a large node, a job that goes on at its pace has up to six samples booked as one.
+
+In between, its CPU counter is only peeked at. Nothing is lost, as the next full sample covers all
+of the time, and that comes at once when the pace changes or a verdict draws near.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..core.ledger import Ledger
+from ..measure.probe import Probe
+from ..verdict import LOW, WORKING
+from .sampler import spacing
+
+_SAMPLES = 6
+
+
+class Steady(NamedTuple):
+    """Until that time, a pace between these percentages is no news."""
+
+    until: float = 0.0
+    lowest: float = 0.0
+    highest: float = 0.0
+
+
+def expectation(ledger: Ledger) -> Steady:
+    """For a ledger that has just been settled."""
+    pace, rule, interval = ledger.judge.recent_percent, ledger.rule, ledger.settings.sample_interval
+    seconds = min(_SAMPLES * interval, spacing(ledger))
+    if (
+        pace is None
+        or ledger.verdict.state not in (LOW, WORKING)
+        or ledger.seconds_left <= seconds + 3 * interval
+        or rule.output_timeout  # The startd is asked about these and the next as time goes by.
+        or (ledger.slot and ledger.slot.gpus and ledger.last.quiet)
+    ):
+        return Steady()
+    lowest, highest = max(0.0, 0.9 * pace - 0.1), 1.1 * pace + 0.1
+    if pace < rule.limit:
+        return Steady(ledger.last.now + seconds, lowest, min(highest, rule.limit))
+    return Steady(ledger.last.now + seconds, max(lowest, rule.limit), highest)
+
+
+def goes_on(expected: Steady, probe: Probe, ledger: Ledger, now: float) -> bool:
+    """If so, the ledger is told, and needs no sample in this round."""
+    if now >= expected.until or ledger.must_ask or (cpu := probe.peek()) is None:
+        return False
+    pace = 100 * (cpu - ledger.unbooked_cpu) / (now - ledger.measured)
+    if not expected.lowest <= pace <= expected.highest:
+        return False
+    ledger.measured, ledger.unbooked_cpu = now, cpu
+    return True
