@@ -20,6 +20,7 @@ install -d -m 777 /srv/export /nfs
 truncate -s 1G /srv/export/input
 echo '/srv/export 127.0.0.1(rw,async,fsid=0,no_subtree_check)' > /etc/exports
 printf '[nfsd]\\ngrace-time = 10\\nthreads = 2\\n' > /etc/nfs.conf
+sysctl fs.leases-enable=0  # With a delegation, the client would answer lookups itself.
 systemctl start nfs-server
 mount -t nfs4 -o hard,actimeo=0,rsize=65536 127.0.0.1:/ /nfs
 touch /nfs/output && chmod 666 /nfs/output  # Waits until the server's grace period is over.

@@ -19,22 +19,21 @@ def guest():
 
 
 def test_a_step_of_the_clock_neither_hastens_nor_prevents_a_hold(guest):
-    watch, timeout = Watch(guest), 2 * WINDOW
+    """After a step back, HTCondor's timers sleep until the clock has caught up. Ours do not."""
+    watch, timeout, step = Watch(guest), 2 * WINDOW, 3 * WINDOW
     watch.submit("pauses", f"bursts:8:9999:{WINDOW / 2}")
     watch.submit("hung", "hang", LowCPUTimeout=timeout)
     watch.until_state("hung", "Low")
-    stepped = 0
-    for step in (600, -900):
-        guest.run(["date", f"--set={step} seconds"])
-        stepped += step
-        watch.during(WINDOW / 3)
+    guest.run(["date", f"--set={step} seconds"])
+    watch.during(WINDOW / 3)
+    caught_up = int(guest.run(["date", f"--set={-step} seconds", "+%s"]).stdout) + step
     watch.until_held("hung")
     watch.assert_held_for_a_stall("hung")
-    ran = watch.ads["hung"]["EnteredCurrentStatus"] - stepped - watch.values("hung", "JobStart")[0]
-    assert timeout <= ran <= timeout + 2 * WINDOW
+    stalled = watch.values("hung", "LowCPUSince", "Stalled")[0]
+    assert timeout <= stalled - watch.values("hung", "JobStart")[0] <= timeout + WINDOW
+    assert stalled <= watch.ads["hung"]["EnteredCurrentStatus"] <= caught_up + WINDOW
     watch.assert_undisturbed("pauses")
     assert "Stalled" not in watch.states("pauses")
-    guest.run(["date", f"--set={-stepped} seconds"])
     guest.run(["condor_rm", "-all"])
 
 
