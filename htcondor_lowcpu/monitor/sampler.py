@@ -24,7 +24,7 @@ def take(probe: Probe, ledger: Ledger, now: float) -> Sample:
 
 def _read(probe: Probe, ledger: Ledger, now: float) -> Sample:
     reading, seconds = _NOT_RUNNING, now - ledger.last.now
-    thorough = ledger.judge.is_last_chance(seconds) and ledger.needs_thorough_look(seconds)
+    thorough = ledger.needs_thorough_look(seconds)
     probe.may_glance = not thorough
     try:
         reading = probe.read(now)

@@ -46,7 +46,7 @@ class FakeJob:
         self.starter, self.started = node.new_pid(), int(node.now) + 1
         self.suspended, self.suspended_seconds = False, 0.0
         self.htcondor_percent = self.reaped = 0.0
-        self.reported_pid, self.vacating, self.gpus = None, False, 0
+        self.reported_pid, self.vacating, self.gpus, self.gpu_seconds = None, False, 0, None
         self.path = PLACES[kind].format(slot=slot)
         self.v1 = kind.endswith("cgroup1")
         own = self.path.partition(".slice/_")[0] + ".slice" if kind == "cgroup2" else self.path
@@ -220,6 +220,7 @@ class FakeNode:
                 "host", f"{job.starter}.0", f"host#{job.starter}.0", job.started, 1,
                 Job(job.rule, job.owner, pid=job.reported_pid), job.suspended,
                 job.suspended_seconds, job.htcondor_percent, vacating=job.vacating, gpus=job.gpus,
+                gpu_seconds=job.gpu_seconds,
             )
             for name in names
             if (job := self.jobs.get(name))

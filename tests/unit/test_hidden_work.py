@@ -79,3 +79,34 @@ def test_short_lived_orphans_count_for_the_job_that_has_them_and_for_no_other(no
         node.remove_process(worker)
     assert node.run_of(sleeper).state == "Stalled"
     assert node.states(job, FULL)[-1] == "Stalled"
+
+
+@pytest.mark.parametrize("samples", [3, FULL - 1])
+def test_a_whole_new_window_begins_after_work_that_left_no_count(node, samples):
+    job = node.add_job(limit=50, earlier_count=100)
+    node.states(job, samples)
+    job.earlier_count = 0
+    assert node.states(job, FULL).index("Stalled") == FULL - 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "cpu", "kept"),
+    [("cgroup2", 1, True), ("no_pressure", 0, True), ("no_pressure", 1, False)],
+)
+def test_a_raised_limit_restarts_the_window_only_if_waiting_went_unread(node, kind, cpu, kept):
+    job = node.add_job(kind)
+    node.states(job, FULL - 3, cpu)
+    job.rule = job.rule._replace(limit=50)
+    node.monitor.configure(node.settings)
+    assert ("Stalled" in node.states(job, 6, cpu)) == kept
+
+
+def test_a_stall_that_is_only_recorded_gets_one_thorough_look(node):
+    job = node.add_job()
+    job.rule = job.rule._replace(enforced=False)
+    looks = []
+    for _ in range(2 * FULL):
+        node.states(job, 1)
+        looks.append(node.run_of(job).last.processes is not None)
+    assert node.run_of(job).state == "Stalled"
+    assert looks.count(True) == 1

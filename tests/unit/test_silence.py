@@ -182,10 +182,10 @@ def test_whenever_updates_come_a_job_that_writes_in_time_is_never_held(bench, se
 def test_a_busy_job_that_asked_can_say_that_it_waits(tmp_path):
     node = FakeNode(tmp_path)
     busy = node.add_job()
-    busy.rule = RULE
-    assert node.states(busy, 5, 10)[-1] == "Working"
+    busy.rule = RULE._replace(timeout=86400)  # It is looked at by the shorter of its timeouts.
+    assert node.states(busy, 2, 10)[-1] == "Working"
     node.put_stat = lambda pid, _, *more, put=node.put_stat: put(pid, "lowcpu-wait", *more)
-    assert node.states(busy, 3, 10)[-1] == "Excused"
+    assert node.states(busy, 2, 10)[-1] == "Excused"
     node.close()
 
 
