@@ -91,11 +91,18 @@ class Probe:
         blind = self.meter is not None and self.meter.blind
         return Reading(True, cpu + last_work, waited, doubtful, blind, age)
 
-    def peek(self) -> float | None:
-        """The CPU seconds since the last reading. None if only a new reading can tell."""
+    def peek(self, busy: bool) -> float | None:
+        """The CPU seconds since the last reading. None if only a new reading can tell.
+
+        A `busy` job's end shows in its counter, and a login cannot matter to it.
+        """
         doubts = self.rounds_since_orphan < math.inf or not self.maybe_mine.is_empty
         try:
-            if self.meter and not doubts and procfs.reread(self._children) == self._settled:
+            if (
+                self.meter
+                and not doubts
+                and (busy or procfs.reread(self._children) == self._settled)
+            ):
                 return self.meter.peek()
         except UNREADABLE:
             pass

@@ -119,13 +119,13 @@ class Publisher:
         oldest = max(_RATE_SECONDS, self._slots / 6)
         for slot, run in runs.items():
             sent, shown, sampled = self._sent.get(slot), self._rates.shown.get(slot), run.measured
-            urgency = self._urgency(run, sent, settings)
-            if urgency is not None:
+            told = sent and sent.rest and sent.verdict is run.verdict  # No sample since its ad.
+            if not told and (urgency := self._urgency(run, sent, settings)) is not None:
                 yield urgency, sent.sampled if sent else run.first_seen, slot, True
             if shown and shown.run is run:
                 if sampled - shown.sampled >= oldest:
                     yield _OLD_RATE, shown.sampled, slot, False
-                elif self._spent[_FIGURES] < 0 and shared_rates.band_of(run) != shown.band:
+                elif run.last.now > shown.sampled and shared_rates.band_of(run) != shown.band:
                     yield _FIGURES, shown.sampled, slot, False
 
     def _urgency(self, run: Run, sent: _Sent | None, settings: Settings) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Optional, Union
 
 from .. import text
-from ..verdict import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN
+from ..verdict import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN, WORKING
 from .reason import reason
 from .run import Run
 from .snapshot import Slot
@@ -56,7 +56,7 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
     """`clock_offset` turns the run's monotonic times into timestamps."""
     sampled, recent = run.sampled + clock_offset, recent_percent(run)
     window = None if recent is None else run.judge.window_percent
-    io_rate = None if recent is None else run.flow.rate(recent=True)
+    io_rate = None if recent is None or run.state == WORKING else run.flow.rate(recent=True)
     attributes = {
         **BLANK,
         "RecentCPUPercentUsage": None if recent is None else round(recent, 2),

@@ -1,4 +1,4 @@
-"""On a large node, a job that goes on at its pace has up to six samples booked as one.
+"""On a large node, a job that goes on at its pace has several samples booked as one.
 
 In between, its CPU counter is only peeked at. Nothing is lost, as the next full sample covers all
 of the time, and that comes at once when the pace changes or a verdict draws near.
@@ -14,6 +14,9 @@ from ..verdict import LOW, WORKING
 from .sampler import spacing
 
 _SAMPLES = 6
+# At this many times its limit, a job earns a window's credit in a thirtieth of the window. However
+# long its last sample was, a verdict is then no later than that.
+_FAR_ABOVE, _SAMPLES_FAR_ABOVE = 30, 18
 
 
 class Steady(NamedTuple):
@@ -22,16 +25,20 @@ class Steady(NamedTuple):
     until: float = 0.0
     lowest: float = 0.0
     highest: float = 0.0
+    busy: bool = False
 
 
 def expectation(ledger: Ledger) -> Steady:
     """For a ledger that has just been settled."""
     pace, rule, interval = ledger.judge.recent_percent, ledger.rule, ledger.settings.sample_interval
+    if pace is None or ledger.verdict.state not in (LOW, WORKING):
+        return Steady()
     seconds = min(_SAMPLES * interval, spacing(ledger))
+    if pace >= _FAR_ABOVE * rule.limit:
+        # The watch on its traffic, which costs more than samples do, is about to end with one.
+        seconds = 0 if ledger.watches_traffic(ledger.last.quiet) else _SAMPLES_FAR_ABOVE * interval
     if (
-        pace is None
-        or ledger.verdict.state not in (LOW, WORKING)
-        or ledger.seconds_left <= seconds + 3 * interval
+        ledger.seconds_left <= seconds + 3 * interval
         or rule.output_timeout  # The startd is asked about these and the next as time goes by.
         or (ledger.slot and ledger.slot.gpus and ledger.last.quiet)
     ):
@@ -39,12 +46,12 @@ def expectation(ledger: Ledger) -> Steady:
     lowest, highest = max(0.0, 0.9 * pace - 0.1), 1.1 * pace + 0.1
     if pace < rule.limit:
         return Steady(ledger.last.now + seconds, lowest, min(highest, rule.limit))
-    return Steady(ledger.last.now + seconds, max(lowest, rule.limit), highest)
+    return Steady(ledger.last.now + seconds, max(lowest, rule.limit), highest, busy=True)
 
 
 def goes_on(expected: Steady, probe: Probe, ledger: Ledger, now: float) -> bool:
     """If so, the ledger is told, and needs no sample in this round."""
-    if now >= expected.until or ledger.must_ask or (cpu := probe.peek()) is None:
+    if now >= expected.until or ledger.must_ask or (cpu := probe.peek(expected.busy)) is None:
         return False
     pace = 100 * (cpu - ledger.unbooked_cpu) / (now - ledger.measured)
     if not expected.lowest <= pace <= expected.highest:

@@ -45,8 +45,8 @@ time.sleep(9999)
 """
 
 
-def costs(pool, homes=(HOME,), samples=12):
-    """Each monitor's CPU seconds per sample, with its helpers. Some work comes once in six."""
+def costs(pool, homes=(HOME,), samples=18):
+    """Each monitor's CPU seconds per sample, with its helpers. Some work comes once in 18."""
     pids = [pool.run(["pgrep", "-of", f"python3 .*{h}/cron/monitor"]).stdout.strip() for h in homes]
     before = [cpu_seconds(pool, pid) for pid in pids]
     time.sleep(samples * INTERVAL)

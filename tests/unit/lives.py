@@ -51,7 +51,7 @@ class Life:
         while seconds > 0:
             if self.phase_left <= 0:
                 share, length = self.rng.choice(
-                    [(30, 0.1), (30, 0.1), (1.02, 2), (0.9, 1), (0, 0.97), (0, 0.97), (0, 3)]
+                    [(30, 0.1), (50, 0.4), (1.02, 2), (0.9, 1), (0, 0.97), (0, 0.97), (0, 3)]
                 )
                 self.rate = share * self.rule.limit / 100
                 self.phase_left = length * self.rule.timeout * self.rng.uniform(0.97, 1.03)
@@ -92,7 +92,7 @@ class Life:
             self.idle = -self.settings.recent_window
         return Reading(not self.staging, cpu * (not reset), blind=reset, age=self.age)
 
-    def peek(self):
+    def peek(self, _busy):
         return None if self.staging or self.age is not None else self.unread
 
     def has_ended(self):

@@ -6,6 +6,7 @@ import pytest
 
 from htcondor_lowcpu.measure.network import Network
 from htcondor_lowcpu.monitor import node as node_module
+from htcondor_lowcpu.monitor import slot_ad
 from htcondor_lowcpu.monitor.record import record
 
 from .fake_node import FakeNode, put
@@ -13,6 +14,7 @@ from .test_traffic import FakeSockets
 
 KINDS = ["cgroup2", "cgroup1", "processes"]
 LONG, FULL = 1800, 181
+FAR_ABOVE = 15  # CPU seconds in a sample, at the limit of 5%.
 
 
 @pytest.fixture(autouse=True)
@@ -26,10 +28,12 @@ def is_booked(node, job, cpu=0.0):
 
 
 def steady_job(node, kind="cgroup2", cpu=0.0, **rule):
-    """It has just had a full sample, and would not have another for a minute."""
+    """It has just had a full sample, and would not have another for a minute or three."""
     job = node.add_job(kind, timeout=LONG, **rule)
-    booked = [is_booked(node, job, cpu) for _ in range(16)]
-    assert booked[-7:] == [True, *[False] * 5, True]
+    period = 18 if cpu >= FAR_ABOVE else 6
+    node.states(job, 9, cpu)
+    assert any(is_booked(node, job, cpu) for _ in range(period))
+    assert [is_booked(node, job, cpu) for _ in range(period)] == [*[False] * (period - 1), True]
     return job
 
 
@@ -50,11 +54,20 @@ def test_a_change_of_pace_is_booked_at_once(node, kind, before, after):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("samples", range(0, 6, 2))
+@pytest.mark.parametrize("samples", [0, 2, 4, 17])
 def test_a_hang_is_found_at_the_same_sample_as_on_a_small_node(node, kind, samples):
     job = steady_job(node, kind, cpu=100)
     node.states(job, samples, cpu=100)
     assert node.states(job, FULL + 1).index("Stalled") in (FULL - 2, FULL - 1)
+
+
+@pytest.mark.parametrize("cpu", [2, FAR_ABOVE - 1, FAR_ABOVE + 1])
+def test_a_hang_is_never_found_early_and_at_most_a_thirtieth_of_the_timeout_late(node, cpu):
+    job = steady_job(node, cpu=cpu)
+    node.states(job, 107, cpu)
+    due = LONG - 10 * (LONG * 0.05) / cpu  # Until then, its window holds enough of its work.
+    found = 10 * (node.states(job, FULL + 1).index("Stalled") + 1)
+    assert due <= found <= due + LONG / 30 + 10
 
 
 def test_every_sample_is_booked_as_a_verdict_draws_near(node):
@@ -94,6 +107,13 @@ def test_some_jobs_are_always_sampled_from_the_next_reconfig(node, change):
     change(job := steady_job(node))
     node.monitor.configure(node.settings)
     assert all(is_booked(node, job) for _ in range(12))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_busy_job_that_ends_is_seen_at_once(node, kind):
+    (job := steady_job(node, kind, cpu=FAR_ABOVE + 1)).stop()
+    node.step()
+    assert node.run_of(job).state == "Staging"
 
 
 def test_a_login_is_seen_at_once(node):
@@ -170,4 +190,15 @@ def test_a_connection_that_ends_between_two_full_samples_is_counted(tmp_path, wi
     assert node.run_of(job).tally.io_bytes == 10**8
     node.states(job, 20)
     assert len(node.monitor._network.looks) <= 6
+    node.close()
+
+
+def test_a_new_busy_job_shows_no_io_rate_and_is_watched_no_longer_than_on_a_small_node(tmp_path):
+    node = FakeNode(tmp_path, network=lambda: Network(FakeSockets()))
+    job = node.add_job(timeout=LONG)
+    assert node.states(job, 5, FAR_ABOVE + 1)[-1] == "Working"
+    assert node.monitor._network.is_watching
+    assert slot_ad.of_run(node.run_of(job), 0, 10)["RecentIORate"] is None
+    node.states(job, 4, FAR_ABOVE + 1)
+    assert not node.monitor._network.is_watching
     node.close()
