@@ -7,7 +7,7 @@ import json
 import math
 import os
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ..measure.procfs import Procfs
@@ -15,7 +15,7 @@ from .log import Log
 from .run import Run
 
 FILE_NAME = ".lowcpu_windows"
-_FORMAT = 2
+_FORMAT = 3
 _LONGEST_PAUSE = 300  # Between two savings.
 _OLDEST = 2 * _LONGEST_PAUSE  # After a longer absence, too much may have happened unseen.
 _MAX_BYTES = 64 << 20
@@ -31,9 +31,9 @@ class SavedWindows:
     def load(self) -> dict[str, Any]:
         try:
             with open(self._path, "rb") as file:
-                header, _, body = file.read(_MAX_BYTES).partition(b"\n")
-            if header == self._header(body):
-                return dict(json.loads(body))
+                *lines, seal = file.read(_MAX_BYTES).splitlines(keepends=True) or [b""]
+            if seal == self._seal(zlib.crc32(b"".join(lines))):
+                return dict(map(json.loads, lines))
             raise ValueError("it is damaged, or from another boot or release")
         except FileNotFoundError:
             pass
@@ -60,18 +60,14 @@ class SavedWindows:
             self.save(runs)
 
     def save(self, runs: Collection[Run]) -> None:
-        ledgers, self._on_disk = {}, set()
-        for run in runs:
-            with contextlib.suppress(Exception):  # One run's fault leaves the others saved.
-                mark, used = run.probe.mark()
-                # A window that is emptied in every round would have to be saved in every round.
-                if mark and run.emptied != run.sampled:
-                    ledgers[mark] = {"used": used, **run.saved()}
-                    self._on_disk.add(run)
-        body, partial = json.dumps(ledgers).encode(), f"{self._path}.new"
+        """A line at a time, as the windows of a large node would take many megabytes at once."""
+        partial, checksum, self._on_disk = f"{self._path}.new", 0, set()
         try:
             with open(partial, "wb") as file:
-                file.write(self._header(body) + b"\n" + body)
+                for line in self._lines(runs):
+                    file.write(line)
+                    checksum = zlib.crc32(line, checksum)
+                file.write(self._seal(checksum))
             os.replace(partial, self._path)
         except OSError as problem:
             self._log.problem(f"cannot save the windows, so a restart would empty them: {problem}")
@@ -79,6 +75,15 @@ class SavedWindows:
                 with contextlib.suppress(OSError):
                     os.unlink(path)
 
-    def _header(self, body: bytes) -> bytes:
+    def _lines(self, runs: Collection[Run]) -> Iterator[bytes]:
+        for run in runs:
+            with contextlib.suppress(Exception):  # One run's fault leaves the others saved.
+                mark, used = run.probe.mark()
+                # A window that is emptied in every round would have to be saved in every round.
+                if mark and run.emptied != run.sampled:
+                    self._on_disk.add(run)
+                    yield json.dumps([mark, {"used": used, **run.saved()}]).encode() + b"\n"
+
+    def _seal(self, checksum: int) -> bytes:
         boot = self._proc.file("sys", "kernel/random/boot_id").strip()
-        return b"lowcpu-windows %d %s %d" % (_FORMAT, boot, zlib.crc32(body))
+        return b"lowcpu-windows %d %s %d\n" % (_FORMAT, boot, checksum)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import htcondor_lowcpu.monitor.main  # noqa: F401 (The real monitor has all of this loaded.)
+from htcondor_lowcpu import ads
 from htcondor_lowcpu.history.writer import HistoryWriter
 from htcondor_lowcpu.measure.probe import Reading
 from htcondor_lowcpu.measure.survey import Sight
@@ -50,6 +51,7 @@ def resident_megabytes():
 
 
 def main():
+    ads.bindings()
     rng, runs, sizes, ended = random.Random(1), {}, {}, 0
     publisher, history = Publisher(lambda ad: None, 0), HistoryWriter()
     names = [f"slot1_{number}" for number in range(256)]
