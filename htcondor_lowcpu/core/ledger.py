@@ -69,7 +69,8 @@ class Ledger:
             self._waiting_unread = now
 
         suspended = self.slot is not None and self.slot.suspended
-        if stopped != before.sight.stopped or (suspended and not sample.quiet):
+        may_have_resumed = suspended and (not sample.quiet or before.problem)
+        if stopped != before.sight.stopped or may_have_resumed:
             self.must_ask = True
         paused = (suspended and sample.quiet) or (stopped and self.must_ask)
         self.counting = sample.running and not paused

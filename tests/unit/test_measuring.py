@@ -261,3 +261,14 @@ def test_an_outages_grace_runs_on_through_a_short_break_and_anew_after_a_long_on
         return watch.excuses(pause + 1, [(owner, pause) for owner in "abc"], 3, 100)
 
     assert (excused_after(200), excused_after(700)) == (False, True)
+
+
+def test_a_resumption_is_noticed_right_after_a_read_that_failed(node):
+    job = node.add_job("processes")
+    node.states(job, 3)
+    job.suspended = True
+    assert node.states(job, 30)[-1] == "Suspended"
+    job.spoil_counter()
+    node.step()
+    job.suspended = False
+    assert node.states(job, 1) != ["Suspended"]
