@@ -11,6 +11,7 @@ from collections.abc import Sequence
 RESOLUTION = 64
 # Thinning leaves at most two points for each step of time and two for each step of credit.
 MAX_POINTS = 5 * RESOLUTION
+_BATCH = 8  # Points that are too old are dropped so many at a time.
 _ROUNDING = 1e-6
 
 
@@ -58,6 +59,8 @@ class Window:
         self._credit.append(self._credit[-1] + credit)
         if len(self._time) > MAX_POINTS:
             self._thin()
+        elif len(self._time) > _BATCH and self._time[_BATCH] <= self._time[-1] - self.span:
+            del self._time[:_BATCH], self._cpu[:_BATCH], self._credit[:_BATCH]
 
     def take_back(self, seconds: float) -> None:
         """Uncount some time. All that was earned stays, and is that much less long ago."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import deque
 
 from .procfs import GONE, UNREADABLE, Process, Procfs
 
@@ -29,7 +28,7 @@ class RunQueue:
         self._last: dict[int, list[bytes]] = {}
         self._reaped: dict[int, int] = {}
         self._cpus: dict[int, tuple[int, int]] = {}
-        self._lately_runnable: deque[bool] = deque(maxlen=_LOOKS_REMEMBERED)
+        self._looks_asleep = _LOOKS_REMEMBERED  # In a row, at which no thread was runnable.
         self.runnable = False  # Whether a thread wanted a CPU at the last look.
 
     def waited(self, processes: list[Process], seconds: float) -> float:
@@ -51,9 +50,9 @@ class RunQueue:
         reaped = {p.pid: p.reaped_faults for p in processes if p.reaped_faults}
         ended = reaped != self._reaped or not self._last.keys() <= current.keys()
         self._last, self._reaped = current, reaped
-        self._lately_runnable.append(self.runnable)
+        self._looks_asleep = 0 if self.runnable else self._looks_asleep + 1
         # The waiting of a thread that has ended is lost, and may have been all of the time.
-        if ended and self._is_crowded(processes) and any(self._lately_runnable):
+        if ended and self._is_crowded(processes) and self._looks_asleep < _LOOKS_REMEMBERED:
             return seconds
         return shortfall(min(total, seconds), ran, seconds)
 

@@ -101,3 +101,11 @@ def test_an_emptied_window_must_fill_again():
     judge = judged(0, 600)
     judge.start_afresh()
     assert (judge.state(), judge.seconds_left) == ("Low", 600)
+
+
+def test_a_short_window_keeps_few_points_and_all_of_its_span():
+    window = Window(60)
+    for n in range(200):
+        window.add(10, n, n)
+        assert len(window) <= 16
+        assert n < 5 or window.rates()[0] == pytest.approx(10 * (n - 2.5))
