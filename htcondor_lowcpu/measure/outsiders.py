@@ -20,22 +20,28 @@ class Outsiders:
     def __init__(self, proc: Procfs, cgroups: Cgroups, startd: int) -> None:
         self._proc, self._cgroups, self._startd = proc, cgroups, startd
         self._found: Found = {}
+        self._changed: dict[int, float] = {}  # The first scan that found each as it is now.
         self._scanned = -math.inf
 
-    def scan(self, newer_than: float, now: float) -> Found:
+    def scan(self, newer_than: float, now: float) -> float:
+        """Gives the time of the latest scan."""
         if self._scanned < newer_than:
-            self._found, self._scanned = self._scan(), now
-        return self._found
+            before, self._found, self._scanned = self._found, self._scan(), now
+            self._changed = {
+                pid: self._changed[pid] if before.get(pid) == found else now
+                for pid, found in self._found.items()
+            }
+        return self._scanned
 
-    def of(self, job: Sequence[Process], since: int, known: Found) -> list[int]:
+    def of(self, job: Sequence[Process], since: int, known: float) -> list[int]:
         """Those of the job's user or session, in other cgroups, that started after tick `since`.
 
-        Any that are as they were in the `known` scan are left out.
+        Any that are as they were in the scan at the time `known` are left out.
         """
         younger = [
             (pid, *found)
             for pid, found in self._found.items()
-            if found[0] > since and found != known.get(pid)
+            if found[0] > since and self._changed[pid] > known
         ]
         users, places, members = set(), [], {process.pid for process in job}
         for process in job if younger else ():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from . import procfs
 from .cgroups import V2, CgroupMeter, Cgroups
-from .outsiders import Found, Outsiders
+from .outsiders import Outsiders
 from .procfs import UNREADABLE, Process, Procfs
 from .runqueue import shortfall
 from .starters import CONTAINER_CLIENT, DOUBTFUL, JOB, LOGIN, Starter, role_of
@@ -54,7 +54,7 @@ class Probe:
         self.job_pid: int | None = None  # From the startd, to settle what a doubtful child is.
         self.may_glance = False  # No verdict can rest on the next reading.
         self._survey: Survey | None = None
-        self._scan: Found = {}
+        self._scanned = -math.inf
         self._roots: dict[int, str] = {}
         self._children, self._read_at = -1, 0.0
         self._settled = b""  # The list of children, if all of them are known to be the job.
@@ -140,8 +140,9 @@ class Probe:
         if self._survey.listed == now:
             processes = self._survey.processes
             if self._outsiders:
-                known = {} if thorough else self._scan
-                self._scan = self._outsiders.scan(now if thorough else now - min(spacing, 60), now)
+                known = -math.inf if thorough else self._scanned
+                newer_than = now if thorough else now - min(spacing, 60)
+                self._scanned = self._outsiders.scan(newer_than, now)
                 for pid in self._outsiders.of(processes, self.starter.started, known):
                     self.maybe_mine.follow(pid)
             if self.tap:

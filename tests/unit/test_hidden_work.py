@@ -1,5 +1,7 @@
 """Work and waiting that a job's own counters miss, and waiting that is no excuse."""
 
+import tracemalloc
+
 import pytest
 
 from .fake_node import put
@@ -110,3 +112,19 @@ def test_a_stall_that_is_only_recorded_gets_one_thorough_look(node):
         looks.append(node.run_of(job).last.processes is not None)
     assert node.run_of(job).state == "Stalled"
     assert looks.count(True) == 1
+
+
+def test_a_job_keeps_no_list_of_the_nodes_other_processes(node):
+    for _ in range(100):
+        node.add_process(node.new_pid(), 1, ["daemon"])
+    tracemalloc.start()
+    sizes, jobs = [], []
+    for _ in range(8):
+        jobs.append(node.add_job())
+        for _ in range(3):
+            for job in jobs:
+                job.use(9)
+            node.step()
+        sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert (sizes[-1] - sizes[2]) / 5 < 35_000
