@@ -110,6 +110,8 @@ class Life:
     def round(self):
         odd = self.rng.choice([0.01, 0.4, 2.5, 20]) if self.happens() else 1
         self.pass_time(self.interval * odd)
+        if self.silent and self.ledger.slot and self.ledger.slot.suspended:
+            self.idle = 0.0  # The startd's last word stood during that time, so it cannot count.
         self.silent ^= self.happens() or (self.silent and self.rng.random() < 0.3)
         if self.happens(0.3):
             self.rule, self.idle = self.new_rule(), 0.0
