@@ -37,12 +37,10 @@ demo:
 	@sh tests/pool/prepare.sh
 	@exec $(PYTHON) -m tests.demo
 
-# Live tests mostly wait, so many run at once. A slow machine needs fewer.
-WORKERS ?= 8
 test: $(VENV)/ready
 	@$(MAKE) --silent pool || test -z "$$CI"
-	@echo "With the live tests this takes about 20 minutes; make test-quick takes one."
-	$(VENV)/bin/pytest -n $(WORKERS) --dist loadgroup
+	@echo "With the live tests this takes about 30 minutes; make test-quick takes one."
+	$(VENV)/bin/pytest -n 4 --dist loadgroup
 
 test-quick: $(VENV)/ready
 	$(VENV)/bin/pytest -q -n 2 tests/unit
