@@ -131,14 +131,14 @@ class Probe:
         return self._may_have_ended
 
     def look(self, now: float, seconds: float, spacing: float, thorough: bool) -> Sight:
-        """As `Survey.look`. A thorough look checks the meter too."""
+        """As `Survey.look`. Whenever that lists the processes, work elsewhere is looked for too."""
         if self._survey is None:
             return Sight()
-        if thorough and isinstance(self.meter, CgroupMeter):
-            self._check_cgroup(self.meter)
         sight = self._survey.look(now, seconds, spacing, thorough)
         if self._survey.listed == now:
             processes = self._survey.processes
+            if isinstance(self.meter, CgroupMeter):
+                self._check_cgroup(self.meter, processes)
             if self._outsiders:
                 known = -math.inf if thorough else self._scanned
                 newer_than = now if thorough else now - min(spacing, 60)
@@ -242,9 +242,8 @@ class Probe:
             self.meter.close()
         self.meter = self._survey = None
 
-    def _check_cgroup(self, meter: CgroupMeter) -> None:
+    def _check_cgroup(self, meter: CgroupMeter, inside: list[Process]) -> None:
         """A cgroup's counter says nothing of a process that has moved out, as systemd-run's do."""
-        inside = meter.processes()
         family = {pid for pid, role in self._roots.items() if role == JOB}
         family.update(child for process in inside for child in self._proc.children(process))
         hierarchy, own = meter.cgroup.hierarchy, f"{meter.cgroup.path}/"

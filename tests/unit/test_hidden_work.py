@@ -68,6 +68,19 @@ def test_a_detached_worker_in_another_cgroup(node, kind, user, cgroup, delay, sa
     assert set(states) == {"Unknown" if spared else "Stalled"}
 
 
+@pytest.mark.parametrize("kind", ["cgroup2", "cgroup1"])
+def test_a_child_that_leaves_the_cgroup_counts_though_it_ends_before_the_window_does(node, kind):
+    job = node.add_job(kind)
+    node.states(job, 2, cpu=9)
+    worker = node.new_pid()
+    node.add_process(worker, job.pid, ["worker"], ELSEWHERE, job.v1)
+    for n in range(FULL - 3):
+        node.put_stat(worker, "worker", job.pid, cpu=9 * n)
+        node.states(job, 1, cpu=0.001)
+    node.remove_process(worker)
+    assert node.states(job, 2 * FULL).index("Stalled") >= FULL - 3
+
+
 def test_short_lived_orphans_count_for_the_job_that_has_them_and_for_no_other(node):
     job, sleeper = node.add_job("processes"), node.add_job("processes")
     node.states(job, 3)
