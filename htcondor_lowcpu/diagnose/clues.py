@@ -179,7 +179,8 @@ def _of_link(clue: Clue, link: Link, hedged: bool) -> Clue:
 
 def _of_pipe(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
     """A reader is the news only if its writer is a process that was left behind."""
-    pids, first = {p.pid for p in scene.processes}, min(p.started for p in scene.processes)
+    pids = {p.pid for p in scene.processes}
+    first = min(scene.processes, key=lambda p: (p.started, p.pid))  # Many can start in one tick.
     ends = [process for process in scene.processes if process.pid in file["other_end"]]
     that = f" that {_name(ends[0]) if ends else 'another process'}"
     if file["writing"]:
@@ -188,7 +189,7 @@ def _of_pipe(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
         return clue._replace(sign="open pipe", words={"that": " that only it itself"})
     if clue.process in ends:  # As an event loop has one, to wake itself.
         return clue._replace(sign="event")
-    if any(process.parent in pids or process.started == first for process in ends):
+    if any(process.parent in pids or process is first for process in ends):
         return clue._replace(sign="inner")
     return clue._replace(sign="open pipe", words={"that": that})
 

@@ -190,6 +190,16 @@ def test_a_connection_is_not_pinned_on_one_of_two_programs(parent, who):
     assert found.public == f"2 processes, {who} has had nothing from 10.0.0.2:443 for 1m 40s"
 
 
+@pytest.mark.parametrize(("reader", "writer", "blamed"), [(5, 6, True), (6, 5, False)])
+def test_of_two_processes_born_in_one_tick_the_second_is_the_one_left_behind(
+    reader, writer, blamed
+):
+    twins = [process(pid, b"job")._replace(started=100) for pid in (5, 6)]
+    pipe = {"kind": "pipe", "writing": False, "other_end": [writer]}
+    wait = {"thread": reader, "call": "read", "files": [pipe]}
+    assert (doctor.diagnose(seen(*twins), 0, 100, lambda _: [wait]).cause == "pipe") == blamed
+
+
 FILE = {"kind": "file", "path": "/a", "mount": "/", "type": "nfs"}
 
 
