@@ -37,10 +37,12 @@ demo:
 	@sh tests/pool/prepare.sh
 	@exec $(PYTHON) -m tests.demo
 
+# Six pools at once just fill two quick cores. The live tests fail on a machine that is overloaded.
+WORKERS ?= 6
 test: $(VENV)/ready
 	@$(MAKE) --silent pool || test -z "$$CI"
-	@echo "With the live tests this takes about 30 minutes; make test-quick takes one."
-	$(VENV)/bin/pytest -n 4 --dist loadgroup
+	@echo "With the live tests this takes about $$((108 / $(WORKERS))) minutes; make test-quick takes one."
+	$(VENV)/bin/pytest -n $(WORKERS) --dist loadgroup
 
 test-quick: $(VENV)/ready
 	$(VENV)/bin/pytest -q -n 2 tests/unit
