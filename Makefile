@@ -41,7 +41,7 @@ demo:
 WORKERS ?= 6
 test: $(VENV)/ready
 	@$(MAKE) --silent pool || test -z "$$CI"
-	@echo "With the live tests this takes about $$((108 / $(WORKERS))) minutes; make test-quick takes one."
+	@echo "With the live tests this takes about 20 minutes; make test-quick takes one."
 	$(VENV)/bin/pytest -n $(WORKERS) --dist loadgroup
 
 test-quick: $(VENV)/ready
