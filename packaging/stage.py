@@ -11,7 +11,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(SOURCE))
 
-from htcondor_lowcpu.wiring import EXECUTABLES, wiring  # noqa: E402
+from htcondor_lowcpu.condor.wiring import EXECUTABLES, wiring  # noqa: E402
 
 HOME = "/usr/libexec/htcondor-lowcpu"
 DOCS = "/usr/share/doc/htcondor-lowcpu"

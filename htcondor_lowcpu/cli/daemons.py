@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from .. import ads
+from ..condor import ads
 from .errors import CommandError
 
 
@@ -50,7 +50,7 @@ def schedd(pool: str | None, name: str | None) -> Any:
     if not name:
         with asking("this machine's schedd", "Name an access point with -name."):
             return ads.htcondor().Schedd()
-    quoted = ads.classad.quote(name)
+    quoted = ads.bindings().quote(name)
     found = query_collector(pool, "Schedd", f"Name == {quoted} || Machine == {quoted}", [])
     if not found:
         raise CommandError(f"there is no schedd named {name}; condor_status -schedd lists them")

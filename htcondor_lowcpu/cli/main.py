@@ -8,11 +8,13 @@ import io
 import os
 import signal
 import sys
+from types import ModuleType
 
-from .. import __version__, terminal
+from .. import __version__
+from . import terminal
 from .errors import UNABLE, CommandError
 
-# Each names a module here with `add_arguments(parser)` and `run(options) -> int`.
+# Each has a module with `add_arguments(parser)` and `run(options) -> int`.
 SUBCOMMANDS = {
     "status": "list running jobs with their recent CPU use, worst first",
     "explain": "say what one job is doing, and what its owner can do",
@@ -23,7 +25,12 @@ SUBCOMMANDS = {
     "audit": "say which of HTCondor's CPU figures can be trusted",
     "config": "print the HTCondor configuration for this installation",
 }
-_MODULES = {"try": "trial"}
+
+
+def module_of(subcommand: str) -> ModuleType:
+    """The `main` of the folder that has its name."""
+    folder = "trial" if subcommand == "try" else subcommand  # `try` is a keyword.
+    return importlib.import_module(f"{__package__}.{folder}.main")
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -39,7 +46,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     for name, purpose in SUBCOMMANDS.items():
         subparser = subparsers.add_parser(name, help=purpose, description=purpose)
         if arguments[:1] == [name]:  # Only the chosen one pays for its imports.
-            module = importlib.import_module(f"{__package__}.{_MODULES.get(name, name)}")
+            module = module_of(name)
             subparser.add_argument("--json", "-json", action="store_true", help="print JSON")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)

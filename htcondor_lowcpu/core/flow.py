@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..measure.tap import Traffic
-from ..window import Window
+from .window import Window
 
 # The causes that I/O gives.
 MOVED, SHARED, SERVED = "io", "shared-io", "slow-files"

@@ -6,12 +6,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .. import text
-from ..diagnose.diagnosis import IDLE, SILENT, Diagnosis
 from ..measure import evidence
-from ..rule import Rule
-from ..verdict import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 from . import flow
 from .sample import Sample
+from .states import (
+    EXCUSED,
+    IDLE,
+    LOW,
+    SILENT,
+    STAGING,
+    STALLED,
+    STARVED,
+    SUSPENDED,
+    UNKNOWN,
+    WORKING,
+)
 
 FIRST_SAMPLE = "it has only just started"
 
@@ -45,19 +54,6 @@ class Guard(NamedTuple):
     why: str | Callable[[Facts], str] = ""
     empties: bool = False  # A verdict will need a whole new window.
     excuses_silence: bool = False  # And so will a verdict by LowCPUOutputTimeout.
-
-
-class Verdict(NamedTuple):
-    state: str
-    cause: str
-    why: str  # The evidence, for people.
-    since: float
-    rule: Rule
-    diagnosis: Diagnosis | None = None
-
-    @property
-    def holds(self) -> bool:
-        return self.state == STALLED and self.rule.binds(self.cause)
 
 
 def _processes(facts: Facts) -> str:

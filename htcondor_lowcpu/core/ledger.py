@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from .. import rule
-from ..diagnose.diagnosis import SILENT, Diagnosis
-from ..settings import Settings
-from ..verdict import STALLED, UNKNOWN, Judge
+from ..condor import rules
+from ..condor.settings import Settings
+from ..core.rule import MIN_SAMPLES, Rule
+from .cpu import Judge
 from .flow import Flow
 from .gpu import GpuWatch
-from .guards import FIRST_SAMPLE, Facts, Verdict, first_that_fits
+from .guards import FIRST_SAMPLE, Facts, first_that_fits
 from .sample import Sample, Slot
 from .silence import Silence
+from .states import SILENT, STALLED, UNKNOWN
+from .verdict import Diagnosis, Verdict
 
 _MAX_GAP_SAMPLES = 3  # In a longer gap between samples the job may have been suspended unseen.
 _CONFIRMATION_SECONDS = 30
@@ -33,7 +35,7 @@ class Ledger:
     """Each round: `add` a sample, `learn` the startd's answer if it `wants_answer`, `settle`."""
 
     def __init__(self, settings: Settings, now: float) -> None:
-        self.settings, self.rule = settings, rule.fallback(settings)
+        self.settings, self.rule = settings, rules.fallback(settings)
         self.judge = Judge(self.rule.timeout, self.rule.limit, settings.recent_window)
         self.flow, self.gpu, self.silence = Flow(), GpuWatch(), Silence()
         self.flow.configure(self.rule.timeout, self.rule.io_limit, settings.recent_window)
@@ -238,7 +240,7 @@ class Ledger:
 
     def is_new(self, now: float) -> bool:
         """Whether its rule is unknown, and even the shortest could not give a verdict yet."""
-        patience = (rule.MIN_SAMPLES - 0.5) * self.settings.sample_interval
+        patience = (MIN_SAMPLES - 0.5) * self.settings.sample_interval
         return self.slot is None and now - (self._resumed or self.first_seen) < patience
 
     def is_blocked(self, now: float) -> bool:
@@ -264,7 +266,7 @@ class Ledger:
         Nobody watched that time, so its work counts for the job and its length not against it.
         """
         timeout, limit, io_limit = saved["rule"]
-        self.rule = rule.Rule(timeout, limit, io_limit=io_limit)  # Not enforced, as yet.
+        self.rule = Rule(timeout, limit, io_limit=io_limit)  # Not enforced, as yet.
         self.judge.restore(saved["windows"], timeout, limit)
         self.silence.restore(saved["silence"])
         self.quiet_since, self.doubted, self._waiting_unread = saved["times"]

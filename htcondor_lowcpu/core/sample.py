@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..measure.procfs import Process
 from ..measure.survey import Sight
 from ..measure.tap import Traffic
-from ..rule import Rule
+from .rule import Rule
 
 
 class Sample(NamedTuple):

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .. import text
+from ..core.states import IDLE
 from ..measure.procfs import Process
-from .diagnosis import IDLE, SLOW
+from ..measure.waits import Wait
+from .remedies import SLOW
 from .scene import Link, Scene
-from .waits import Wait
 
 # What a thread can be found doing, with its cause. The first that any thread shows is the news.
 # fmt: off

@@ -6,10 +6,11 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from .. import text
+from ..core.verdict import Diagnosis
+from ..measure.waits import Wait
 from . import clues
-from .diagnosis import OUT_OF_MEMORY, Diagnosis
+from .remedies import OUT_OF_MEMORY
 from .scene import Scene
-from .waits import Wait
 
 Ask = Callable[[Sequence[int]], Sequence[Wait]]
 

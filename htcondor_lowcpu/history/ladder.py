@@ -7,7 +7,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
-from ..window import mean
+from ..core.window import mean
 
 WINDOWS = (300, 600, 900, 1800, 3600, 7200, 14400, 28800)
 LIMITS = (0.1, 0.5, 1, 2, 5, 10, 25, 50)

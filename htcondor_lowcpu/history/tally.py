@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.guards import Verdict
 from ..core.ledger import Entry
 from ..core.sample import Sample
-from ..diagnose.diagnosis import SILENT, Diagnosis
+from ..core.states import SILENT, STALLED
+from ..core.verdict import Diagnosis, Verdict
 from ..measure import evidence
-from ..verdict import STALLED
 from .ladder import Ladder
 
 FORMAT_VERSION = 1

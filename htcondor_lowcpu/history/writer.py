@@ -6,7 +6,7 @@ import json
 from collections import deque
 from typing import Any
 
-from .. import rotating
+from . import rotating
 
 MAX_BYTES = 32 << 20
 OLD_FILES = 4

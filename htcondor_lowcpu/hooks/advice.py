@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from .. import ads, rule, settings, text
-from ..config import Config
+from .. import text
+from ..condor import ads, rules, settings
+from ..condor.config import Config
+from ..core.rule import JOB, UNUSABLE
 
 
 def _load(job_text: bytes, subsystem: str) -> tuple[ads.Ad, settings.Settings]:
@@ -21,10 +23,10 @@ def chained_hook() -> str:
 
 def for_starter(job_text: bytes) -> list[str]:
     job, site = _load(job_text, "STARTD")  # Its knobs are the ones that will be enforced.
-    lines, found = _lines(rule.missing_defaults(job, site)), rule.rule_for(job, site)
-    if found.waiver == rule.UNUSABLE:
+    lines, found = _lines(rules.missing_defaults(job, site)), rules.rule_for(job, site)
+    if found.waiver == UNUSABLE:
         message = f"{found.problem}, so this job will not be held for low CPU use."
-    elif found.enforced and (found.origin != rule.JOB or found.narrowed):
+    elif found.enforced and (found.origin != JOB or found.narrowed):
         bound = (
             f"this site allows {text.duration(found.longest)}" if found.longest else "0 opts out"
         )
@@ -40,10 +42,10 @@ def for_starter(job_text: bytes) -> list[str]:
 
 def for_router(job_text: bytes) -> list[str]:
     job, site = _load(job_text, "JOB_ROUTER")
-    defaults = rule.missing_defaults(job, site)
+    defaults = rules.missing_defaults(job, site)
     if not defaults:
         return []
     names = [
-        name for name in (rule.TIMEOUT, rule.LIMIT) if name in {*defaults, *rule.injected(job)}
+        name for name in (rules.TIMEOUT, rules.LIMIT) if name in {*defaults, *rules.injected(job)}
     ]
-    return [*_lines(defaults), f'{rule.DEFAULTED} = "{",".join(names)}"']
+    return [*_lines(defaults), f'{rules.DEFAULTED} = "{",".join(names)}"']

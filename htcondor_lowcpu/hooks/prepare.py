@@ -9,7 +9,8 @@ import signal
 import sys
 import time
 
-from .. import isolation, text
+from .. import text
+from ..condor import isolation
 
 _SECONDS = 3
 _REQUEUE = 300  # As HTCondor does when it cannot run a hook itself.
@@ -67,7 +68,7 @@ def _advice(job: bytes) -> tuple[str, list[str]]:
 def _ask_for_chained(seconds: float) -> str:
     """Without the bindings, which have just failed."""
     try:
-        from ..config import Config
+        from ..condor.config import Config
 
         # Not as the starter, for which the site's own hook knob has been made to name us.
         config, knob = Config("TOOL", patience=seconds), "LOWCPU_CHAIN_PREPARE_JOB"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from .. import isolation
+from ..condor import isolation
 
 _SECONDS = 10
 

@@ -8,21 +8,22 @@ import os
 import sys
 import time
 
-from .. import __version__, settings, text
-from ..config import Config, ToolError
+from .. import __version__, text
+from ..condor import settings
+from ..condor.config import Config, ToolError
+from ..condor.startd import Startd
+from ..history.log import Log
+from ..history.record import record
 from ..history.writer import HistoryWriter
 from ..measure.network import Network
 from ..measure.procfs import UNREADABLE, Procfs
 from ..measure.sockets import Sockets
 from ..measure.starters import Starter
+from ..publish.publisher import PAUSE_SECONDS, Publisher
 from .events import Events
-from .log import Log
 from .node import Node
-from .publisher import PAUSE_SECONDS, Publisher
-from .record import record
 from .run import Run
 from .saved import FILE_NAME, SavedWindows
-from .startd import Startd
 from .watchdog import Watchdog
 
 _WATCHDOG_SECONDS = 60

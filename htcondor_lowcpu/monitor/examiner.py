@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 
+from ..condor.settings import Settings
+from ..core.verdict import Diagnosis
 from ..diagnose import doctor, scene
-from ..diagnose.client import Client
-from ..diagnose.diagnosis import Diagnosis
+from ..history.log import Log
 from ..measure.cgroups import CgroupMeter
+from ..measure.helper_client import Client
 from ..measure.procfs import Procfs
-from ..settings import Settings
-from .log import Log
 from .run import Run
 
 

@@ -9,11 +9,11 @@ import resource
 import sys
 import traceback
 
-from .. import isolation
-from ..config import Config, ToolError
+from ..condor import isolation
+from ..condor.config import Config, ToolError
+from ..condor.startd import local_name
+from ..history.log import Log
 from .daemon import Daemon
-from .log import Log
-from .startd import local_name
 
 
 def main() -> int:

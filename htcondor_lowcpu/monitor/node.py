@@ -8,7 +8,13 @@ import time
 import traceback
 from collections.abc import Callable, Iterable
 
-from ..config import ToolError
+from ..condor.config import ToolError
+from ..condor.settings import Settings
+from ..condor.startd import SLOTS_PER_QUERY, Startd
+from ..core.outage import OutageWatch
+from ..core.sample import Slot
+from ..core.states import LOW, STAGING, UNKNOWN, WORKING
+from ..history.log import Log
 from ..measure.cgroups import Cgroups
 from ..measure.network import Network
 from ..measure.orphans import Orphans
@@ -17,18 +23,12 @@ from ..measure.probe import Probe
 from ..measure.procfs import Procfs
 from ..measure.starters import Hidden, Starter, Starters
 from ..measure.tap import Tap
-from ..settings import Settings
-from ..verdict import LOW, STAGING, UNKNOWN, WORKING
+from ..publish.publisher import PAUSE_SECONDS
+from ..publish.reason import reason
 from . import steady
 from .examiner import Examiner
-from .log import Log
-from .outage import OutageWatch
-from .publisher import PAUSE_SECONDS
-from .reason import reason
 from .run import FIRST_SAMPLE, Run
 from .saved import SavedWindows
-from .snapshot import Slot
-from .startd import SLOTS_PER_QUERY, Startd
 
 _ASKING_SECONDS = 10  # Per round. The rest wait for the next, so that sampling goes on.
 _LARGE_NODE = 100

@@ -7,13 +7,13 @@ import time
 
 import psutil
 
-from .. import settings
-from ..config import Config, ToolError
+from ..condor import settings
+from ..condor.config import Config, ToolError
+from ..condor.startd import Startd, address, address_knob, local_name
+from ..history.log import Log
 from ..measure.procfs import Procfs
-from . import slot_ad
-from .log import Log
+from ..publish import slot_ad
 from .node import Node
-from .startd import Startd, address, address_knob, local_name
 
 _SECONDS = 2
 

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Optional
 
+from ..condor.settings import Settings
 from ..core.guards import FIRST_SAMPLE
 from ..core.ledger import Ledger
 from ..core.sample import Sample, Slot
-from ..diagnose.diagnosis import Diagnosis
+from ..core.states import STALLED
+from ..core.verdict import Diagnosis
 from ..history.tally import Tally
+from ..measure import sampler
 from ..measure.probe import Probe
-from ..settings import Settings
-from ..verdict import STALLED
-from . import sampler, steady
+from . import steady
 
 __all__ = ["FIRST_SAMPLE", "Run"]
 

@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from ..history.log import Log
 from ..measure.procfs import Procfs
-from .log import Log
 from .run import Run
 
 FILE_NAME = ".lowcpu_windows"

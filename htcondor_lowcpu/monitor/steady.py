@@ -9,9 +9,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..core.ledger import Ledger
+from ..core.states import LOW, WORKING
 from ..measure.probe import Probe
-from ..verdict import LOW, WORKING
-from .sampler import spacing
+from ..measure.sampler import spacing
 
 _SAMPLES = 6
 # At this many times its limit, a job earns a window's credit in a thirtieth of the window. However

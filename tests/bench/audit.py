@@ -9,7 +9,7 @@ import random
 import re
 import sys
 
-from htcondor_lowcpu.audit.attributes import NAMES
+from htcondor_lowcpu.cli.audit.attributes import NAMES
 
 from ..pool.machine import wait_for
 from ..pool.pool import Pool

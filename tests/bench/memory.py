@@ -4,18 +4,19 @@ import random
 import re
 from pathlib import Path
 
+from htcondor_lowcpu.monitor.state import decide
+
 import htcondor_lowcpu.monitor.main  # noqa: F401 (The real monitor has all of this loaded.)
-from htcondor_lowcpu import ads
+from htcondor_lowcpu.condor import ads
+from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.core.rule import Rule
+from htcondor_lowcpu.core.sample import Job, Slot
+from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.history.writer import HistoryWriter
 from htcondor_lowcpu.measure.probe import Reading
 from htcondor_lowcpu.measure.survey import Sight
-from htcondor_lowcpu.monitor.publisher import Publisher
-from htcondor_lowcpu.monitor.record import record
 from htcondor_lowcpu.monitor.run import Run
-from htcondor_lowcpu.monitor.snapshot import Job, Slot
-from htcondor_lowcpu.monitor.state import decide
-from htcondor_lowcpu.rule import Rule
-from htcondor_lowcpu.settings import Settings
+from htcondor_lowcpu.publish.publisher import Publisher
 
 from .target import verdict
 

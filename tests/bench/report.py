@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ..unit.test_report_records import HOUR, record_of
+from ..unit.cli.report.records import HOUR, record_of
 
 TARGET_SECONDS, TARGET_MB = 45, 200
 COMMAND = Path(__file__).resolve().parents[2] / "bin/condor_lowcpu"

@@ -2,8 +2,8 @@
 
 import time
 
-from htcondor_lowcpu.ads import classad
-from htcondor_lowcpu.cli.status import read_slots, render
+from htcondor_lowcpu.cli.status.main import read_slots, render
+from htcondor_lowcpu.condor.ads import bindings
 
 from .target import verdict
 
@@ -18,7 +18,9 @@ LowCPUSampleTime = 8980; LowCPURuleTimeout = 1800; LowCPURuleLimit = 1.0 ]"""
 
 
 def main():
-    found = [classad.ClassAd(AD.format(job=n, slot=n % 100, node=n // 100)) for n in range(100_000)]
+    found = [
+        bindings().ClassAd(AD.format(job=n, slot=n % 100, node=n // 100)) for n in range(100_000)
+    ]
     began = time.perf_counter()
     lines = render(read_slots(found), 9000).count("\n")
     verdict(f"{lines:,} lines", time.perf_counter() - began, 5, "s")

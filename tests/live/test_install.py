@@ -137,7 +137,7 @@ def test_jobs_run_through_an_install_an_upgrade_and_a_removal(kind, tmp_path):
         for path in REPLACED:
             assert "# The next release." in pool.read(path)
             assert "# An edit." not in pool.read(path)
-        assert list(pool.path(f"{HOME}/htcondor_lowcpu/report/__pycache__").glob("page.*.pyc"))
+        assert list(pool.path(f"{HOME}/htcondor_lowcpu/cli/report/__pycache__").glob("page.*.pyc"))
         assert route_a_job(pool, chained) == 7
         wait_for("the new monitor", lambda: f"monitor {NEXT_VERSION} started" in pool.read(LOG))
         watch.submit("hung after", "hang")

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from htcondor_lowcpu.cli import schedd_history
+from htcondor_lowcpu.cli.audit import schedd_history
 
 from ..packaging.tools import build, run
 from ..pool.machine import wait_for

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from htcondor_lowcpu.settings import KNOBS
+from htcondor_lowcpu.condor.settings import KNOBS
 
 from ..pool.roots import CACHE
 from .tools import CHECKOUT, require, run

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from htcondor_lowcpu.wiring import EXECUTABLES
+from htcondor_lowcpu.condor.wiring import EXECUTABLES
 
 from .tools import CHECKOUT, copy_sources, require, run
 

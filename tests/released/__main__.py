@@ -23,6 +23,5 @@ outputs.HISTORY.unlink(missing_ok=True)
 history.flush(str(outputs.HISTORY))
 trial = subprocess.check_output([sys.executable, "bin/condor_lowcpu", "try", "--json", "true"])
 
-write("names.json", surface.names())
 write("surface.json", {**surface.configuration(), **surface.flags(), "trial": [*json.loads(trial)]})
 write("outputs.json", {"ads": ads, **outputs.seen_from_afar(ads), **outputs.of_files()})

@@ -6,15 +6,15 @@ import json
 import tempfile
 from pathlib import Path
 
-from htcondor_lowcpu.ads import classad
-from htcondor_lowcpu.cli import status
+from htcondor_lowcpu.cli.explain.story import tell
 from htcondor_lowcpu.cli.main import main
-from htcondor_lowcpu.explain.story import tell
-from htcondor_lowcpu.figures import figures_of
-from htcondor_lowcpu.monitor import slot_ad
-from htcondor_lowcpu.monitor.record import record
+from htcondor_lowcpu.cli.status import main as status
+from htcondor_lowcpu.condor.ads import bindings
+from htcondor_lowcpu.condor.figures import figures_of
+from htcondor_lowcpu.history.record import record
+from htcondor_lowcpu.publish import slot_ad
 
-from ..unit.audit import records
+from ..unit.cli.audit import records
 from ..unit.fake_node import FakeNode
 
 HISTORY = Path(__file__).with_name("history-1.jsonl")
@@ -55,13 +55,15 @@ def _on_slot(number, ad):
     slot = {"Name": f"slot{number}@n1", "Machine": "n1", "JobId": job, "JobStart": int(start)}
     slot.update(RemoteUser="alice@site", Cpus=2, LowCPUMode="all", LowCPUSampleInterval=10)
     slot.update(MyCurrentTime=CLOCK + 3400, LowCPUMonitorTime=CLOCK + 3400)
-    return figures_of(classad.ClassAd({**slot, **{k: v for k, v in ad.items() if v is not None}}))
+    return figures_of(
+        bindings().ClassAd({**slot, **{k: v for k, v in ad.items() if v is not None}})
+    )
 
 
 def seen_from_afar(ads):
     """What status and explain make of these ads, from whichever release they are."""
     slots = [_on_slot(number, ad) for number, ad in enumerate(ads, 1)]
-    job = classad.ClassAd({"JobStatus": 2, "LowCPUTimeout": 600, "LowCPULimit": 1})
+    job = bindings().ClassAd({"JobStatus": 2, "LowCPUTimeout": 600, "LowCPULimit": 1})
     return {
         "status": status.render(slots, CLOCK + 3400).splitlines(),
         "status_json": {**status._as_json(slots), "time": 0},

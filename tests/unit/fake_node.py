@@ -6,14 +6,14 @@ It is for what a live pool cannot produce, and for running hours of faults in a 
 import os
 import shutil
 
-from htcondor_lowcpu.config import ToolError
+from htcondor_lowcpu.condor.config import ToolError
+from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.core.rule import JOB, Rule
+from htcondor_lowcpu.core.sample import Job, Slot
+from htcondor_lowcpu.history.log import Log
 from htcondor_lowcpu.measure.procfs import TICK, Procfs
-from htcondor_lowcpu.monitor.log import Log
 from htcondor_lowcpu.monitor.node import Node
 from htcondor_lowcpu.monitor.saved import SavedWindows
-from htcondor_lowcpu.monitor.snapshot import Job, Slot
-from htcondor_lowcpu.rule import JOB, Rule
-from htcondor_lowcpu.settings import Settings
 
 STARTD = 10
 DAEMONS = "/system.slice/condor.service"

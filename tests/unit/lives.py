@@ -8,14 +8,15 @@ import random
 from bisect import bisect_right
 from collections import Counter
 
+from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.ledger import Ledger
+from htcondor_lowcpu.core.rule import JOB, Rule
 from htcondor_lowcpu.core.sample import Job, Slot
+from htcondor_lowcpu.core.window import RESOLUTION
+from htcondor_lowcpu.measure import sampler
 from htcondor_lowcpu.measure.probe import Reading
 from htcondor_lowcpu.measure.survey import Sight
-from htcondor_lowcpu.monitor import sampler, steady
-from htcondor_lowcpu.rule import JOB, Rule
-from htcondor_lowcpu.settings import Settings
-from htcondor_lowcpu.window import RESOLUTION
+from htcondor_lowcpu.monitor import steady
 
 ROUNDS = 500
 

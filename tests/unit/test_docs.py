@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from htcondor_lowcpu import settings, verdict
+from htcondor_lowcpu.condor import settings
+from htcondor_lowcpu.condor.figures import Figures
+from htcondor_lowcpu.condor.wiring import wiring
+from htcondor_lowcpu.core import states
 from htcondor_lowcpu.core.guards import GUARDS
-from htcondor_lowcpu.diagnose.diagnosis import REMEDIES
-from htcondor_lowcpu.figures import Figures
-from htcondor_lowcpu.monitor import slot_ad
-from htcondor_lowcpu.wiring import wiring
+from htcondor_lowcpu.diagnose.remedies import REMEDIES
+from htcondor_lowcpu.publish import slot_ad
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 REFERENCE = (CHECKOUT / "docs/reference.md").read_text()
@@ -43,7 +44,7 @@ def test_the_slot_attributes():
 
 
 def test_the_states():
-    assert listed("States") == set(verdict.STATES)
+    assert listed("States") == set(states.STATES)
 
 
 def test_the_causes():

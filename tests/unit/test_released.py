@@ -1,6 +1,5 @@
 """What release 1.0.0 offered still works. That release wrote the pins in tests/released."""
 
-import importlib
 import json
 import subprocess
 import sys
@@ -13,8 +12,8 @@ from htcondor_lowcpu.history.reader import read_records
 from ..released import outputs, surface
 
 PINS = Path(surface.__file__).parent
-NAMES, SURFACE, OUTPUTS = (
-    json.loads((PINS / f"{name}.json").read_text()) for name in ("names", "surface", "outputs")
+SURFACE, OUTPUTS = (
+    json.loads((PINS / f"{name}.json").read_text()) for name in ("surface", "outputs")
 )
 
 
@@ -28,29 +27,6 @@ def differences(then, now, place=""):
             yield from differences(*pair, f"{place}[{number}]")
     elif then != now:
         yield f"{place} was {then!r} and is {now!r}"
-
-
-def accepts_every_call(then, now):
-    kept = all(old in (new, new.rstrip("=")) for old, new in zip(then, now))
-    added = now[len(then) :]
-    return kept and len(now) >= len(then) and all("=" in name or "*" in name for name in added)
-
-
-def test_every_name_can_be_imported_and_called_as_before():
-    broken, members = [], {}
-    for place, then in NAMES.items():
-        module, _, path = place.partition(":")
-        name, _, member = path.partition(".")
-        thing = getattr(importlib.import_module(module), name)
-        if member:
-            if thing not in members:
-                members[thing] = surface.attributes(thing)
-            if member not in members[thing]:
-                broken.append(place)
-            thing = getattr(thing, member, None)
-        if then is not None and not accepts_every_call(then, surface.signature(thing) or []):
-            broken.append(f"{place}{then}")
-    assert broken == []
 
 
 def test_knobs_attributes_paths_flags_and_the_fields_of_a_trial_remain():

@@ -1,0 +1,171 @@
+"""One input as a stream of text, with line numbers, in bounded memory."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import gzip
+import io
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ... import text
+
+MAX_RECORD = 2_000_000  # Characters. A job ad is about 4,000.
+LINE = re.compile(r"(?=\n)(?:\n\s*(?=\n)|(?<=.))", re.S)  # It makes each line a record.
+_BLOCK = 1 << 18
+_SHOWN_DAMAGE, _LISTED_DAMAGE = 10, 100
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # Text that was saved from a terminal.
+# A mail's quoting, and code fences.
+_MARKUP = re.compile(r"\n(?=[ >`~])(?= {0,3}[>`~])(?: {0,3}>)* ?(?: *(?:```|~~~)[\w -]*(?=\n))?")
+
+
+def _as_latin_1(problem: Any) -> tuple[str, int]:
+    """HTCondor stores users' bytes as they are, so one file can have names in both encodings."""
+    return problem.object[problem.start : problem.end].decode("latin-1"), problem.end
+
+
+codecs.register_error("lowcpu-latin-1", _as_latin_1)
+
+
+class Unreadable(Exception):
+    """The input, or the rest of it, cannot be read. The text names the cause."""
+
+
+class Damaged(Exception):
+    """One record cannot be read. The text names the cause."""
+
+
+class Source(io.RawIOBase):
+    """`buffer` is the text read and not yet consumed, and `line` the line that it starts in."""
+
+    def __init__(
+        self, name: str, stream: Any, warn: Callable[[str], None], progress: Callable[[], None]
+    ) -> None:
+        self.name, self.buffer, self.line, self.damage_count = name, "", 1, 0
+        self.failure = ""  # Why the text ended early. What came before is still worth reading.
+        self._stream, self._warn, self._progress = stream, warn, progress
+        self._last, self._unshown = "\n", list[int]()
+        data = io.BufferedReader(self, _BLOCK)
+        wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        self._text = io.TextIOWrapper(data, "utf-16" if wide else "utf-8", "lowcpu-latin-1")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, space: Any) -> int:
+        """A failure counts as the end. Raised, it would take the text before it along."""
+        try:
+            return 0 if self.failure else int(self._stream.readinto1(space))
+        except (OSError, EOFError, zlib.error) as problem:
+            self.failure = f"the rest cannot be read: {problem}"
+            return 0
+
+    def fill(self, size: int) -> bool:
+        """Read until `buffer` has `size` characters. False if the input ends first."""
+        while len(self.buffer) < size and (block := self._text.read(_BLOCK)):
+            self._progress()
+            block = _COLOUR.sub("", block + self._text.readline(_BLOCK)).replace("\ufeff", "")
+            plain = _MARKUP.sub("\n", self._last + block.replace("\xa0", " "))
+            self.buffer += plain[1:].replace("```", "")
+            self._last = block[-1:] or self._last
+        return len(self.buffer) >= size
+
+    def consume(self, size: int) -> None:
+        self.line += self.buffer.count("\n", 0, size)
+        self.buffer = self.buffer[size:]
+
+    def records(self, separator: re.Pattern[str]) -> Iterator[tuple[int, str, str]]:
+        """Each record's first line number, its text, and the separator that ended it, if any.
+
+        Every line of a record comes with a newline before it. So does a separator.
+        """
+        self.buffer, more = "\n" + self.buffer, True
+        while more:
+            more, start = self.fill(len(self.buffer) + _BLOCK), 0
+            if not more and not self.failure:
+                self.buffer = self.buffer.removesuffix("\n") + "\n"
+            for end in separator.finditer(self.buffer):
+                if len((record := self.buffer[start : end.start()]).lstrip()) > MAX_RECORD:
+                    break
+                yield self.line, record, end[0]
+                self.line += self.buffer.count("\n", start, end.end())
+                start = end.end()
+            self.buffer = self.buffer[start:]
+            self.consume(max(0, self.buffer.rfind("\n")) if self.buffer.isspace() else 0)
+            if len(self.buffer.lstrip()) > MAX_RECORD:
+                self.failure, self.buffer, more = too_large(self.line), "", False
+        if self.failure and self.buffer.strip():
+            self.damaged(self.line, "skipped the last record, which is cut off")
+        else:
+            yield self.line, self.buffer[:-1], ""
+
+    def batches(self, separator: re.Pattern[str]) -> Iterator[list[tuple[int, str, str]]]:
+        return ([record] for record in self.records(separator))
+
+    def place(self, line: int) -> str:
+        return f"{self.name}:{line}"
+
+    def note(self, message: str) -> None:
+        self._warn(f"{self.name}: {message}")
+
+    def damaged(self, line: int, cause: object) -> None:
+        self.damage_count += 1
+        if self.damage_count <= _SHOWN_DAMAGE:
+            self._warn(f"{self.name}, line {line}: {cause}")
+        elif len(self._unshown) < _LISTED_DAMAGE:
+            self._unshown.append(line)
+
+    def report_the_rest(self) -> None:
+        if self._unshown:
+            rest = self.damage_count - _SHOWN_DAMAGE
+            lines = ", ".join(map(str, self._unshown)) + (", ..." * (rest > len(self._unshown)))
+            self.note(f"skipped {text.count(rest, 'more damaged record')}, at lines {lines}")
+
+
+def too_large(line: int) -> str:
+    limit = f"the record at line {line} is over the limit of {MAX_RECORD // 10**6} MB"
+    return f"{limit}, so reading stopped there. Remove it, or export fewer attributes"
+
+
+def quoted(words: object) -> str:
+    return f"'{text.printable(str(words).strip(), 60)}'"
+
+
+def passage(lines: str) -> str:
+    """The first line, and how many follow."""
+    first, *rest = lines.strip().split("\n")
+    return quoted(first) + (f" and {text.count(len(rest), 'more line')}" if rest else "")
+
+
+def display_name(path: str) -> str:
+    return "standard input" if path == "-" else text.printable(path)
+
+
+@contextlib.contextmanager
+def opened(path: str, warn: Callable[[str], None], show: Callable[[str], None]) -> Iterator[Source]:
+    """`-` is standard input. `show` is told how far reading has come."""
+    name = display_name(path)
+    if path == "-" and sys.stdin is None:
+        raise Unreadable("it is closed")
+    with contextlib.ExitStack() as stack:
+        try:
+            file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+            packed = file.peek(2).startswith(b"\x1f\x8b")
+        except OSError as problem:
+            raise Unreadable(problem.strerror or str(problem)) from None
+
+        def progress() -> None:
+            share = f", {min(1, file.tell() / size):.0%}" if size else ""
+            show(f"Reading {name}: line {source.line:,}{share}")
+
+        source = Source(name, gzip.GzipFile(fileobj=file) if packed else file, warn, progress)
+        stack.callback(source.report_the_rest)
+        yield source
+        if source.failure:
+            raise Unreadable(source.failure)

@@ -1,0 +1,68 @@
+"""condor_lowcpu check: is this node set up right?"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+from collections.abc import Iterator
+
+from ... import text
+from ...condor import settings
+from ...condor.config import Config, ToolError
+from .. import terminal
+from ..errors import FOUND, OK
+from . import hooks, node, policy, running
+from .finding import ERROR, FINE, WARNING, Finding
+
+_COLOURS = {FINE: terminal.GREEN, WARNING: terminal.YELLOW, ERROR: terminal.RED}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-local-name", "--local-name", default="", metavar="NAME", help="the startd's local name"
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    findings: list[Finding] = []
+    try:
+        findings.extend(_findings(Config(local_name=options.local_name)))
+    except ToolError as problem:
+        fix = "HTCondor's tools must be on the PATH, and its configuration must parse."
+        findings.append(Finding(ERROR, "config", f"{problem}.", fix))
+    findings.sort(key=lambda finding: finding.subject != running.OUTAGE)
+    errors = sum(finding.level == ERROR for finding in findings)
+    if options.json:
+        print(json.dumps({"ok": not errors, "findings": [f._asdict() for f in findings]}))
+        return FOUND if errors else OK
+    for level, subject, message, fix in findings:
+        line = terminal.paragraph(f"{level:<8} {subject:<9} {message} {fix}".rstrip(), " " * 19)
+        print(terminal.paint(level, _COLOURS[level]) + line[len(level) :])
+    verdict = f"will not work: {text.count(errors, 'error')}" if errors else "will work"
+    print(f"\nThis node {verdict}.")
+    return FOUND if errors else OK
+
+
+def _findings(config: Config) -> Iterator[Finding]:
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", config.run("condor_version"))
+    version = tuple(map(int, found.groups())) if found else (0, 0, 0)
+    yield from node.release(version)
+    if not config.get("LOWCPU_MONITOR"):
+        fix = "Include /usr/share/htcondor-lowcpu/wiring.conf, or condor_lowcpu config's output."
+        yield Finding(ERROR, "config", "HTCondor does not read this package's wiring.", fix)
+        return
+    site = settings.load(config.get)
+    yield from policy.knobs(site)
+    yield from hooks.router(config)
+    daemons = policy.words(config._replace(subsystem="MASTER", local_name="").get("DAEMON_LIST"))
+    if not config.local_name and "startd" not in daemons:
+        yield Finding(FINE, "monitor", "This machine runs no startd, and so no monitor.")
+        return
+    yield from policy.wiring(config, site)
+    yield from hooks.starter(config, site, version)
+    yield from node.visibility()
+    yield from node.traffic()
+    yield from node.monitor(config, site)
+    yield from running.inspector(config, site)
+    yield from running.outage(config, site)

@@ -1,0 +1,163 @@
+"""The running node: HTCondor's release, the startd, the monitor and what it can see."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+import re
+import time
+from collections.abc import Iterator
+
+import psutil
+
+from ... import text
+from ...condor import ads, settings
+from ...condor.config import Config, ToolError
+from ...condor.figures import ALIVE, PROJECTION, figures_of
+from ...condor.settings import Settings
+from ...condor.startd import Startd, address_knob
+from ...measure.network import Network
+from ...measure.procfs import Procfs
+from ...measure.sockets import Sockets
+from ...monitor.once import find_startd
+from .finding import ERROR, FINE, WARNING, Finding
+
+# HTCONDOR-3709: cron output reaches the ad that policy sees only minutes later.
+_LATE_CRON = {
+    *((24, series, patch) for series in (0, 12) for patch in (18, 19, 20)),
+    *((25, 0, patch) for patch in (8, 9, 10)),
+    *((25, 7, 2), (25, 8, 2), (25, 10, 1)),
+}
+_SETTLING_SECONDS = 10  # The startd waits 5 s before it restarts the monitor.
+_START_IT = "Start HTCondor. If it is running, run this as root."
+_LET_IT_IN = "Put that user in ALLOW_READ, and let it authenticate for READ, as with FS."
+
+
+def release(version: tuple[int, ...]) -> Iterator[Finding]:
+    name = f"HTCondor {'.'.join(map(str, version))}"
+    if version < (23, 0):
+        yield Finding(ERROR, "htcondor", f"{name} is too old.", "Upgrade to 23.0 or later.")
+    elif version in _LATE_CRON:
+        message = f"{name} has HTCONDOR-3709, so holds come minutes late."
+        yield Finding(WARNING, "htcondor", message, "Upgrade to a later release of its series.")
+    else:
+        yield Finding(FINE, "htcondor", f"{name} is supported.")
+
+
+def monitor(config: Config, site: Settings) -> list[Finding]:
+    """This is run straight after a reconfig or an upgrade, which take some seconds to settle."""
+    if not config.get(knob := address_knob(config)):
+        message = "This startd writes no address file, so its monitor cannot be checked."
+        return [Finding(WARNING, "monitor", message, f"Set {knob}, and run condor_reconfig.")]
+    deadline = time.monotonic() + _SETTLING_SECONDS
+    while True:
+        state, ids = _monitor_process(config)
+        # Try what the monitor does: with its tools and, if we may, as its user.
+        its = config._replace(bin_directory=config.get("BIN") or "")
+        its = its._replace(ids=ids) if os.geteuid() == 0 else its
+        is_monitor = bool(ids) and os.geteuid() in (0, ids[0])
+        try:
+            startd = Startd(its)
+            slots = startd.public_ads(PROJECTION)
+            startd.slots([], site)
+        except ToolError as problem:
+            whom = " the monitor's user, so no job can be judged" if is_monitor else ""
+            message = f"The startd does not answer{whom}: {problem}."
+            return [Finding(ERROR, "monitor", message, _LET_IT_IN if is_monitor else _START_IT)]
+        found = list(_monitor_now(config, site, slots, state))
+        if found[0].level == FINE or time.monotonic() > deadline:
+            break
+        time.sleep(1)
+    if found[0].level == FINE and not is_monitor:
+        message = "Whether the startd answers the monitor's user was not tried."
+        found.append(Finding(WARNING, "access", message, "Run this as root."))
+    # HTCondor's tools skip a file that they may not read, and say nothing.
+    if its.ids and settings.load(its.get) != site:
+        message = "The monitor's user reads other LOWCPU_* settings than the startd does."
+        found.append(Finding(ERROR, "access", message, "Let it read every file that sets them."))
+    return [*found, *_cgroups(config, slots)]
+
+
+def _monitor_now(
+    config: Config, site: Settings, slots: list[ads.Ad], process: str
+) -> Iterator[Finding]:
+    modes = {ads.string(slot, "LowCPUMode").lower() for slot in slots}
+    if not site.problems and modes - {site.enforce}:
+        message = "The startd has not taken up the present configuration."
+        yield Finding(ERROR if "" in modes else WARNING, "monitor", message, "Run condor_reconfig.")
+        if "" in modes:  # It has never heard of the monitor.
+            return
+
+    beat = max((ads.number(slot, "LowCPUMonitorTime") or 0 for slot in slots), default=0)
+    age = time.time() - beat
+    look = f"See {site.log}, or run {config.get('LOWCPU_MONITOR')} --once as user condor."
+    if process in ("absent", "stopped"):
+        yield Finding(ERROR, "monitor", f"The monitor is not running (it is {process}).", look)
+    elif not any(figures_of(slot).monitor == ALIVE for slot in slots):
+        last = f"for {text.duration(age)}" if beat else "yet"
+        yield Finding(ERROR, "monitor", f"The monitor has published nothing {last}.", look)
+    else:
+        yield Finding(FINE, "monitor", f"It last published {text.duration(age)} ago.")
+
+
+def _cgroups(config: Config, slots: list[ads.Ad]) -> Iterator[Finding]:
+    uncontained = sum(figures_of(slot).source == "processes" for slot in slots)
+    if uncontained or not config.get("BASE_CGROUP") or not _has_cgroups():
+        which = text.count(uncontained, "running job has", "running jobs have")
+        yield Finding(
+            WARNING,
+            "cgroups",
+            f"{which if uncontained else 'Jobs will have'} no cgroup. Processes are counted "
+            "instead, which costs more and can miss short-lived daemons.",
+            "Run HTCondor as root, with cgroups mounted and BASE_CGROUP set.",
+        )
+
+
+def _monitor_process(config: Config) -> tuple[str, tuple[int, ...]]:
+    """running, stopped or absent, or hidden if the startd cannot be seen either; and its ids."""
+    marks = {config.get("LOWCPU_MONITOR"), "--startd"}
+    try:
+        for process in psutil.Process(find_startd(config)).children():
+            with contextlib.suppress(psutil.Error, OSError):
+                if marks <= set(process.cmdline()):
+                    groups = re.findall(rb"\nGroups:(.*)", Procfs().file(process.pid, "status"))
+                    ids = process.uids().real, process.gids().real, *map(int, groups[-1].split())
+                    stopped = process.status() == psutil.STATUS_STOPPED
+                    return "stopped" if stopped else "running", ids
+    except (ToolError, psutil.Error):
+        return "hidden", ()
+    return "absent", ()
+
+
+def _mounts() -> str:
+    return os.fsdecode(Procfs().file("self", "mountinfo"))
+
+
+def _has_cgroups() -> bool:
+    return bool(re.search(r" - cgroup2? ", _mounts()))
+
+
+def traffic() -> Iterator[Finding]:
+    if problem := Network(Sockets()).problem:
+        message = f"Downloads will not spare a job: {problem}."
+        yield Finding(WARNING, "network", message, "Load the kernel module tcp_diag.")
+
+
+def visibility() -> Iterator[Finding]:
+    options = "".join(re.findall(r"(?m)^\S+ \S+ \S+ / /proc .* - proc \S+ (\S+)$", _mounts())[-1:])
+    if not re.search(r"hidepid=(?!0|off)", options):
+        return
+    for process in psutil.process_iter(["name", "uids"]):
+        if process.info["name"] == "condor_startd" and process.info["uids"].real != 0:
+            return  # A pool of one user, who sees all of it.
+    group = re.search(r"gid=(\d+)", options)
+    with contextlib.suppress(KeyError):
+        if group and int(group[1]) in os.getgrouplist("condor", pwd.getpwnam("condor").pw_gid):
+            return
+    yield Finding(
+        ERROR,
+        "hidepid",
+        "/proc is mounted with hidepid, so every job is Unknown and none is held.",
+        "Add gid=GROUP to its mount options, with user condor in that group.",
+    )

@@ -1,0 +1,102 @@
+"""The knobs, and whether the wiring survives the rest of the configuration."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+from ... import text
+from ...condor import ads, policy
+from ...condor.config import Config
+from ...condor.hold import HOLD_SUBCODE
+from ...condor.settings import Settings
+from .finding import ERROR, FINE, WARNING, Finding
+
+_TRIGGER, _REASON = policy.TRIGGER, policy.REASON
+# What each must come to for a stalled job.
+_POLICY: dict[str, object] = {
+    "PREEMPT": True,
+    "PREEMPT_VANILLA": True,
+    "WANT_SUSPEND": False,
+    "WANT_SUSPEND_VANILLA": False,
+    "MAXJOBRETIREMENTTIME": -1,
+    "WANT_HOLD": True,
+    "WANT_HOLD_SUBCODE": HOLD_SUBCODE,
+    "WANT_HOLD_REASON": _REASON,
+}
+_LISTS = {"STARTD_CRON_JOBLIST": ["LOWCPU"], "STARTD_ATTRS": ["LowCPUMode", _TRIGGER]}
+_MOVE = "Set it, without a prefix, in a file that is read before zz-lowcpu.conf."
+
+
+def words(value: str | None) -> list[str]:
+    return re.findall(r"[^\s,]+", (value or "").lower())
+
+
+def knobs(site: Settings) -> Iterator[Finding]:
+    for problem in site.problems:
+        yield Finding(ERROR, "knobs", f"{problem}, so no job will be held.", "Correct it.")
+    if not site.problems:
+        limit = site.limit_expression or f"{site.default_limit:g}%"
+        timeout = site.timeout_expression or text.duration(site.default_timeout)
+        default = f"{limit} of a core for {timeout}"
+        yield Finding(FINE, "knobs", f"LOWCPU_ENFORCE is {site.enforce}; the default is {default}.")
+    for sentence in site.misspelt():
+        yield Finding(WARNING, "knobs", f"{sentence}.")
+    if site.outage_closes and not site.outage_grace:
+        message = "LOWCPU_OUTAGE_CLOSES does nothing, as LOWCPU_OUTAGE_GRACE = 0 turns outages off."
+        yield Finding(WARNING, "knobs", message)
+    if (site.max_timeout or site.min_limit) and site.enforce == "requested":
+        message = "LOWCPU_MAX_TIMEOUT and LOWCPU_MIN_LIMIT apply only under LOWCPU_ENFORCE = all."
+        yield Finding(WARNING, "knobs", message)
+    for knob, path in (("LOWCPU_LOG", site.log), ("LOWCPU_HISTORY", site.history)):
+        if path and not os.path.isdir(os.path.dirname(path)):
+            message = f"{knob} is {path}, whose directory does not exist."
+            yield Finding(WARNING, "knobs", message, "Create it, for user condor to write in.")
+
+
+def wiring(config: Config, site: Settings | None = None) -> Iterator[Finding]:
+    problems = []
+    for knob, needed in _LISTS.items():
+        missing = [word for word in needed if word.lower() not in words(config.get(knob))]
+        if missing:
+            message = f"{knob} lacks {' and '.join(missing)}: {_where(config, knob)} overwrites it."
+            problems.append(Finding(ERROR, "policy", message, _MOVE))
+
+    if site and site.outage_closes and "LowCPUOutage" not in (config.get("START") or ""):
+        message = f"START ignores an outage: {_where(config, 'START')} overwrites it."
+        problems.append(Finding(WARNING, "policy", message, _MOVE))
+
+    expressions = {knob: config.get(knob) or "undefined" for knob in _POLICY}
+    for knob, wanted in _POLICY.items():
+        if not _holds(knob, wanted, expressions):
+            message = f"{knob} ignores a stalled job: {_where(config, knob)} overwrites it."
+            problems.append(Finding(ERROR, "policy", message, _MOVE))
+    yield from problems or [Finding(FINE, "policy", "The hold policy is in place.")]
+    yield from _slot_types(config, expressions)
+
+
+def _slot_types(config: Config, expressions: dict[str, str]) -> Iterator[Finding]:
+    """The _VANILLA forms stand in for a slot type's PREEMPT and WANT_SUSPEND in most jobs."""
+    dump = config.run("condor_config_val", "-subsystem", "STARTD", "-dump", "SLOT_TYPE_")
+    for name, knob in re.findall(r"(?im)^(?:STARTD\.)?(SLOT_TYPE_\d+_(\w+)) =", dump):
+        knob, value = knob.upper(), config.get(name) if knob.upper() in _POLICY else None
+        if value and not _holds(knob, _POLICY[knob], {**expressions, knob: value}):
+            level = WARNING if knob in ("PREEMPT", "WANT_SUSPEND") else ERROR
+            wanted = "MY.LowCPUReason" if knob == "WANT_HOLD_REASON" else str(_POLICY[knob]).lower()
+            fix = f"Write it as ifThenElse(MY.{_TRIGGER} =?= true, {wanted}, ...)."
+            yield Finding(level, "policy", f"{name} replaces the policy on those slots.", fix)
+
+
+def _holds(knob: str, wanted: object, expressions: dict[str, str]) -> bool:
+    """A later file may extend the policy; what counts is the value."""
+    # Our own expressions stand down when these two are overwritten, which is reported of those.
+    sound = {"WANT_HOLD": "true", "MAXJOBRETIREMENTTIME": "-1"}
+    value = ads.value(policy.when_stalled({**expressions, **sound, knob: expressions[knob]}), knob)
+    # An extension that refers to the job is undefined here, where there is none.
+    return value == wanted or (value is None and _TRIGGER in expressions[knob])
+
+
+def _where(config: Config, knob: str) -> str:
+    place = re.search(r"# at: (.+)", config.get(knob, "-verbose") or "")
+    return place[1].strip() if place else "a later file"

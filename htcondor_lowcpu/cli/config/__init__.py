@@ -1,0 +1,1 @@
+"""`condor_lowcpu config`: the wiring for wherever this copy is installed."""

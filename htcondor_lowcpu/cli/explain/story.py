@@ -1,0 +1,231 @@
+"""A job's situation in plain sentences, and commands for its owner. Pure."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import NamedTuple
+
+from ... import quantities, text
+from ...condor import ads
+from ...condor.figures import ABSENT, SILENT, Figures
+from ...condor.hold import HOLD_CODE, HOLD_SUBCODE
+from ...condor.rules import LIMIT, OUTPUT_TIMEOUT, TIMEOUT, injected, rule_for
+from ...condor.settings import Settings
+from ...core.rule import JOB, SITE, UNUSABLE, Rule
+from ...core.states import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
+
+_IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD, _TRANSFERRING, _SUSPENDED = range(1, 8)
+_NEXT_RUN = "An edit applies only from the job's next run."
+_DURATION = r"((?:[0-9]+[dhms] ){1,2})\("
+_ACCESS_POINT_UNIVERSES = (7, 12)
+_NEW_WINDOW = "When that ends, it starts with an empty window."
+_ADMINISTRATOR = "It cannot be held meanwhile. If this lasts, tell the pool's administrator."
+# By LowCPUCause.
+_REMEDIES = {
+    **dict.fromkeys(("waits", "gpu", "login", "outage"), _NEW_WINDOW),
+    **dict.fromkeys(("io", "shared-io", "slow-files"), "That counts as work while it lasts."),
+    **dict.fromkeys(("unmeasurable", "no-answer", "no-gpu-figures"), _ADMINISTRATOR),
+}
+
+
+class Story(NamedTuple):
+    situation: str  # One word, for programs.
+    sentences: list[str]
+    advice: list[tuple[str, str]]  # What for, and the command.
+
+
+def is_on_a_slot(job: ads.Ad) -> bool:
+    running = ads.number(job, "JobStatus") in (_RUNNING, _TRANSFERRING, _SUSPENDED)
+    return running and ads.number(job, "JobUniverse") not in _ACCESS_POINT_UNIVERSES
+
+
+def tell(job: ads.Ad, name: str, target: str, slot: Figures | None, now: float) -> Story:
+    """`target` selects the job on a command line. `slot` is None if none was found."""
+    status = ads.number(job, "JobStatus")
+    if status in (_REMOVED, _COMPLETED):
+        return _ended(job, name, status == _COMPLETED)
+    if status == _HELD:
+        return _held(job, name, target, now)
+    if status == _IDLE:
+        return _queued(job, name, target)
+    if not is_on_a_slot(job):
+        return Story(
+            "unmonitored", [f"Job {name} runs on the access point, where nothing measures it."], []
+        )
+    if slot is None:
+        where = ads.string(job, "RemoteHost") or "an execute node"
+        sentence = f"Job {name} is running on {where}, but that slot reports no such job just now."
+        return Story("unknown", [sentence, "It may be starting or ending; ask again shortly."], [])
+    return _running(job, name, target, slot, now)
+
+
+def _was_stalled(job: ads.Ad, prefix: str = "") -> bool:
+    codes = (
+        ads.number(job, f"{prefix}HoldReasonCode"),
+        ads.number(job, f"{prefix}HoldReasonSubCode"),
+    )
+    return codes == (HOLD_CODE, HOLD_SUBCODE)
+
+
+def _ended(job: ads.Ad, name: str, completed: bool) -> Story:
+    sentences = [f"Job {name} has {'completed' if completed else 'been removed'}."]
+    for prefix in ("", "Last"):
+        if _was_stalled(job, prefix):
+            sentences.append(
+                f"It had been held for a stall: {ads.string(job, f'{prefix}HoldReason')}"
+            )
+            break
+    return Story("completed" if completed else "removed", sentences, [])
+
+
+def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
+    reason = ads.string(job, "HoldReason")
+    if not _was_stalled(job):
+        sentence = f"Job {name} is on hold, but not for low CPU use: {reason}"
+        return Story("held", [sentence], [("Once that is fixed", f"condor_release {target}")])
+    ago = text.duration(now - (ads.number(job, "EnteredCurrentStatus") or now))
+    # A held job has no slot, so only the reason's fixed opening has the node's rule.
+    silence = re.search(rf"Job wrote nothing [a-z ]+ for {_DURATION}", reason)
+    stopped = "writing output" if silence else "using the CPU"
+    sentences = [f"Job {name} was held {ago} ago because it had stopped {stopped}.", reason]
+    holds = ads.evaluate("NumHoldsByReason.StartdHeldJob", job)
+    retries = ads.evaluate("int(LowCPURetries)", job)
+    if isinstance(retries, int) and isinstance(holds, int) and retries > 0:
+        left = holds <= retries
+        sentences.append("It has a retry left." if left else "Its retries are spent.")
+    window = silence or re.search(f"over the last {_DURATION}", reason)
+    timeout = (
+        quantities.seconds(window[1], math.inf) if window else rule_for(job, Settings()).timeout
+    )
+    edits = _edits(target, timeout, OUTPUT_TIMEOUT if silence else TIMEOUT)
+    if re.search("this site allows|site narrowed|named lowcpu-wait", reason):
+        edits = []  # The node would narrow them. The reason says what it allows.
+    advice = [*edits, ("To run it again", f"condor_release {target}")]
+    return Story("held-stalled", sentences, [*advice, ("To give it up", f"condor_rm {target}")])
+
+
+def _queued(job: ads.Ad, name: str, target: str) -> Story:
+    sentences = [f"Job {name} is waiting in the queue, so it uses no CPU."]
+    advice = [("To see why it has not started", f"condor_q -better-analyze {target}")]
+    if _was_stalled(job, "Last"):
+        sentences.append("An earlier run stalled, and was held and released.")
+        if ads.number(job, "LowCPURetries"):
+            sentences.append("While it has retries, it avoids the machines that it last ran on.")
+            advice.append(("To let it run anywhere", f"condor_qedit {target} LowCPURetries 0"))
+    rule = rule_for(job, Settings(sample_interval=0))
+    unset = [a for a in ("LowCPUTimeout", "LowCPULimit") if ads.value(job, a) is None]
+    if rule.origin == SITE and not rule.waiver:
+        sentences.append("It sets no rule of its own, so the node that it runs on will decide.")
+    elif unset and not rule.waiver:
+        sentences.append(f"It sets no {unset[0]}, so the node's default will complete its rule.")
+    else:
+        sentences.append(_rule(rule, job))
+    if rule.output_timeout:
+        silence = text.duration(rule.output_timeout)
+        sentences.append(f"It asks to be held if it writes no output for {silence}.")
+    return Story("queued", sentences, advice)
+
+
+def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> Story:
+    where = f"Job {name} is running on {slot.slot}"
+    if slot.monitor in (ABSENT, SILENT):
+        why = "has no monitor" if slot.monitor == ABSENT else "has a monitor that is silent"
+        sentence = f"{where}, which {why}. Its CPU use is unknown, and it will not be held for it."
+        return Story("unmonitored", [sentence], [_look(target)])
+    if slot.since is None:
+        return Story("unknown", [f"{where}, and has not been measured yet."], [])
+
+    span = text.duration(now - slot.since)
+    using = f"it is using {text.percent(slot.recent_percent or 0)} of a core"
+    situation, sentences = {
+        WORKING: ("working", [f"{where}, and it is working: {using}."]),
+        LOW: ("low", [f"{where}, and has been nearly idle for {span}: {using}. It may be hung."]),
+        STALLED: ("hung", [f"{where}, and it looks hung.", slot.reason or ""]),
+        STARVED: ("starved", [f"{where}, and is starved: {using}, as it has to wait for a CPU."]),
+        STAGING: (
+            "staging",
+            [f"{where}, but has had no process for {span}. HTCondor is transferring its files, "
+             "running a hook or waiting for its start time. This time does not count against it."],
+        ),
+        SUSPENDED: (
+            "suspended",
+            [f"{where}, but has been suspended for {span}. This time does not count against it."],
+        ),
+        EXCUSED: ("excused", [f"{where}.", slot.reason or ""]),
+    }.get(slot.state, ("unknown", [f"{where}.", slot.reason or ""]))  # fmt: skip
+    if slot.timeout is None or slot.limit is None:
+        return Story(situation, sentences, [])
+    if slot.window_percent is not None and slot.state != STALLED:
+        mean, window = text.percent(slot.window_percent), text.duration(slot.timeout)
+        sentences.append(f"Its mean over the last {window} is {mean}.")
+    origin, waiver, problem = slot.origin or SITE, slot.waiver or "", slot.problem or ""
+    if waiver == UNUSABLE and not problem:  # Release 1.0.0 has it only in the reason.
+        problem = (slot.reason or "").partition("not be held: ")[2].rstrip(".") or "it is unusable"
+    rule = Rule(slot.timeout, slot.limit, origin, slot.enforced, waiver, problem)
+    narrowed = [f"{slot.narrowed}."] * bool(slot.narrowed and slot.state != STALLED)
+    sentences += [_rule(rule, job), *narrowed, *_io(slot), *_output(slot, job)]
+    if slot.cause in _REMEDIES:
+        sentences.append(_REMEDIES[slot.cause])
+    if slot.hold_time is not None:
+        when = f"in {text.duration(slot.hold_time - now)}" if slot.hold_time > now else "any moment"
+        sentences.append(f"If it stays idle, that will be {when}.")
+    return Story(situation, sentences, _running_advice(target, slot, sentences))
+
+
+def _running_advice(target: str, slot: Figures, sentences: list[str]) -> list[tuple[str, str]]:
+    if slot.state == SUSPENDED:
+        return [("If you suspended it yourself", f"condor_continue {target}")]
+    if slot.state not in (LOW, STALLED, STARVED, UNKNOWN):
+        return []
+    advice = [_look(target), ("To restart it", f"condor_vacate_job {target}")]
+    editable = slot.enforced and not slot.narrowed and slot.cause != "silent"
+    if editable and slot.timeout and slot.state in (LOW, STALLED):
+        sentences.append(_NEXT_RUN)
+        advice += _edits(target, slot.timeout)
+    return advice
+
+
+def _rule(rule: Rule, job: ads.Ad) -> str:
+    terms = f"under {rule.limit:g}% of a core for {text.duration(rule.timeout)}"
+    source = f"the {rule.whose}"
+    if rule.origin == JOB:
+        own = [a for a in (TIMEOUT, LIMIT) if a in job and a not in injected(job)]
+        source = f"its own {' and '.join(own) or 'values'}" + " and a default" * (len(own) == 1)
+    if rule.enforced:
+        return f"It is held if it uses {terms}; that comes from {source}."
+    if rule.waiver or rule.problem:
+        return f"It will not be held for low CPU use: {rule.why_not_enforced}."
+    return f"It counts as stalled if it uses {terms} ({source}), but this node only records that."
+
+
+def _io(slot: Figures) -> list[str]:
+    if slot.io_rate is None or slot.io_limit is None or slot.state == WORKING:
+        return []
+    rate, limit = text.rate(slot.io_rate), text.rate(slot.io_limit)
+    return [f"Its network traffic is {rate}; a mean of {limit} or more counts as work."]
+
+
+def _output(slot: Figures, job: ads.Ad) -> list[str]:
+    if slot.output_timeout is None:
+        asked = ads.value(job, OUTPUT_TIMEOUT) and not slot.problem
+        return [f"This node does not apply its {OUTPUT_TIMEOUT} to this run."] * bool(asked)
+    terms = f"writes no output for {text.duration(slot.output_timeout)}"
+    if slot.output_problem:
+        return [f"It asks to be held if it {terms}, but cannot be: {slot.output_problem}."]
+    return [f"It is held, however busy, if it {terms}."]
+
+
+def _look(target: str) -> tuple[str, str]:
+    return "To look inside it", f"condor_ssh_to_job {target}"
+
+
+def _edits(target: str, timeout: float, name: str = TIMEOUT) -> list[tuple[str, str]]:
+    longer = min(max(4 * timeout, 7200), quantities.MAX_SECONDS)
+    return [
+        (
+            f"To allow it {text.duration(longer)} of quiet",
+            f"condor_qedit {target} {name} {longer:.0f}",
+        ),
+        ("To opt out", f"condor_qedit {target} {name} 0"),
+    ]

@@ -1,0 +1,72 @@
+"""Which of a schedd's jobs their owners should hear about. Pure."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, NamedTuple
+
+from ...condor import ads
+from ...condor.figures import Figures
+from ...condor.hold import HOLD_CODE, HOLD_SUBCODE
+
+# Jobs on a slot, and jobs that stalled and that LowCPURetries is not about to release.
+JOBS = (
+    "member(JobStatus, {2, 6, 7}) || (JobStatus == 5 && "
+    f"HoldReasonCode == {HOLD_CODE} && HoldReasonSubCode == {HOLD_SUBCODE} && "
+    "(NumHoldsByReason.StartdHeldJob <= int(LowCPURetries)) =!= true)"
+)
+PROJECTION = [
+    *("ClusterId", "ProcId", "GlobalJobId", "Owner", "NotifyUser", "Cmd", "JobBatchName"),
+    *("JobStatus", "EnteredCurrentStatus", "JobCurrentStartDate"),
+    *("HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
+    *("LowCPUTimeout", "LowCPULimit", "LowCPUOutputTimeout"),
+]
+SLOTS = 'LowCPUState == "Low" && LowCPUEnforced'
+
+
+class Job(NamedTuple):
+    values: dict[str, Any]
+    slot: Figures | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.values['ClusterId']}.{self.values['ProcId']}"
+
+    @property
+    def held(self) -> bool:
+        return self.values.get("JobStatus") == 5
+
+    @property
+    def event(self) -> str:
+        """Names this hold or this run, each of which is mentioned once."""
+        began = self.values.get("EnteredCurrentStatus" if self.held else "JobCurrentStartDate")
+        return f"{'held' if self.held else 'running'} {self.name} {began!a}"
+
+    def is_news(self, now: float) -> bool:
+        """A running job must be halfway from going quiet to its hold, so short pauses are not."""
+        if self.held:
+            return True
+        if self.slot is None or self.slot.since is None or self.slot.hold_time is None:
+            return False
+        return (self.slot.since + self.slot.hold_time) / 2 <= now < self.slot.hold_time
+
+    def string(self, name: str) -> str:
+        value = self.values.get(name)
+        return value if isinstance(value, str) else ""
+
+
+def jobs_of(queue: list[ads.Ad], slots: list[Figures]) -> list[Job]:
+    by_job = {slot.global_job_id: slot for slot in slots}
+    jobs = [Job(values, by_job.get(values.get("GlobalJobId"))) for values in map(_literals, queue)]
+    return sorted(jobs, key=lambda job: (job.values["ClusterId"], job.values["ProcId"]))
+
+
+def _literals(ad: ads.Ad) -> dict[str, Any]:
+    """Expressions are left out: one owner's could take long enough to stop everybody's mail."""
+    values = {}
+    for name in PROJECTION:
+        with contextlib.suppress(KeyError, UnicodeError):
+            value = ad[name]
+            if type(value) in (str, int, float):
+                values[name] = value
+    return values

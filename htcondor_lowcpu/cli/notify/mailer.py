@@ -1,0 +1,62 @@
+"""Sending mail as HTCondor does: through SENDMAIL if there is one, and else through MAIL."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+import tempfile
+
+from ...condor.config import Config, ToolError
+
+# Nothing that a mailer could take for an option, a file, a pipe or another header.
+_ADDRESS = re.compile(r"\w[\w.+'=-]{0,63}(@\w[\w.-]{0,252})?", re.ASCII)
+_MOST_ADDRESSES = 10
+_SYSTEM_PATH = "/bin:/usr/bin:/sbin:/usr/sbin"
+_SECONDS = 60
+
+
+class Mailer:
+    def __init__(self, config: Config) -> None:
+        sendmail = config.get("SENDMAIL") or ""
+        self._sendmail = sendmail if "/" in sendmail else shutil.which(sendmail, path=_SYSTEM_PATH)
+        self._mail, self._sender = config.get("MAIL"), config.get("MAIL_FROM")
+        self._domain = config.get("EMAIL_DOMAIN") or config.get("UID_DOMAIN")
+
+    def addresses(self, given: str) -> tuple[str, ...]:
+        """Those in a list such as NotifyUser. None at all, unless each is plainly an address."""
+        words = given.replace(",", " ").split()
+        if len(words) > _MOST_ADDRESSES or not all(map(_ADDRESS.fullmatch, words)):
+            return ()
+        return tuple(w if "@" in w or not self._domain else f"{w}@{self._domain}" for w in words)
+
+    def send(self, to: tuple[str, ...], subject: str, body: str) -> None:
+        if not to:
+            raise ToolError("neither the owner's name nor NotifyUser is a mail address")
+        if self._sendmail:
+            sender = f"From: {self._sender}\n" if self._sender else ""
+            headers = f"To: {', '.join(to)}\nSubject: {subject}\nAuto-Submitted: auto-generated\n"
+            _run([self._sendmail, "-t", "-i"], f"{sender}{headers}\n{body}")
+        elif self._mail:
+            options = ["-r", self._sender] if self._sender else []
+            _run([self._mail, "-s", subject, *options, *to], body)
+        else:
+            raise ToolError("there is no mailer: set SENDMAIL or MAIL")
+
+
+def _run(command: list[str], message: str) -> None:
+    # Not a pipe, which a mailer that delivers in the background would keep open.
+    with tempfile.TemporaryFile() as output:
+        try:
+            status = subprocess.run(
+                command, input=message.encode(), stdout=output, stderr=output, timeout=_SECONDS
+            ).returncode
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"{command[0]} had not finished after {_SECONDS} s") from None
+        except OSError as problem:
+            fix = "Install a mailer, or set SENDMAIL or MAIL"
+            raise ToolError(f"cannot run {command[0]}: {problem.strerror}. {fix}") from None
+        if status:
+            output.seek(0)
+            said = " ".join(output.read(300).decode(errors="replace").split())
+            raise ToolError(f"{command[0]} exited with status {status}: {said or 'no message'}")

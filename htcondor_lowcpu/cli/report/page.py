@@ -1,0 +1,190 @@
+"""The report as one HTML page that loads nothing and runs nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from ... import __version__, text
+from ...core import states
+from ...history.ladder import LIMITS
+from . import charts, wording
+from .charts import Bar, Part, escape
+from .style import STYLE
+from .summary import DAY, Report
+
+_TITLE = "Stalled HTCondor jobs"
+_MOST_COLUMNS = 60
+_MOST_BARS = 10
+_OUTCOMES = {
+    "false": Part("Worked again: a false hold", 0, "red"),
+    "unknown": Part("Unknown", 0, "grey"),
+    "stayed_low": Part("Stayed low to the end", 0, "blue"),
+}
+_STATE_COLOURS = {
+    states.WORKING: "blue",
+    states.LOW: "amber",
+    states.STALLED: "red",
+    states.STARVED: "plum",
+    states.EXCUSED: "teal",
+    states.STAGING: "sky",
+    states.SUSPENDED: "slate",
+    states.UNKNOWN: "grey",
+}
+
+
+def render(report: Report, top: int) -> str:
+    body = "\n".join([*_stalls(report, top), *_what_if(report)] if report["runs"] else [])
+    return f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{_TITLE}</title><style>{STYLE}</style></head>
+<body><h1>{_TITLE}</h1>
+{"".join(map(_paragraph, [wording.scope(report), *wording.gaps(report)]))}
+{body}
+<footer>Made by condor_lowcpu report, version {__version__}.</footer></body></html>
+"""
+
+
+def _stalls(report: Report, top: int) -> Iterator[str]:
+    idle = report["stalled_core_hours"]
+    tiles = {
+        "runs stalled": f"{report['stalled_runs']:,}",
+        "core-hours stalled": wording.hours(idle),
+        "of all core-hours": wording.share(idle, report["core_hours"]),
+        "runs held": f"{report['held_runs']:,}",
+        "more would be held": f"{report['would_hold_runs']:,}",
+    }
+    cards = (f"<section><b>{escape(figure)}</b>{name}</section>" for name, figure in tiles.items())
+    yield f'<div class="tiles">{"".join(cards)}</div>'
+    yield "<h2>Who stalled</h2>"
+    yield from map(_paragraph, wording.remarks(report))
+    if report["stalled_runs"]:
+        yield f'<div class="pair">{_by_day(report)}{_by_owner(report)}</div>'
+    else:
+        yield _paragraph(wording.stalls(report))
+    yield _by_state(report)
+    yield from map(_table, wording.tables(report, top))
+
+
+def _what_if(report: Report) -> Iterator[str]:
+    yield "<h2>What if</h2>" + _paragraph(wording.population(report))
+    if wording.rules_by_timeout(report):
+        yield _card("What the records show", "".join(map(_paragraph, wording.conclusions(report))))
+        yield _grid(report)
+        yield _by_timeout(report)
+        yield _table(wording.workload_table(report))
+
+
+def _by_day(report: Report) -> str:
+    first, last = (int(report[name] // DAY) for name in ("first_end", "last_end"))
+    step = math.ceil((last - first + 1) / _MOST_COLUMNS)
+    sums = [0.0] * ((last - first) // step + 1)
+    for day in report["days"]:
+        sums[(day["start"] // DAY - first) // step] += day["stalled_core_hours"]
+    form = "%b %d" if last - first < 365 else "%b %Y"
+    parts = [
+        Part(wording.date((first + at * step) * DAY, form), amount, "red", wording.hours(amount))
+        for at, amount in enumerate(sums)
+    ]
+    period = "the day" if step == 1 else f"the {step} days"
+    return _card(f"Core-hours stalled, by {period} when the run ended", charts.columns(parts))
+
+
+def _by_owner(report: Report) -> str:
+    rows = []
+    for owner in report["owners"][:_MOST_BARS]:
+        amount = owner["stalled_core_hours"]
+        if owner["stalled_runs"]:
+            part = Part("Core-hours", amount, "red", wording.hours(amount))
+            rows.append(Bar(owner["owner"], [part], part.figure))
+    return _card("Core-hours stalled, by owner", charts.bars(rows))
+
+
+def _by_state(report: Report) -> str:
+    spent = report["state_core_hours"]
+    whole = sum(spent.values())
+    parts = [
+        Part(state, spent[state], colour, wording.share(spent[state], whole))
+        for state, colour in _STATE_COLOURS.items()
+        if spent.get(state)
+    ]
+    note = "A stall begins as Low, and is Stalled only once a whole timeout has passed."
+    chart = charts.stack(parts, whole) + charts.legend(parts) + _paragraph(note, "note")
+    return _card("Core-hours by state", chart) if parts else ""
+
+
+def _grid(report: Report) -> str:
+    chosen = report["what_if"]["chosen"]
+    header = "".join(f"<th>under {limit:g}%</th>" for limit in LIMITS)
+    rows = "".join(
+        f'<tr><th scope="row">{text.duration(timeout)}</th>'
+        f"{''.join(_cell(rule, chosen) for rule in rules)}</tr>"
+        for timeout, rules in wording.rules_by_timeout(report).items()
+    )
+    note = (
+        "Blue: no false hold is known. Orange: some runs worked again; the deeper, the greater "
+        "their share. Grey: most outcomes are unknown. +N? counts the held runs that may have "
+        "worked again. A high limit also holds runs that work slowly, and those count as having "
+        "stayed low."
+    )
+    return _card(
+        "Runs that each timeout and limit would have held",
+        f'<div class="scroll"><table class="grid"><tr><th>Timeout</th>{header}</tr>{rows}</table>'
+        f"</div>{_paragraph(note, 'note')}",
+    )
+
+
+def _cell(rule: dict[str, Any], chosen: dict[str, Any]) -> str:
+    held, false, unknown = rule["held"], rule["false"], rule["unknown"]
+    if not held:
+        kind, content = "empty", "0" if rule["judged"] else "not judged"
+    else:
+        kind = "wrong" if false else "clean" if rule["stayed_low"] > unknown else "unsure"
+        doubt = f"+{unknown:,}?" if unknown else ""
+        content = f"<b>{held:,}</b><small>{false:,}{doubt} false</small>"
+    if (rule["timeout"], rule["limit"]) == (chosen["timeout"], chosen["limit"]):
+        kind += " chosen"
+    return (
+        f'<td class="{kind}" style="--depth:{0.12 + 0.55 * false / (held or 1):.2f}" '
+        f'title="{escape(wording.outcome(rule))}">{content}</td>'
+    )
+
+
+def _by_timeout(report: Report) -> str:
+    limit = report["what_if"]["chosen"]["limit"]
+    rows = [
+        Bar(
+            text.duration(rule["timeout"]),
+            [
+                part._replace(amount=rule[outcome], figure=f"{rule[outcome]:,}")
+                for outcome, part in _OUTCOMES.items()
+            ],
+            f"{rule['held']:,} held, {wording.hours(rule['freed_core_hours'])} core-hours to gain",
+        )
+        for rule in report["what_if"]["rules"]
+        if rule["limit"] == limit and rule["judged"]
+    ]
+    chart = charts.bars(rows) + charts.legend(list(_OUTCOMES.values()))
+    return _card(f"What the held runs did next, at a limit of {limit:g}%", chart)
+
+
+def _table(table: wording.Table) -> str:
+    def row(cells: list[str], tag: str) -> str:
+        kinds = (' class="figure"' if at in table.right else "" for at in range(len(cells)))
+        marked = (f"<{tag}{kind}>{escape(cell, 60)}</{tag}>" for kind, cell in zip(kinds, cells))
+        return f"<tr>{''.join(marked)}</tr>"
+
+    rows = "\n".join([row(table.header, "th"), *(row(cells, "td") for cells in table.rows)])
+    content = f'<div class="scroll"><table>{rows}</table></div>'
+    return _card(table.title, content) if table.rows else ""
+
+
+def _card(title: str, content: str) -> str:
+    return f"<section><h3>{escape(title)}</h3>{content}</section>"
+
+
+def _paragraph(words: str, kind: str = "") -> str:
+    return f'<p class="{kind}">{escape(words)}</p>' if kind else f"<p>{escape(words)}</p>"

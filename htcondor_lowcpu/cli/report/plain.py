@@ -1,0 +1,63 @@
+"""The report for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ... import text
+from ...history.ladder import LIMITS
+from .. import terminal
+from . import wording
+from .summary import Report
+
+_BOLD = "1"
+_GRIDS = {
+    "held": "Runs that each timeout and limit would have held",
+    "false": "Of those, false holds: the run worked again (+N? is how many more may have)",
+}
+
+
+def render(report: Report, top: int) -> str:
+    return "\n\n".join(_blocks(report, top))
+
+
+def _blocks(report: Report, top: int) -> Iterator[str]:
+    yield terminal.paragraph(wording.scope(report))
+    yield from map(terminal.paragraph, wording.gaps(report))
+    if not report["runs"]:
+        return
+    yield from map(terminal.paragraph, [wording.stalls(report), *wording.remarks(report)])
+    for table in wording.tables(report, top):
+        yield from _table(table)
+
+    yield _heading("What if") + terminal.paragraph(wording.population(report))
+    by_timeout = wording.rules_by_timeout(report)
+    if not by_timeout:
+        return
+    header = ["Timeout", *(f"{limit:g}%" for limit in LIMITS)]
+    for figure, title in _GRIDS.items():
+        rows = [
+            [text.duration(timeout), *(_cell(rule, figure) for rule in rules)]
+            for timeout, rules in by_timeout.items()
+        ]
+        yield from _table(wording.Table(title, header, rows, range(1, len(header))))
+    yield from _table(wording.workload_table(report))
+    yield from map(terminal.paragraph, wording.conclusions(report))
+
+
+def _cell(rule: dict[str, Any], figure: str) -> str:
+    if not rule["judged"]:
+        return "-"
+    doubt = f"+{rule['unknown']:,}?" if figure == "false" and rule["unknown"] else ""
+    return f"{rule[figure]:,}{doubt}"
+
+
+def _heading(title: str) -> str:
+    return terminal.paint(title, _BOLD) + "\n"
+
+
+def _table(table: wording.Table) -> Iterator[str]:
+    if table.rows:
+        header = [name.upper() for name in table.header]
+        yield _heading(table.title) + terminal.table(header, table.rows, table.right)

@@ -1,0 +1,156 @@
+"""Which runs each timeout and limit would have held, and what those runs did next. Pure."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from ...history.ladder import LIMITS, WINDOWS
+from ...history.reader import Record
+from ...history.runs import Run, sequel
+
+_OUTCOMES = FALSE, UNKNOWN, STAYED_LOW = "false", "unknown", "stayed_low"
+_ALL_LIMITS = len(LIMITS)
+
+
+class _Kind(NamedTuple):
+    """Dips that count alike. A band is the number of LIMITS that a rate reaches."""
+
+    window: str
+    band: int  # Of the dip's mean.
+    band_before: int  # LIMITS[band:band_before] are those that hold the run at this dip.
+    least_peak_band: int
+    most_peak_band: int
+    cut_short: bool
+
+    def outcome(self, at: int) -> str:
+        """What became of the run, as seen by the limit LIMITS[at]."""
+        if at < self.least_peak_band:
+            return FALSE
+        return UNKNOWN if at < self.most_peak_band else STAYED_LOW
+
+
+class WhatIf:
+    """For the rule of `timeout` and `limit` it also keeps whose runs they were."""
+
+    def __init__(self, timeout: int, limit: float) -> None:
+        self._timeout, self._limit = timeout, limit
+        self._window, self._at = str(timeout), LIMITS.index(limit)
+        self._filled: dict[tuple[str, ...], int] = defaultdict(int)  # Runs, by their windows.
+        # For each _Kind, as a plain tuple for speed: the dips, and the core-seconds after them.
+        self._dips: dict[tuple[Any, ...], list[float]] = defaultdict(_no_dips)
+        self._workloads: dict[tuple[str, str], dict[str, Any]] = {}
+        self.runs = self._cut_short = 0
+
+    def add(self, run: Run) -> None:
+        last = run[-1]
+        cut_short = bool(last["cut_short"])
+        self.runs += 1
+        self._cut_short += cut_short
+        filled = last["windows"] if len(run) == 1 else {w for part in run for w in part["windows"]}
+        self._filled[tuple(filled)] += 1
+        bands: dict[str, int] = {}  # The lowest so far, for each window.
+        dips, cores = self._dips, last["cores"]
+        for number, record in enumerate(run):
+            after = None
+            for window, figures in record["windows"].items():
+                for mean, seconds, _, peak in figures["dips"]:
+                    band, before = bisect_right(LIMITS, mean), bands.get(window, _ALL_LIMITS)
+                    if band >= before:
+                        continue
+                    bands[window] = band
+                    later_seconds, least, most = after = after or sequel(run, number)
+                    least_band = bisect_right(LIMITS, peak if peak > least else least)
+                    most_band = bisect_right(LIMITS, most) if most else 0
+                    kind = window, band, before, least_band, most_band, cut_short
+                    sums = dips[kind]
+                    sums[0] += 1
+                    sums[1] += (seconds + later_seconds) * cores
+                    if window == self._window and band <= self._at < before:
+                        self._blame(last, _Kind(*kind).outcome(self._at))
+
+    def _blame(self, record: Record, outcome: str) -> None:
+        owner, command = record["owner"], record["command"]
+        if (owner, command) not in self._workloads:
+            self._workloads[owner, command] = {"owner": owner, "command": command, **_no_holds()}
+        workload = self._workloads[owner, command]
+        if not workload["held"] or (outcome == FALSE and not workload[FALSE]):
+            workload["example"] = record["job"]
+        workload["held"] += 1
+        workload[outcome] += 1
+
+    def merge(self, other: WhatIf) -> None:
+        self.runs += other.runs
+        self._cut_short += other._cut_short
+        for windows, count in other._filled.items():
+            self._filled[windows] += count
+        for kind, sums in other._dips.items():
+            self._dips[kind] = [ours + theirs for ours, theirs in zip(self._dips[kind], sums)]
+        for key, theirs in other._workloads.items():
+            ours = self._workloads.setdefault(key, theirs)
+            if ours is not theirs:
+                if theirs[FALSE] and not ours[FALSE]:
+                    ours["example"] = theirs["example"]
+                ours.update({name: ours[name] + theirs[name] for name in _no_holds()})
+
+    def rules(self) -> list[dict[str, Any]]:
+        rules: dict[tuple[str, int], dict[str, Any]] = {
+            (str(window), at): {
+                "timeout": window,
+                "limit": limit,
+                "judged": sum(n for filled, n in self._filled.items() if str(window) in filled),
+                **_no_holds(),
+                "undecided": self._cut_short,
+                "freed_core_hours": 0.0,
+            }
+            for window in WINDOWS
+            for at, limit in enumerate(LIMITS)
+        }
+        for key, (count, core_seconds) in self._dips.items():
+            kind = _Kind(*key)
+            for at in range(kind.band, kind.band_before):
+                rule = rules.get((kind.window, at))  # A later release may add windows.
+                if rule:
+                    rule["held"] += count
+                    rule[kind.outcome(at)] += count
+                    rule["undecided"] -= count * kind.cut_short
+                    if kind.outcome(at) == STAYED_LOW:
+                        rule["freed_core_hours"] += core_seconds / 3600
+        for rule in rules.values():
+            rule["freed_core_hours"] = round(rule["freed_core_hours"], 3)
+        return list(rules.values())
+
+    def chosen(self, top: int) -> dict[str, Any]:
+        """The chosen rule, with the workloads that it would have hit, the most wronged first."""
+        at_limit = [rule for rule in self.rules() if rule["limit"] == self._limit]
+        ranked = sorted(
+            self._workloads.values(),
+            key=lambda each: ([-each[kind] for kind in _OUTCOMES], each["owner"], each["command"]),
+        )
+        return {
+            **next(rule for rule in at_limit if rule["timeout"] == self._timeout),
+            "clean_timeout": _clean_timeout(at_limit),
+            "workload_count": len(ranked),
+            "workloads": ranked[:top],
+        }
+
+
+def _no_dips() -> list[float]:
+    return [0, 0]
+
+
+def _no_holds() -> dict[str, int]:
+    return dict.fromkeys(("held", *_OUTCOMES), 0)
+
+
+def _clean_timeout(at_limit: list[dict[str, Any]]) -> int | None:
+    """The shortest timeout from which none has a false hold, if the records can vouch for it."""
+    clean = None
+    for rule in reversed(at_limit):
+        if rule["false"]:
+            break
+        # A hold removes the evidence, so a lack of false holds among held runs proves nothing.
+        if rule["stayed_low"] > rule["unknown"]:
+            clean = rule["timeout"]
+    return clean

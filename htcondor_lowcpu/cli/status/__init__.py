@@ -1,0 +1,1 @@
+"""`condor_lowcpu status`: the pool's running jobs, as a table, JSON or metrics."""

@@ -1,0 +1,125 @@
+"""The course of a trial: a node's ledger and guards, and what is remembered of them. Pure."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...condor import rules
+from ...condor.settings import Settings
+from ...core.ledger import Ledger
+from ...core.sample import Job, Output, Sample, Slot
+from ...core.states import EXCUSED, SILENT, STALLED, UNKNOWN, WORKING
+from ...core.verdict import Diagnosis
+from ...core.window import mean
+from ...measure.procfs import Process
+from ...measure.survey import Sight
+from ...measure.tap import Traffic
+from .lull import Lull
+
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.1, 1.0
+_SAMPLES_PER_TIMEOUT = 20
+
+
+class Hold(NamedTuple):
+    seconds: float
+    window_percent: float
+    silent: bool = False
+
+
+class Course:
+    def __init__(
+        self, timeout: float, limit: float, io_limit: float = 1000, output_timeout: float = 0
+    ) -> None:
+        interval = min(timeout, output_timeout or timeout) / _SAMPLES_PER_TIMEOUT
+        self.interval = interval = min(max(interval, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
+        self.rule = rules.fallback(
+            Settings(sample_interval=interval, default_io_limit=io_limit), timeout, limit
+        )._replace(output_timeout=output_timeout)
+        # After a gap of three of its samples, as from Ctrl-Z, a ledger counts only work.
+        recent = min(Settings().recent_window, self.rule.timeout / 3)
+        self.ledger = Ledger(Settings(sample_interval=_LONGEST_INTERVAL, recent_window=recent), 0)
+        self._slot = Slot("", "", "", 0, 1, Job(self.rule))  # What a startd would always answer.
+        self.ledger.add(Sample(0, running=True))
+        self.ledger.learn(0, self._slot)
+        self.judge = self.ledger.judge
+        self.state = UNKNOWN
+        self.state_seconds: dict[str, float] = {}
+        self.io_seconds = 0.0  # For which I/O excused it.
+        self.hold: Hold | None = None
+        self.worked_again = False
+        self.lowest_percent: float | None = None
+        self.longest_lull = 0.0  # The longest time over which the mean was under the limit.
+        self.longest_silence = 0.0
+        self.diagnosis: Diagnosis | None = None
+        self._lull = Lull(self.rule.limit)
+        self._times, self._cpus = array("d", [0.0]), array("d", [0.0])
+
+    @property
+    def seconds(self) -> float:
+        return self._times[-1]
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self._cpus[-1]
+
+    def add(
+        self,
+        seconds: float,
+        cpu: float,
+        sight: Sight,
+        blind: bool = False,
+        ended: bool = False,
+        processes: Sequence[Process] = (),
+        traffic: Traffic | None = None,
+        written: float = 0.0,
+    ) -> None:
+        """`blind` says that the command may have done work that left no count.
+
+        `written` is any figure that changes when it writes output.
+        """
+        ledger, now = self.ledger, self.ledger.last.now + seconds
+        sample = Sample(now, True, cpu, blind=blind, quiet=True, sight=sight, traffic=traffic)
+        entry = ledger.add(sample._replace(processes=tuple(processes)))
+        job = Job(self.rule, output=Output((written,), update=now))
+        self.longest_silence = max(self.longest_silence, ledger.silence.seconds)
+        ledger.learn(now, self._slot._replace(job=job))
+        ledger.settle(now)
+        self.state = ledger.verdict.state
+        if not entry or not entry.seconds:
+            return
+        seconds = entry.seconds
+        self._times.append(self.seconds + seconds)
+        self._cpus.append(self.cpu_seconds + cpu)
+        if ledger.emptied == now:
+            self._lull.start_afresh()
+        else:
+            self._lull.add(seconds, max(entry.credit, entry.io * self.rule.limit / 100))
+            self.longest_lull = self._lull.longest
+        self.io_seconds += seconds * (self.state == EXCUSED and ledger.emptied != now)
+        self.state_seconds[self.state] = self.state_seconds.get(self.state, 0.0) + seconds
+
+        percent = self.judge.window_percent
+        if percent is not None and (self.lowest_percent is None or percent < self.lowest_percent):
+            self.lowest_percent = percent
+        if self.hold and self.hold.silent:
+            self.worked_again = self.worked_again or not ledger.silence.seconds
+        elif self.hold:
+            self.worked_again = self.worked_again or self.state == WORKING or ledger.flow.excuses
+        elif self.state == STALLED and not ended:
+            self.hold = Hold(self.seconds, percent or 0.0, ledger.verdict.cause == SILENT)
+
+    def rates(self, count: int, step: float = 0.0) -> list[float]:
+        """Mean rates over the last `count` steps or, without a step, over the whole trial."""
+        step = step or max(self.seconds / count, self.interval)
+        count = min(count, max(1, int(self.seconds / step + 1e-6)))
+        ends = (self.seconds - back * step for back in reversed(range(count)))
+        return [mean(self._times, self._cpus, end - step, end) for end in ends]
+
+    def longest_lull_under(self, limit: float) -> float:
+        """By CPU use alone."""
+        lull = Lull(limit)
+        for at in range(1, len(self._times)):
+            lull.add(self._times[at] - self._times[at - 1], self._cpus[at] - self._cpus[at - 1])
+        return lull.longest

@@ -1,0 +1,151 @@
+"""How a trial ended: as the fields of `try --json`, and in sentences."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Iterator
+from typing import Any
+
+from ... import text
+from ...condor import rules
+from ...condor.settings import Settings
+from ...core.rule import MIN_SAMPLES
+from ...core.states import EXCUSED, STARVED, UNKNOWN
+from .advice import advise, levels, output_timeout
+from .command import Command
+from .course import Course
+from .display import sparkline
+
+Outcome = dict[str, Any]
+
+_RATES = 60
+_SPARED = {
+    EXCUSED: "it said that it waits on purpose",
+    STARVED: "it was short of CPU only because this machine is busy",
+    UNKNOWN: "its work could not be counted, as a process of it ignores SIGCHLD",
+}
+
+
+def outcome(
+    course: Course, command: Command, processes: list[dict[str, Any]], killed: bool
+) -> Outcome:
+    """`processes` is the table of the command's processes when it stalled."""
+    status, hold, lowest = command.status, course.hold, course.lowest_percent
+    advice = advise(course, finished=status == 0 and not (killed or command.interrupted))
+    (resting, working), watched = levels(course), course.rule.output_timeout
+    return {
+        "timeout": course.rule.timeout,
+        "limit": course.rule.limit,
+        "io_limit": course.rule.io_limit or None,
+        "io_seconds": round(course.io_seconds, 2),
+        "output_timeout": watched or None,
+        "longest_silence_seconds": round(course.longest_silence, 2) if watched else None,
+        "suggested_output_timeout": output_timeout(course),
+        "resting_percent": None if resting is None else round(resting, 2),
+        "working_percent": round(working, 2),
+        "diagnosis": course.diagnosis and course.diagnosis.recorded(),
+        "sample_interval": course.interval,
+        "exit_status": None if status is None or status < 0 else status,
+        "signal": -status if status and status < 0 else None,
+        "killed": killed,
+        "left_running": len(command.alive()),
+        "seconds": round(course.seconds, 2),
+        "cpu_seconds": round(course.cpu_seconds, 2),
+        "rates": [round(rate, 2) for rate in course.rates(_RATES)],
+        "state_seconds": {state: round(time, 2) for state, time in course.state_seconds.items()},
+        "lowest_window_percent": None if lowest is None else round(lowest, 3),
+        "longest_lull_seconds": round(course.longest_lull, 2),
+        "would_hold": hold is not None,
+        "held_at_seconds": round(hold.seconds, 2) if hold else None,
+        "worked_again": course.worked_again,
+        "processes": processes,
+        "suggestion": advice._asdict() if advice else None,
+    }
+
+
+def lines(found: Outcome) -> Iterator[str]:
+    """Those that begin with a space are not to be wrapped."""
+    yield (
+        f"The command {_ending(found)} after {text.duration(found['seconds'])}, "
+        f"having used {found['cpu_seconds']:,.1f} s of CPU."
+    )
+    if len(found["rates"]) > 1:
+        peak = text.percent(max(found["rates"]))
+        yield f"  {sparkline(found['rates'], found['limit'])}  peak {peak}"
+    yield _verdict(found)
+    spared = {why: found["state_seconds"].get(state, 0) for state, why in _SPARED.items()}
+    spared["it was moving data"] = found.get("io_seconds", 0)
+    spared[_SPARED[EXCUSED]] -= found.get("io_seconds", 0)
+    for why, seconds in spared.items():
+        if seconds >= 1:
+            yield f"For {text.duration(seconds)} {why}; that holds no job."
+    if found["left_running"]:
+        left = text.count(found["left_running"], "process", "processes")
+        yield f"It left {left} running, which HTCondor would have ended."
+    yield from _advice(found)
+    if found.get("output_timeout"):
+        silence = f"Its longest silence was {text.duration(found['longest_silence_seconds'])}."
+        if suggested := found["suggested_output_timeout"]:
+            yield f"{silence} This line catches a hang however busy it keeps the CPU:"
+            yield f"  +{rules.OUTPUT_TIMEOUT} = {suggested}"
+        else:
+            yield f"{silence} If it did print in that time, make it flush its output."
+
+
+def _ending(found: Outcome) -> str:
+    if found["killed"]:
+        return "was ended by --kill"
+    if found["signal"]:
+        return f"died of signal {found['signal']} ({signal.strsignal(found['signal'])})"
+    return f"exited with status {found['exit_status']}"
+
+
+def _verdict(found: Outcome) -> str:
+    timeout, lowest = text.duration(found["timeout"]), found["lowest_window_percent"]
+    if found["would_hold"]:
+        sentence = f"It would have been HELD at {text.duration(found['held_at_seconds'])}."
+        if found["worked_again"]:
+            return f"{sentence} It worked again after that, so the hold would have been false."
+        return sentence
+    if lowest is None:
+        return f"It would not have been held: it was never judged on a full {timeout}."
+    return (
+        f"It would not have been held. Its lowest mean over {timeout} was {text.percent(lowest)} "
+        f"of a core, and the limit is {found['limit']:g}%."
+    )
+
+
+def _advice(found: Outcome) -> Iterator[str]:
+    suggestion = found["suggestion"]
+    if not suggestion:
+        yield (
+            "It failed or was stopped while under the limit, so no values can be called safe. "
+            "If it waits on purpose, try it again and let it finish."
+        )
+        return
+    lull = found["longest_lull_seconds"]
+    ending = "For a run like this one, these lines in the submit file leave room to spare:"
+    if suggestion["limit"] > found["limit"]:
+        resting, working = (text.percent(found[f"{n}_percent"]) for n in ("resting", "working"))
+        why = (
+            f"It rests at {resting} of a core and works at {working} or more, so a limit of "
+            f"{found['limit']:g}% may never catch it when it hangs."
+        )
+        ending = "These lines put the limit between the two, and allow a run like this one:"
+    elif suggestion["limit"] != found["limit"]:
+        why = f"It is slow, but never fell under {text.percent(found['lowest_window_percent'])}."
+    elif lull >= 1:
+        why = f"Its longest time under {found['limit']:g}% was {text.duration(lull)}."
+    else:
+        why = (
+            f"It was never under {found['limit']:g}% for as long as a second, so this trial cannot "
+            "say what a hang of it looks like. If it polls or spins when stuck, only "
+            f"{rules.OUTPUT_TIMEOUT} will catch it"
+        ) + ("." if found.get("output_timeout") else "; --output-timeout tries that.")
+        ending = "These lines catch a hang in which it stops altogether:"
+    yield f"{why} {ending}"
+    yield f"  +{rules.TIMEOUT} = {suggestion['timeout']}"
+    yield f"  +{rules.LIMIT} = {suggestion['limit']:g}"
+    shortest = MIN_SAMPLES * Settings().sample_interval
+    if found["timeout"] < shortest:
+        yield f"(A node raises a timeout under {text.duration(shortest)} to that, by default.)"

@@ -1,0 +1,150 @@
+"""What a slot's ad says about its job, with figures that are stale or another run's left out."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+from ..core.states import LOW, STALLED, UNKNOWN
+from . import ads
+
+# The slot's monitor.
+ALIVE, STARTING, SILENT, ABSENT = "alive", "starting", "silent", "absent"
+UNSUPPORTED, OUTAGE = "unsupported", "outage"  # The other conditions of a node.
+_HEARTBEAT_SECONDS = 60
+_STARTING_SECONDS = 30
+
+_STRINGS = (
+    *("Name", "Machine", "JobId", "GlobalJobId", "RemoteUser", "LowCPUMode", "LowCPURun"),
+    *("LowCPUState", "LowCPUReason", "LowCPUSource", "LowCPURuleOrigin", "LowCPURuleWaiver"),
+    *("LowCPUCause", "LowCPURuleProblem", "LowCPURuleNarrowed", "LowCPUOutputProblem", "OpSys"),
+)
+_NUMBERS = (
+    *("Cpus", "JobStart", "MyCurrentTime", "LowCPUMonitorTime", "LowCPUSampleInterval"),
+    *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
+    *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
+    *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
+    "LowCPURuleOutputTimeout",
+)
+PROJECTION = [*_STRINGS, *_NUMBERS]
+_TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
+
+
+class Figures(NamedTuple):
+    """These names are also the fields of the JSON output. None means unknown."""
+
+    slot: str
+    machine: str
+    monitor: str
+    job: str | None
+    global_job_id: str | None
+    owner: str | None
+    cores: float
+    state: str = UNKNOWN
+    reason: str | None = None
+    since: int | None = None
+    sample_time: int | None = None
+    recent_percent: float | None = None
+    window_percent: float | None = None
+    source: str | None = None
+    timeout: float | None = None
+    limit: float | None = None
+    origin: str | None = None
+    waiver: str | None = None
+    enforced: bool = False
+    hold_time: int | None = None  # When it will be held, if it stays idle.
+    cause: str | None = None
+    problem: str | None = None  # What keeps its rule from being enforced.
+    outage: bool = False  # On its node.
+    io_rate: float | None = None  # Bytes a second.
+    io_limit: float | None = None
+    output_timeout: float | None = None
+    output_problem: str | None = None
+    narrowed: str | None = None  # What the site's bounds changed in its rule.
+    supported: bool = True  # Whether its node's operating system can run the monitor.
+
+    @property
+    def idle(self) -> bool:
+        """Whether its job leaves its cores idle, with no purpose that is known."""
+        if self.cause == "silent":  # It is stalled for writing nothing, however busy it is.
+            return self.recent_percent is not None and self.recent_percent < (self.limit or 1)
+        return self.state in (STALLED, LOW) or self.cause == "outage"
+
+
+def figures_of(ad: ads.Ad) -> Figures:
+    values = _plain(ad)
+    get, monitor = values.get, _monitor(values)
+    supported = monitor == ALIVE or get("OpSys", "LINUX").upper() == "LINUX"
+    monitor = monitor if supported else ABSENT
+    outage = monitor == ALIVE and bool(get("LowCPUOutage"))
+    job = get("JobId")
+    owner = get("RemoteUser", "").rpartition("@")[0] or get("RemoteUser") if job else None
+    slot = get("Name", ""), get("Machine", ""), monitor, job, get("GlobalJobId"), owner
+    run = get("LowCPURun")
+    # A monitor that cannot reach its startd publishes Unknown without naming the run.
+    current = run == f"{job}@{get('JobStart')}" if run else get("LowCPUState") == UNKNOWN
+    if monitor != ALIVE or not current:
+        return Figures(*slot, get("Cpus", 1), outage=outage, supported=supported)
+    state = get("LowCPUState", UNKNOWN)
+    enforced = bool(get("LowCPUEnforced")) and get("LowCPUMode", "").lower() != "none"
+    due = get("LowCPUSince") if state == STALLED else get("LowCPUStallTime")
+    return Figures(
+        *slot,
+        get("Cpus", 1),
+        state,
+        get("LowCPUReason"),
+        get("LowCPUSince"),
+        get("LowCPUSampleTime"),
+        get("RecentCPUPercentUsage"),
+        get("LowCPUWindowPercent"),
+        get("LowCPUSource"),
+        get("LowCPURuleTimeout"),
+        get("LowCPURuleLimit"),
+        get("LowCPURuleOrigin"),
+        get("LowCPURuleWaiver"),
+        enforced,
+        due if enforced and state in (LOW, STALLED) else None,
+        get("LowCPUCause"),
+        get("LowCPURuleProblem"),
+        outage,
+        get("RecentIORate"),
+        get("LowCPURuleIOLimit"),
+        get("LowCPURuleOutputTimeout"),
+        get("LowCPUOutputProblem"),
+        get("LowCPURuleNarrowed"),
+    )
+
+
+def nodes(slots: list[Figures]) -> dict[str, list[str]]:
+    """The machines in each condition. One in an outage is also listed as alive."""
+    found: dict[str, set[str]] = {
+        condition: set() for condition in (ALIVE, STARTING, SILENT, ABSENT, UNSUPPORTED, OUTAGE)
+    }
+    for slot in slots:
+        found[slot.monitor if slot.supported else UNSUPPORTED].add(slot.machine)
+        if slot.outage:
+            found[OUTAGE].add(slot.machine)
+    found[STARTING] -= found[ALIVE]  # A node's slots reach the collector one by one.
+    return {condition: sorted(machines) for condition, machines in found.items()}
+
+
+def _monitor(values: dict[str, Any]) -> str:
+    """As of when the ad was made, which for the collector's can be minutes ago."""
+    beat, made = values.get("LowCPUMonitorTime"), values.get("MyCurrentTime", 0)
+    if beat is not None:
+        patience = 2 * (_HEARTBEAT_SECONDS + values.get("LowCPUSampleInterval", 0))
+        return SILENT if made - beat > patience else ALIVE
+    if not values.get("LowCPUMode"):
+        return ABSENT
+    # The startd advertises its slots after a start or a reconfig, before the monitor has run.
+    configured = values.get("DaemonLastReconfigTime")
+    return STARTING if configured and made - configured < _STARTING_SECONDS else SILENT
+
+
+def _plain(ad: ads.Ad) -> dict[str, Any]:
+    """The projected attributes that have values of the right type."""
+    try:  # One call to the bindings costs a tenth as much as one for each attribute.
+        found = json.loads(ad.printJson(), strict=False)
+    except ValueError:
+        found = {name: ads.value(ad, name) for name in PROJECTION}
+    return {name: value for name, value in found.items() if isinstance(value, _TYPES.get(name, ()))}

@@ -1,0 +1,34 @@
+"""What comes out of a ledger."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .rule import Rule
+from .states import STALLED
+
+
+class Diagnosis(NamedTuple):
+    """Where a stalled job hung."""
+
+    cause: str
+    public: str  # For slot ads, which the whole pool can list.
+    private: str  # The same with paths, for the hold reason and the history.
+    place: str | None = None  # The peer, mount or lock file, which many jobs may have in common.
+
+    def recorded(self) -> dict[str, str | None]:
+        """As the history and `try --json` have it."""
+        return {"cause": self.cause, "place": self.place, "text": self.private}
+
+
+class Verdict(NamedTuple):
+    state: str
+    cause: str
+    why: str  # The evidence, for people. No decision rests on it.
+    since: float
+    rule: Rule
+    diagnosis: Diagnosis | None = None
+
+    @property
+    def holds(self) -> bool:
+        return self.state == STALLED and self.rule.binds(self.cause)

@@ -1,0 +1,23 @@
+"""What an owner can do about each cause of a stall."""
+
+from __future__ import annotations
+
+from ..core.states import IDLE, SILENT
+
+SLOW, OUT_OF_MEMORY = "slow", "out-of-memory"
+# Every LowCPUCause of a stalled job.
+REMEDIES = {
+    "stopped": "Look for what sends it that signal.",
+    "lock": "Release the job once that lock is free.",
+    "file": "The file system may be down: tell the pool's administrator.",
+    "pipe": "Make sure that the other end is read, written or closed.",
+    "network": "Check the other side, and give the program a time limit for the network.",
+    "maybe-network": "If so, check the other side.",
+    "terminal": "A job has no keyboard: give it its input in a file.",
+    "deadlock": "That looks like a deadlock, which a new run may repeat.",
+    "sleep": "",
+    OUT_OF_MEMORY: "Raise request_memory.",
+    SLOW: "If it cannot use more cores, request fewer.",
+    IDLE: "",
+    SILENT: "",
+}

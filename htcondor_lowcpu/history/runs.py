@@ -1,0 +1,107 @@
+"""From records to runs: each once, with the parts that monitor restarts split put together."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from typing import NamedTuple
+
+from .ladder import STEP_SECONDS
+from .reader import Record
+
+_PARTS_IN_MEMORY = 8 << 20  # Bytes. The rest wait in a temporary file.
+_OFFSET_BITS = 40
+_COUNTING_ERROR = 0.25  # Seconds. A new monitor takes up a run's count from whole clock ticks.
+_RUN_FIELDS = ("global_job_id", "machine", "slot", "start")
+_WHICH_RUN, _WHICH_RECORD = itemgetter(*_RUN_FIELDS), itemgetter(*_RUN_FIELDS, "end", "joined_late")
+
+# A run's records, oldest first. Nearly always there is one.
+Run = list[Record]
+
+
+class Runs:
+    """The records may come in any order, and from copies of the same file."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self._records = records
+        self.records = self.duplicates = 0
+
+    def __iter__(self) -> Iterator[Run]:
+        # Only integers are kept for each record, so that a million of them fit in memory.
+        seen: set[int] = set()
+        places: list[int] = []
+        with tempfile.SpooledTemporaryFile(_PARTS_IN_MEMORY) as parts:
+            for record in self._records:
+                self.records += 1
+                identity = hash(_WHICH_RECORD(record))
+                if identity in seen:
+                    self.duplicates += 1
+                    continue
+                seen.add(identity)
+                if record["joined_late"] or record["cut_short"] == "monitor":
+                    places.append(hash(_WHICH_RUN(record)) << _OFFSET_BITS | parts.tell())
+                    parts.write(pickle.dumps(record))
+                else:
+                    yield [record]
+
+            seen.clear()
+            places.sort()
+            for _, group in itertools.groupby(places, lambda place: place >> _OFFSET_BITS):
+                whole = []
+                for place in group:
+                    parts.seek(place % (1 << _OFFSET_BITS))
+                    whole.append(pickle.load(parts))
+                yield sorted(whole, key=itemgetter("end", "joined_late"))
+
+
+class Sequel(NamedTuple):
+    """What a run did after one of its records. Its busiest minute lies between the two peaks."""
+
+    seconds: float = 0.0
+    least_peak: float = 0.0
+    most_peak: float = 0.0
+
+
+_NOTHING, _UNSEEN = Sequel(), Sequel(most_peak=math.inf)
+
+
+def sequel(run: Run, number: int) -> Sequel:
+    """A later record gives its CPU time in all, but seldom its busiest minute."""
+    record = run[number]
+    if record is run[-1]:
+        return _UNSEEN if record["cut_short"] else _NOTHING
+    later = run[number + 1 :]
+    seconds = later[-1]["end"] - record["end"]
+    peaks = [dip[3] for part in later for each in part["windows"].values() for dip in each["dips"]]
+    before, after = record["cpu_seconds"], cpu_seconds(later)
+    if before is None or after is None or after < before - _COUNTING_ERROR:  # A count was lost.
+        return Sequel(seconds, max(peaks, default=0.0), math.inf)
+    cpu = max(0.0, after - before)
+    least = max([100 * cpu / max(seconds, STEP_SECONDS), *peaks])
+    most = math.inf if later[-1]["cut_short"] else 100 * cpu / STEP_SECONDS
+    return Sequel(seconds, least, most)
+
+
+def stalled_seconds(run: Run) -> Iterator[float]:
+    """What each record adds. Each stall has the window before it, and windows can overlap.
+
+    They do where a new monitor takes up the saved window of a job that had stalled.
+    """
+    counted = 0.0  # The run's age at the end of the last record with a stall.
+    for record in run:
+        yield max(0, min(record["stalled_seconds"], record["wall_seconds"] - counted))
+        counted = record["wall_seconds"] if record["stalled_seconds"] else counted
+
+
+def cpu_seconds(run: Run) -> float | None:
+    """Each record counts from the start of the run."""
+    most: float | None = None
+    for record in run:
+        seconds = record["cpu_seconds"]
+        if seconds is not None and (most is None or seconds > most):
+            most = seconds
+    return most

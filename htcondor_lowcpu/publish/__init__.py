@@ -1,0 +1,1 @@
+"""Which slot ads to print, and when."""

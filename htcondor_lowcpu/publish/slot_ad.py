@@ -1,0 +1,127 @@
+"""The slot attributes, and their text as startd cron output."""
+
+from __future__ import annotations
+
+from typing import Optional, Union
+
+from .. import text
+from ..core.sample import Slot
+from ..core.states import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN, WORKING
+from ..monitor.run import Run
+from .reason import reason
+
+Attributes = dict[str, Optional[Union[str, float, bool]]]
+
+_LONGEST_TEXT = 1200
+# Every ad sets all of these: the ad that policy sees never forgets an attribute.
+BLANK: Attributes = dict.fromkeys(
+    (
+        "RecentCPUPercentUsage",
+        "LowCPUWindowPercent",
+        "RecentIORate",
+        "LowCPUState",
+        "LowCPUCause",
+        "LowCPUSince",
+        "LowCPUEnforced",
+        "LowCPUSource",
+        "LowCPUReason",
+        "LowCPUSampleTime",
+        "LowCPURun",
+        "LowCPUVerdictExpires",
+        "LowCPUStallTime",
+        "LowCPURuleTimeout",
+        "LowCPURuleLimit",
+        "LowCPURuleIOLimit",
+        "LowCPURuleOrigin",
+        "LowCPURuleWaiver",
+        "LowCPURuleProblem",
+        "LowCPURuleNarrowed",
+        "LowCPURuleOutputTimeout",
+        "LowCPUOutputProblem",
+        "_condor_privLowCPUReason",
+    )
+)
+
+
+def verdict_seconds(sample_interval: float) -> float:
+    """How long a verdict stands: through the next sample and several of the startd's polls."""
+    return sample_interval + 30
+
+
+def recent_percent(run: Run) -> float | None:
+    return None if run.state in (SUSPENDED, STAGING, UNKNOWN) else run.judge.recent_percent
+
+
+def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
+    """`clock_offset` turns the run's monotonic times into timestamps."""
+    sampled, recent = run.sampled + clock_offset, recent_percent(run)
+    window = None if recent is None else run.judge.window_percent
+    io_rate = None if recent is None or run.state == WORKING else run.flow.rate(recent=True)
+    attributes = {
+        **BLANK,
+        "RecentCPUPercentUsage": None if recent is None else round(recent, 2),
+        "LowCPUWindowPercent": None if window is None else round(window, 2),
+        "RecentIORate": None if io_rate is None else round(io_rate),
+        "LowCPUState": run.state,
+        "LowCPUCause": run.verdict.cause or None,
+        "LowCPUSince": int(run.since + clock_offset),
+        "LowCPUEnforced": run.rule.binds(run.verdict.cause),
+        "LowCPUSource": run.source or None,
+        "LowCPUReason": reason(run),
+        "LowCPUSampleTime": int(run.measured + clock_offset),
+    }
+    if run.slot:
+        attributes.update(
+            LowCPURun=run.slot.run,
+            LowCPURuleTimeout=round(run.rule.timeout),
+            LowCPURuleLimit=run.rule.limit,
+            LowCPURuleIOLimit=run.rule.io_limit or None,
+            LowCPURuleOrigin=run.rule.origin,
+            LowCPURuleWaiver=run.rule.waiver or None,
+            LowCPURuleNarrowed=run.rule.narrowed or None,
+            LowCPURuleProblem=run.rule.problem or None,
+        )
+    if run.slot and run.rule.output_timeout:
+        problem = run.slot.job.output.problem or run.rule.why_output_is_not_enforced
+        attributes["LowCPURuleOutputTimeout"] = round(run.rule.output_timeout)
+        attributes["LowCPUOutputProblem"] = problem or None
+    if run.state == STALLED:
+        attributes["_condor_privLowCPUReason"] = reason(run, private=True)
+        attributes["LowCPUVerdictExpires"] = int(sampled + verdict_seconds(sample_interval))
+    if run.state == LOW:
+        attributes["LowCPUStallTime"] = int(sampled + run.seconds_left)
+    return attributes
+
+
+def for_slot(slot: str, attributes: Attributes, update_collector: bool = False) -> str:
+    """SlotName matches by prefix, hence the "@". Each ad replaces the last with the same tag."""
+    return _render({"SlotName": f"{slot}@", **attributes}, f"slot_{slot}", update_collector)
+
+
+def only_during(slot: str, job: Slot) -> str:
+    """A line that takes the next ad's figures off the slot the moment that this run ends."""
+    run = f'TARGET.JobStart == {job.job_start} && TARGET.JobId == "{job.job_id}"'
+    return f'SlotMergeConstraint = {run} && splitSlotName(TARGET.Name)[0] == "{slot}"\n'
+
+
+def heartbeat(
+    timestamp: float, sample_interval: float, outage: bool = False, update_collector: bool = False
+) -> str:
+    """With no SlotName, this goes into every slot."""
+    attributes: Attributes = {
+        "LowCPUMonitorTime": int(timestamp),
+        "LowCPUSampleInterval": sample_interval,
+        "LowCPUOutage": outage,
+    }
+    return _render(attributes, "monitor", update_collector)
+
+
+def _render(attributes: Attributes, tag: str, update_collector: bool) -> str:
+    lines = [f"{name} = {_literal(value)}\n" for name, value in attributes.items()]
+    return f"{''.join(lines)}- {tag} update:{_literal(update_collector)}\n"
+
+
+def _literal(value: str | float | bool | None) -> str:
+    if isinstance(value, str):
+        return f'"{text.inert(value, _LONGEST_TEXT)}"'
+    return "undefined" if value is None else repr(value).lower()

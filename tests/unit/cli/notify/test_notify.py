@@ -1,0 +1,282 @@
+"""The command and a real mailer process, with a queue and a clock of the test's own."""
+
+import email
+import json
+import os
+import threading
+import time
+
+import pytest
+
+from htcondor_lowcpu.cli import daemons
+from htcondor_lowcpu.cli.errors import CommandError
+from htcondor_lowcpu.cli.main import main
+from htcondor_lowcpu.cli.notify import mailer, told
+from htcondor_lowcpu.cli.notify import main as notify
+from htcondor_lowcpu.condor import ads
+
+from ..status.test_status import SLOT
+
+MAILER = """#!/bin/sh
+cd "$(dirname "$0")"
+{ echo "X-Arguments: $*"; [ "$1" = -t ] || echo; cat; } > letter.$$
+[ ! -e trouble ] || . ./trouble
+mv letter.$$ "$(date +%s%N).eml"
+"""
+REASON = "Job used 0% of a core over the last 30m (site default: 1%); 1 process, python sleeping."
+HELD = {"JobStatus": 5, "HoldReasonCode": 21, "HoldReasonSubCode": 1701, "HoldReason": REASON}
+
+
+class Site:
+    def __init__(self, directory, capsys):
+        self.directory, self.capsys = directory, capsys
+        self.queue, self.slots, self.now = [], [], 1000
+        self.mailer = directory / "mailer"
+        self.mailer.write_text(MAILER)
+        self.mailer.chmod(0o755)
+        self.knobs = {"SENDMAIL": str(self.mailer), "LOG": str(directory), "UID_DOMAIN": "site"}
+
+    def add(self, **attributes):
+        job = {"ClusterId": 7, "ProcId": len(self.queue), "Owner": "alice", "Cmd": "/a/sim"}
+        job.update(GlobalJobId=f"ap#7.{len(self.queue)}", EnteredCurrentStatus=900)
+        self.queue.append(ads.bindings().ClassAd({**job, **attributes}))
+        return self.queue[-1]
+
+    def add_quiet(self, **slot):
+        """Quiet since 900, and to be held at 1600."""
+        job = self.add(JobStatus=2, JobCurrentStartDate=100)
+        self.slots.append(
+            ads.bindings().ClassAd({**SLOT, "GlobalJobId": job["GlobalJobId"], **slot})
+        )
+        return job
+
+    def query(self, where, _):
+        """As a schedd does."""
+        return [job for job in self.queue if ads.evaluate(where, job) is True]
+
+    def collector(self, *_):
+        if self.slots is None:
+            raise CommandError("cannot ask the collector: no answer. Check that it runs.")
+        return self.slots
+
+    def notify(self, *options, status=0):
+        """The mails that arrive."""
+        assert main(["notify", *options]) == status
+        self.printed = self.capsys.readouterr()
+        return self.arrived()
+
+    def arrived(self):
+        files = sorted(self.directory.glob("*.eml"))
+        mails = [email.message_from_string(file.read_text("ascii")) for file in files]
+        for file in files:
+            file.unlink()
+        return mails
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch, capsys):
+    site = Site(tmp_path, capsys)
+    monkeypatch.setattr(notify, "_CONFIG", site.knobs)
+    monkeypatch.setattr(ads.htcondor(), "Schedd", lambda: site)
+    monkeypatch.setattr(daemons, "query_collector", site.collector)
+    monkeypatch.setattr(time, "time", lambda: site.now)
+    return site
+
+
+@pytest.mark.parametrize(
+    ("now", "slot", "mails"),
+    [
+        (1249, {}, 0),
+        (1250, {}, 1),
+        (1600, {}, 0),
+        (1250, {"LowCPUEnforced": False}, 0),
+        (1250, {"LowCPUMode": "none"}, 0),
+        (1250, {"LowCPUMonitorTime": 500}, 0),
+        (1250, {"GlobalJobId": "another#7.0"}, 0),
+    ],
+)
+def test_a_warning_comes_halfway_to_a_hold_that_will_happen(site, now, slot, mails):
+    site.add_quiet(**slot)
+    site.now = now
+    assert len(site.notify()) == mails
+
+
+def test_each_run_and_each_hold_is_mentioned_once(site):
+    job, site.now = site.add_quiet(), 1300
+    (mail,) = site.notify()
+    assert "Quiet for 6m 40s on n1. It will be held in 5m, at " in mail.get_payload()
+    slots, site.slots = site.slots, []  # The collector forgets it for a while.
+    assert site.notify() == []
+    site.slots = slots
+    assert site.notify() == []
+    job["JobCurrentStartDate"] = 200
+    assert len(site.notify()) == 1
+    job.update(HELD)
+    for held_at in (1600, 9000):
+        job["EnteredCurrentStatus"] = site.now = held_at
+        assert [len(site.notify()), len(site.notify())] == [1, 0]
+
+
+def test_ten_thousand_jobs_make_one_short_mail_and_are_forgotten_when_they_leave(site):
+    for _ in range(10_000):
+        site.add(**HELD)
+    site.add_quiet()
+    site.now = 1300
+    (mail,) = site.notify()
+    assert mail["Subject"] == "[Condor] 1 job on course for a hold, 10,000 jobs held"
+    assert "and 9,990 more" in mail.get_payload() and len(mail.get_payload()) < 3000
+    site.queue, site.now = [], 9000
+    assert site.notify() == []
+    assert (site.directory / told.FILE_NAME).read_text() == ""
+
+
+def test_a_trickle_of_holds_makes_three_mails_an_hour_and_none_is_lost(site):
+    counts = []
+    for site.now in range(1000, 4600, 300):
+        site.add(**HELD)
+        counts.append(len(site.notify()))
+    assert counts == [1, 1, 1] + [0] * 9
+    site.add(**HELD, Owner="bob")
+    assert [mail["To"] for mail in site.notify()] == ["bob@site"]
+    site.now = 4600
+    assert [mail["Subject"] for mail in site.notify()] == ["[Condor] 9 jobs held"]
+
+
+@pytest.mark.parametrize(("holds", "mails"), [(2, 0), (3, 1)])
+def test_a_job_that_will_be_retried_is_left_out(site, holds, mails):
+    site.add(**HELD, LowCPURetries=2, NumHoldsByReason={"StartdHeldJob": holds})
+    assert len(site.notify()) == mails
+
+
+@pytest.mark.parametrize(
+    ("given", "to"),
+    [
+        ("bob, o'neil+x@lab.test", "bob@site, o'neil+x@lab.test"),
+        ("", "alice@site"),
+        ("-oQ/tmp", "alice@site"),
+        ("a@lab.test\nBcc: b@lab.test", "alice@site"),
+        ("|cat", "alice@site"),
+        ("/tmp/file", "alice@site"),
+        ("\u00e9@lab.test", "alice@site"),
+        ("a " * 11, "alice@site"),
+        (7, "alice@site"),
+        (ads.bindings().ExprTree('strcat("b", "ob")'), "alice@site"),
+    ],
+    ids=ascii,
+)
+def test_notify_user_is_used_if_it_is_plainly_addresses(site, given, to):
+    site.add(**HELD, NotifyUser=given)
+    assert [mail["To"] for mail in site.notify()] == [to]
+
+
+def test_without_sendmail_it_uses_mail(site):
+    site.knobs.update(SENDMAIL="no-such-mailer", MAIL=str(site.mailer))
+    site.knobs.update(MAIL_FROM="pool@site", EMAIL_DOMAIN="mail.test")
+    site.add(**HELD, JobBatchName="x\n~!id\n.\n\x1b[2J\u00e9", LowCPUTimeout="long")
+    site.queue[0]["HoldReason"] = "a " * 36 + "~!id\n~!id"
+    (mail,) = site.notify()
+    assert mail["X-Arguments"] == "-s [Condor] 1 job held -r pool@site alice@mail.test"
+    lines = mail.get_payload().split("\n")
+    assert all(line.isprintable() and not line.startswith(("~", ".")) for line in lines)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        b'Cmd = "\xff"\nNotifyUser = "\xff"\nHoldReason = "\xff"',
+        b'HoldReason = "over the last ' + b"9" * 400 + b'd ("',
+        b'HoldReason = 3\nLowCPUTimeout = real("NaN")\nEnteredCurrentStatus = "a"',
+        b"EnteredCurrentStatus = 1e999\nJobBatchName = {1}",
+    ],
+    ids=range(4),
+)
+def test_one_owners_odd_ad_stops_no_mail(site, odd):
+    job = site.add(**HELD)
+    for line in odd.split(b"\n"):
+        name, _, value = line.replace(b"\xff", b"\\377").decode().partition(" = ")
+        job[name] = ads.bindings().ExprTree(value)
+    site.add(**HELD, Owner="bob")
+    assert [mail["To"] for mail in site.notify()] == ["alice@site", "bob@site"]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "said"),
+    [("echo no relay; exit 1", "status 1: no relay"), ("exec sleep 30", "had not finished")],
+)
+def test_a_failed_mail_stops_no_other_and_is_sent_next_time(site, monkeypatch, trouble, said):
+    monkeypatch.setattr(mailer, "_SECONDS", 3)
+    site.add(**HELD)
+    site.add(**HELD, Owner="bob")
+    (site.directory / "trouble").write_text(f"if grep -q alice letter.$$; then {trouble}; fi")
+    assert [mail["To"] for mail in site.notify(status=2)] == ["bob@site"]
+    assert said in site.printed.err
+    (site.directory / "trouble").unlink()
+    assert [mail["To"] for mail in site.notify()] == ["alice@site"]
+
+
+def test_a_missing_mailer_is_named(site):
+    site.add(**HELD)
+    site.mailer.unlink()
+    site.notify(status=2)
+    assert f"cannot run {site.mailer}: No such file" in site.printed.err
+
+
+def test_holds_are_mailed_while_the_collector_is_down(site):
+    site.add(**HELD)
+    site.slots = None
+    assert len(site.notify("--json", status=2)) == 1
+    (problem,) = json.loads(site.printed.out)["problems"]
+    assert problem.startswith("only holds can be mailed: cannot ask the collector")
+
+
+def test_a_dry_run_changes_nothing(site):
+    site.add(**HELD)
+    assert site.notify("--dry-run") == []
+    assert site.printed.out.startswith("To: alice@site\nSubject: [Condor] 1 job held\n\n")
+    assert os.listdir(site.directory) == ["mailer"]
+    site.notify()
+    site.notify("--dry-run")
+    assert site.printed.out == "No mail is due.\n"
+
+
+def test_nothing_is_sent_that_could_not_be_recorded(site):
+    site.add(**HELD)
+    site.knobs["LOG"] = str(site.directory / "gone")
+    assert site.notify(status=2) == []
+    assert "gone/.lowcpu_notified: No such file" in site.printed.err
+
+
+def test_a_damaged_record_costs_one_repeat(site):
+    site.add(**HELD)
+    (site.directory / told.FILE_NAME).write_bytes(b"\xff\0mail x\nmail 1")
+    assert [len(site.notify()), len(site.notify())] == [1, 0]
+
+
+def test_two_runs_at_once_send_one_mail(site):
+    site.add(**HELD)
+    (site.directory / "trouble").write_text("sleep 0.5")
+    runs = [threading.Thread(target=main, args=(["notify"],)) for _ in range(2)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        for run in runs:
+            step(run)
+    assert len(site.arrived()) == 1
+
+
+@pytest.mark.parametrize(
+    ("knob", "logged"),
+    [
+        (None, ""),
+        ("false", ""),
+        ("maybe", "PROBLEM: notify: LOWCPU_NOTIFY = maybe is not true or false\n"),
+        ("true", "Mailed alice@site: [Condor] 1 job held\n"),
+    ],
+)
+def test_the_cron_job_obeys_the_knob_and_prints_nothing(site, monkeypatch, knob, logged):
+    log = site.directory / "log"
+    log.touch()
+    site.knobs.update(LOWCPU_NOTIFY=knob, LOWCPU_LOG=str(log))
+    site.add(**HELD)
+    monkeypatch.setattr("sys.argv", ["notify"])
+    assert notify.from_cron() == 0
+    assert len(site.arrived()) == (knob == "true")
+    assert (log.read_text()[18:], *site.capsys.readouterr()) == (logged, "", "")

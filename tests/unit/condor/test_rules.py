@@ -1,0 +1,116 @@
+import pytest
+
+from htcondor_lowcpu import text
+from htcondor_lowcpu.condor import rules, settings
+from htcondor_lowcpu.condor.ads import bindings
+from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.core.rule import JOB, OPTED_OUT, UNUSABLE
+
+
+def rule_of(attributes, **site):
+    return rules.rule_for(bindings().ClassAd(f"[{attributes}]"), Settings(**site))
+
+
+@pytest.mark.parametrize(
+    ("given", "seconds"),
+    [("600", 600), ("600.0", 600), ('"600"', 600), ('"30m"', 1800), ('"2h"', 7200),
+     ('" 1.5 H "', 5400), ('"1h30m"', 5400), ('"2 days"', 172800), ("Ten * 60", 600),
+     ("MY.Ten * 6", 60),
+     ("undefined", 1800), ("Missing", 1800), ("5", 30), ('"30d"', 30 * 86400)],
+)  # fmt: skip
+def test_timeouts_as_people_type_them(given, seconds):
+    found = rule_of(f"lowcputimeout = {given}; LowCPULimit = 5; Ten = 10")
+    assert (found.timeout, found.enforced) == (seconds, True)
+
+
+@pytest.mark.parametrize(("given", "limit"), [("400", 400), ('"5%"', 5), ('"0.5 %"', 0.5)])
+def test_limits_as_people_type_them(given, limit):
+    assert rule_of(f"LowCPULimit = {given}")[:4] == (1800, limit, JOB, True)
+
+
+@pytest.mark.parametrize("name", ["LowCPUTimeout", "LowCPULimit"])
+@pytest.mark.parametrize(
+    "given",
+    ['"2 dayz"', "-1", '"-5"', "{1}", "[a = 1]", "true", "false", "1e30", "31457280", '""', "1/0",
+     'real("NaN")', 'real("INF")', '"nan"', '"\\377"', f'"{"9" * 100_000}"'],
+    ids=lambda given: given[:20],
+)  # fmt: skip
+def test_an_unusable_value_is_reported_and_never_holds(name, given):
+    found = rule_of(f"{name} = {given}", enforce="all")
+    assert (found.enforced, found.waiver) == (False, UNUSABLE)
+    assert found.problem.startswith(name)
+    assert len(found.problem) < 150
+    assert (found.timeout, found.limit) == (1800, 1)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    ["LowCPUTimeout = 0", 'LowCPULimit = "0%"', 'LowCPUTimeout = "junk"; LowCPULimit = 0.0'],
+)
+def test_zero_wins(attributes):
+    found = rule_of(attributes, enforce="all")
+    assert (found.enforced, found.waiver, found.problem) == (False, OPTED_OUT, "")
+
+
+INJECTED = 'LowCPUTimeout = 60; LowCPULimit = 1; LowCPUDefaulted = "LowCPUTimeout,LowCPULimit"'
+HALF_INJECTED = 'LowCPUTimeout = 60; LowCPULimit = 1; LowCPUDefaulted = "LowCPULimit"'
+
+
+@pytest.mark.parametrize(
+    ("attributes", "exempt", "modes_that_hold"),
+    [("", "false", "all"), ("LowCPURetries = 2", "false", "all"), ("", "Missing", "all"),
+     ("", "true", ""), ("", "1/0", ""), ("LowCPULimit = 5", "true", "requested all"),
+     (INJECTED, "false", "requested all"), (INJECTED, "true", ""),
+     (HALF_INJECTED, "true", "requested all")],
+)  # fmt: skip
+def test_whom_each_mode_binds(attributes, exempt, modes_that_hold):
+    modes = settings.ENFORCE_MODES
+    holding = [mode for mode in modes if rule_of(attributes, enforce=mode, exempt=exempt).enforced]
+    assert holding == modes_that_hold.split()
+
+
+def test_a_default_of_zero_binds_nobody():
+    assert not rule_of("LowCPULimit = 5", enforce="all", default_timeout=0).enforced
+
+
+def test_knobs_take_units_arithmetic_and_any_case():
+    knobs = {
+        "LOWCPU_ENFORCE": "ALL",
+        "LOWCPU_DEFAULT_TIMEOUT": "2 * 3600",
+        "LOWCPU_DEFAULT_LIMIT": "5%",
+        "LOWCPU_RECENT_WINDOW": "2m",
+        "LOWCPU_OUTAGE_GRACE": '"1h"',
+    }
+    assert settings.load(knobs.get) == Settings("all", 7200, 5, "false", 10, 120, 3600)
+
+
+@pytest.mark.parametrize(
+    ("knob", "given"),
+    [("ENFORCE", "yes"), ("DEFAULT_TIMEOUT", "2 dayz"), ("DEFAULT_LIMIT", "-1"), ("EXEMPT", "a b"),
+     ("EXEMPT", "Owner =="), ("SAMPLE_INTERVAL", "0"), ("PREPARE_HOOK", "maybe"),
+     ("ENFORCE_IF", "Owner =="), ("MAX_TIMEOUT", "long"), ("MIN_LIMIT", "-1")],
+)  # fmt: skip
+def test_a_bad_knob_is_named_and_holds_nothing(knob, given):
+    site = settings.load({"LOWCPU_ENFORCE": "all", f"LOWCPU_{knob}": given}.get)
+    assert site.enforce == "none"
+    (problem,) = site.problems
+    assert problem.startswith(f"LOWCPU_{knob} = {given} is")
+
+
+def test_figures_read_well():
+    times = [text.duration(seconds) for seconds in (0, 45, 90, 1800, 7260, 90000)]
+    assert times == ["0s", "45s", "1m 30s", "30m", "2h 1m", "1d 1h"]
+    rates = [text.percent(rate) for rate in (0, 0.004, 0.03, 0.2, 0.999, 400)]
+    assert rates == ["0%", "0%", "0.03%", "0.2%", "0.9%", "400%"]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "whose"),
+    [
+        ("LowCPUTimeout = 60", "site default"),
+        ("LowCPULimit = 1", "job's own limit"),
+        ('LowCPUTimeout = 60; LowCPULimit = 1; LowCPUDefaulted = "LowCPULimit"', "access point"),
+    ],
+)
+def test_the_reason_names_whose_the_limit_is(attributes, whose):
+    assert rule_of(attributes).whose.startswith(whose)

@@ -1,0 +1,77 @@
+"""Reading a snapshot, when a job's ad or the machine makes that hard."""
+
+import time
+
+import pytest
+
+from htcondor_lowcpu.condor import rules, snapshot
+from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.core.rule import UNUSABLE
+
+
+def output(*jobs):
+    lines = []
+    for n, attributes in enumerate(jobs, 1):
+        job = f'GlobalJobId = "ap#{n}"'
+        lines.append(
+            f'[MyType = "Machine"; Name = "slot{n}@h"; JobId = "{n}.0"; JobStart = 9; {job}]'
+        )
+        lines.append(f'[MyType = "Slot.Claim"; LowCPUTimeout = 60; {job}; {attributes}]')
+    return "{\n" + "\n,\n".join(lines) + "\n}\n"
+
+
+def hinder(monkeypatch, obstacle):
+    """Have `obstacle` run whenever the rule of a job with the attribute Slow is made."""
+    rule_for = rules.rule_for
+
+    def hindered(job, settings):
+        if "Slow" in job:
+            obstacle()
+        return rule_for(job, settings)
+
+    monkeypatch.setattr(rules, "rule_for", hindered)
+
+
+def test_a_job_that_cannot_be_evaluated_is_waived_and_the_others_are_not(monkeypatch):
+    monkeypatch.setattr(snapshot, "_CPU_SECONDS", 0.4)
+    hinder(monkeypatch, lambda: sum(iter(int, 1)))
+    slots = snapshot.parse_snapshot(output("Slow = 1", 'Name = "slot1@h"'), Settings())
+    rules = {name: (s.job.rule.waiver, s.job.rule.enforced) for name, s in slots.items()}
+    assert rules == {"slot1": ("unusable", False), "slot2": ("", True)}
+
+
+def test_a_slow_machine_is_not_the_jobs_fault(monkeypatch):
+    monkeypatch.setattr(snapshot, "_EVALUATION_SECONDS", 0.1)
+    hinder(monkeypatch, lambda: time.sleep(9))
+    assert snapshot.parse_snapshot(output("Slow = 1"), Settings()) == {}
+
+
+def test_an_endless_expression_is_paid_for_once_a_run(monkeypatch, tmp_path):
+    def endless():
+        with open(tmp_path / "tries", "a") as tries:
+            tries.write(".")
+        sum(iter(int, 1))
+
+    monkeypatch.setattr(snapshot, "_CPU_SECONDS", 0.4)
+    hinder(monkeypatch, endless)
+    hopeless, first = {}, output("Slow = 1")
+    for _ in range(3):
+        slots = snapshot.parse_snapshot(first, Settings(), hopeless)
+        assert (slots["slot1"].job.rule.waiver, (tmp_path / "tries").read_text()) == (
+            "unusable",
+            "..",
+        )
+    next_run = output("").replace("JobStart = 9", "JobStart = 99")
+    assert snapshot.parse_snapshot(next_run, Settings(), hopeless)["slot1"].job.rule.enforced
+
+
+@pytest.mark.parametrize(
+    "huge",
+    ["+".join(["1"] * 300_000), "[a = 1; b = " * 9000 + "1" + "]" * 9000],
+    ids=["long", "deep"],
+)
+def test_an_expression_that_would_crash_the_bindings_costs_only_its_own_value(huge):
+    jobs = output(f'Junk = {huge}; Owner = "a;]b"; LowCPULimit = 7', f"LowCPULimit = {huge}")
+    first, second = (slot.job for slot in snapshot.parse_snapshot(jobs, Settings()).values())
+    assert (first.rule.limit, first.rule.enforced, first.owner) == (7, True, "a;]b")
+    assert second.rule.waiver == UNUSABLE

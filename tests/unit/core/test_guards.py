@@ -1,0 +1,361 @@
+"""Each thing that spares a job, on a ledger that would otherwise hold it."""
+
+import pytest
+
+from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.core.cpu import Judge
+from htcondor_lowcpu.core.gpu import GpuWatch
+from htcondor_lowcpu.core.ledger import Ledger
+from htcondor_lowcpu.core.rule import JOB, Rule
+from htcondor_lowcpu.core.sample import Job, Sample, Slot
+from htcondor_lowcpu.measure.procfs import Process
+from htcondor_lowcpu.measure.survey import Sight
+
+RULE = Rule(300, 5, JOB, True)
+WINDOW = 30  # Samples.
+IDLE = {"running": True, "quiet": True, "processes": (), "source": "cgroup2"}
+
+
+class Bench:
+    """A job that has just been found. Unless told otherwise it is idle, and the startd answers."""
+
+    def __init__(self, rule=RULE):
+        self.ledger, self.now, self.asked = Ledger(Settings(), 0), -10, 0
+        self.slot = Slot("host", "1.0", "ap#1.0", 1, 1, Job(rule))
+
+    def step(self, count=1, seconds=10, slot=None, silent=False, outage=False, **sample):
+        """The state after each sample. A value in `slot` may be a function of the time."""
+        states = []
+        for _ in range(count):
+            self.now += seconds
+            self.ledger.add(Sample(self.now, **{**IDLE, **sample}))
+            if self.ledger.wants_answer(self.now) and not silent:
+                self.asked += 1
+                given = {k: v(self.now) if callable(v) else v for k, v in (slot or {}).items()}
+                self.ledger.learn(self.now, self.slot._replace(**given))
+            self.ledger.settle(self.now, outage)
+            states.append(self.ledger.verdict.state)
+        return states
+
+    def samples_until_stalled(self, **conditions):
+        return self.step(4 * WINDOW, **conditions).index("Stalled") + 1
+
+
+@pytest.fixture
+def bench():
+    return Bench()
+
+
+def test_an_idle_job_is_held_after_one_window(bench):
+    assert bench.step(WINDOW + 1) == ["Unknown", *["Low"] * (WINDOW - 1), "Stalled"]
+    assert (bench.ledger.verdict.cause, bench.ledger.verdict.holds) == ("idle", True)
+    assert bench.asked == 2
+
+
+PAUSES, EMPTIES, RUNS = "pauses", "empties", "runs"
+STOPPED = Sight(stopped=True)
+UNSEEN = {"source": "processes", "slot": {"htcondor_percent": 5}}
+SPARED = [
+    ("Suspended", "", PAUSES, {"sight": STOPPED, "slot": {"suspended": True}}),
+    ("Unknown", "virtual-machine", RUNS, {"slot": {"job": Job(RULE, is_vm=True)}}),
+    ("Unknown", "unmeasurable", PAUSES, {"running": False, "problem": "no"}),
+    ("Unknown", "unmeasurable", EMPTIES, {"running": False, "problem": "no", "distrust": True}),
+    ("Staging", "", PAUSES, {"running": False}),
+    ("Unknown", "no-answer", PAUSES, {"sight": STOPPED, "silent": True}),
+    ("Unknown", "no-answer", RUNS, {"silent": True}),
+    ("Excused", "waits", EMPTIES, {"sight": Sight(says_it_waits=True)}),
+    ("Excused", "gpu", EMPTIES, {"slot": {"gpus": 1, "gpu_seconds": lambda now: now / 2}}),
+    ("Excused", "login", EMPTIES, {"has_login": True}),
+    ("Excused", "outage", EMPTIES, {"outage": True}),
+    ("Working", "", EMPTIES, {"cpu": 9}),
+    ("Unknown", "no-gpu-figures", EMPTIES, {"slot": {"gpus": 1}}),
+    ("Unknown", "unseen-work", EMPTIES, UNSEEN),
+    ("Unknown", "uncounted-work", EMPTIES, {"blind": True}),
+    ("Unknown", "uncounted-work", EMPTIES, {"doubtful_cpu": 5}),
+    ("Working", "", EMPTIES, {"doubtful_cpu": 5, "slot": {"htcondor_percent": 5}}),
+    ("Starved", "", EMPTIES, {"waited": 5}),
+    ("Starved", "", EMPTIES, {"sight": Sight(waited=5)}),
+    ("Low", "", RUNS, {"processes": None}),
+]
+
+
+@pytest.mark.parametrize(("state", "cause", "window", "conditions"), SPARED)
+def test_it_is_spared_while_the_condition_lasts(bench, state, cause, window, conditions):
+    bench.step(11)
+    states = bench.step(2 * WINDOW, **conditions)
+    assert "Stalled" not in states
+    assert (states[-1], bench.ledger.verdict.cause) == (state, cause)
+    bench.ledger.must_ask = True
+    wait = bench.samples_until_stalled()
+    assert wait in {RUNS: [1], PAUSES: [21], EMPTIES: range(WINDOW - 2, WINDOW + 2)}[window]
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        {"sight": STOPPED},
+        {"slot": {"gpus": 1, "gpu_seconds": 7}},
+        {"slot": {"htcondor_percent": 90}},
+        {"source": "processes", "slot": {"htcondor_percent": 4.9}},
+        {"doubtful_cpu": 0.4},
+        {"cpu": 0.49},
+    ],
+)
+def test_what_only_resembles_an_excuse_is_none(bench, conditions):
+    assert bench.samples_until_stalled(**conditions) <= WINDOW + 8
+
+
+@pytest.mark.parametrize("conditions", [{"outage": True}, {"slot": {"gpus": 1}}, UNSEEN])
+@pytest.mark.parametrize("quiet", [True, False])
+def test_a_busy_job_is_working_whatever_else_is_so(bench, conditions, quiet):
+    assert set(bench.step(2 * WINDOW, cpu=9, quiet=quiet, **conditions)[1:]) == {"Working"}
+
+
+def test_htcondors_figure_lags_behind_work_that_has_ended(bench):
+    bench.step(5, cpu=9, **UNSEEN)
+    assert "Unknown" not in bench.step(17, **UNSEEN)
+
+
+def test_a_doubt_does_not_colour_a_later_wait_for_a_cpu(bench):
+    bench.step(3, blind=True)
+    assert bench.step(8, waited=5)[-1] == "Starved"
+
+
+def test_a_job_that_the_startd_has_never_named_is_new_and_then_unanswered(bench):
+    causes = [bench.step(silent=True) and bench.ledger.verdict.cause for _ in range(4)]
+    assert causes == ["new", "new", "new", "no-answer"]
+
+
+def test_a_job_that_has_stopped_is_unknown_until_the_startd_says_why(bench):
+    bench.step(3)
+    assert bench.step(sight=STOPPED, silent=True) == ["Unknown"]
+    assert bench.step(sight=STOPPED, slot={"suspended": True}) == ["Suspended"]
+    assert bench.step(silent=True, cpu=9) != ["Suspended"]
+
+
+def test_work_shows_that_a_suspension_has_ended(bench):
+    bench.step(20, slot={"suspended": True})
+    assert bench.step(cpu=9, quiet=False) == ["Working"]
+
+
+def test_a_suspension_that_the_processes_do_not_show_is_watched_until_it_ends(bench):
+    assert set(bench.step(2 * WINDOW, slot={"suspended": True})) == {"Suspended"}
+    assert bench.asked < 10
+    assert bench.samples_until_stalled() in range(WINDOW, 2 * WINDOW + 2)
+
+
+def test_a_gap_between_samples_does_not_count(bench):
+    bench.step(2)
+    bench.step(seconds=9999)
+    assert bench.samples_until_stalled() == WINDOW - 1
+
+
+def test_a_restarted_job_has_run_only_since_its_restart(bench):
+    bench.step(WINDOW)
+    assert bench.step(age=1) + bench.step() == ["Low", "Stalled"]
+
+
+def test_a_verdict_is_confirmed_with_the_startd_from_time_to_time(bench):
+    bench.step(WINDOW + 1)
+    assert bench.step(4, silent=True) == ["Stalled"] * 3 + ["Unknown"]
+
+
+def test_a_verdict_that_holds_nothing_costs_no_more_questions_or_looks():
+    bench = Bench(RULE._replace(enforced=False))
+    bench.samples_until_stalled()
+    assert not bench.ledger.needs_thorough_look(10)
+    assert set(bench.step(WINDOW, processes=None)) == {"Stalled"}
+    assert (bench.asked, bench.ledger.verdict.holds) == (2, False)
+    assert bench.step(processes=None) == ["Stalled"]
+    bench.ledger.configure(Settings())
+    assert bench.step(processes=None, slot={"job": Job(RULE)}) == ["Low"]
+
+
+def test_after_a_reconfig_nothing_is_held_until_the_rule_is_known(bench):
+    bench.samples_until_stalled()
+    bench.ledger.configure(Settings())
+    assert (bench.step(silent=True), bench.ledger.rule.enforced) == (["Unknown"], False)
+
+
+def test_only_a_higher_limit_and_recently_unread_waiting_empty_the_window():
+    def wait(limit, unread, later):
+        bench = Bench()
+        bench.step(5, waiting_unread=unread)
+        bench.step(later)
+        bench.ledger.configure(Settings())
+        return bench.samples_until_stalled(slot={"job": Job(RULE._replace(limit=limit))})
+
+    assert wait(50, True, 10) == WINDOW + 1
+    assert wait(5, True, 10) == wait(50, False, 10) == WINDOW - 14
+    assert wait(50, True, WINDOW) == 1
+
+
+def test_a_job_counts_towards_an_outage_once_it_has_been_quiet_a_while(bench):
+    bench.step(9, cpu=9)
+    blocked = [bench.step() and bench.ledger.is_blocked(bench.now) for _ in range(7)]
+    assert blocked == [False] * 5 + [True] * 2
+    bench.step(cpu=0.6)  # A heartbeat.
+    assert bench.ledger.is_blocked(bench.now)
+    bench.step(running=False)
+    assert not bench.ledger.is_blocked(bench.now)
+
+
+@pytest.mark.parametrize(
+    ("counters", "known", "busy"),
+    [
+        ([5], False, False),
+        ([5, 5], True, False),
+        ([5, 9], True, True),
+        ([5, 9, 9], True, True),
+        ([5, 9, 9, 9], True, False),
+        ([5, 0], True, True),
+        ([5, 9, None], False, False),
+    ],
+)
+def test_what_a_gpus_counter_shows(counters, known, busy):
+    watch = GpuWatch()
+    for sample, counter in enumerate(counters):
+        watch.note(10 * sample, counter)
+    assert (watch.known, watch.busy) == (known, busy)
+
+
+def test_work_from_before_the_first_sample_is_not_recent_work(bench):
+    assert bench.ledger.add(Sample(0, cpu=1000, **IDLE)) is None
+
+
+def test_a_sample_without_a_process_adds_nothing_and_keeps_the_source(bench):
+    bench.step(3)
+    assert bench.ledger.add(Sample(bench.now + 10)) is None
+    assert bench.ledger.source == "cgroup2"
+
+
+def test_a_busy_job_with_a_busy_gpu_is_working_and_costs_no_questions(bench):
+    gpu = {"gpus": 1, "gpu_seconds": lambda now: now}
+    bench.step(2 * WINDOW, slot=gpu)
+    asked = bench.asked
+    assert bench.step(WINDOW, cpu=9, quiet=False, slot=gpu)[-1] == "Working"
+    assert bench.asked == asked
+
+
+def test_work_that_outlasts_a_heartbeat_ends_a_quiet_spell(bench):
+    bench.step(9)
+    bench.step(cpu=9)
+    assert not bench.ledger.is_blocked(bench.now)
+    bench.step(3)  # Its recent rate is still high, but a new spell has begun.
+    assert bench.ledger.quiet_since == bench.now - 30
+
+
+def test_a_job_that_gets_away_from_its_verdict_was_not_held(bench):
+    bench.samples_until_stalled()
+    bench.step(cpu=99, quiet=False)
+    assert not bench.ledger.held
+
+
+def test_a_job_that_the_startd_is_ending_was_held_and_is_not_asked_about_again(bench):
+    bench.samples_until_stalled()
+    bench.step(running=False, slot={"vacating": True})
+    asked = bench.asked
+    bench.step(3, running=False)
+    assert (bench.ledger.held, bench.asked) == (True, asked)
+
+
+def test_a_job_that_is_evicted_without_a_verdict_was_not_held(bench):
+    bench.step(3, slot={"vacating": True})
+    assert not bench.ledger.held
+
+
+def test_a_job_that_has_no_process_is_not_asked_about_for_a_verdict(bench):
+    bench.step(WINDOW + 1, processes=None)
+    asked = bench.asked
+    bench.step(5, running=False)
+    assert bench.asked == asked
+
+
+def test_only_a_stopped_job_is_unknown_for_want_of_an_answer(bench):
+    bench.step(3)
+    bench.ledger.configure(Settings())
+    assert bench.step(silent=True) == ["Low"]
+
+
+def test_a_thorough_look_comes_only_when_a_verdict_can(bench):
+    looks = [bench.step() and bench.ledger.needs_thorough_look(10) for _ in range(WINDOW + 2)]
+    assert looks == [False] * (WINDOW - 1) + [True] * 3
+
+
+def test_the_words_of_a_recorded_stall_are_renewed_only_when_it_becomes_a_hold():
+    bench = Bench(RULE._replace(enforced=False))
+    bench.samples_until_stalled()
+    two = (Process(5, b"job", b"S", *[0] * 10),) * 2
+    bench.step(processes=two)
+    assert bench.ledger.verdict.why == "0 processes"
+    bench.ledger.configure(Settings())
+    bench.step(processes=two, slot={"job": Job(RULE)})
+    bench.step()
+    assert bench.ledger.verdict.why == "2 processes, job sleeping"
+
+
+def test_a_job_is_no_longer_new_once_its_rule_is_known(bench):
+    bench.step()
+    assert not bench.ledger.is_new(bench.now)
+
+
+def test_traffic_is_watched_until_the_work_since_a_quiet_sample_would_last_a_window():
+    bench = Bench(RULE._replace(io_limit=1000))
+    bench.step(3)
+    watched = [bench.step(cpu=9, quiet=False) and bench.ledger.watches_traffic(False) for _ in "ab"]
+    assert watched == [True, False]
+
+
+def test_traffic_is_not_watched_where_it_cannot_count(bench):
+    bench.step(3)
+    assert not bench.ledger.watches_traffic(True)
+
+
+@pytest.mark.parametrize(
+    "conditions", [{"running": False}, {"slot": {"suspended": True}}], ids=["staging", "suspended"]
+)
+def test_the_sample_after_an_answer_that_it_does_not_run_is_not_counted(bench, conditions):
+    bench.step(3)
+    bench.ledger.must_ask = True
+    bench.step(**conditions)
+    assert not bench.ledger.counting
+
+
+def test_work_counts_as_running_time_though_the_startd_last_said_suspended(bench):
+    bench.step(3, slot={"suspended": True})
+    bench.step(cpu=9, quiet=False, silent=True)
+    assert bench.ledger.counting
+
+
+def test_a_stall_is_not_even_recorded_without_a_thorough_look():
+    bench = Bench(RULE._replace(enforced=False))
+    assert "Stalled" not in bench.step(2 * WINDOW, processes=None)
+    assert bench.ledger.needs_thorough_look(10)
+
+
+def test_a_heartbeat_begins_no_quiet_spell(bench):
+    bench.step(9, cpu=0.49)
+    bench.ledger.quiet_since = None
+    bench.step(cpu=0.51)
+    assert bench.ledger.quiet_since is None
+
+
+def test_a_busy_sample_gets_a_close_look_if_it_is_the_last_before_a_verdict():
+    judge = Judge(300, 5, 10)
+    for cpu in (*[0.0] * 28, 0.6):
+        judge.record(10, cpu)
+    assert (judge.state(), judge.is_quiet(5, 9), judge.is_quiet(10, 9)) == ("Working", False, True)
+
+
+def test_io_spares_a_job_whose_cpu_window_is_spent():
+    judge = Judge(30, 5, 10)
+    judge.record(30, 0.0)
+    assert (judge.state(), judge.state(spared=True)) == ("Stalled", "Low")
+
+
+@pytest.mark.parametrize(("recent", "state"), [(10, "Starved"), (600, "Stalled")])
+def test_recent_waiting_spares_a_job_only_if_it_lies_within_its_window(recent, state):
+    judge = Judge(300, 5, recent)
+    for waited in [10.0] * 30 + [0.0] * 30 + [1.0]:
+        judge.record(10, 0.0, waited)
+    assert (judge.seconds_left, judge.state()) == (0, state)

@@ -1,0 +1,242 @@
+"""Diagnoses that real programs cannot easily be made to give."""
+
+import os
+import socket
+
+import pytest
+
+from htcondor_lowcpu.diagnose import doctor, scene
+from htcondor_lowcpu.diagnose.scene import Link, Scene
+from htcondor_lowcpu.helper import main as inspector
+from htcondor_lowcpu.measure import evidence
+from htcondor_lowcpu.measure import helper_client as client
+from htcondor_lowcpu.measure.network import Network
+from htcondor_lowcpu.measure.procfs import Process, Procfs
+from htcondor_lowcpu.measure.sockets import CONNECTING
+from htcondor_lowcpu.publish import slot_ad
+from htcondor_lowcpu.publish.reason import reason
+
+from ..fake_node import FakeNode, put
+from ..measure.test_traffic import HERE, FakeSockets
+
+QUIET = {"ms_since_received": 125_000, "ms_since_sent": 125_000, "sent": 80}
+HEDGED = "job has had nothing from 10.0.0.2:443 for {}, and may be waiting for it"
+PLAIN = "1 process, job sleeping"
+
+
+@pytest.fixture
+def sockets():
+    return FakeSockets()
+
+
+@pytest.fixture
+def node(tmp_path, sockets):
+    node = FakeNode(tmp_path, network=lambda: Network(sockets, {9618}))
+    yield node
+    node.close()
+
+
+def stalled(node, job, cpu=0.0):
+    assert node.states(job, 14, cpu)[-1] == "Stalled"
+    return node.run_of(job)
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "words"),
+    [
+        ("cgroup2", QUIET, "job has had nothing from 10.0.0.2:443 for 2m 5s"),
+        ("cgroup2", {**QUIET, "unsent": 9}, "job waits to send to 10.0.0.2:443"),
+        ("cgroup2", {**QUIET, "state": CONNECTING}, "job cannot connect to 10.0.0.2:443"),
+        ("cgroup2", {**QUIET, "ms_since_received": 900_000}, HEDGED.format("15m")),
+        ("cgroup2", {**QUIET, "received": 500}, HEDGED.format("2m 5s")),
+        ("cgroup2", {**QUIET, "sent": 1}, HEDGED.format("2m 5s")),
+        (
+            "processes",
+            QUIET,
+            "job may be waiting for 10.0.0.2:443 (the connection may be another job's)",
+        ),
+        ("processes", {**QUIET, "ports": (40000, 9618)}, PLAIN),
+        ("cgroup2", {"ms_since_received": 3000}, PLAIN),
+        ("cgroup2", {**QUIET, "unread": 9}, PLAIN),
+        ("cgroup2", {**QUIET, "state": 8}, PLAIN),
+        ("cgroup2", {**QUIET, "state": 10}, PLAIN),
+        ("cgroup2", {**QUIET, "cgroup": 1}, PLAIN),
+        ("cgroup2", {**QUIET, "peer": HERE, "ports": (7, 7)}, PLAIN),
+    ],
+)
+def test_a_connection_is_blamed_only_as_far_as_it_is_known(node, sockets, kind, fields, words):
+    job = node.add_job(kind)
+    sockets.put(1, job, **fields)
+    why = stalled(node, job).why
+    assert why.endswith(words)
+
+
+def test_a_containers_own_connections_are_read(node):
+    job = node.add_job("docker_systemd")
+    os.unlink(f"{node.proc}/{job.pid}/net/dev")
+    put(f"{node.proc}/{job.pid}/net/dev", "")
+    peer = int.from_bytes(socket.inet_aton("10.1.4.7"), "little")
+    line = f"   0: 0200090A:9C40 {peer:08X}:0446 01 00000000:00000000 00:00000000 00000000 500 0 77"
+    put(f"{node.proc}/{job.pid}/net/tcp", f"heading\n{line}\n")
+    assert stalled(node, job).verdict.diagnosis.place == "10.1.4.7:1094"
+
+
+@pytest.mark.parametrize(
+    ("events", "cause"), [("oom 3\noom_kill 0\n", "idle"), ("oom_kill 1\n", "out-of-memory")]
+)
+def test_a_kill_for_lack_of_memory_needs_the_cgroups_record(node, events, cause):
+    job = node.add_job()
+    put(f"{job.directory}/memory.events", events)
+    run = stalled(node, job)
+    words = "; the kernel killed 1 process of this job for lack of memory. Raise request_memory."
+    assert (run.verdict.cause, words in reason(run)) == (cause, cause != "idle")
+
+
+@pytest.mark.parametrize("holder", ["own", "other", "init", "gone"])
+def test_who_has_the_lock(node, holder):
+    job, other = node.add_job(), node.add_job()
+    pid = {"own": job.pid, "other": other.pid, "init": 1, "gone": 9999}[holder]
+    put(
+        f"{node.proc}/locks",
+        "1: POSIX  ADVISORY  WRITE 7 08:01:5 0 EOF\n"
+        f"2: FLOCK  ADVISORY  WRITE {pid} 08:01:9 0 EOF\n"
+        "2: -> FLOCK  ADVISORY  WRITE 8 08:01:9 0 EOF\n"
+        f"2:  -> FLOCK  ADVISORY  READ {job.pid} 08:01:9 0 EOF\n",
+    )
+    whose = {"own": " (this job)", "other": " (another job)"}.get(holder, "")
+    who = "another process" if holder == "gone" else f"process {pid}{whose}"
+    assert stalled(node, job).why == f"1 process, job waits for a file lock that {who} has"
+
+
+def test_a_job_that_works_on_too_few_cores_is_not_said_to_wait(node, sockets):
+    job = node.add_job(limit=400)
+    sockets.put(1, job, **QUIET)
+    run = stalled(node, job, cpu=10)
+    assert (run.verdict.cause, run.why) == ("slow", "1 process, job is running")
+    assert "request fewer" in reason(run)
+
+
+def test_a_diagnosis_outlasts_what_the_hold_does_to_the_job(node):
+    job = node.add_job()
+    job.state = "D"
+    run = stalled(node, job)
+    job.state = "T"
+    node.states(job, 2)
+    assert (run.verdict.cause, run.tally.diagnosis.cause) == ("file", "file")
+
+
+def test_what_an_earlier_job_left_in_the_cgroup_is_not_blamed_on_this_one(node):
+    node.add_process(77, 1, ["cat"])
+    node.put_stat(77, "cat", 1, state="D")
+    node.step()
+    job = node.add_job()
+    put(f"{job.directory}/cgroup.procs", f"77\n{job.pid}\n")
+    put(f"{job.directory}/memory.events", "oom_kill 1\n")
+    assert stalled(node, job).why == PLAIN
+
+
+def test_a_fault_in_the_diagnosis_does_not_cost_the_hold(node, monkeypatch):
+    monkeypatch.setattr(doctor, "diagnose", lambda *_: {}["fault"])
+    assert stalled(node, node.add_job()).verdict.holds
+    assert "could not be diagnosed: KeyError" in node.log()
+
+
+def test_the_inspector_takes_only_the_jobs_own_processes(node):
+    job, boxed, other = node.add_job(), node.add_job("docker_systemd"), node.add_job("processes")
+    node.add_process(77, 1, ["login"])
+    put(f"{node.proc}/77/mountinfo", f"1 2 0:1 / /execute/dir_{job.starter} rw - ext4 lv rw\n")
+    node.step()
+    everybody = [1, 77, job.starter, job.pid, boxed.pid, other.pid]
+    for each in (job, boxed, other):
+        starter = node.run_of(each).probe.starter
+        assert inspector._of_job(node.monitor._proc, everybody, starter) == [each.pid]
+
+
+def test_a_stuck_inspector_is_left_alone_in_the_next_round(monkeypatch):
+    monkeypatch.setattr(client, "_SECONDS_PER_ROUND", 0.2)
+    proc = Procfs()
+    asking = client.Client(proc, os.getpid())
+    monkeypatch.setattr(inspector, "address", lambda _: f"\0lowcpu-test-{os.getpid()}")
+    with socket.socket(socket.AF_UNIX) as door:
+        door.bind(inspector.address(None))
+        door.listen()
+        for _ in range(2):
+            asking.begin_round()
+            assert asking.ask(1, [2]) == []
+        door.setblocking(False)
+        door.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            door.accept()
+    assert asking.problem == "it does not answer"
+
+
+def process(pid, name, parent=1, state=b"S", threads=1):
+    return Process(pid, name, state, parent, 0, 0, 0, 0, 0, threads, pid, 0, 0)
+
+
+def seen(*processes, links=()):
+    return Scene(processes, {p.pid: [p] for p in processes}, {}, list(links), 0)
+
+
+def test_a_process_whose_main_thread_has_ended_has_not_exited():
+    headless, dead = process(5, b"sim", state=b"Z", threads=2), process(6, b"gone", state=b"Z")
+    assert [row["state"] for row in evidence.table([dead, headless])] == ["sleeping", "exited"]
+
+
+@pytest.mark.parametrize(("parent", "who"), [(b"job.sh", "gzip"), (b"python", "the job")])
+def test_a_connection_is_not_pinned_on_one_of_two_programs(parent, who):
+    link = Link(7, "10.0.0.2:443", "receiving", 100, True, True)
+    found = doctor.diagnose(
+        seen(process(5, parent), process(6, b"gzip", 5), links=[link]), 0, 100, None
+    )
+    assert found.public == f"2 processes, {who} has had nothing from 10.0.0.2:443 for 1m 40s"
+
+
+@pytest.mark.parametrize(("reader", "writer", "blamed"), [(5, 6, True), (6, 5, False)])
+def test_of_two_processes_born_in_one_tick_the_second_is_the_one_left_behind(
+    reader, writer, blamed
+):
+    twins = [process(pid, b"job")._replace(started=100) for pid in (5, 6)]
+    pipe = {"kind": "pipe", "writing": False, "other_end": [writer]}
+    wait = {"thread": reader, "call": "read", "files": [pipe]}
+    assert (doctor.diagnose(seen(*twins), 0, 100, lambda _: [wait]).cause == "pipe") == blamed
+
+
+FILE = {"kind": "file", "path": "/a", "mount": "/", "type": "nfs"}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        [7], [None], [{}], [{"call": "read"}], [{"thread": [], "call": "x"}],
+        [{"thread": 5, "call": "read", "files": 3}],
+        [{"thread": 5, "call": "read", "files": [{"kind": "busy"}]}],
+        [{"thread": 5, "call": "read", "files": [{"kind": "stopped"}]}],
+        [{"thread": 5, "call": "read", "files": [{**FILE, "path": 3}]}],
+        [{"thread": 5, "line": "x", "file": "f", "own": 1}],
+    ],
+    ids=str,
+)  # fmt: skip
+def test_a_malformed_answer_leaves_the_plain_reason(answer):
+    found = doctor.diagnose(seen(process(5, b"job")), 0, 100, lambda _: answer)
+    assert found == ("idle", PLAIN, PLAIN, None)
+
+
+def test_a_hostile_path_stays_text_and_out_of_the_public_reason(node):
+    path = '/secret"\n- x\nStart = false\x1b$(A)\\' + "x" * 5000
+    wait = {"thread": 5, "call": "read", "files": [{**FILE, "path": path, "mount": path}]}
+    run = stalled(node, node.add_job())
+    run.diagnosed(doctor.diagnose(seen(process(5, b"job")), 0, 100, lambda _: [wait]))
+    ad = slot_ad.of_run(run, 0, 10)
+    lines = slot_ad.for_slot("slot1", ad).splitlines()
+    (private,) = [line for line in lines if "secret" in line]
+    assert (len(lines), private.isprintable()) == (len(ad) + 2, True)
+    assert private.startswith("_condor_priv") and private.endswith('or set it to 0."')
+
+
+def test_what_cannot_be_read_costs_only_its_own_clue(node):
+    job = node.add_job()
+    alive = [process(job.pid, b"job")]
+    assert scene.observe(node.monitor._proc, alive, None, "/nowhere") == seen(*alive)._replace(
+        processes=alive
+    )

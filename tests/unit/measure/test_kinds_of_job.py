@@ -1,0 +1,274 @@
+"""The real readers and the real loop, on fixture trees, in the cases that no test pool has."""
+
+import os
+
+import pytest
+
+from htcondor_lowcpu.core.outage import OutageWatch
+
+from ..fake_node import PLACES, put
+
+FULL = 13  # Samples: the first, and a window of 120 s.
+
+
+@pytest.mark.parametrize("kind", PLACES)
+def test_each_kind_of_job_is_measured_and_stalls_after_a_full_window(node, kind):
+    job = node.add_job(kind)
+    assert node.states(job, 30, cpu=5)[1:] == ["Working"] * 29
+    run = node.run_of(job)
+    assert run.judge.recent_percent == pytest.approx(50)
+    assert run.source == ("cgroup1" if job.v1 else kind if kind == "processes" else "cgroup2")
+    # A window that still holds 5 s of work is under 5% of 120 s.
+    assert node.states(job, 12).index("Stalled") == 10
+
+
+@pytest.mark.parametrize("kind", PLACES)
+def test_a_throttled_job_is_starved(node, kind):
+    job = node.add_job(kind)
+    assert set(node.states(job, 40, cpu=0.1, waited=9)[2:]) == {"Starved"}
+    assert node.states(job, FULL)[-1] == "Stalled"
+
+
+@pytest.mark.parametrize("kind", ["no_pressure", "cgroup1", "processes"])
+def test_a_job_that_never_gets_a_cpu_at_all_is_starved(node, kind):
+    job = node.add_job(kind)
+    job.state = "R"
+    assert set(node.states(job, 40)[3:]) == {"Starved"}
+
+
+@pytest.mark.parametrize("kind", [kind for kind in PLACES if not kind.startswith("docker")])
+def test_a_job_that_has_exited_is_staging_until_its_starter_notices(node, kind):
+    job = node.add_job(kind)
+    assert node.states(job, 8)[-1] == "Low"
+    job.state = "Z"
+    job.use(0.0001)
+    assert set(node.states(job, 2 * FULL)) == {"Staging"}
+    job.stop()
+    job.start()
+    assert node.states(job, 3, cpu=5)[-1] == "Working"
+    assert node.run_of(job).tally.cpu_seconds == pytest.approx(15, abs=0.1)
+
+
+@pytest.mark.parametrize("kind", PLACES)
+def test_suspension_pauses_the_window(node, kind):
+    job = node.add_job(kind)
+    node.states(job, 6)
+    job.suspended = True
+    assert set(node.states(job, 100)) == {"Suspended"}
+    assert node.queries < 12
+    job.suspended = False
+    assert node.states(job, 9).index("Stalled") == 7
+
+
+def test_suspensions_between_samples_are_taken_off_the_window(node):
+    job = node.add_job()
+    node.states(job, 5)
+    job.suspended_seconds = 40
+    assert node.states(job, 2 * FULL).index("Stalled") == FULL - 5 + 4 - 1
+
+
+def test_an_earlier_jobs_count_is_not_this_jobs(node):
+    job = node.add_job(earlier_count=9000)
+    node.states(job, 3, cpu=1)
+    run = node.run_of(job)
+    assert (run.tally.cpu_seconds, run.judge.recent_percent) == pytest.approx((3, 10))
+
+
+def test_a_counter_that_falls_was_reset(node):
+    job = node.add_job(earlier_count=9000)
+    node.states(job, 3, cpu=1)
+    job.earlier_count = job.cpu = 0
+    node.states(job, 1, cpu=1)
+    assert node.run_of(job).judge.recent_percent == pytest.approx(10)
+
+
+def test_work_that_a_reset_may_have_wiped_out_is_not_taken_for_none(node):
+    job = node.add_job(earlier_count=9000)
+    node.states(job, FULL - 1)
+    job.earlier_count = 0
+    assert node.states(job, 2 * FULL).index("Stalled") == FULL - 1
+
+
+def test_a_pilots_cgroup_is_not_its_payloads(node):
+    job = node.add_job()
+    put(f"{node.proc}/{job.starter}/cgroup", f"0::{job.path}\n")
+    node.states(job, 2)
+    assert node.run_of(job).source == "processes"
+
+
+def test_a_steady_job_costs_the_startd_one_question(node):
+    node.states(node.add_job(), 100, cpu=5)
+    assert node.queries == 1
+
+
+def test_no_verdict_without_the_startds_word(node):
+    job = node.add_job()
+    node.states(job, 2)
+    node.answers = False
+    assert node.states(job, 30)[-1] == "Unknown"
+    node.answers = True
+    assert node.states(job, 1) == ["Stalled"]
+
+
+def test_a_read_that_fails_leaves_the_other_slots_judged(node):
+    broken, hung = node.add_job(), node.add_job()
+    for _ in range(FULL):
+        broken.spoil_counter()
+        node.step()
+    assert [node.run_of(job).state for job in (broken, hung)] == ["Unknown", "Stalled"]
+    assert node.states(broken, FULL).index("Stalled") == FULL - 1
+
+
+def test_work_that_only_htcondor_sees_empties_the_window_of_a_job_without_a_cgroup(node):
+    job = node.add_job("processes", timeout=600)
+    job.htcondor_percent = 90
+    assert "Stalled" not in node.states(job, 200)
+    assert node.run_of(job).verdict.cause == "unseen-work"
+    job.htcondor_percent = 0
+    assert 60 - 1 <= node.states(job, 70).index("Stalled") <= 60 + 6
+
+
+def test_work_that_only_htcondor_sees_ends_a_stall(node):
+    job = node.add_job("processes", timeout=600)
+    assert node.states(job, 70)[-1] == "Stalled"
+    job.htcondor_percent = 90
+    assert node.states(job, 4)[-1] == "Unknown"
+
+
+def test_a_daemon_of_doubtful_origin_shelters_only_the_jobs_that_it_may_be_from(node):
+    one, other, sleeper = (node.add_job("processes") for _ in range(3))
+    for _ in range(4):
+        node.step()
+    orphan = node.new_pid()
+    node.add_process(orphan, 1, ["worker"])
+    for job in (one, other):
+        node.put_stat(job.pid, "job", job.starter, reaped=0.001)
+    for seconds in range(30):
+        node.put_stat(orphan, "worker", 1, cpu=5 * seconds)
+        node.step()
+    assert [node.run_of(job).state for job in node.jobs.values()] == ["Unknown"] * 2 + ["Stalled"]
+    assert node.run_of(sleeper).judge.recent_percent == 0
+
+
+def test_a_reaped_childs_work_is_counted_once(node):
+    job = node.add_job("processes")
+    child = node.new_pid()
+    node.add_process(child, job.pid, ["child"])
+    node.step()
+    node.put_stat(child, "child", job.pid, cpu=7)
+    node.step()
+    node.remove_process(child)
+    node.step()  # It ended just after its parent was read.
+    node.put_stat(job.pid, "job", job.starter, reaped=9)
+    node.step()
+    assert node.run_of(job).tally.cpu_seconds == pytest.approx(9)
+
+
+@pytest.mark.parametrize(
+    ("owners", "running", "excused"),
+    [("abc", 5, True), ("abc", 6, False), ("aab", 3, False), ("aaaaaaa", 7, False)],
+)
+def test_an_outage_needs_most_jobs_and_three_owners(owners, running, excused):
+    assert OutageWatch().excuses(60, [(owner, 0) for owner in owners], running, 100) == excused
+
+
+def test_an_outage_needs_jobs_to_go_quiet_together_and_its_grace_ends():
+    assert not OutageWatch().excuses(9000, [("a", 0), ("b", 4000), ("c", 8900)], 3, 100)
+    watch, quiet = OutageWatch(), [(owner, 0) for owner in "abc"]
+    assert [watch.excuses(now, quiet, 3, 100) for now in (60, 159, 160, 200)] == [1, 1, 0, 0]
+    assert not OutageWatch().excuses(60, quiet, 3, 0)
+
+
+def test_an_outage_survives_heartbeats_and_new_jobs(node):
+    jobs = [node.add_job(timeout=1800, limit=1, owner=owner) for owner in "abc"]
+    for sample in range(400):
+        if sample == 100:
+            newcomers = [node.add_job(timeout=1800, limit=1) for _ in range(3)]
+            for job in newcomers:
+                job.use(2)
+        for job in jobs:
+            job.use(5 if sample < 10 else 0.15 * (sample % 6 == 0))
+        node.step()
+        assert "Stalled" not in {run.state for run in node.monitor.runs.values()}
+
+
+def test_a_new_rule_does_not_skip_an_excuse(node):
+    job = node.add_job(limit=1)
+    node.states(job, 30, cpu=0.2)
+    job.rule = job.rule._replace(limit=5)
+    node.monitor.configure(node.settings)
+    states = []
+    for _ in range(2):
+        job.use(0.2)
+        node.put_stat(job.pid, "lowcpu-wait", job.starter, job.cpu)
+        node.step()
+        states.append(node.run_of(job).state)
+    assert states == ["Low", "Excused"]
+
+
+def test_waiting_that_went_unread_under_a_lower_limit_convicts_nobody(node):
+    node.answers = False
+    job = node.add_job("cgroup1", timeout=60, limit=50)
+    node.states(job, 9, cpu=1, waited=9)
+    node.answers = True
+    states = node.states(job, 20, cpu=1, waited=9)
+    assert "Stalled" not in states
+    assert states[-1] == "Starved"
+
+
+def test_a_job_that_looks_like_a_hook_is_staging_until_named_and_keeps_its_daemon(node):
+    job = node.add_job("processes")
+    put(f"{node.proc}/{job.starter}/oom_score_adj", "800")
+    node.step()
+    orphan = node.new_pid()
+    node.add_process(orphan, 1, ["worker"])
+    put(f"{node.proc}/{orphan}/environ", f"_CONDOR_SCRATCH_DIR=/execute/dir_{job.starter}\0")
+    states = []
+    for sample in range(30):
+        job.reported_pid = job.pid if sample > 2 else None
+        node.put_stat(orphan, "worker", 1, cpu=10 * sample)
+        states += node.states(job, 1)
+    assert (states[0], states[-1], "Stalled" in states) == ("Staging", "Working", False)
+
+
+def test_the_command_line_of_a_blocked_process_is_not_read(node):
+    job = node.add_job()
+    job.state = "D"
+    os.unlink(f"{node.proc}/{job.pid}/cmdline")
+    os.mkdir(f"{node.proc}/{job.pid}/cmdline")  # A read fails here, where a real one would hang.
+    assert node.states(job, FULL)[-1] == "Stalled"
+    assert node.run_of(job).why == "1 process, job blocked on I/O"
+
+
+def test_a_large_node_asks_about_new_jobs_together_and_still_in_time(node):
+    for _ in range(100):
+        node.add_job(timeout=3600)
+    for _ in range(4):
+        node.step()
+    before, job = node.queries, node.add_job(timeout=30)
+    states = []
+    for _ in range(4):
+        states += node.states(job, 1)
+        node.add_job(timeout=3600)
+    assert (states, node.queries - before) == (["Unknown"] * 3 + ["Stalled"], 1)
+
+
+def test_an_outages_grace_runs_on_through_a_short_break_and_anew_after_a_long_one():
+    def excused_after(pause):
+        watch = OutageWatch()
+        assert watch.excuses(0, [(owner, 0) for owner in "abc"], 3, 100)
+        assert not watch.excuses(pause, [], 3, 100)
+        return watch.excuses(pause + 1, [(owner, pause) for owner in "abc"], 3, 100)
+
+    assert (excused_after(200), excused_after(700)) == (False, True)
+
+
+def test_a_resumption_is_noticed_right_after_a_read_that_failed(node):
+    job = node.add_job("processes")
+    node.states(job, 3)
+    job.suspended = True
+    assert node.states(job, 30)[-1] == "Suspended"
+    job.spoil_counter()
+    node.step()
+    job.suspended = False
+    assert node.states(job, 1) != ["Suspended"]

@@ -1,0 +1,398 @@
+"""Whose traffic is whose, on a node of files and a list of sockets that the test keeps."""
+
+import errno
+import os
+import socket
+
+import pytest
+
+from htcondor_lowcpu import quantities
+from htcondor_lowcpu.core.flow import Flow
+from htcondor_lowcpu.history.ladder import Ladder
+from htcondor_lowcpu.measure.network import Network, Owner
+from htcondor_lowcpu.measure.procfs import Procfs
+from htcondor_lowcpu.measure.sockets import LISTENING, Socket, Sockets
+from htcondor_lowcpu.measure.tap import Tap, Traffic
+from htcondor_lowcpu.publish import slot_ad
+
+from ..condor.test_rules import rule_of
+from ..fake_node import FakeNode, put
+
+FULL = 13
+HERE, THERE = (bytes([10, 0, 0, n]) + bytes(12) for n in (1, 2))
+
+
+class FakeSockets:
+    def __init__(self):
+        self.open, self.closings, self.dumps, self.broken = {}, [], 0, False
+
+    def put(self, cookie, job=None, moved=0, ports=(40000, 443), peer=THERE, **fields):
+        cgroup = os.stat(job.directory).st_ino if job and job.kind == "cgroup2" else 1
+        ends = *(port.to_bytes(2, "big") for port in ports), HERE, peer
+        uid = os.getuid() + (job is None)
+        made = Socket(socket.AF_INET, 1, *ends, cookie, 0, 0, uid, cookie, cgroup, 0, 0, 0, moved)
+        self.open[cookie] = made._replace(**fields)
+
+    def end(self, cookie):
+        self.closings.append(self.open.pop(cookie)._replace(uid=0, inode=0, cgroup=0))
+
+    def dump(self):
+        if self.broken:
+            raise OSError(errno.ENOENT, "no")
+        self.dumps += 1
+        return list(self.open.values())
+
+    def closed(self):
+        closings, self.closings = self.closings, []
+        return closings
+
+    def close(self):
+        self.closings = []
+
+
+@pytest.fixture
+def sockets():
+    return FakeSockets()
+
+
+@pytest.fixture
+def node(tmp_path, sockets):
+    node = FakeNode(tmp_path, network=lambda: Network(sockets, {9618}))
+    yield node
+    node.close()
+
+
+def causes(node, job, samples, each, cpu=0.001):
+    """The job's cause or state after each sample. `each` is called with the sample's number."""
+    found = []
+    for sample in range(samples):
+        each(sample)
+        node.states(job, 1, cpu)
+        found.append(node.run_of(job).verdict.cause or node.run_of(job).state)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"), [("cgroup2", "io"), ("cgroup1", "shared-io"), ("processes", "shared-io")]
+)
+def test_a_download_is_excused_and_held_one_window_after_it_stops(node, sockets, kind, cause):
+    job = node.add_job(kind)
+    found = causes(node, job, 40, lambda n: sockets.put(1, job, 10**7 * n))
+    assert set(found[1:]) == {cause}
+    assert slot_ad.of_run(node.run_of(job), 0, 10)["RecentIORate"] == 10**6
+    assert "1 MB/s" in node.run_of(job).why
+    assert node.queries == 1
+    assert node.states(job, FULL).index("Stalled") == FULL - 2
+
+
+@pytest.mark.parametrize(("rate", "stalled"), [(990, True), (1010, False)])
+def test_the_limit_is_a_mean_over_the_window(node, sockets, rate, stalled):
+    job = node.add_job()
+    found = causes(node, job, 60, lambda n: sockets.put(1, job, rate * 120 * (n // 12)))
+    assert ("idle" in found[13:]) == stalled
+
+
+def test_traffic_in_a_sample_that_is_not_quiet_counts(node, sockets):
+    job = node.add_job(timeout=600, limit=1)
+    for sample in range(200):
+        sockets.put(1, job, 10**9 * (sample // 50))
+        assert node.states(job, 1, cpu=1 if sample % 50 == 0 else 0) != ["Stalled"]
+
+
+def test_a_verdict_needs_traffic_to_have_been_watched_for_a_whole_window(node, sockets):
+    job = node.add_job(limit=50)
+    node.states(job, FULL, cpu=0)
+    node.states(job, 30, cpu=6)
+    dumps = sockets.dumps
+    node.states(job, 5, cpu=6)
+    assert (sockets.dumps, slot_ad.of_run(node.run_of(job), 0, 10)["RecentIORate"]) == (dumps, None)
+    assert node.states(job, 2 * FULL).index("Stalled") == FULL - 1
+
+
+def test_one_dump_serves_all_jobs_and_anothers_traffic_spares_nobody(node, sockets):
+    loader, hung = node.add_job(), node.add_job()
+    before = sockets.dumps
+    assert causes(node, hung, FULL, lambda n: sockets.put(1, loader, 10**7 * n))[-1] == "idle"
+    assert sockets.dumps - before == FULL
+
+
+@pytest.fixture
+def crowded(sockets):
+    """So many that they are listed at every third sample, for a job whose window is long."""
+    for cookie in range(1000, 6000):
+        sockets.put(cookie, ports=(cookie, 1))
+
+
+def test_a_long_list_of_sockets_is_read_less_often_and_nothing_is_lost(node, sockets, crowded):
+    job = node.add_job(timeout=1800)
+    before = sockets.dumps
+    assert set(causes(node, job, 31, lambda n: sockets.put(1, job, 10**7 * n))[3:]) == {"io"}
+    assert sockets.dumps - before == 11
+    assert node.run_of(job).flow.rate(recent=False) == pytest.approx(10**6, rel=0.05)
+
+
+@pytest.mark.parametrize("early", [0, 1, 2])
+def test_a_verdict_rests_on_a_new_list_of_sockets(node, sockets, crowded, early):
+    other = node.add_job(timeout=1800)
+    node.states(other, early)
+    twin, job = node.add_job(timeout=900), node.add_job(timeout=900)
+    assert "Stalled" not in node.states(twin, 90)
+    sockets.put(1, job, 10**9)
+    assert node.states(twin, 1) == ["Stalled"]
+    assert node.run_of(job).verdict.cause == "io"
+
+
+def test_a_job_hears_of_the_looks_that_jobs_after_and_before_it_ask_for(sockets, crowded):
+    tap = Tap(Network(sockets), Procfs())
+    tap.owner = Owner("inode", {1})
+    tap.read(0, 10, 0)
+    sockets.put(1, moved=500)
+    assert tap.read(10, 10, 0, patience=60).moved == 0
+    tap.network.look(10, 10)
+    sockets.put(1, moved=700)
+    tap.network.look(20, 10)
+    assert [tap.read(now, 10, 0, patience=60).moved for now in (20, 30)] == [700, 0]
+
+
+def test_a_connection_between_two_rare_looks_may_be_of_a_job_that_ran_then(node, sockets, crowded):
+    job = node.add_job(timeout=1800)
+    node.states(job, 1)
+    sockets.put(1, moved=10**8)
+    sockets.end(1)
+    node.states(job, 1, cpu=0.001)
+    assert causes(node, job, 2, lambda _: None, cpu=0)[-1] == "shared-io"
+
+
+def test_the_sockets_of_a_cgroup_that_the_job_makes_later_are_its_own(node, sockets):
+    job = node.add_job()
+    for inner in ("a", "a/b", "c"):
+        node.states(job, 2, cpu=0.001)
+        os.mkdir(f"{job.directory}/{inner}")
+    node.states(job, 2, cpu=0.001)
+    os.rename(f"{job.directory}/c", f"{node.root}/gone")
+    os.mkdir(f"{job.directory}/c")
+    cgroup = os.stat(f"{job.directory}/c").st_ino
+    found = causes(node, job, 2 * FULL, lambda n: sockets.put(1, job, 10**7 * n, cgroup=cgroup))
+    assert set(found[1:]) == {"io"}
+
+
+def test_old_bytes_on_a_socket_that_is_first_seen_are_not_traffic(node, sockets):
+    job = node.add_job()
+    sockets.put(1, job, 10**9, ms_since_sent=99_000, ms_since_received=99_000)
+    assert "Excused" not in node.states(job, 3)
+
+
+@pytest.mark.parametrize("kind", ["cgroup2", "processes"])
+@pytest.mark.parametrize(("server_is_its_own", "last"), [(True, "Stalled"), (False, "Excused")])
+def test_a_connection_with_both_ends_in_the_job_is_none(
+    node, sockets, kind, server_is_its_own, last
+):
+    job = node.add_job(kind)
+
+    def talk(n):
+        sockets.put(1, job, 10**6 * n, (40000, 80), HERE)
+        sockets.put(
+            2, job, 10**6 * n, (80, 40000), HERE, **{} if server_is_its_own else {"cgroup": 7}
+        )
+
+    causes(node, job, FULL, talk)
+    assert node.run_of(job).state == last
+
+
+def short_connection(sockets, n, **fields):
+    sockets.put(100 + n, moved=50_000, **fields)
+    sockets.end(100 + n)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "fields", "last"),
+    [
+        (0.001, {}, "shared-io"),
+        (0, {}, "idle"),
+        (0.001, {"ports": (40000, 9618)}, "idle"),
+        (0.001, {"ports": (22, 40000)}, "idle"),
+        (0.001, {"ports": (40000, 22), "peer": HERE}, "shared-io"),
+        (0.001, {"ports": (8080, 40000)}, "io"),
+        (0.001, {"ports": (40000, 8080), "peer": HERE}, "idle"),
+    ],
+    ids=["stray", "asleep", "htcondor", "sshd", "local client", "its server", "its own client"],
+)
+def test_whose_a_connection_is_that_no_dump_saw(node, sockets, cpu, fields, last):
+    job = node.add_job()
+    sockets.put(1, None, ports=(22, 0), state=LISTENING)
+    sockets.put(2, job, ports=(8080, 0), state=LISTENING)
+    assert (
+        causes(node, job, FULL, lambda n: short_connection(sockets, n, **fields), cpu)[-1] == last
+    )
+
+
+@pytest.mark.parametrize(
+    ("own_user", "peer", "last"),
+    [(7, HERE, "idle"), (7, THERE, "shared-io"), (None, HERE, "shared-io")],
+)
+def test_a_local_daemon_of_htcondors_shelters_nobody(node, sockets, own_user, peer, last):
+    job, node.monitor._network.own_user = node.add_job(), own_user
+    sockets.put(1, None, ports=(5000, 0), state=LISTENING, uid=7)
+    fields = {"ports": (40000, 5000), "peer": peer}
+    assert causes(node, job, FULL, lambda n: short_connection(sockets, n, **fields))[-1] == last
+
+
+def test_without_a_cgroup_less_than_a_tick_is_enough_for_a_connection(node, sockets):
+    job = node.add_job("processes")
+    found = causes(node, job, 3 * FULL, lambda n: short_connection(sockets, n), cpu=0.0001)
+    assert "idle" not in found
+
+
+def test_the_recent_rate_forgets_what_the_windows_rate_still_has(node, sockets):
+    job = node.add_job()
+    causes(node, job, 11, lambda n: sockets.put(1, job, 10**6 * min(n, 3)))
+    flow = node.run_of(job).flow
+    assert flow.rate(recent=True) == 0 < flow.rate(recent=False)
+
+
+def test_traffic_that_is_surely_enough_is_not_called_shared():
+    flow = Flow()
+    flow.configure(100, 1000, 60)
+    for _ in range(2):
+        flow.add(10, Traffic(moved=20_000, shared=90_000))
+    assert flow.cause == "io"
+
+
+def test_without_a_limit_traffic_is_worth_nothing_and_delays_nothing():
+    flow = Flow()
+    flow.configure(100, 0, 60)
+    assert [flow.add(10, Traffic(moved=20_000)) for _ in range(2)] == [0, 0]
+    assert (flow.seconds_left, flow.excuses) == (0, False)
+
+
+def test_lost_reports_count_for_the_job(node, sockets):
+    job = node.add_job()
+    assert "idle" not in causes(node, job, 2 * FULL, lambda _: sockets.closings.append(None))
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_the_last_bytes_of_a_known_connection_are_its_owners(node, sockets, late):
+    job = node.add_job()
+    sockets.put(1, job)
+    node.states(job, 2)
+    last = sockets.open.pop(1)._replace(received=10**7, cgroup=0)
+    node.states(job, late)
+    assert causes(node, job, 1, lambda _: sockets.closings.append(last)) == ["io"]
+
+
+def test_a_kernel_without_cgroup_ids_goes_by_user(node, sockets):
+    job = node.add_job()
+    assert (
+        causes(node, job, 3, lambda n: sockets.put(1, job, 10**7 * n, cgroup=0))[-1] == "shared-io"
+    )
+
+
+@pytest.mark.parametrize(("size", "last"), [(1500, "io"), (70, "idle")])
+def test_a_container_with_its_own_network_goes_by_its_interfaces(node, size, last):
+    job = node.add_job("docker_systemd")
+    table = f"{node.proc}/{job.pid}/net/dev"
+    os.unlink(table)
+
+    def receive(n):
+        rows = (f"{name}: {n * 999 * each} {n * 999}{' 0' * 14}\n" for name, each in rates)
+        put(table, "head\nhead\n" + "".join(rows))
+
+    rates = [("lo", 9999), ("eth0", size)]
+    assert causes(node, job, FULL, receive)[-1] == last
+
+
+@pytest.mark.parametrize(
+    ("states", "wakes", "last"), [("D", 1, "slow-files"), ("D", 0, "file"), ("DSS", 9, "file")]
+)
+def test_a_blocked_job_that_keeps_waking_is_being_served(node, states, wakes, last):
+    job = node.add_job()
+
+    def wait(n):
+        job.state = states[n % len(states)]
+        put(
+            f"{node.proc}/{job.pid}/status", f"\nUid:\t500\nvoluntary_ctxt_switches:\t{wakes * n}\n"
+        )
+
+    assert causes(node, job, FULL, wait)[-1] == last
+
+
+def test_a_kernel_without_figures_leaves_the_judgement_to_cpu(node, sockets):
+    sockets.broken = True
+    node.restart_monitor()
+    job = node.add_job()
+    assert node.states(job, FULL)[-1] == "Stalled"
+    assert slot_ad.of_run(node.run_of(job), 0, 10)["RecentIORate"] is None
+
+
+def test_a_dump_that_fails_later_is_not_a_silent_network(node, sockets):
+    job = node.add_job()
+    sockets.broken = True
+    assert set(node.states(job, 2 * FULL)) == {"Unknown"}
+
+
+def test_jobs_that_download_are_no_outage_until_their_server_dies(node, sockets):
+    jobs = [node.add_job(timeout=600, owner=owner) for owner in "abc"]
+
+    def download(n):
+        for cookie, job in enumerate(jobs):
+            sockets.put(cookie, job, 10**7 * n)
+
+    assert "outage" not in causes(node, jobs[0], 100, download)
+    assert causes(node, jobs[0], 100, lambda _: None)[-1] == "outage"
+
+
+@pytest.mark.parametrize(("cpu", "wait"), [(0, 3), (0.01, FULL - 1)])
+def test_work_between_two_monitors_may_have_been_a_transfer(node, cpu, wait):
+    job = node.add_job()
+    node.states(job, FULL - 3)
+    node.monitor.saved.save(node.monitor.runs.values())
+    job.use(cpu)
+    node.restart_monitor()
+    assert node.states(job, FULL).index("Stalled") == wait
+
+
+def test_other_rules_would_have_spared_a_download_too():
+    ladder = Ladder()
+    for minute in range(20):
+        ladder.add(60, 0, 0, io=600 * (minute >= 7))
+    windows = ladder.windows()
+    assert (windows["600"]["lowest"], windows["600"]["dips"]) == (100, [])
+    assert windows["300"]["dips"][0][::3] == [0, 100]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "limit"),
+    [("", 1000), ("lowcpuiolimit = 5 * 100", 500), ('LowCPUIOLimit = "1 MB/s"', 10**6),
+     ('LowCPUIOLimit = " 1.5kb / s"', 1500), ('LowCPUIOLimit = "2 KiB"', 2048),
+     ("LowCPUIOLimit = false", 0), ('LowCPUIOLimit = "False"', 0), ("LowCPULimit = 101", 0)],
+)  # fmt: skip
+def test_io_limits_as_people_type_them(attributes, limit):
+    found = rule_of(attributes)
+    assert (found.io_limit, found.waiver) == (limit, "")
+    assert found.enforced == attributes.startswith("LowCPULimit")
+
+
+@pytest.mark.parametrize("given", ["0", "-1", "true", '"8 Mb/s"', '"1 Gbit/s"', '"1 MB/h"', "1e99"])
+def test_an_unusable_io_limit_never_holds(given):
+    found = rule_of(f"LowCPUTimeout = 60; LowCPUIOLimit = {given}")
+    assert (found.enforced, found.problem.partition(" ")[0]) == (False, "LowCPUIOLimit")
+    with pytest.raises(ValueError, match=r"\w"):
+        quantities.io_limit(given.strip('"'))
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
+def test_the_real_kernel_tells_of_a_connection(host):
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, 0), family=family) as door:
+        port = door.getsockname()[1]
+        with socket.create_connection((host, port)) as client, door.accept()[0] as server:
+            server.sendall(bytes(5000))
+            client.recv(5000, socket.MSG_WAITALL)
+            (found,) = [s for s in Sockets().dump() if s.inode == os.fstat(client.fileno()).st_ino]
+    peer = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    assert (found.received, found.uid, found.peer, found.is_local) == (
+        5000,
+        os.getuid(),
+        peer,
+        True,
+    )

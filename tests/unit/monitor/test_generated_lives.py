@@ -1,0 +1,18 @@
+from collections import Counter
+
+from ..lives import replay
+
+
+def test_no_job_over_its_limit_is_stalled_and_every_hang_is_found_on_time():
+    seen = sum(map(replay, range(150)), Counter())
+    for event in (
+        "holds",
+        "hangs",
+        "resumed",
+        "steady",
+        "Suspended",
+        "Staging",
+        "Unknown",
+        "Working",
+    ):
+        assert seen[event] > 100, event
