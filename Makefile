@@ -3,7 +3,7 @@ VENV ?= .venv
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' htcondor_lowcpu/__init__.py)
 NAME := htcondor-lowcpu-$(VERSION)
 DIST ?= dist
-SOURCES := LICENSE README.md pyproject.toml setup.cfg bin cron docs examples hooks htcondor_lowcpu packaging
+SOURCES := CHANGELOG.md LICENSE README.md pyproject.toml setup.cfg bin cron docs examples hooks htcondor_lowcpu packaging
 # Starts a recipe: leaves the sources in $$work/$(NAME).tar.gz, and removes $$work afterwards.
 TARBALL = set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	tar -czf $$work/$(NAME).tar.gz --owner=0 --group=0 --exclude=__pycache__ --transform 's,^,$(NAME)/,S' $(SOURCES)
@@ -71,6 +71,7 @@ lint: $(VENV)/ready
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
 
 rpm:
 	@command -v rpmbuild >/dev/null || { echo "make rpm needs rpmbuild: install rpm-build (EL) or rpm (Debian)"; exit 1; }

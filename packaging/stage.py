@@ -45,7 +45,7 @@ def stage(root: Path) -> None:
 
     for name in (*_files("htcondor_lowcpu"), COMMAND, *(e.path for e in EXECUTABLES)):
         copy(name, f"{HOME}/{name}")
-    for name in ("README.md", *_files("docs", "examples")):
+    for name in ("README.md", "CHANGELOG.md", *_files("docs", "examples")):
         copy(name, f"{DOCS}/{name}")
     for name, path in CONFIG.items():
         copy(name, path)

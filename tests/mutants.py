@@ -12,20 +12,22 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 # The tests that know each source best come first, as a run ends at its first failure.
-CORE = "guards silence saved run_faults traffic measuring hidden_work window lives"
+CORE = "core monitor/test_saved_windows.py monitor/test_run_faults.py measure"
+CORE += " monitor/test_generated_lives.py"
 SOURCES = {
-    "core/flow.py": "traffic",
-    "core/gpu.py": "guards",
-    "core/silence.py": "silence",
+    "core/io.py": "measure/test_traffic.py",
+    "core/gpu.py": "core/test_guards.py",
+    "core/silence.py": "core/test_silence.py",
     "core/guards.py": CORE,
     "core/ledger.py": CORE,
-    "verdict.py": CORE,
-    "rule.py": "rule site_rules silence traffic",
-    "monitor/outage.py": "measuring",
-    "monitor/output.py": "silence",
-    "monitor/sampler.py": CORE,
-    "monitor/saved.py": "saved",
-    "monitor/steady.py": "steady",
+    "core/cpu.py": CORE,
+    "core/outage.py": "core/test_outage.py",
+    "core/rule.py": "condor core",
+    "condor/rules.py": "condor core/test_silence.py",
+    "condor/output.py": "core/test_silence.py",
+    "measure/sampler.py": CORE,
+    "monitor/saved.py": "monitor/test_saved_windows.py",
+    "monitor/steady.py": "monitor/test_steady.py",
 }
 PYTEST = [
     sys.executable,
@@ -72,7 +74,7 @@ def passes(tests, place=None, source=""):
             shutil.copytree(CHECKOUT / part, f"{work}/{part}")
         if place:
             Path(work, place).write_text(source)
-        files = [f"tests/unit/test_{name}.py" for name in tests.split()]
+        files = [f"tests/unit/{name}" for name in tests.split()]
         command = [*PYTEST, f"--basetemp={work}/tmp", *files]
         return subprocess.run(command, cwd=work, capture_output=True).returncode == 0
 

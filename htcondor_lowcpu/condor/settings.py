@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import quantities, text
+from ..core.rule import Timing
 from . import ads
 
 ENFORCE_MODES = ("none", "requested", "all")
@@ -37,6 +38,10 @@ class Settings(NamedTuple):
     # A default that depends on the job. `for_job` turns it into the figure above.
     timeout_expression: str = ""
     limit_expression: str = ""
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(self.sample_interval, self.recent_window)
 
     def for_job(self, job: ads.Ad) -> Settings:
         """A default that comes to no usable value for this job is 0, which means none."""

@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
-from ..core.sample import Slot
-from ..measure.procfs import Procfs
-from ..measure.starters import SLOT_NAME
+from ..core.sample import SLOT_NAME, Slot
 from . import ads
 from .config import Config, ToolError
 from .settings import Settings
@@ -27,7 +26,7 @@ class Occupancy(NamedTuple):
 
 def local_name(pid: int) -> str:
     try:
-        arguments = Procfs().arguments(pid)
+        arguments = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
         return os.fsdecode(arguments[arguments.index(b"-local-name") + 1])
     except (OSError, ValueError, IndexError):
         return ""

@@ -1,1 +1,1 @@
-"""From samples to verdicts, one way: sample, ledger, facts, guards. No clock and no I/O."""
+"""From samples to verdicts: sample, ledger, facts, guards. No clock, no I/O and no HTCondor."""

@@ -1,4 +1,4 @@
-"""Whether a job's GPUs are at work, from the startd's counter of their busy seconds. Pure."""
+"""Whether a job's GPUs are at work, from the startd's counter of their busy seconds."""
 
 from __future__ import annotations
 

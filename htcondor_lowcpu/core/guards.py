@@ -6,14 +6,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .. import text
-from ..measure import evidence
-from . import flow
+from . import evidence
 from .sample import Sample
 from .states import (
     EXCUSED,
     IDLE,
+    IO,
     LOW,
+    NEW,
+    SHARED_IO,
     SILENT,
+    SLOW_FILES,
     STAGING,
     STALLED,
     STARVED,
@@ -30,10 +33,10 @@ class Facts(NamedTuple):
 
     sample: Sample  # The latest.
     by_cpu: str  # The state by CPU use alone: Unknown, Starved, Stalled, Low or Working.
-    suspended: bool
-    is_vm: bool
-    new: bool  # The startd has not been asked about it yet, and need not have been.
-    unanswered: bool
+    new: bool = False  # The startd has not been asked about it yet, and need not have been.
+    unanswered: bool = False  # The startd's answer is needed, and has not come.
+    suspended: bool = False
+    is_vm: bool = False
     silent: bool = False  # It has provably written nothing for its LowCPUOutputTimeout.
     # These are worked out only for a quiet job.
     io: str = ""  # The kind of I/O that it has enough of.
@@ -43,7 +46,7 @@ class Facts(NamedTuple):
     in_outage: bool = False
     htcondor_sees: float = 0.0  # Percent of a core, if that contradicts our own count.
     doubted: bool = False  # Lately it was given credit for work that could not be counted.
-    examined: bool = False  # It has had the thorough look that a verdict needs.
+    thorough: bool = False  # It has had the thorough sample that a verdict needs.
     confirmed: bool = False  # The startd has just said that it is not suspended.
 
 
@@ -68,10 +71,10 @@ GUARDS = (
           "a virtual machine runs outside the job's processes"),
     Guard(lambda f: f.sample.problem, UNKNOWN, "unmeasurable", lambda f: f.sample.problem),
     Guard(lambda f: not f.sample.running, STAGING),
-    Guard(lambda f: f.by_cpu == UNKNOWN or f.new, UNKNOWN, "new", FIRST_SAMPLE),
+    Guard(lambda f: f.by_cpu == UNKNOWN or f.new, UNKNOWN, NEW, FIRST_SAMPLE),
     Guard(lambda f: f.unanswered, UNKNOWN, "no-answer", "the startd has not answered"),
 
-    Guard(lambda f: f.sample.sight.says_it_waits, EXCUSED, "waits",
+    Guard(lambda f: f.sample.look.says_it_waits, EXCUSED, "waits",
           "it says that it waits on purpose", empties=True, excuses_silence=True),
     Guard(lambda f: f.sample.has_login, EXCUSED, "login",
           "someone is in it with condor_ssh_to_job", empties=True, excuses_silence=True),
@@ -88,16 +91,16 @@ GUARDS = (
     Guard(lambda f: f.htcondor_sees, UNKNOWN, "unseen-work",
           lambda f: f"HTCondor sees {text.percent(f.htcondor_sees)} of a core in use",
           empties=True),
-    Guard(lambda f: f.io == flow.MOVED, EXCUSED, flow.MOVED,
+    Guard(lambda f: f.io == IO, EXCUSED, IO,
           lambda f: f"it moves {text.rate(f.io_rate)} over the network"),
-    Guard(lambda f: f.io == flow.SHARED, EXCUSED, flow.SHARED,
+    Guard(lambda f: f.io == SHARED_IO, EXCUSED, SHARED_IO,
           lambda f: f"{text.rate(f.io_rate)} of this node's network traffic may be its own"),
-    Guard(lambda f: f.io == flow.SERVED, EXCUSED, flow.SERVED,
+    Guard(lambda f: f.io == SLOW_FILES, EXCUSED, SLOW_FILES,
           "it waits for a file system that is slow, but answers"),
     Guard(lambda f: f.by_cpu == STARVED and f.doubted, UNKNOWN, "uncounted-work",
           "some work that may be its own cannot be counted"),
     Guard(lambda f: f.by_cpu == STARVED, STARVED),
-    Guard(lambda f: f.by_cpu == LOW or not f.examined, LOW),
+    Guard(lambda f: f.by_cpu == LOW or not f.thorough, LOW),
     Guard(lambda f: not f.confirmed, UNKNOWN, "no-answer",
           "it looks stalled, but the startd has not answered"),
 

@@ -1,4 +1,4 @@
-"""Telling a fault of the site's, which blocks everybody's jobs at once, from hung jobs. Pure."""
+"""Telling a fault of the site's, which blocks everybody's jobs at once, from hung jobs."""
 
 from __future__ import annotations
 

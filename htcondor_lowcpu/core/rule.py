@@ -14,6 +14,13 @@ JOB, ACCESS_POINT, SITE, BOUND = "job", "access point", "site", "bound"
 OPTED_OUT, EXEMPT, UNUSABLE, NO_DEFAULT = "opted out", "exempt", "unusable", "no default"
 
 
+class Timing(NamedTuple):
+    """In seconds. They are the same for all jobs on a node."""
+
+    sample_interval: float = 10
+    recent_window: float = 60
+
+
 class Rule(NamedTuple):
     """Every job has a positive timeout and limit to be measured by, enforced or not."""
 

@@ -1,13 +1,48 @@
-"""What goes into a ledger: samples from the kernel's counters, and answers from the startd."""
+"""What goes into a ledger: samples of the kernel's counters, and answers from the startd."""
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
-from ..measure.procfs import Process
-from ..measure.survey import Sight
-from ..measure.tap import Traffic
+from .process import Process
 from .rule import Rule
+
+SLOT_NAME = re.compile(r"[A-Za-z0-9_.-]+")  # Without its "@host". No other is put into an ad.
+
+
+class Plan(NamedTuple):
+    """What a ledger needs of its next sample."""
+
+    now: float  # On the monotonic clock.
+    seconds: float  # Since the sample before.
+    quiet_below: float  # With fewer CPU seconds than this, the job is quiet and gets a look.
+    thorough: bool  # A verdict may rest on this sample, so nothing may be put off.
+    look_gap: float  # The longest time that may pass between two looks.
+    looks_when_busy: bool
+    io_when_quiet: bool
+    io_when_busy: bool
+
+
+class Look(NamedTuple):
+    """What a closer look at a quiet job's processes has shown."""
+
+    stopped: bool = False  # Frozen or stopped, by HTCondor or by itself.
+    says_it_waits: bool = False
+    waited: float = 0.0  # Seconds of waiting for a CPU that its counters do not show.
+
+
+class Io(NamedTuple):
+    """A job's I/O since the sample before."""
+
+    moved: float = 0.0  # Bytes.
+    shared: float = 0.0  # Bytes that may be the job's or somebody else's.
+    served: int = 0  # Waits for a file system that have ended.
+    watched: bool = True  # False for a busy job, whose I/O is not read.
+    counted: bool = True  # False if the kernel has no figures for the network.
+
+
+UNWATCHED = Io(watched=False)
 
 
 class Sample(NamedTuple):
@@ -23,14 +58,14 @@ class Sample(NamedTuple):
     source: str = ""
     problem: str = ""  # Why it could not be measured.
     distrust: bool = False  # Earlier samples may not have covered all of the job.
-    waiting_unread: bool = False  # `waited` lacks what only a closer look would have found.
+    waiting_unread: bool = False  # `waited` lacks what only a look would have found.
     unidentified: bool = False  # Its starter has a child that only the startd can name.
-    # Only a job that used little CPU gets a closer look, which gives the rest.
+    # Only a quiet job gets a look, which gives the rest.
     quiet: bool = False
-    sight: Sight = Sight()
+    look: Look = Look()
     has_login: bool = False
-    processes: tuple[Process, ...] | None = None  # From the thorough look before a verdict.
-    traffic: Traffic | None = None  # None if I/O is left out of the judgement.
+    processes: tuple[Process, ...] | None = None  # Only a thorough sample lists them.
+    io: Io | None = None  # None if I/O is left out of the judgement.
 
 
 class Output(NamedTuple):

@@ -1,4 +1,4 @@
-"""For how much running time a job has provably written no output. Pure."""
+"""For how much running time a job has provably written no output."""
 
 from __future__ import annotations
 

@@ -6,4 +6,6 @@ SUSPENDED, STAGING, UNKNOWN, EXCUSED, STARVED, STALLED, LOW, WORKING = STATES
 NEW = "new"  # Unknown, as the job has only just started.
 IO, SHARED_IO, SLOW_FILES = "io", "shared-io", "slow-files"  # Excused by its I/O.
 IDLE = "idle"  # Stalled, and no more is known.
+SLOW = "slow"  # Stalled, though it works.
+OUT_OF_MEMORY = "out-of-memory"
 SILENT = "silent"  # Stalled by its output timeout.

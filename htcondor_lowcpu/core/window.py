@@ -1,4 +1,4 @@
-"""A job's CPU use over its last N seconds of running time, in bounded memory. Pure."""
+"""A job's use of something over its last N seconds of running time, in bounded memory."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 from array import array
 from bisect import bisect_right
 from collections.abc import Sequence
+from typing import NamedTuple
 
 RESOLUTION = 64
 # Thinning leaves at most two points for each step of time and two for each step of credit.
@@ -20,9 +21,13 @@ def mean(times: Sequence[float], totals: Sequence[float], start: float, end: flo
 
     Before the first point the total is taken as standing still.
     """
+    return 100 * _growth(times, totals, start, end)
+
+
+def _growth(times: Sequence[float], totals: Sequence[float], start: float, end: float) -> float:
     if totals[0] == totals[-1]:
         return 0.0
-    return max(0.0, 100 * (_at(times, totals, end) - _at(times, totals, start)) / (end - start))
+    return max(0.0, (_at(times, totals, end) - _at(times, totals, start)) / (end - start))
 
 
 def _at(times: Sequence[float], totals: Sequence[float], moment: float) -> float:
@@ -35,32 +40,39 @@ def _at(times: Sequence[float], totals: Sequence[float], moment: float) -> float
     return totals[at] + part * (totals[at + 1] - totals[at])
 
 
+class Rates(NamedTuple):
+    """Amounts a second."""
+
+    used: float
+    credit: float
+
+
 class Window:
-    """Running totals at past samples. Credit is CPU time plus whatever else is in the job's favour.
+    """Running totals at past samples. Credit is what was used, plus all else in the job's favour.
 
     `budget` is the credit that a job must earn in every `span` seconds.
     """
 
-    __slots__ = ("_cpu", "_credit", "_time", "budget", "span")
+    __slots__ = ("_credit", "_time", "_used", "budget", "span")
 
     def __init__(self, span: float, budget: float = math.inf) -> None:
         self.span, self.budget = span, budget
         self.clear()
 
     def clear(self) -> None:
-        self._time, self._cpu, self._credit = (array("d", [0.0]) for _ in range(3))
+        self._time, self._used, self._credit = (array("d", [0.0]) for _ in range(3))
 
     def __len__(self) -> int:
         return len(self._time)
 
-    def add(self, seconds: float, cpu: float, credit: float) -> None:
+    def add(self, seconds: float, used: float, credit: float) -> None:
         self._time.append(self._time[-1] + seconds)
-        self._cpu.append(self._cpu[-1] + cpu)
+        self._used.append(self._used[-1] + used)
         self._credit.append(self._credit[-1] + credit)
         if len(self._time) > MAX_POINTS:
             self._thin()
         elif len(self._time) > _BATCH and self._time[_BATCH] <= self._time[-1] - self.span:
-            del self._time[:_BATCH], self._cpu[:_BATCH], self._credit[:_BATCH]
+            del self._time[:_BATCH], self._used[:_BATCH], self._credit[:_BATCH]
 
     def take_back(self, seconds: float) -> None:
         """Uncount some time. All that was earned stays, and is that much less long ago."""
@@ -71,13 +83,13 @@ class Window:
     def full(self) -> bool:
         return self._time[-1] - self._time[0] >= self.span
 
-    def rates(self) -> tuple[float, float] | None:
-        """Mean CPU and credit, in percent of a core, over as much of the span as there is."""
+    def rates(self) -> Rates | None:
+        """The means over as much of the span as there is."""
         time, end = self._time, self._time[-1]
         start = max(end - self.span, time[0])
         if start == end:
             return None
-        return mean(time, self._cpu, start, end), mean(time, self._credit, start, end)
+        return Rates(_growth(time, self._used, start, end), _growth(time, self._credit, start, end))
 
     def seconds_left(self) -> float:
         """Running time until the job is under budget, if it earns no more. 0 if it is.
@@ -92,12 +104,12 @@ class Window:
         return max(0.0, self._time[at] + self.span - self._time[-1])
 
     def saved(self) -> str:
-        return base64.b64encode(self._time + self._cpu + self._credit).decode()
+        return base64.b64encode(self._time + self._used + self._credit).decode()
 
     def restore(self, saved: str) -> None:
         points = array("d", base64.b64decode(saved))
         size = len(points) // 3
-        self._time, self._cpu, self._credit = (points[n * size :][:size] for n in range(3))
+        self._time, self._used, self._credit = (points[n * size :][:size] for n in range(3))
 
     def _thin(self) -> None:
         """Drop the points that are too old, or that change no answer by more than one step."""
@@ -112,6 +124,6 @@ class Window:
             ):
                 kept.append(at)
         kept.append(len(time) - 1)
-        self._time, self._cpu, self._credit = (
-            array("d", [totals[at] for at in kept]) for totals in (time, self._cpu, credit)
+        self._time, self._used, self._credit = (
+            array("d", [totals[at] for at in kept]) for totals in (time, self._used, credit)
         )

@@ -1,4 +1,4 @@
-"""From what was seen of each thread to the one sentence that says most. Pure."""
+"""From what each of a job's threads was doing to the one sentence that says most. Pure."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .. import text
-from ..core.states import IDLE
-from ..measure.procfs import Process
+from ..core.process import Process
+from ..core.states import IDLE, SLOW
 from ..measure.waits import Wait
-from .remedies import SLOW
 from .scene import Link, Scene
 
-# What a thread can be found doing, with its cause. The first that any thread shows is the news.
+# What a thread can be found doing: a sign, its cause and its words. The most telling come first,
+# and a job's diagnosis is the first that any of its threads shows.
 # fmt: off
 _SIGNS = {
     "stopped":    ("stopped",  "was stopped by a signal"),
@@ -85,20 +85,21 @@ class Clue(NamedTuple):
 
 
 def best(scene: Scene, waits: Sequence[Wait], quiet_seconds: float, busy: bool) -> Clue:
-    """A job that is `busy` has threads that wait too, but they are not why it is held."""
+    """The most telling clue. A `busy` job has threads that wait too, but is not held for those."""
     if busy:
         return Clue("busy", max(scene.processes, key=lambda p: (p.state == b"R", p.cpu)))
     by_thread = {wait["thread"]: wait for wait in waits if "call" in wait}
     parents = {process.parent for process in scene.processes}
     clues = [c for process in scene.processes for c in _of_process(process, scene, by_thread)]
 
-    def news(clue: Clue) -> tuple[int, bool, int]:
+    def rank(clue: Clue) -> tuple[int, bool, int]:
+        """Among equal signs, prefer a process without children, and then one that has worked."""
         return _RANK[clue.sign], clue.process.pid in parents, -clue.process.cpu
 
-    found = min(clues, key=news)
-    # A process that was read is known to wait for no connection but those that it has named.
+    found = min(clues, key=rank)
+    # Only if the threads' waits could not be read is a silent connection taken as a guess.
     if found.sign == "sleeping" and not by_thread:
-        return min([found, *_of_connections(found.process, scene, quiet_seconds)], key=news)
+        return min([found, *_of_connections(found.process, scene, quiet_seconds)], key=rank)
     return found
 
 
@@ -115,7 +116,8 @@ def _of_process(process: Process, scene: Scene, waits: dict[int, Wait]) -> Itera
     threads = [t for t in scene.threads[process.pid] if not _JVM_HOUSEKEEPING.match(t.name)]
     clues = {t.pid: _of_thread(process, t, waits.get(t.pid), scene) for t in threads}
     signs, main = {clue.sign for clue in clues.values()}, clues.get(process.pid)
-    # A thread that waits for another's end does so as if on a lock that processes share.
+    # Joining a thread looks the same as waiting for a lock that processes share. So such a wait
+    # counts towards a deadlock only if no other process of the job could release that lock.
     others = [
         p
         for p in scene.processes
@@ -127,7 +129,8 @@ def _of_process(process: Process, scene: Scene, waits: dict[int, Wait]) -> Itera
         last = max(clues, key=lambda thread: clues[thread].sign == "futex")
         yield Clue("deadlock", process, last, words=words)
     elif main and main.sign not in ("futex", "shared", "timed", "running", "event"):
-        # Then the other threads are likely to be helpers, which always wait.
+        # The main thread waits for something definite. The others are likely to be background
+        # threads, which always wait, so they count only if they are stopped or stuck on a file.
         yield main
         yield from (clue for clue in clues.values() if _RANK[clue.sign] <= _RANK["fifo"])
     else:
@@ -149,7 +152,8 @@ def _of_thread(process: Process, thread: Process, wait: Wait | None, scene: Scen
         return clue._replace(sign=sign)
     if call in ("sleep", "signal", "child"):
         return clue._replace(sign=call)
-    # An event loop watches its listeners and idle connections all the time, whatever it waits for.
+    # A call that waits on several files is an event loop. That watches its listeners and unused
+    # connections all the time, so they say less about why it waits.
     found = [_of_file(clue, call if len(files) == 1 else "loop", file, scene) for file in files]
     return min(found, key=lambda clue: _RANK[clue.sign], default=clue)
 
@@ -179,7 +183,10 @@ def _of_link(clue: Clue, link: Link, hedged: bool) -> Clue:
 
 
 def _of_pipe(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
-    """A reader is the news only if its writer is a process that was left behind."""
+    """Reading a pipe is normal while its writer is still part of the job's family of processes.
+
+    It explains a hang if the writer is the reader itself, or a process whose parent has ended.
+    """
     pids = {p.pid for p in scene.processes}
     first = min(scene.processes, key=lambda p: (p.started, p.pid))  # Many can start in one tick.
     ends = [process for process in scene.processes if process.pid in file["other_end"]]
@@ -196,13 +203,13 @@ def _of_pipe(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
 
 
 def _of_connections(process: Process, scene: Scene, quiet_seconds: float) -> Iterator[Clue]:
-    """Without the inspector: the connection that fell silent last, and whose it may be."""
+    """A guess from the job's sockets alone: the connection that fell silent last."""
     waiting = [link for link in scene.links if link.state not in ("", "listening")]
     silent = [link for link in waiting if link.silent is None or link.silent >= quiet_seconds / 2]
     parents = {p.parent for p in scene.processes}
     programs = [p for p in scene.processes if not (p.pid in parents and _WRAPPER.search(p.name))]
     for link in sorted(silent, key=lambda link: (not link.sure, link.silent or 0))[:1]:
-        # One that was silent long before the job went quiet may just be kept open.
+        # A connection that was silent long before the job went quiet may just be kept open.
         timely = link.silent is not None and link.silent <= 2 * quiet_seconds
         clue = _of_link(Clue("", process), link, hedged=not (link.sure and link.asked and timely))
         if len({program.name for program in programs}) > 1:

@@ -9,10 +9,11 @@ from collections.abc import Collection, Iterator, Sequence
 from socket import AF_INET, AF_INET6
 from typing import NamedTuple
 
+from ..core.process import Process
 from ..measure import procfs
-from ..measure.procfs import UNREADABLE, Process, Procfs
+from ..measure.io import IoMeter
+from ..measure.procfs import UNREADABLE, Procfs
 from ..measure.sockets import CONNECTING, LISTENING, Socket
-from ..measure.tap import Tap
 
 _ESTABLISHED = 1
 
@@ -37,16 +38,16 @@ class Scene(NamedTuple):
 
 
 def observe(
-    proc: Procfs, processes: Sequence[Process], tap: Tap | None = None, cgroup: str = ""
+    proc: Procfs, processes: Sequence[Process], io: IoMeter | None = None, cgroup: str = ""
 ) -> Scene:
-    """`cgroup` is a directory. The tap's network must have been looked at in this round."""
+    """`cgroup` is a directory. The network must have been read in this round."""
     alive = [process for process in processes if process.is_alive]
     threads = {p.pid: [t for t in proc.tasks(p) if t.state != b"Z"] for p in alive}
     scene = Scene(alive, threads, {}, [], 0)
     with contextlib.suppress(*UNREADABLE):
         scene.lock_holders.update(_lock_holders(proc, threads.keys()))
     with contextlib.suppress(*UNREADABLE):
-        scene.links.extend(_links(proc, tap) if tap else ())
+        scene.links.extend(_links(proc, io) if io else ())
     with contextlib.suppress(*UNREADABLE):
         events = procfs.read(f"{cgroup}/memory.events") if cgroup else b""
         scene = scene._replace(killed=int(re.findall(rb"(?m)^oom_kill (\d+)", events)[0]))
@@ -73,9 +74,9 @@ def _described(proc: Procfs, pid: int, own: Collection[int]) -> str:
     return f"process {pid} (another job)" if in_a_job else f"process {pid}"
 
 
-def _links(proc: Procfs, tap: Tap) -> Iterator[Link]:
+def _links(proc: Procfs, io: IoMeter) -> Iterator[Link]:
     """Those that lead out of the job. Without cgroup v2 they may be another job's of its user."""
-    network, owner = tap.network, tap.sockets_owner()
+    network, owner = io.network, io.sockets_owner()
     own = [socket for socket in network.open.values() if owner.has(socket)]
     ends = {(socket.port, socket.peer_port) for socket in own}
     sure = owner.field != "uid"
@@ -83,7 +84,7 @@ def _links(proc: Procfs, tap: Tap) -> Iterator[Link]:
         inner = socket.is_local and (socket.peer_port, socket.port) in ends
         if not inner and (sure or not network.is_htcondors(socket)):
             yield _link(socket, sure)
-    for pid in tap.namespaces.values():
+    for pid in io.namespaces.values():
         for socket in _sockets_in_namespace(proc, pid):
             if socket.state == LISTENING or not socket.is_local:
                 yield _link(socket, True)._replace(silent=None)

@@ -12,28 +12,23 @@ import os
 import pwd
 import signal
 import socket
-import struct
 import subprocess
 import sys
+from pathlib import Path
 
+from ..core.process import Process
 from ..measure.cgroups import Cgroups
-from ..measure.procfs import UNREADABLE, Process, Procfs
+from ..measure.helper_socket import MOST_PROCESSES, address, peer_user
+from ..measure.procfs import UNREADABLE, Procfs
 from ..measure.starters import Starter, Starters
 
 SECONDS = 3  # For one answer.
-MOST_PROCESSES = 500
-_READER = [sys.executable, "-IS", os.path.join(os.path.dirname(__file__), "../measure/waits.py")]
+_HOME = str(Path(__file__).parents[2])
+_SCRIPT = (
+    f"import sys; sys.path[:0] = [{_HOME!r}]; import htcondor_lowcpu.measure.waits as w; w.main()"
+)
+_READER = [sys.executable, "-IS", "-c", _SCRIPT]
 _ENVIRONMENT = {"PATH": f"/usr/local/bin:/usr/bin:/bin:{os.path.dirname(sys.executable)}"}
-
-
-def address(master: Process) -> str:
-    """An abstract socket: it leaves no file behind, and each master has its own."""
-    return f"\0htcondor-lowcpu-{master.pid}-{master.started}"
-
-
-def peer_user(link: socket.socket) -> int:
-    credentials = link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-    return int(struct.unpack("iII", credentials)[1])
 
 
 def main() -> int:

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.sample import Slot
+from ..core.ledger import Ledger
 from ..core.states import STALLED
-from ..monitor.run import Run
-from .tally import FORMAT_VERSION
+from .tally import FORMAT_VERSION, Tally
 
 
 def record(
-    run: Run, slot: Slot, end: float, clock_offset: float, monitor_started: float, ended: bool
-) -> dict[str, Any]:
-    """`end` and `monitor_started` are monotonic. `ended` is false if the job is still running."""
-    tally, rule = run.tally, run.rule
+    slot_name: str,
+    ledger: Ledger,
+    tally: Tally,
+    end: float,
+    clock_offset: float,
+    joined_late: bool = False,
+    ended: bool = True,
+) -> dict[str, Any] | None:
+    """None for a run that the startd never named.
+
+    `end` is on the monotonic clock, and `clock_offset` turns that into a timestamp. A run has
+    `joined_late` if it was there before the monitor, and has not `ended` if it outlasts it.
+    """
+    slot, rule, state = ledger.slot, ledger.rule, ledger.verdict.state
+    if slot is None:
+        return None
     spent = dict(tally.state_seconds)
-    spent[run.state] = spent.get(run.state, 0.0) + end - run.sampled
-    # The run was there when the monitor came, so its first part is missing or in another record.
-    joined_late = run.first_seen == monitor_started
-    held = ended and tally.verdict_stands
+    spent[state] = spent.get(state, 0.0) + end - ledger.last.now
+    held = ended and ledger.held
     return {
         "version": FORMAT_VERSION,
         "job": slot.job_id,
@@ -27,14 +36,14 @@ def record(
         "owner": slot.job.owner,
         "command": slot.job.command,
         "machine": slot.machine,
-        "slot": run.slot_name,
+        "slot": slot_name,
         "cores": slot.cores,
         "start": slot.job_start,
         "end": int(end + clock_offset),
-        "wall_seconds": round(max(end + clock_offset - slot.job_start, end - run.first_seen)),
-        "cpu_seconds": round(tally.cpu_seconds + run.unbooked_cpu, 2) if run.source else None,
+        "wall_seconds": round(max(end + clock_offset - slot.job_start, end - ledger.first_seen)),
+        "cpu_seconds": round(tally.cpu_seconds + ledger.unbooked_cpu, 2) if ledger.source else None,
         "io_bytes": None if tally.io_bytes is None else round(tally.io_bytes),
-        "source": run.source or None,
+        "source": ledger.source or None,
         "state_seconds": {state: round(time) for state, time in spent.items() if round(time)},
         "stalled_seconds": round(tally.stall_window_seconds + spent.get(STALLED, 0.0)),
         "rule": {

@@ -7,12 +7,17 @@ import errno
 import os
 
 
-def append_line(path: str, line: bytes, max_bytes: int, old_files: int) -> None:
+def names(path: str, old_files: int) -> list[str]:
+    """The newest first."""
+    return [path, *(f"{path}.{age}" for age in range(1, old_files + 1))]
+
+
+def append_line(path: str, line: bytes, max_bytes: int, old_files: int, mode: int = 0o644) -> None:
     """Append the whole line or none of it. Full files become PATH.1, PATH.2 and so on."""
     with contextlib.suppress(FileNotFoundError):
         if os.stat(path).st_size + len(line) > max_bytes:
             _rotate(path, old_files)
-    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o644)
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, mode)
     try:
         size = os.fstat(descriptor).st_size
         torn = size and os.pread(descriptor, 1, size - 1) != b"\n"
@@ -25,8 +30,8 @@ def append_line(path: str, line: bytes, max_bytes: int, old_files: int) -> None:
 
 
 def _rotate(path: str, old_files: int) -> None:
-    names = [path, *(f"{path}.{age}" for age in range(1, old_files + 1))]
+    files = names(path, old_files)
     # Shift only as far as the first gap, so a rotation that was cut short costs no further file.
-    gap = next((age for age, name in enumerate(names) if not os.path.exists(name)), old_files)
+    gap = next((age for age, name in enumerate(files) if not os.path.exists(name)), old_files)
     for age in range(gap, 0, -1):
-        os.replace(names[age - 1], names[age])
+        os.replace(files[age - 1], files[age])

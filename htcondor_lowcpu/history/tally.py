@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.ledger import Entry
+from ..core import evidence
+from ..core.ledger import Entry, Ledger
 from ..core.sample import Sample
 from ..core.states import SILENT, STALLED
 from ..core.verdict import Diagnosis, Verdict
-from ..measure import evidence
 from .ladder import Ladder
 
 FORMAT_VERSION = 1
@@ -22,25 +22,33 @@ class Tally:
         self.ladder = Ladder()
         self.stall_window_seconds = 0.0  # The idle windows that led up to each stall.
         self.would_hold = False
-        self.verdict_stands = False  # Whether it would end as held, if it ended now.
         self.processes: list[dict[str, Any]] = []
         self.diagnosis: Diagnosis | None = None  # Of its last stall.
 
     def add(self, state: str, seconds: float, sample: Sample, entry: Entry | None) -> None:
         self.state_seconds[state] = self.state_seconds.get(state, 0.0) + seconds
         self.cpu_seconds += sample.cpu
-        if sample.traffic and sample.traffic.watched and sample.traffic.counted:
-            self.io_bytes = (self.io_bytes or 0) + sample.traffic.moved + sample.traffic.shared
+        if sample.io and sample.io.watched and sample.io.counted:
+            self.io_bytes = (self.io_bytes or 0) + sample.io.moved + sample.io.shared
         if entry:
             self.ladder.add(*entry)
 
-    def hear(self, before: Verdict, verdict: Verdict, sample: Sample, held: bool) -> None:
-        self.verdict_stands = held
+    def hear(self, before: Verdict, ledger: Ledger) -> None:
+        """After each decision. `before` is the verdict that it replaced."""
+        verdict, sample = ledger.verdict, ledger.last
+        if ledger.emptied == sample.now:
+            self.ladder.start_afresh()
         if verdict.state != STALLED:
             return
         self.would_hold = self.would_hold or verdict.cause == SILENT or not verdict.rule.waiver
         self.diagnosis = verdict.diagnosis
         if before.state != STALLED and verdict.cause != SILENT:
             self.stall_window_seconds += verdict.rule.timeout
-        if sample.processes and (before.state, before.why) != (STALLED, verdict.why):
+        # A hold changes the processes that it ends, so they are taken only from a new verdict.
+        is_new = (before.state, before.since, before.holds) != (
+            STALLED,
+            verdict.since,
+            verdict.holds,
+        )
+        if sample.processes and is_new:
             self.processes = evidence.table(sample.processes)

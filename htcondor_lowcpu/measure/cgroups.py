@@ -8,8 +8,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..core.process import TICK, Process
 from . import procfs
-from .procfs import GONE, Process, Procfs
+from .mounts import mounts
+from .procfs import GONE, Procfs
 
 V2, V1, FREEZER = "", "cpuacct", "freezer"  # As /proc/PID/cgroup names their hierarchies.
 _CONTAINER = re.compile(r"^.*?/(?:docker-|libpod-)?[0-9a-f]{64}(?:\.scope)?(?=/|$)")
@@ -26,12 +28,9 @@ class Cgroups:
     def __init__(self, proc: Procfs) -> None:
         self._proc = proc
         self._mounts: dict[str, tuple[str, str]] = {}
-        for line in os.fsdecode(proc.file("self", "mountinfo")).splitlines():
-            mount, _, filesystem = line.partition(" - ")
-            kind, *_, options = filesystem.split()
-            for hierarchy in {"cgroup2": [V2], "cgroup": options.split(",")}.get(kind, []):
-                root, mount_point = mount.split()[3:5]
-                self._mounts.setdefault(hierarchy, (root.rstrip("/"), mount_point))
+        for mount in mounts(proc):
+            for hierarchy in {"cgroup2": [V2], "cgroup": mount.options}.get(mount.kind, []):
+                self._mounts.setdefault(hierarchy, (mount.root.rstrip("/"), mount.point))
 
     def paths(self, pid: int) -> dict[str, str]:
         """The process's cgroup in each hierarchy."""
@@ -94,11 +93,11 @@ class Cgroups:
 def sandboxes_mounted(proc: Procfs, pid: int) -> set[int]:
     """The pids of the starters whose sandboxes this process has bind-mounted."""
     try:
-        mounts = proc.file(pid, "mountinfo")
+        paths = [path for mount in mounts(proc, pid) for path in (mount.root, mount.point)]
     except OSError:
         return set()
-    # The fourth field is the source. A sandbox that is a volume of its own has only the fifth.
-    return {int(starter) for starter in re.findall(rb"/dir_(\d+)[/ ]", mounts)}
+    # A sandbox that is a volume of its own shows only in the mount point.
+    return {int(starter) for path in paths for starter in re.findall(r"/dir_(\d+)(?![^/])", path)}
 
 
 class CgroupMeter:
@@ -119,7 +118,7 @@ class CgroupMeter:
             self._freezer = _open_if_readable(cgroup.freezer)
             self._used, self._waited = self._total_used(), self._total_waited()
             # The counter may start with an earlier job's count. The processes' own counts do not.
-            self._used -= procfs.TICK * sum(p.cpu + p.reaped_cpu for p in self.processes())
+            self._used -= TICK * sum(p.cpu + p.reaped_cpu for p in self.processes())
         except BaseException:
             self.close()
             raise
@@ -136,7 +135,7 @@ class CgroupMeter:
         self._used, self._waited = used, waited
         return change
 
-    def peek(self) -> float:
+    def unread_cpu(self) -> float:
         return self._total_used() - self._used
 
     def mark(self) -> tuple[object, float]:

@@ -1,4 +1,4 @@
-"""Asking the inspector. Whatever goes wrong costs only the detail that it would have given."""
+"""Asking the helper. Whatever goes wrong costs only the detail that it would have given."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import socket
 import time
 from collections.abc import Sequence
 
-from ..helper import main as inspector
+from . import helper_socket
 from .procfs import UNREADABLE, Procfs
 from .waits import Wait
 
@@ -25,7 +25,7 @@ class Client:
         self._seconds_left, self._stuck_at, self.problem = 0.0, -math.inf, ""
 
     def begin_round(self) -> None:
-        """An inspector that is stuck is left alone for a while, or it would slow every round."""
+        """A helper that is stuck is left alone for a while, or it would slow every round."""
         if time.monotonic() - self._stuck_at > _PAUSE_SECONDS:
             self._seconds_left, self.problem = _SECONDS_PER_ROUND, ""
 
@@ -33,7 +33,7 @@ class Client:
         """As much of the answer as comes in time."""
         began, data = time.monotonic(), b""
         with contextlib.suppress(*UNREADABLE), self._connected() as link:
-            question = [starter, *pids[: inspector.MOST_PROCESSES]]
+            question = [starter, *pids[: helper_socket.MOST_PROCESSES]]
             link.sendall(" ".join(map(str, question)).encode() + b"\n")
             while len(data) < _MOST_BYTES and (chunk := link.recv(1 << 16)):
                 data += chunk
@@ -48,8 +48,11 @@ class Client:
         link = socket.socket(socket.AF_UNIX)
         try:
             link.settimeout(self._seconds_left)  # A ValueError once the time is spent.
-            link.connect(inspector.address(self._proc.ancestors(self._startd)[0]))
-            if inspector.peer_user(link) not in (0, os.getuid()):  # Anybody can take a free name.
+            link.connect(helper_socket.address(self._proc.ancestors(self._startd)[0]))
+            if helper_socket.peer_user(link) not in (
+                0,
+                os.getuid(),
+            ):  # Anybody can take a free name.
                 raise PermissionError(0, "another user's program has taken its socket")
         except UNREADABLE as problem:
             link.close()

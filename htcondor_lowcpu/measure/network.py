@@ -1,4 +1,4 @@
-"""The node's TCP traffic from one look at its sockets to the next, and whose it is."""
+"""The node's TCP traffic from one reading at its sockets to the next, and whose it is."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .sockets import LISTENING, Socket, Sockets
 
 _SECONDS_PER_CONNECTION = 50e-6  # The least CPU time that making one takes.
 _LOST_BYTES = 16 << 20  # What is assumed of closings whose reports were lost.
-_MOST_CLOSINGS = 50_000  # Between two looks.
+_MOST_CLOSINGS = 50_000  # Between two readings.
 _SECONDS_PER_SOCKET = 0.005  # A long list is read less often, so that it costs no more.
 
 
@@ -30,7 +30,7 @@ class _Move(NamedTuple):
 
 
 class Moves:
-    """What one look has found to have moved since the one before."""
+    """What one reading has found to have moved since the one before."""
 
     def __init__(self, now: float, is_htcondors: Callable[[Socket], bool]) -> None:
         self.time, self._is_htcondors = now, is_htcondors
@@ -54,7 +54,7 @@ class Moves:
         )
 
     def maybe_of(self, owner: Owner, cpu: float) -> int:
-        """The kernel does not say whose a connection was that opened and closed between looks.
+        """The kernel does not say whose a connection was that opened and closed between readings.
 
         So a job gets the largest of them, as many as it can have made in `cpu` seconds.
         """
@@ -68,7 +68,7 @@ class Moves:
 
 
 class Network:
-    """It costs nothing until someone calls `look`, and again once they `rest` it."""
+    """It costs nothing until someone calls `read`, and again once they `rest` it."""
 
     def __init__(self, sockets: Sockets, own_ports: Collection[int] = ()) -> None:
         self._sockets = sockets
@@ -76,10 +76,10 @@ class Network:
         self.own_user: int | None = None  # HTCondor's, if jobs run as others.
         self._daemon_ports: set[bytes] = set()  # On which that user listens, as a schedd does.
         self.open: dict[int, Socket] = {}
-        self._gone: dict[int, Socket] = {}  # Their reports can come a look late.
+        self._gone: dict[int, Socket] = {}  # Their reports can come a reading late.
         self._closed: list[Socket | None] = []
         self._asked: float | None = None
-        self.looks: list[Moves] = []  # The last one, and any that a job may not have heard of.
+        self.readings: list[Moves] = []  # The last one, and any that a job may not have heard of.
         self.knows_cgroups = False
         self.problem = ""  # Why this kernel offers no figures.
         try:
@@ -103,19 +103,21 @@ class Network:
 
     def rest(self, since: float) -> None:
         """Every job that is watched has been sampled `since` then. Stop listening if none asked."""
-        self.looks = [moves for moves in self.looks if moves.time >= since] or self.looks[-1:]
+        self.readings = [moves for moves in self.readings if moves.time >= since] or self.readings[
+            -1:
+        ]
         if self._asked is None or self._asked < since:
             self._sockets.close()
-            self._asked, self.open, self._gone, self._closed, self.looks = None, {}, {}, [], []
+            self._asked, self.open, self._gone, self._closed, self.readings = None, {}, {}, [], []
 
-    def look(self, now: float, seconds: float, patience: float = 0.0) -> None:
-        """Work out what has moved since the last look, or else in the last `seconds`.
+    def read(self, now: float, seconds: float, patience: float = 0.0) -> None:
+        """Work out what has moved since the last reading, or else in the last `seconds`.
 
-        On a node with many sockets, a look that is under `patience` seconds old may do.
+        On a node with many sockets, a reading that is under `patience` seconds old may do.
         """
         self._asked = now
-        if self.looks:
-            seconds = now - self.looks[-1].time
+        if self.readings:
+            seconds = now - self.readings[-1].time
             if not seconds or seconds < min(patience, len(self.open) * _SECONDS_PER_SOCKET):
                 return
         self.collect()
@@ -154,7 +156,7 @@ class Network:
         self.knows_cgroups = self.knows_cgroups or any(s.cgroup for s in current.values())
         moves.strays.sort(key=lambda stray: -stray[0])
         self._gone = {s.cookie: s for s in ended if s.cookie in before}
-        self.open, self._closed, self.looks = current, [], [*self.looks, moves]
+        self.open, self._closed, self.readings = current, [], [*self.readings, moves]
 
     def is_htcondors(self, socket: Socket) -> bool:
         ports = socket.port, socket.peer_port

@@ -6,9 +6,10 @@ import contextlib
 import math
 import re
 
+from ..core.process import TICK, Process
 from .cgroups import Cgroups, sandboxes_mounted
-from .probe import Probe
-from .procfs import TICK, UNREADABLE, Process, Procfs
+from .procfs import UNREADABLE, Procfs
+from .starter_job import StarterJob
 from .tree import TreeMeter
 
 _CHAIN_ROUNDS = 3  # A job that has had an orphan so lately may be a chain of them.
@@ -20,7 +21,7 @@ class Orphans:
     def __init__(self, proc: Procfs, cgroups: Cgroups, startd: int) -> None:
         self._proc, self._cgroups, self._startd = proc, cgroups, startd
         self._seen: set[int] = set()
-        self._waiting: list[tuple[Process, list[Probe]]] = []
+        self._waiting: list[tuple[Process, list[StarterJob]]] = []
         self._origins: dict[int, tuple[int, dict[str, str]]] = {}  # Each one's user and cgroups.
         self._reaped: dict[int, int] = {}
         self._ended_cpu = 0.0
@@ -48,51 +49,51 @@ class Orphans:
                 found.append(self._proc.process(pid))
         return [process for process in found if process]
 
-    def assign(self, orphans: list[Process], probes: list[Probe]) -> None:
+    def assign(self, orphans: list[Process], jobs: list[StarterJob]) -> None:
         """A job that has not been told from a hook yet gets its turn once it has."""
         waiting, self._waiting = self._waiting, []
-        for orphan, candidates in [*waiting, *((orphan, probes) for orphan in orphans)]:
+        for orphan, candidates in [*waiting, *((orphan, jobs) for orphan in orphans)]:
             self._offer(orphan, candidates)
             later = [
-                probe
-                for probe in candidates
-                if probe.has_doubtful_child and probe.starter.started < orphan.started
-                if probe in probes
+                job
+                for job in candidates
+                if job.has_doubtful_child and job.starter.started < orphan.started
+                if job in jobs
             ]
             if later and orphan.pid in self._seen:
                 self._waiting.append((orphan, later))
         # An orphan's work that no reading saw is in its reaper's total, with everybody else's.
-        for probe in probes:
-            if _may_have_orphans(probe) and probe.rounds_since_orphan < math.inf:
-                probe.maybe_orphans_cpu += self._ended_cpu
-            probe.rounds_since_orphan += 1
+        for job in jobs:
+            if _may_have_orphans(job) and job.rounds_since_orphan < math.inf:
+                job.maybe_orphans_cpu += self._ended_cpu
+            job.rounds_since_orphan += 1
 
-    def _offer(self, orphan: Process, probes: list[Probe]) -> None:
+    def _offer(self, orphan: Process, jobs: list[StarterJob]) -> None:
         """Give it to its job or, if that cannot be told, as a doubt to each job it may be from."""
-        trees = {probe: probe.meter for probe in probes if isinstance(probe.meter, TreeMeter)}
+        trees = {job: job.meter for job in jobs if isinstance(job.meter, TreeMeter)}
         if orphan.pid not in self._origins or any(orphan.pid in tree for tree in trees.values()):
             return
         user, cgroup = self._origins[orphan.pid]
         possible = [
-            probe
-            for probe, tree in trees.items()
-            if probe.starter.started < orphan.started
-            and orphan.pid not in probe.maybe_mine
+            job
+            for job, tree in trees.items()
+            if job.starter.started < orphan.started
+            and orphan.pid not in job.maybe_mine
             and any(self._is_like(member, user, cgroup) for member in tree.processes())
         ]
         if not possible:
             return
         sandboxes = self._sandboxes(orphan)
         proven = [
-            probe
-            for probe in possible
-            if sandboxes == {probe.starter.pid}
-            or any(member.session == orphan.session for member in trees[probe].processes())
+            job
+            for job in possible
+            if sandboxes == {job.starter.pid}
+            or any(member.session == orphan.session for member in trees[job].processes())
         ]
-        owners = proven or [probe for probe in possible if _may_have_orphans(probe)]
-        for probe in owners:
-            probe.rounds_since_orphan = 0
-            (trees[probe] if len(owners) == 1 else probe.maybe_mine).follow(orphan.pid)
+        owners = proven or [job for job in possible if _may_have_orphans(job)]
+        for job in owners:
+            job.rounds_since_orphan = 0
+            (trees[job] if len(owners) == 1 else job.maybe_mine).follow(orphan.pid)
 
     def _is_like(self, member: Process, user: int, cgroup: dict[str, str]) -> bool:
         try:
@@ -110,7 +111,7 @@ class Orphans:
         return {int(named[1])} if named else sandboxes_mounted(self._proc, orphan.pid)
 
 
-def _may_have_orphans(probe: Probe) -> bool:
-    trees = [tree for tree in (probe.meter, probe.maybe_mine) if isinstance(tree, TreeMeter)]
-    chain = probe.rounds_since_orphan <= _CHAIN_ROUNDS
+def _may_have_orphans(job: StarterJob) -> bool:
+    trees = [tree for tree in (job.meter, job.maybe_mine) if isinstance(tree, TreeMeter)]
+    chain = job.rounds_since_orphan <= _CHAIN_ROUNDS
     return chain or any(tree.may_have_lost_a_child for tree in trees)

@@ -7,8 +7,9 @@ import math
 import re
 from collections.abc import Sequence
 
+from ..core.process import Process
 from .cgroups import Cgroups, sandboxes_mounted
-from .procfs import UNREADABLE, Process, Procfs
+from .procfs import UNREADABLE, Procfs
 
 _A_SLOTS = re.compile(r"_slot[^/]*@")
 Found = dict[int, tuple[int, int, int, dict[str, str]]]  # By pid: start, session, user and cgroups.
@@ -20,23 +21,23 @@ class Outsiders:
     def __init__(self, proc: Procfs, cgroups: Cgroups, startd: int) -> None:
         self._proc, self._cgroups, self._startd = proc, cgroups, startd
         self._found: Found = {}
-        self._changed: dict[int, float] = {}  # The first scan that found each as it is now.
-        self._scanned = -math.inf
+        self._changed: dict[int, float] = {}  # The first listing that found each as it is now.
+        self._listed = -math.inf
 
-    def scan(self, newer_than: float, now: float) -> float:
-        """Gives the time of the latest scan."""
-        if self._scanned < newer_than:
-            before, self._found, self._scanned = self._found, self._scan(), now
+    def refresh(self, newer_than: float, now: float) -> float:
+        """List them again, unless the last listing is new enough. Gives its time."""
+        if self._listed < newer_than:
+            before, self._found, self._listed = self._found, self._list(), now
             self._changed = {
                 pid: self._changed[pid] if before.get(pid) == found else now
                 for pid, found in self._found.items()
             }
-        return self._scanned
+        return self._listed
 
     def of(self, job: Sequence[Process], since: int, known: float) -> list[int]:
         """Those of the job's user or session, in other cgroups, that started after tick `since`.
 
-        Any that are as they were in the scan at the time `known` are left out.
+        Any that are as they were in the listing at the time `known` are left out.
         """
         younger = [
             (pid, *found)
@@ -55,7 +56,7 @@ class Outsiders:
             if (user in users or session in sessions) and not (pid in members or place in places)
         ]
 
-    def _scan(self) -> Found:
+    def _list(self) -> Found:
         """It leaves out whole families: the startd's, and those in jobs' cgroups and containers."""
         found, pending = {}, [1]
         for pid in pending:

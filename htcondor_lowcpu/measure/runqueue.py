@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .procfs import GONE, UNREADABLE, Process, Procfs
+from ..core.process import Process
+from .procfs import GONE, UNREADABLE, Procfs
 
 _STARVED_SHARE = 0.25
 _CROWDED_IDLE_SHARE = 0.1

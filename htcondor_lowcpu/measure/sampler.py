@@ -1,79 +1,49 @@
-"""Taking one sample of one run: a few counters if it is busy, and a closer look if it is quiet."""
+"""One sample of one job: a few counters if it is busy, and a closer look if it is quiet."""
 
 from __future__ import annotations
 
-import math
-
-from ..core.ledger import Ledger
-from ..core.sample import Sample
-from .probe import Probe, Reading, Unmeasurable
+from ..core.sample import UNWATCHED, Look, Plan, Sample
+from .job import MeasuredJob, Reading, Unmeasurable
 from .procfs import UNREADABLE
-from .survey import Sight
-from .tap import UNWATCHED, Traffic
 
-_LOOKS_PER_WINDOW = 30
-_NOT_RUNNING, _NO_SIGHT = Reading(False), Sight()
+_NOT_RUNNING, _NO_LOOK = Reading(False), Look()
 
 
-def take(probe: Probe, ledger: Ledger, now: float) -> Sample:
-    """The ledger is only asked how closely to look. A failure to read is a sample too."""
-    sample = _read(probe, ledger, now)
-    # Work that left no count may have been enough for a whole window, so a new one begins after it.
-    return sample._replace(distrust=True) if sample.blind or ledger.last.blind else sample
-
-
-def _read(probe: Probe, ledger: Ledger, now: float) -> Sample:
-    reading, seconds = _NOT_RUNNING, now - ledger.last.now
-    thorough = ledger.needs_thorough_look(seconds)
-    probe.may_glance = not thorough
+def sample(job: MeasuredJob, plan: Plan) -> Sample:
+    """A failure to read is a sample too. The ledger decides what follows from it."""
+    reading = _NOT_RUNNING
     try:
-        reading = probe.read(now)
+        reading = job.read(plan)
         if reading.running:
-            return _of_running_job(probe, ledger, now, reading, thorough)
-        return Sample(now, cpu=reading.cpu, unidentified=probe.has_doubtful_child)
+            return _of_running_job(job, plan, reading)
+        return Sample(plan.now, cpu=reading.cpu, unidentified=job.has_doubtful_child)
     except Unmeasurable as problem:
-        return Sample(now, cpu=reading.cpu, problem=str(problem), distrust=True)
+        return Sample(plan.now, cpu=reading.cpu, problem=str(problem), distrust=True)
     except UNREADABLE as problem:
-        return Sample(now, cpu=reading.cpu, problem=f"reading its counters failed ({problem})")
+        return Sample(plan.now, cpu=reading.cpu, problem=f"reading its counters failed ({problem})")
 
 
-def _of_running_job(
-    probe: Probe, ledger: Ledger, now: float, reading: Reading, thorough: bool
-) -> Sample:
-    seconds, meter = now - ledger.last.now, probe.meter
-    source, quiet = meter.source if meter else "", ledger.judge.is_quiet(seconds, reading.cpu)
-    if quiet and probe.has_ended():
-        return Sample(now, cpu=reading.cpu, source=source, quiet=True)
-    # With an output timeout it can be held however busy it is, unless it is excused.
-    looks = quiet or ledger.rule.output_timeout > 0
-    sight = probe.look(now, seconds, spacing(ledger), thorough) if looks else _NO_SIGHT
-    processes = tuple(probe.processes()) if thorough else None
-    if thorough:
-        reading = reading._replace(doubtful_cpu=reading.doubtful_cpu + probe.outside_cpu())
+def _of_running_job(job: MeasuredJob, plan: Plan, reading: Reading) -> Sample:
+    meter, quiet = job.meter, reading.cpu < plan.quiet_below
+    source = meter.source if meter else ""
+    if quiet and job.has_ended():
+        return Sample(plan.now, cpu=reading.cpu, source=source, quiet=True)
+    looks = quiet or plan.looks_when_busy
+    look = job.look(plan) if looks else _NO_LOOK
+    processes = None
+    if plan.thorough:
+        processes = tuple(job.processes())
+        # The look may just have found processes elsewhere, whose work must count before a verdict.
+        reading = reading._replace(doubtful_cpu=reading.doubtful_cpu + job.outside_cpu())
+    watches_io = plan.io_when_quiet if quiet else plan.io_when_busy
     return Sample(
-        now,
+        plan.now,
         *reading,
         source,
         waiting_unread=not (quiet or meter is None or meter.measures_waiting),
         quiet=quiet,
-        sight=sight,
-        has_login=looks and probe.has_login,
+        look=look,
+        has_login=looks and job.has_login,
         processes=processes,
-        traffic=_traffic(probe, ledger, now, reading.cpu, quiet, thorough),
+        io=job.read_io(plan, reading.cpu) if watches_io else UNWATCHED,
     )
-
-
-def spacing(ledger: Ledger) -> float:
-    """The longest time that may pass between two close looks at a job."""
-    return min(ledger.rule.timeout, ledger.rule.output_timeout or math.inf) / _LOOKS_PER_WINDOW
-
-
-def _traffic(
-    probe: Probe, ledger: Ledger, now: float, cpu: float, quiet: bool, thorough: bool
-) -> Traffic | None:
-    if probe.tap is None:
-        return None
-    if not ledger.watches_traffic(quiet):
-        return UNWATCHED
-    patience = 0.0 if thorough else min(spacing(ledger), ledger.settings.recent_window / 2)
-    return probe.traffic(now, now - ledger.last.now, cpu, patience)

@@ -6,13 +6,13 @@ import os
 import re
 from typing import NamedTuple
 
+from ..core.process import Process
+from ..core.sample import SLOT_NAME
 from .cgroups import Cgroups
-from .procfs import GONE, UNREADABLE, Process, Procfs
+from .procfs import GONE, UNREADABLE, Procfs
 
-SLOT_NAME = re.compile(r"[A-Za-z0-9_.-]+")
-
-# What a child of a starter can be.
-JOB, CONTAINER_CLIENT, LOGIN, HELPER, DOUBTFUL = "job", "client", "login", "helper", "doubtful"
+# What a child of a starter can be. OTHER is a file transfer, say, and DOUBTFUL a job or a hook.
+JOB, CONTAINER_CLIENT, LOGIN, OTHER, DOUBTFUL = "job", "client", "login", "other", "doubtful"
 
 
 class Starter(NamedTuple):
@@ -76,21 +76,21 @@ def role_of(child: Process, starter: Starter, proc: Procfs, cgroups: Cgroups) ->
     """A hook or a transfer plugin looks much like a job, so a job needs positive evidence."""
     try:
         if child.name == b"condor_starter":  # A transfer, or about to exec.
-            return HELPER
+            return OTHER
         arguments = [child.name] if child.is_blocked else proc.arguments(child.pid)
         if arguments == [b""] and child.threads == 1:  # In mid-exec, or ended.
-            return HELPER
+            return OTHER
         if child.name.startswith((b"sshd", b"condor_nsenter")):
             return LOGIN
         named = any(re.fullmatch(rb"HTCJob.*_PID%d" % starter.pid, word) for word in arguments)
         if named or child.name in (b"docker", b"podman"):
             if b"exec" in arguments[:4]:
                 return LOGIN
-            return CONTAINER_CLIENT if {b"start", b"run"} & set(arguments[:4]) else HELPER
+            return CONTAINER_CLIENT if {b"start", b"run"} & set(arguments[:4]) else OTHER
         if cgroups.of_job(child.pid, starter.pid, starter.slot):
             return JOB
         # The starter makes the job, and nothing else, the first choice of the OOM killer.
         raised = proc.oom_score_adjustment(child.pid) > proc.oom_score_adjustment(starter.pid)
         return JOB if raised else DOUBTFUL
     except GONE:
-        return HELPER
+        return OTHER

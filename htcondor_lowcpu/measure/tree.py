@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .procfs import TICK, Process, Procfs
+from ..core.process import TICK, Process
+from .procfs import Procfs
 
 _TRACE_READINGS = 2  # An orphan may be noticed one reading after the trace that it left.
-_MOST_GLANCES = 5  # In a row.
+_MOST_SKIPS = 5  # Readings in a row that may pass over sleepers.
 
 
 class TreeMeter:
@@ -22,10 +23,10 @@ class TreeMeter:
         self._known: dict[int, Process] = {}
         self._debts: dict[int, int] = {}
         self._clocks: dict[int, float] = {}  # Each one's exact CPU time, just before it was read.
-        self._exact_cpu, self._glances = 0.0, 0
+        self._exact_cpu, self._skips = 0.0, 0
         # Whether a reading may pass over sleepers that have not run. It can then miss a process
         # that one of them has adopted, until a later reading counts it in full.
-        self.may_glance = False
+        self.may_skip_sleepers = False
         self._calm_readings = _TRACE_READINGS  # The first reading sees all earlier traces.
         self.blind = False  # Whether children may just have come and gone without being counted.
 
@@ -74,7 +75,7 @@ class TreeMeter:
         self._calm_readings = self._calm_readings + 1 if calm and not self.blind else 0
         return max(0, ticks) * TICK, 0.0
 
-    def peek(self) -> float | None:
+    def unread_cpu(self) -> float | None:
         """The CPU seconds since the last reading, if no process has come or gone."""
         if self._new or self.may_have_lost_a_child:
             return None
@@ -109,8 +110,8 @@ class TreeMeter:
         self._known = {}
 
     def _walk(self) -> dict[int, Process]:
-        glance = self.may_glance and self._glances < _MOST_GLANCES
-        self._glances = self._glances + 1 if glance and not self.may_have_lost_a_child else 0
+        may_skip = self.may_skip_sleepers and self._skips < _MOST_SKIPS
+        self._skips = self._skips + 1 if may_skip and not self.may_have_lost_a_child else 0
         found: dict[int, Process] = {}
         clocks, self._clocks, self._exact_cpu = self._clocks, {}, 0.0
         pending = [*self._known, *self._new]
@@ -120,7 +121,7 @@ class TreeMeter:
             clock, old = self._proc.cpu_clock(pid), self._known.get(pid)
             self._clocks[pid], used = clock, clock - clocks.get(pid, 0.0)
             self._exact_cpu += max(0.0, used)
-            if self._glances and clock and not used and old and old.state == b"S":
+            if self._skips and clock and not used and old and old.state == b"S":
                 found[pid] = old
                 continue
             process = self._proc.process(pid)

@@ -1,6 +1,5 @@
 """What each thread of some processes waits for. It needs their user's rights, and only reads.
 
-The inspector runs this file as a script, as the job's user, so it imports nothing of the package.
 It never attaches to a process, and never opens a file that a job has open: that may be on a dead
 mount. Of a process's memory it reads only the path or the descriptors that a system call was given.
 """
@@ -17,11 +16,15 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .mounts import mounts
+from .procfs import Procfs
+
 Wait = dict[str, Any]
 
 _MOST_THREADS, _MOST_DESCRIPTORS = 2000, 64
 _UNREADABLE = (OSError, ValueError, IndexError, OverflowError, struct.error)
 _AT_FDCWD = -100
+_REMOTE = re.compile("nfs|fuse|ceph|lustre|gpfs|beegfs|cifs|smb|afs|9p|autofs|panfs")
 # fmt: off
 _CALLS = {  # Their numbers on x86_64, and on aarch64.
     "read": ("0 17 19 45 47 295 299", "63 65 67 69 207 212 243"),
@@ -148,13 +151,12 @@ def _path(task: str, base: int, address: int, is_fifo: bool) -> Wait:
 def _mount(task: str, mount_id: str, path: str) -> Wait:
     """Without an id, the deepest remote one above the path. Links often lead out of local ones."""
     found: Wait = {}
-    for line in _text(f"{task}/mountinfo").splitlines():
-        fields, (kind, source, *_) = line.split(" "), line.partition(" - ")[2].split(" ")
-        point = re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), fields[4])
-        remote = re.match("nfs|fuse|ceph|lustre|gpfs|beegfs|cifs|smb|afs|9p|autofs|panfs", kind)
-        above = f"{path}/".startswith(f"{point}/") and len(point) >= len(found.get("mount", ""))
-        if fields[0] == mount_id or (not mount_id and remote and above):
-            found = {"mount": point, "type": f"{kind} {source}" if ":/" in source else kind}
+    for mount in mounts(Procfs(task), "."):
+        longer = len(mount.point) >= len(found.get("mount", ""))
+        above = f"{path}/".startswith(f"{mount.point}/") and longer
+        if mount.id == mount_id or (not mount_id and above and _REMOTE.match(mount.kind)):
+            server = f" {mount.source}" if ":/" in mount.source else ""
+            found = {"mount": mount.point, "type": mount.kind + server}
     return found
 
 
@@ -194,6 +196,7 @@ def answers(pids: Sequence[int], seconds: float) -> Iterator[Wait]:
         yield from python_lines(pids[0], seconds)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """The helper runs this as the job's user, with pids for arguments."""
     for answer in answers([int(word) for word in sys.argv[1:]], 60):
         print(json.dumps(answer), flush=True)

@@ -62,11 +62,10 @@ class Daemon:
         with contextlib.suppress(*UNREADABLE):
             if Procfs().real_user(startd_pid) != os.getuid():  # In a pilot, jobs have our user.
                 self._network.own_user = os.getuid()
-        self._node = Node(
-            Procfs(), startd_pid, self._startd, site, log, self._record_end, self._network
-        )
-        self._publisher = Publisher(_write, time.monotonic())
+        self._node = Node(Procfs(), startd_pid, self._startd, site, log, self, self._network)
+        self._publisher = Publisher(_write, self._node.size, time.monotonic())
         self._inherited = False
+        self._next_burst = math.inf  # When more ads are to be sent, if any are waiting.
         self._hurried = -math.inf
         self._settings_are_read = False
 
@@ -83,12 +82,11 @@ class Daemon:
                 self._node.saved.save(self._node.runs.values())
         finally:
             for run in self._node.runs.values():
-                self._record_end(run, ended=False)
+                self._record(run, ended=False)
             self._flush_history()
 
     def _loop(self) -> None:
         next_round = now = time.monotonic()
-        quiet_until = publish_until = -math.inf
         while not self._events.stop and os.getppid() == self._startd_pid:
             if _installed_version() != self._installed:
                 self._publisher.withdraw_verdicts()
@@ -101,18 +99,17 @@ class Daemon:
             interval = self._node.settings.sample_interval
             self._watchdog.allow(_WATCHDOG_SECONDS + interval)
             if now >= next_round:
-                self._round(now)
+                self._node.round(now)
+                self._events.watch(self._node.runs.keys())
                 next_round = self._plan_next_round(now, interval)
-                # A round that the startd is slow to answer must leave time to publish.
-                publish_until = time.monotonic() + min(time.monotonic() - now, interval)
-            wake = min(next_round, quiet_until)
-            if time.monotonic() >= quiet_until:
-                runs, now = self._node.by_slot(), time.monotonic()
-                more = self._publisher.publish(runs, now, _clock_offset(), self._node.settings)
-                quiet_until = now + PAUSE_SECONDS if more else -math.inf
-                next_round = max(next_round, publish_until) if more else next_round
-                wake = min(next_round, quiet_until) if more else next_round
-            for starter in self._wait_until(wake):
+                if self._next_burst < math.inf:  # A slow round must leave time to publish the rest.
+                    took = time.monotonic() - now
+                    next_round = max(next_round, time.monotonic() + min(took, interval))
+                if not self._settings_are_read:
+                    self._configure()
+            else:
+                self._send_burst()
+            for starter in self._wait_until(min(next_round, self._next_burst)):
                 self._node.end(starter)
             self._flush_history()
             now = time.monotonic()
@@ -138,19 +135,24 @@ class Daemon:
             self._hurried = verdict
         return min(verdict, now + interval)
 
-    def _round(self, now: float) -> None:
-        self._node.round(now)
-        self._events.watch(self._node.runs.keys())
-        self._beat(self._node.in_outage)
+    def publish(self, node: Node) -> None:
+        self._beat(node.in_outage)
         if not self._inherited:
             try:
                 census = self._startd.census()
-                self._publisher.inherit(len(census), [s.slot for s in census if s.has_figures])
+                node.size.note(len(census))
+                self._publisher.inherit([slot.slot for slot in census if slot.has_figures])
                 self._inherited = True
             except ToolError as problem:
                 self._log.problem(f"the startd did not answer: {problem}")
-        if not self._settings_are_read:
-            self._configure()
+        self._send_burst()
+
+    def _send_burst(self) -> None:
+        """Some of the ads that are due, unless the last burst was only a moment ago."""
+        node, now = self._node, time.monotonic()
+        if not now < self._next_burst < math.inf:
+            more = self._publisher.publish(node.ledgers(), now, _clock_offset(), node.settings)
+            self._next_burst = now + PAUSE_SECONDS if more else math.inf
 
     def _beat(self, outage: bool) -> None:
         self._publisher.beat(time.monotonic(), _clock_offset(), self._node.settings, outage)
@@ -175,6 +177,10 @@ class Daemon:
         self._node.configure(new)
         self._log.path = new.log or self._log.path
         if self._settings_are_read:
+            try:
+                self._history.write_to(new.history)
+            except OSError as problem:
+                self._log.problem(f"other users can read LOWCPU_HISTORY: {problem}")
             for knob in new.problems:
                 self._log.say(f"PROBLEM: {knob}; no job will be held until that is fixed")
             for sentence in new.misspelt():
@@ -186,13 +192,17 @@ class Daemon:
                 f"a sample every {new.sample_interval:g} s"
             )
 
-    def _record_end(self, run: Run, ended: bool = True) -> None:
-        if run.slot:
-            now, began = time.monotonic(), self._node.began or 0.0
-            self._history.add(record(run, run.slot, now, _clock_offset(), began, ended))
+    def run_ended(self, run: Run) -> None:
+        self._record(run, ended=True)
+
+    def _record(self, run: Run, ended: bool) -> None:
+        joined_late = run.ledger.first_seen == self._node.began
+        times = time.monotonic(), _clock_offset()
+        if finished := record(run.slot_name, run.ledger, run.tally, *times, joined_late, ended):
+            self._history.add(finished)
 
     def _flush_history(self) -> None:
         try:
-            self._history.flush(self._node.settings.history)
+            self._history.flush()
         except OSError as problem:
             self._log.problem(f"cannot write LOWCPU_HISTORY, and will try again: {problem}")

@@ -1,4 +1,4 @@
-"""One round of work for a whole node: find the runs, sample them, ask the startd, decide."""
+"""One round of work for a whole node."""
 
 from __future__ import annotations
 
@@ -7,32 +7,35 @@ import math
 import time
 import traceback
 from collections.abc import Callable, Iterable
+from typing import Protocol
 
+from ..condor import rules
 from ..condor.config import ToolError
 from ..condor.settings import Settings
 from ..condor.startd import SLOTS_PER_QUERY, Startd
+from ..core.ledger import Ledger
 from ..core.outage import OutageWatch
 from ..core.sample import Slot
-from ..core.states import LOW, STAGING, UNKNOWN, WORKING
+from ..core.states import LOW, NEW, STAGING, UNKNOWN, WORKING
 from ..history.log import Log
-from ..measure.cgroups import Cgroups
 from ..measure.network import Network
-from ..measure.orphans import Orphans
-from ..measure.outsiders import Outsiders
-from ..measure.probe import Probe
 from ..measure.procfs import Procfs
-from ..measure.starters import Hidden, Starter, Starters
-from ..measure.tap import Tap
+from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS
 from ..publish.reason import reason
+from ..publish.size import NodeSize
 from . import steady
-from .examiner import Examiner
-from .run import FIRST_SAMPLE, Run
+from .diagnoses import Diagnoses
+from .finder import Finder
+from .run import Run
 from .saved import SavedWindows
 
-_ASKING_SECONDS = 10  # Per round. The rest wait for the next, so that sampling goes on.
-_LARGE_NODE = 100
-_CENSUS_SAMPLES = 3  # How often to ask the startd which slots are busy, when /proc will not say.
+_ASKING_SECONDS = 10  # In one round. The other runs wait for the next, so that sampling goes on.
+
+
+class Listener(Protocol):
+    def publish(self, node: Node) -> None: ...
+    def run_ended(self, run: Run) -> None: ...
 
 
 class Node:
@@ -43,103 +46,60 @@ class Node:
         startd: Startd,
         settings: Settings,
         log: Log,
-        on_end: Callable[[Run], None],
+        listener: Listener,
         network: Network | None = None,
     ) -> None:
-        self._proc, self._startd, self.settings, self._log = proc, startd, settings, log
-        self._on_end, self._network = on_end, network
-        self._examiner = Examiner(proc, startd_pid, log)
-        self._cgroups = Cgroups(proc)
-        self._starters = Starters(proc, startd_pid)
-        self._orphans = Orphans(proc, self._cgroups, startd_pid)
-        self._outsiders = Outsiders(proc, self._cgroups, startd_pid)
+        self._startd, self.settings, self._log = startd, settings, log
+        self._listener, self._network = listener, network
+        self._finder = Finder(proc, startd_pid, startd, log, network)
+        self._diagnoses = Diagnoses(proc, startd_pid, log)
         self._outage, self.in_outage = OutageWatch(), False
-        self._counted = -math.inf
+        self.size = NodeSize()
         self.began: float | None = None  # The time of the first round.
         self.saved: SavedWindows | None = None
         self.runs: dict[Starter, Run] = {}
 
-    def configure(self, settings: Settings) -> None:
-        self.settings = settings
-        for run in self.runs.values():
-            run.configure(settings)
-
-    def by_slot(self) -> dict[str, Run]:
-        return {starter.slot: run for starter, run in self.runs.items()}
-
     def round(self, now: float) -> None:
-        self._find_runs(now)
+        self._find(now)
         sampled = self._sample(now)
-        if self.began is None:
-            self.began = now
-            if self.saved:
-                self._each(now, functools.partial(self.saved.restore, self.saved.load()))
-        self._ask(self._each(now, lambda run: run.wants_answer(now), sampled), now)
-        outage = self._is_outage(now)
-        self._examiner.begin_round(self.settings, now)
-        unsettled = [run for run in self.runs.values() if outage or run.sampled == now]
-        self._each(now, lambda run: self._settle(run, now, outage), unsettled)
-        if self._network and self._network.is_watching:
-            watching = (run for run in self.runs.values() if run.watches_traffic(run.quiet))
-            self._network.rest(min((run.sampled for run in watching), default=now))
-        if self.saved:
-            self.saved.save_if_due(self.runs.values(), now)
+        self._ask(sampled, now)
+        self._decide(now)
+        self._listener.publish(self)
 
-    def _sample(self, now: float) -> list[Run]:
-        """Gives the runs that got a full sample."""
-        uncontained = [run for run in self.runs.values() if run.source in ("", "processes")]
-        orphans = self._orphans.new() if uncontained else []
-        due = self._each(now, lambda run: not run.is_steady(now))
-        self._each(now, lambda run: run.sample(now), due)
-        if uncontained:
-            self._orphans.assign(orphans, [run.probe for run in self.runs.values()])
-        return due
-
-    def next_verdict(self) -> float:
-        """The earliest time at which a job that can be held may be found stalled."""
-        low = (r for r in self.runs.values() if r.rule.enforced and r.state in (LOW, WORKING))
-        return min((run.sampled + run.seconds_left for run in low), default=math.inf)
-
-    def end(self, starter: Starter) -> None:
-        run = self.runs.pop(starter, None)
-        self._starters.forget(starter)
-        if run:
-            for step in (lambda run: run.probe.close(), self._on_end):
-                self._each(run.sampled, step, [run])
-
-    def _find_runs(self, now: float) -> None:
-        try:
-            starters, obstacle = self._starters.current(), ""
-        except Hidden as hidden:
-            starters, obstacle = self._starters_by_census(now), str(hidden)
-            self._log.problem(f"no job can be measured: {hidden}")
+    def _find(self, now: float) -> None:
+        starters = self._finder.starters(now, self.settings.sample_interval)
         for starter in self.runs.keys() - set(starters):
             self.end(starter)
         for starter in starters:
             if starter not in self.runs:
-                tap = Tap(self._network, self._proc) if self._network else None
-                probe = Probe(starter, self._proc, self._cgroups, self._outsiders, tap)
-                self.runs[starter] = Run(starter.slot, probe, self.settings, now)
-                self.runs[starter].obstacle = obstacle
+                ledger = Ledger(rules.fallback(self.settings), self.settings.timing, now)
+                self.runs[starter] = Run(self._finder.job(starter), ledger, self._finder.obstacle)
+        self.size.note(len(self.runs))
 
-    def _starters_by_census(self, now: float) -> list[Starter]:
-        """Stand-ins without a pid, so that their slots can at least say Unknown, and why."""
-        if now - self._counted >= _CENSUS_SAMPLES * self.settings.sample_interval:
-            self._counted = now
-            try:
-                return [
-                    Starter(s.slot, 0, s.job_start) for s in self._startd.census() if s.job_start
-                ]
-            except ToolError as problem:
-                self._log.problem(f"the startd did not answer: {problem}")
-        return list(self.runs)
+    def _sample(self, now: float) -> list[Run]:
+        """Gives the runs that got a full sample."""
+        uncontained = any(run.ledger.source in ("", "processes") for run in self.runs.values())
+        orphans = self._finder.orphans.new() if uncontained else []
+        due = self._each(now, lambda run: not run.is_steady(now))
+        self._each(now, lambda run: run.sample(now), due)
+        if uncontained:
+            self._finder.orphans.assign(orphans, [run.job for run in self.runs.values()])
+        if self._network and self._network.is_watching:
+            watching = (each for each in self.ledgers().values() if each.plan(now).io_when_busy)
+            self._network.rest(min((ledger.last.now for ledger in watching), default=now))
+        if self.began is None:
+            self.began = now
+            if self.saved:
+                self._each(now, functools.partial(self.saved.restore, self.saved.load()))
+        return due
 
-    def _ask(self, runs: list[Run], now: float) -> None:
+    def _ask(self, sampled: list[Run], now: float) -> None:
+        runs = self._each(now, lambda run: run.ledger.wants_answer(now), sampled)
         # One query costs the startd the same for one slot or many, so a large node waits and asks
         # about new jobs together. No rule can give a verdict in a job's first samples.
-        if len(self.runs) >= _LARGE_NODE and all(run.is_new(now) for run in runs):
+        if self.size.is_large and all(run.ledger.is_new(now) for run in runs):
             return
-        runs.sort(key=lambda run: run.seconds_left)
+        runs.sort(key=lambda run: run.ledger.seconds_left)
         deadline = time.monotonic() + _ASKING_SECONDS
         for first in range(0, len(runs), SLOTS_PER_QUERY):
             if time.monotonic() > deadline:
@@ -155,51 +115,85 @@ class Node:
             self._each(now, functools.partial(self._learn, slots, now), batch)
 
     def _learn(self, slots: dict[str, Slot], now: float, run: Run) -> None:
-        starter, slot = run.probe.starter, slots.get(run.slot_name)
+        slot, known = slots.get(run.slot_name), run.ledger.slot
         # The answer is about this run only if its starter outlived the question.
-        if starter.pid and not self._starters.alive(starter):
-            self.end(starter)
-        elif slot and (run.slot is None or run.slot.run == slot.run):
+        if self._finder.has_ended(run.job.starter):
+            self.end(run.job.starter)
+        elif slot and (known is None or known.run == slot.run):
             rule = slot.job.rule
             if rule.problem and not rule.waiver:
                 self._log.problem(f"cannot enforce: {rule.problem}; run condor_lowcpu check")
-            elif rule.problem and rule != run.rule:
+            elif rule.problem and rule != run.ledger.rule:
                 self._log.say(f"{run.slot_name} job {slot.job_id}: {rule.problem}")
             run.learn(now, slot)
-            if run.quiet and run.last.processes is None and run.needs_thorough_look(0):
-                run.sample(now)  # Its rule is new, and leaves it stalled already.
+
+    def _decide(self, now: float) -> None:
+        outage = self._is_outage(now)
+        self._diagnoses.begin_round(self.settings, now)
+        undecided = [run for run in self.runs.values() if outage or run.ledger.last.now == now]
+        self._each(now, lambda run: self._decide_run(run, now, outage), undecided)
+        if self.saved:
+            self.saved.save_if_due(self.runs.values(), now)
 
     def _is_outage(self, now: float) -> bool:
-        blocked = [
-            (run.slot.job.owner, run.quiet_since)
-            for run in self._each(now, lambda run: run.is_blocked(now))
-            if run.slot and run.quiet_since is not None
+        quiet = [
+            (run.ledger.slot.job.owner, run.ledger.quiet_since)
+            for run in self._each(now, lambda run: run.ledger.is_long_quiet(now))
+            if run.ledger.slot and run.ledger.quiet_since is not None
         ]
-        measured = sum(run.counting for run in self.runs.values())
-        outage = self._outage.excuses(now, blocked, measured, self.settings.outage_grace)
+        measured = sum(run.ledger.counting for run in self.runs.values())
+        outage = self._outage.excuses(now, quiet, measured, self.settings.outage_grace)
         if outage != self.in_outage:
             self.in_outage = outage
             change = "excusing them as an outage" if outage else "the outage excuse has ended"
-            self._log.say(f"{len(blocked)} of {measured} jobs are quiet: {change}")
+            self._log.say(f"{len(quiet)} of {measured} jobs are quiet: {change}")
         return outage
 
-    def _settle(self, run: Run, now: float, outage: bool) -> None:
-        before = run.verdict.state
-        changed = run.settle(now, outage, self._examiner.examine)
-        if len(self.runs) > _LARGE_NODE:
-            run.expected = steady.expectation(run)
+    def _decide_run(self, run: Run, now: float, outage: bool) -> None:
+        ledger, before = run.ledger, run.ledger.verdict.state
+        changed = run.decide(now, outage, self._diagnoses.of)
+        if self.size.is_large:
+            run.expected = steady.expectation(ledger)
         if not changed:
             return
-        routine = {before, run.state} <= {STAGING, UNKNOWN, WORKING, LOW}
-        if not routine or (run.state == UNKNOWN and run.why != FIRST_SAMPLE):
-            job = f"job {run.slot.job_id} of {run.slot.job.owner}" if run.slot else "job"
-            hold = ", to be held" if run.verdict.holds else ""
-            self._log.say(f"{run.slot_name} {job} is {run.state}{hold}: {reason(run)}")
+        verdict, slot = ledger.verdict, ledger.slot
+        routine = {before, verdict.state} <= {STAGING, UNKNOWN, WORKING, LOW}
+        if not routine or (verdict.state == UNKNOWN and verdict.cause != NEW):
+            job = f"job {slot.job_id} of {slot.job.owner}" if slot else "job"
+            hold = ", to be held" if verdict.holds else ""
+            self._log.say(f"{run.slot_name} {job} is {verdict.state}{hold}: {reason(ledger)}")
+
+    # Between rounds.
+
+    def configure(self, settings: Settings) -> None:
+        self.settings = settings
+        for run in self.runs.values():
+            run.ledger.configure(settings.timing)
+
+    def ledgers(self) -> dict[str, Ledger]:
+        """By slot."""
+        return {run.slot_name: run.ledger for run in self.runs.values()}
+
+    def next_verdict(self) -> float:
+        """The earliest time at which a job that can be held may be found stalled."""
+        due = (
+            ledger.last.now + ledger.seconds_left
+            for ledger in self.ledgers().values()
+            if ledger.rule.enforced and ledger.verdict.state in (LOW, WORKING)
+        )
+        return min(due, default=math.inf)
+
+    def end(self, starter: Starter) -> None:
+        run = self.runs.pop(starter, None)
+        self._finder.forget(starter)
+        if run:
+            for step in (lambda run: run.job.close(), self._listener.run_ended):
+                self._each(run.ledger.last.now, step, [run])
 
     def _each(
         self, now: float, step: Callable[[Run], object], runs: Iterable[Run] | None = None
     ) -> list[Run]:
-        """Those runs for which the step gives true.
+        """Take a step for each run, and give those for which its result is true.
 
         A fault in one run leaves that run Unknown, and the others as they would have been.
         """
@@ -211,12 +205,12 @@ class Node:
             except Exception as fault:
                 place = traceback.extract_tb(fault.__traceback__)[-1]
                 self._log.problem(f"{run.slot_name}: {fault!r} at {place.filename}:{place.lineno}")
-                self._replace(run, now, f"the monitor failed ({fault!r})")
+                self._fail(run, now, f"the monitor failed ({fault!r})")
         return chosen
 
-    def _replace(self, run: Run, now: float, problem: str) -> None:
+    def _fail(self, run: Run, now: float, problem: str) -> None:
         try:
             run.fail(problem, now)
-        except Exception:  # Its memory is beyond repair. The next round finds it as a new job.
-            self.runs.pop(run.probe.starter, None)
-            run.probe.close()
+        except Exception:  # Its ledger is beyond repair. The next round finds it as a new job.
+            self.runs.pop(run.job.starter, None)
+            run.job.close()

@@ -43,19 +43,25 @@ class SavedWindows:
 
     def restore(self, ledgers: dict[str, Any], run: Run) -> None:
         """Give a run, which has had one sample, the ledger that is provably its own."""
-        mark, used = run.probe.mark()
+        mark, used = run.job.mark()
         saved = ledgers.get(mark)
-        if saved and used >= saved["used"] and 0 < run.sampled - saved["sampled"] <= _OLDEST:
-            run.resume(saved, used - saved["used"])
+        if (
+            saved
+            and used >= saved["used"]
+            and 0 < run.ledger.last.now - saved["sampled"] <= _OLDEST
+        ):
+            run.ledger.resume(saved, used - saved["used"])
             self._on_disk.add(run)
 
     def save_if_due(self, runs: Collection[Run], now: float) -> None:
         """A young monitor saves often, as it may be one of a series that keep crashing."""
         self._began = self._began or now
-        shortest = min((run.rule.timeout for run in runs), default=math.inf)
+        shortest = min((run.ledger.rule.timeout for run in runs), default=math.inf)
         pause = min(_LONGEST_PAUSE, shortest / 4, (now - self._began) / 2)
         # A window that has been emptied must not come back.
-        if now - self._saved >= pause or any(run.emptied > self._saved for run in self._on_disk):
+        if now - self._saved >= pause or any(
+            run.ledger.emptied > self._saved for run in self._on_disk
+        ):
             self._saved = now
             self.save(runs)
 
@@ -78,11 +84,11 @@ class SavedWindows:
     def _lines(self, runs: Collection[Run]) -> Iterator[bytes]:
         for run in runs:
             with contextlib.suppress(Exception):  # One run's fault leaves the others saved.
-                mark, used = run.probe.mark()
+                mark, used = run.job.mark()
                 # A window that is emptied in every round would have to be saved in every round.
-                if mark and run.emptied != run.sampled:
+                if mark and run.ledger.emptied != run.ledger.last.now:
                     self._on_disk.add(run)
-                    yield json.dumps([mark, {"used": used, **run.saved()}]).encode() + b"\n"
+                    yield json.dumps([mark, {"used": used, **run.ledger.saved()}]).encode() + b"\n"
 
     def _seal(self, checksum: int) -> bytes:
         boot = self._proc.file("sys", "kernel/random/boot_id").strip()

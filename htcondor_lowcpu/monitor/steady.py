@@ -1,7 +1,7 @@
 """On a large node, a job that goes on at its pace has several samples booked as one.
 
-In between, its CPU counter is only peeked at. Nothing is lost, as the next full sample covers all
-of the time, and that comes at once when the pace changes or a verdict draws near.
+In between, only its CPU counter is read. Nothing is lost, as the next full sample covers all of
+the time, and that comes at once when the pace changes or a verdict draws near.
 """
 
 from __future__ import annotations
@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from ..core.ledger import Ledger
 from ..core.states import LOW, WORKING
-from ..measure.probe import Probe
-from ..measure.sampler import spacing
+from ..measure.starter_job import StarterJob
 
 _SAMPLES = 6
 # At this many times its limit, a job earns a window's credit in a thirtieth of the window. However
@@ -29,14 +28,15 @@ class Steady(NamedTuple):
 
 
 def expectation(ledger: Ledger) -> Steady:
-    """For a ledger that has just been settled."""
-    pace, rule, interval = ledger.judge.recent_percent, ledger.rule, ledger.settings.sample_interval
+    """For a ledger that has just been decided."""
+    pace, rule, interval = ledger.cpu.recent_percent, ledger.rule, ledger.timing.sample_interval
     if pace is None or ledger.verdict.state not in (LOW, WORKING):
         return Steady()
-    seconds = min(_SAMPLES * interval, spacing(ledger))
+    plan = ledger.plan(ledger.last.now)
+    seconds = min(_SAMPLES * interval, plan.look_gap)
     if pace >= _FAR_ABOVE * rule.limit:
         # The watch on its traffic, which costs more than samples do, is about to end with one.
-        seconds = 0 if ledger.watches_traffic(ledger.last.quiet) else _SAMPLES_FAR_ABOVE * interval
+        seconds = 0 if plan.io_when_busy else _SAMPLES_FAR_ABOVE * interval
     if (
         ledger.seconds_left <= seconds + 3 * interval
         or rule.output_timeout  # The startd is asked about these and the next as time goes by.
@@ -49,9 +49,9 @@ def expectation(ledger: Ledger) -> Steady:
     return Steady(ledger.last.now + seconds, max(lowest, rule.limit), highest, busy=True)
 
 
-def goes_on(expected: Steady, probe: Probe, ledger: Ledger, now: float) -> bool:
+def goes_on(expected: Steady, job: StarterJob, ledger: Ledger, now: float) -> bool:
     """If so, the ledger is told, and needs no sample in this round."""
-    if now >= expected.until or ledger.must_ask or (cpu := probe.peek(expected.busy)) is None:
+    if now >= expected.until or ledger.must_ask or (cpu := job.unread_cpu(expected.busy)) is None:
         return False
     pace = 100 * (cpu - ledger.unbooked_cpu) / (now - ledger.measured)
     if not expected.lowest <= pace <= expected.highest:

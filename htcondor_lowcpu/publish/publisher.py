@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from ..condor.settings import Settings
+from ..core.ledger import Ledger
 from ..core.rule import Rule
-from ..core.states import EXCUSED, STAGING, UNKNOWN
+from ..core.states import NEW, STAGING, UNKNOWN
 from ..core.verdict import Verdict
-from ..monitor.run import FIRST_SAMPLE, Run
 from . import shared_rates, slot_ad
+from .size import NodeSize
 
 PAUSE_SECONDS = 0.3  # Between bursts, for the startd to do other work.
 _VERDICT, _OLD_RATE, _STATE, _FIGURES = range(4)  # Why an ad is due, the most urgent first.
@@ -26,15 +27,12 @@ _MATCHES_PER_BURST = 500_000
 _ADS_PER_BURST = 12  # About what the startd reads at one go.
 _FORCED_UPDATE_SECONDS = 30  # The long-run limit on collector updates, per node.
 _FORCED_UPDATE_BURST = 4
-_SMALL_NODE = 100  # Up to this many slots, each has its exact rate in its own ad.
-# A constraint costs the startd more than a name. Larger nodes rely on a prompt blank ad.
-_CONSTRAINED_SLOTS = 64
 _RATE_SECONDS = 65  # The age at which a shared rate is renewed, at the least.
 _LONGEST_HEARTBEAT = 60
 
 
 class _Sent(NamedTuple):
-    run: Run | None = None  # None for figures that an earlier monitor left.
+    run: Ledger | None = None  # None for figures that an earlier monitor left.
     verdict: Verdict = Verdict("", "", "", 0, Rule(0, 0))
     recent: float | None = None
     sampled: float = -math.inf
@@ -42,24 +40,18 @@ class _Sent(NamedTuple):
 
 
 class Publisher:
-    def __init__(self, write: Callable[[str], None], now: float) -> None:
-        self._write = write
+    def __init__(self, write: Callable[[str], None], size: NodeSize, now: float) -> None:
+        self._write, self._size = write, size
         self._sent: dict[str, _Sent] = {}
         self._rates = shared_rates.SharedRates()
-        self._slots = 1
         self._spent = dict.fromkeys(_MATCHES_PER_SECOND, 0.0)  # Ads sent beyond each allowance.
         self._updates = float(_FORCED_UPDATE_BURST)
         self._then = now
         self._beat = self._told = -math.inf
         self._outage = False
 
-    @property
-    def _is_small(self) -> bool:
-        return self._slots <= _SMALL_NODE
-
-    def inherit(self, slots: int, with_figures: list[str]) -> None:
+    def inherit(self, with_figures: list[str]) -> None:
         """Ads outlive their monitor. Those that no run replaces will be blanked."""
-        self._slots = max(self._slots, slots)
         for slot in with_figures:
             self._sent.setdefault(slot, _Sent())
 
@@ -69,19 +61,18 @@ class Publisher:
         """The collector hears of an outage at once, and again before the closing expires."""
         renew = outage and settings.outage_closes and now - self._told >= _LONGEST_HEARTBEAT
         tell = renew or outage != self._outage
-        if tell or now - self._beat >= min(_LONGEST_HEARTBEAT, self._slots / 4) - 0.5:
+        if tell or now - self._beat >= min(_LONGEST_HEARTBEAT, self._size.slots / 4) - 0.5:
             self._write(
                 slot_ad.heartbeat(now + clock_offset, settings.sample_interval, outage, tell)
             )
             self._beat, self._outage, self._told = now, outage, now if tell else self._told
 
     def publish(
-        self, runs: Mapping[str, Run], now: float, clock_offset: float, settings: Settings
+        self, runs: Mapping[str, Ledger], now: float, clock_offset: float, settings: Settings
     ) -> bool:
         """Send one burst. True if more should follow after a pause."""
-        self._slots = max(self._slots, len(runs))
         # Stored shared ads make every ad up to three times as dear.
-        matches_per_ad = self._slots**2 * (1 if self._is_small else 3)
+        matches_per_ad = self._size.slots**2 * (3 if self._size.is_large else 1)
         for urgency, matches in _MATCHES_PER_SECOND.items():
             allowance = matches / matches_per_ad
             # What one round leaves unspent may be spent in the next, and no later.
@@ -91,16 +82,16 @@ class Publisher:
         self._updates += (now - self._then) / _FORCED_UPDATE_SECONDS
         self._updates, self._then = min(self._updates, _FORCED_UPDATE_BURST), now
 
-        burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._slots**2))
+        burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._size.slots**2))
         # Changes of state may run up a debt, as when a whole node starts its jobs.
-        most_debt = {_STATE: 2 * self._slots, _FIGURES: 0}
+        most_debt = {_STATE: 2 * self._size.slots, _FIGURES: 0}
         for urgency, _, slot, is_own in sorted(self._due(runs, settings)):
             if urgency in most_debt and self._spent[urgency] >= most_debt[urgency]:
                 continue
             if burst <= 0:
                 return True
             if is_own:
-                ads = self._own_ad(slot, runs, clock_offset, settings)
+                ads = self._own_ad(slot, runs, clock_offset)
             else:
                 ads = self._shared_ad(slot, runs, clock_offset, runs[slot].measured)
             for ad in ads:
@@ -111,12 +102,12 @@ class Publisher:
         return False
 
     def _due(
-        self, runs: Mapping[str, Run], settings: Settings
+        self, runs: Mapping[str, Ledger], settings: Settings
     ) -> Iterator[tuple[int, float, str, bool]]:
         """Why, since when, for which slot, and whether it is the slot's own ad or a shared one."""
         for slot in self._sent.keys() - runs.keys():
             yield _STATE, -math.inf, slot, True
-        oldest = max(_RATE_SECONDS, self._slots / 6)
+        oldest = max(_RATE_SECONDS, self._size.slots / 6)
         for slot, run in runs.items():
             sent, shown, sampled = self._sent.get(slot), self._rates.shown.get(slot), run.measured
             told = sent and sent.rest and sent.verdict is run.verdict  # No sample since its ad.
@@ -128,11 +119,11 @@ class Publisher:
                 elif run.last.now > shown.sampled and shared_rates.band_of(run) != shown.band:
                     yield _FIGURES, shown.sampled, slot, False
 
-    def _urgency(self, run: Run, sent: _Sent | None, settings: Settings) -> int | None:
+    def _urgency(self, run: Ledger, sent: _Sent | None, settings: Settings) -> int | None:
         # A new job's first figures are a few samples away, which a large node can wait for. Nor
         # should a startd that is too busy to answer about its jobs be sent an ad for each at once.
-        if not (self._is_small or (sent and sent.run)):
-            if run.verdict.why == FIRST_SAMPLE:
+        if self._size.is_large and not (sent and sent.run):
+            if run.verdict.cause == NEW:
                 return None
             if run.slot is None:
                 return _FIGURES
@@ -141,19 +132,19 @@ class Publisher:
         if sent.run is not run or old.state != new.state or old.rule != new.rule:
             return _VERDICT if new.holds or old.holds else _STATE
         if new.holds:  # It is renewed well before it expires.
-            renewal = min(settings.sample_interval, 10) if self._is_small else 15
+            renewal = 15 if self._size.is_large else min(settings.sample_interval, 10)
             return _VERDICT if age >= renewal else None
         if sent.rest is None:
-            if not self._is_small and shared_rates.band_of(run):  # The node has grown.
+            if self._size.is_large and shared_rates.band_of(run):  # The node has grown.
                 return _STATE
             recent = slot_ad.recent_percent(run) or 0.0
             if abs(recent - (sent.recent or 0.0)) >= min(1.0, 0.1 + recent / 10):
                 return _FIGURES
-        news = old.cause != new.cause or (old.why != new.why and new.state != EXCUSED)
+        news = old.cause != new.cause or old.diagnosis != new.diagnosis
         return _FIGURES if news or age >= settings.recent_window else None
 
     def _shared_ad(
-        self, slot: str, runs: Mapping[str, Run], clock_offset: float, since: float
+        self, slot: str, runs: Mapping[str, Ledger], clock_offset: float, since: float
     ) -> list[str]:
         """Nothing if one has given the slot its rate `since` then."""
         run, shown = runs[slot], self._rates.shown.get(slot)
@@ -161,21 +152,19 @@ class Publisher:
         given = shown and shown.run is run and shown.band == band and shown.sampled >= since
         return [] if band is None or given else [self._rates.ad(band, runs, clock_offset)]
 
-    def _own_ad(
-        self, slot: str, runs: Mapping[str, Run], clock_offset: float, settings: Settings
-    ) -> list[str]:
+    def _own_ad(self, slot: str, runs: Mapping[str, Ledger], clock_offset: float) -> list[str]:
         """It may need a shared ad before it, or turn out to have no news."""
         run, before = runs.get(slot), self._sent.pop(slot, _Sent())
         if run is None:
             return [slot_ad.for_slot(slot, slot_ad.BLANK)]
-        attributes = slot_ad.of_run(run, clock_offset, settings.sample_interval)
-        sent = _Sent(run, run.verdict, slot_ad.recent_percent(run), run.sampled)
+        attributes = slot_ad.of_run(run, clock_offset)
+        sent = _Sent(run, run.verdict, slot_ad.recent_percent(run), run.last.now)
         ads = []
-        if self._is_small or not shared_rates.band_of(run):
+        if not (self._size.is_large and shared_rates.band_of(run)):
             self._sent[slot] = sent
             self._rates.shown.pop(slot, None)
         else:
-            attributes, timestamp = shared_rates.without_rate(run, attributes), run.sampled
+            attributes, timestamp = shared_rates.without_rate(run, attributes), run.last.now
             old = before.rest if before.run is run else None
             if old and shared_rates.much_the_same(old, attributes, timestamp + clock_offset):
                 self._sent[slot] = sent._replace(rest=old)
@@ -184,10 +173,11 @@ class Publisher:
             ads = self._shared_ad(slot, runs, clock_offset, -math.inf)
 
         # The comings and goings of a job reach the collector without our help.
-        changed = before.run is run and before.verdict.state != run.state
-        force = changed and run.state not in (STAGING, UNKNOWN) and self._updates >= 1
+        changed = before.run is run and before.verdict.state != run.verdict.state
+        force = changed and run.verdict.state not in (STAGING, UNKNOWN) and self._updates >= 1
         self._updates -= force
-        constrained = self._slots <= _CONSTRAINED_SLOTS or run.verdict.holds
+        # A constraint costs the startd more than a name, so a large node relies on a blank ad.
+        constrained = not self._size.is_large or run.verdict.holds
         constraint = slot_ad.only_during(slot, run.slot) if run.slot and constrained else ""
         return [*ads, constraint + slot_ad.for_slot(slot, attributes, force)]
 

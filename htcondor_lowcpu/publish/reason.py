@@ -3,41 +3,54 @@
 from __future__ import annotations
 
 from .. import text
+from ..condor.hold import Tag
+from ..core.ledger import Ledger
+from ..core.remedies import REMEDIES
 from ..core.rule import Rule
-from ..core.states import EXCUSED, LOW, SILENT, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN
-from ..diagnose.remedies import REMEDIES, SLOW
-from ..monitor.run import Run
+from ..core.states import EXCUSED, LOW, SILENT, SLOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN
 
 
-def reason(run: Run, private: bool = False) -> str:
-    """The `private` form may name paths."""
-    rule, verdict = run.rule, run.verdict
-    if run.state == STALLED:
-        why = verdict.diagnosis.private if private and verdict.diagnosis else run.why
-        return f"{_opening(run)}; {why}. {_remedy(rule, verdict.cause)}"
-    using = f"Job is using {text.percent(run.judge.recent_percent or 0)} of a core"
+def reason(ledger: Ledger, exact: bool = True) -> str:
+    """One that is not `exact` gives a bound for the rate, and so stays true while that moves."""
+    rule, verdict = ledger.rule, ledger.verdict
+    if verdict.state == STALLED:
+        return _stall(ledger, verdict.why)
+    rate = ledger.cpu.recent_percent or 0
+    bound = f"{'under' if rate < rule.limit else 'at least'} {rule.limit:g}%"
+    using = f"Job is using {text.percent(rate) if exact else bound} of a core"
     sentence = {
         SUSPENDED: "Job is suspended by HTCondor; this time does not count.",
         STAGING: "Job has no process: it is transferring files, deferred or in a hook.",
-        UNKNOWN: f"Job cannot be judged now: {run.why}.",
-        EXCUSED: f"Job is {'quiet but ' * run.quiet}excused: {run.why}.",
+        UNKNOWN: f"Job cannot be judged now: {verdict.why}.",
+        EXCUSED: f"Job is {'quiet but ' if ledger.last.quiet else ''}excused: {verdict.why}.",
         STARVED: f"{using}, only because it has to wait for a CPU.",
         LOW: f"{using}, which is too little ({rule.whose}: {rule.limit:g}%).",
-    }.get(run.state, f"{using}.")
+    }.get(verdict.state, f"{using}.")
     if rule.problem:
         return f"{sentence} It will not be held: {rule.problem}."
     return sentence
 
 
-def _opening(run: Run) -> str:
-    rule = run.rule
-    if run.verdict.cause == SILENT:
+def hold_reason(ledger: Ledger) -> str:
+    """A stalled job's reason with paths, and with the tag for programs."""
+    rule, verdict = ledger.rule, ledger.verdict
+    why = verdict.diagnosis.private if verdict.diagnosis else verdict.why
+    if verdict.cause == SILENT:
+        return f"{_stall(ledger, why)} {Tag(SILENT, rule.output_timeout)}"
+    return f"{_stall(ledger, why)} {Tag(verdict.cause, rule.timeout, rule.longest)}"
+
+
+def _stall(ledger: Ledger, why: str) -> str:
+    rule, cause = ledger.rule, ledger.verdict.cause
+    if cause == SILENT:
         silence = text.duration(rule.output_timeout)
-        return f"Job wrote nothing to its output or error file for {silence} (job's own limit)"
-    return (
-        f"Job used {text.percent(run.judge.window_percent or 0)} of a core over the last "
-        f"{text.duration(rule.timeout)} ({rule.whose}: {rule.limit:g}%)"
-    )
+        opening = f"Job wrote nothing to its output or error file for {silence} (job's own limit)"
+    else:
+        opening = (
+            f"Job used {text.percent(ledger.cpu.window_percent or 0)} of a core over the last "
+            f"{text.duration(rule.timeout)} ({rule.whose}: {rule.limit:g}%)"
+        )
+    return f"{opening}; {why}. {_remedy(rule, cause)}"
 
 
 def _remedy(rule: Rule, cause: str) -> str:
@@ -54,4 +67,4 @@ def _remedy(rule: Rule, cause: str) -> str:
         SLOW: "If it is meant to use so little, lower LowCPULimit.",
     }.get(cause, f"If it waits on purpose, {patience}.")
     narrowed = f"{rule.narrowed}." if rule.narrowed and cause != SILENT else ""
-    return " ".join(filter(None, (narrowed, REMEDIES[cause], way_out)))
+    return " ".join(filter(None, (narrowed, REMEDIES.get(cause), way_out)))

@@ -12,9 +12,9 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .. import text
-from ..monitor.run import Run
+from ..core.ledger import Ledger
 from . import slot_ad
+from .reason import reason
 
 _SHARED = ("RecentCPUPercentUsage", "LowCPUSampleTime")
 # The rates in one band differ by at most a fifth, plus a fifth of this many points.
@@ -26,13 +26,13 @@ Band = tuple[int, bool]
 
 
 class Shown(NamedTuple):
-    run: Run
+    run: Ledger
     band: Band
     sampled: float
     tag: int
 
 
-def band_of(run: Run) -> Band | None:
+def band_of(run: Ledger) -> Band | None:
     """None if it has no rate to share. A verdict to hold must be whole in one ad."""
     rate = slot_ad.recent_percent(run)
     if rate is None or run.verdict.holds:
@@ -40,13 +40,10 @@ def band_of(run: Run) -> Band | None:
     return math.ceil(math.log(1 + rate / _BAND_FLOOR, _BAND_RATIO)), rate < run.rule.limit
 
 
-def without_rate(run: Run, attributes: slot_ad.Attributes) -> slot_ad.Attributes:
+def without_rate(run: Ledger, attributes: slot_ad.Attributes) -> slot_ad.Attributes:
     """The rest of a slot's ad. Its sentence gives a bound, which holds while the rate moves."""
-    rate, limit = run.judge.recent_percent or 0.0, run.rule.limit
-    exact, bound = text.percent(rate), f"{'under' if rate < limit else 'at least'} {limit:g}%"
     rest = {name: value for name, value in attributes.items() if name not in _SHARED}
-    rest["LowCPUReason"] = str(rest["LowCPUReason"]).replace(f"using {exact}", f"using {bound}", 1)
-    return rest
+    return {**rest, "LowCPUReason": reason(run, exact=False)}
 
 
 def much_the_same(old: slot_ad.Attributes, new: slot_ad.Attributes, timestamp: float) -> bool:
@@ -64,7 +61,7 @@ class SharedRates:
     def __init__(self) -> None:
         self.shown: dict[str, Shown] = {}  # By slot, the newest shared ad that names it.
 
-    def ad(self, band: Band, runs: Mapping[str, Run], clock_offset: float) -> str:
+    def ad(self, band: Band, runs: Mapping[str, Ledger], clock_offset: float) -> str:
         """For all the runs in this band, with their mean. It replaces an ad that no slot needs."""
         members = {slot: run for slot, run in runs.items() if band_of(run) == band}
         self.shown = {s: shown for s, shown in self.shown.items() if runs.get(s) is shown.run}
@@ -72,7 +69,7 @@ class SharedRates:
         tag = next(number for number in itertools.count() if number not in needed)
         self.shown.update({s: Shown(run, band, run.measured, tag) for s, run in members.items()})
 
-        rate = sum(run.judge.recent_percent or 0.0 for run in members.values()) / len(members)
+        rate = sum(run.cpu.recent_percent or 0.0 for run in members.values()) / len(members)
         sampled = int(min(run.measured for run in members.values()) + clock_offset)
         starts = ",".join({str(run.slot.job_start) for run in members.values() if run.slot})
         slots = ",".join(f'"{slot}"' for slot in members)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Optional, Union
 
 from .. import text
+from ..core.ledger import Ledger
 from ..core.sample import Slot
 from ..core.states import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN, WORKING
-from ..monitor.run import Run
-from .reason import reason
+from .reason import hold_reason, reason
 
 Attributes = dict[str, Optional[Union[str, float, bool]]]
 
-_LONGEST_TEXT = 1200
+_LONGEST_TEXT = 1300
 # Every ad sets all of these: the ad that policy sees never forgets an attribute.
 BLANK: Attributes = dict.fromkeys(
     (
@@ -48,23 +48,23 @@ def verdict_seconds(sample_interval: float) -> float:
     return sample_interval + 30
 
 
-def recent_percent(run: Run) -> float | None:
-    return None if run.state in (SUSPENDED, STAGING, UNKNOWN) else run.judge.recent_percent
+def recent_percent(run: Ledger) -> float | None:
+    return None if run.verdict.state in (SUSPENDED, STAGING, UNKNOWN) else run.cpu.recent_percent
 
 
-def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
+def of_run(run: Ledger, clock_offset: float) -> Attributes:
     """`clock_offset` turns the run's monotonic times into timestamps."""
-    sampled, recent = run.sampled + clock_offset, recent_percent(run)
-    window = None if recent is None else run.judge.window_percent
-    io_rate = None if recent is None or run.state == WORKING else run.flow.rate(recent=True)
+    sampled, recent = run.last.now + clock_offset, recent_percent(run)
+    window = None if recent is None else run.cpu.window_percent
+    io_rate = None if recent is None or run.verdict.state == WORKING else run.io.rate(recent=True)
     attributes = {
         **BLANK,
         "RecentCPUPercentUsage": None if recent is None else round(recent, 2),
         "LowCPUWindowPercent": None if window is None else round(window, 2),
         "RecentIORate": None if io_rate is None else round(io_rate),
-        "LowCPUState": run.state,
+        "LowCPUState": run.verdict.state,
         "LowCPUCause": run.verdict.cause or None,
-        "LowCPUSince": int(run.since + clock_offset),
+        "LowCPUSince": int(run.verdict.since + clock_offset),
         "LowCPUEnforced": run.rule.binds(run.verdict.cause),
         "LowCPUSource": run.source or None,
         "LowCPUReason": reason(run),
@@ -85,10 +85,12 @@ def of_run(run: Run, clock_offset: float, sample_interval: float) -> Attributes:
         problem = run.slot.job.output.problem or run.rule.why_output_is_not_enforced
         attributes["LowCPURuleOutputTimeout"] = round(run.rule.output_timeout)
         attributes["LowCPUOutputProblem"] = problem or None
-    if run.state == STALLED:
-        attributes["_condor_privLowCPUReason"] = reason(run, private=True)
-        attributes["LowCPUVerdictExpires"] = int(sampled + verdict_seconds(sample_interval))
-    if run.state == LOW:
+    if run.verdict.state == STALLED:
+        attributes["_condor_privLowCPUReason"] = hold_reason(run)
+        attributes["LowCPUVerdictExpires"] = int(
+            sampled + verdict_seconds(run.timing.sample_interval)
+        )
+    if run.verdict.state == LOW:
         attributes["LowCPUStallTime"] = int(sampled + run.seconds_left)
     return attributes
 

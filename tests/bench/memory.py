@@ -4,19 +4,19 @@ import random
 import re
 from pathlib import Path
 
-from htcondor_lowcpu.monitor.state import decide
-
 import htcondor_lowcpu.monitor.main  # noqa: F401 (The real monitor has all of this loaded.)
 from htcondor_lowcpu.condor import ads
 from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.rule import Rule
-from htcondor_lowcpu.core.sample import Job, Slot
+from htcondor_lowcpu.core.sample import Job, Look, Slot
 from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.history.writer import HistoryWriter
-from htcondor_lowcpu.measure.probe import Reading
-from htcondor_lowcpu.measure.survey import Sight
+from htcondor_lowcpu.measure.job import Reading
+from htcondor_lowcpu.measure.starters import Starter
 from htcondor_lowcpu.monitor.run import Run
 from htcondor_lowcpu.publish.publisher import Publisher
+from htcondor_lowcpu.publish.size import NodeSize
 
 from .target import verdict
 
@@ -24,10 +24,11 @@ DAY, STEP = 86400, 60  # No structure holds more at a shorter step.
 SETTINGS = Settings(sample_interval=STEP)
 
 
-class Probe:
-    meter, tap, has_login, has_doubtful_child = None, None, False, False
+class SteadyJob:
+    meter, has_login, has_doubtful_child = None, False, False
 
-    def __init__(self, rng, now):
+    def __init__(self, slot, rng, now):
+        self.starter = Starter(slot, 1, now)
         self.reading = Reading(True, STEP * rng.choice([0.012, 1, 8]))
         self.end = now + rng.uniform(600, 4 * DAY)
 
@@ -38,7 +39,10 @@ class Probe:
         return False
 
     def look(self, *_):
-        return Sight()
+        return Look()
+
+    def read_io(self, *_):
+        return None
 
     def outside_cpu(self):
         return 0.0
@@ -54,21 +58,25 @@ def resident_megabytes():
 def main():
     ads.bindings()
     rng, runs, sizes, ended = random.Random(1), {}, {}, 0
-    publisher, history = Publisher(lambda ad: None, 0), HistoryWriter()
+    size, history = NodeSize(), HistoryWriter()
+    size.note(256)
+    history.write_to("")
+    publisher = Publisher(lambda ad: None, size, 0)
     names = [f"slot1_{number}" for number in range(256)]
     for now in range(0, 30 * DAY + 1, STEP):
         for name in names:
             run = runs.get(name)
             if run is None:
-                run = runs[name] = Run(name, Probe(rng, now), SETTINGS, now)
+                ledger = Ledger(Rule(DAY, 1), SETTINGS.timing, now)
+                run = runs[name] = Run(SteadyJob(name, rng, now), ledger)
                 run.learn(now, Slot("host", f"{now}.0", f"ap#{now}.0", now, 1, Job(Rule(DAY, 1))))
             run.sample(now)
-            decide(run, now, outage=False)
-            if now >= run.probe.end:
-                history.add(record(runs.pop(name), run.slot, now, 0, 0, ended=True))
-                history.flush("")
+            run.decide(now, False, lambda _: None)
+            if now >= run.job.end:
+                history.add(record(name, runs.pop(name).ledger, run.tally, now, 0))
+                history.flush()
                 ended += 1
-        publisher.publish(runs, now, 0, SETTINGS)
+        publisher.publish({name: run.ledger for name, run in runs.items()}, now, 0, SETTINGS)
         if now in (3 * DAY, 10 * DAY, 30 * DAY):
             sizes[now // DAY] = resident_megabytes()
             print(f"day {now // DAY}: {sizes[now // DAY]:.1f} MB after {ended:,} runs")

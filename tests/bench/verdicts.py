@@ -18,8 +18,8 @@ UPDATE_INTERVAL = 2
 PID_SNAPSHOT_INTERVAL = 2
 AGE = (time() - MY.JobStart)
 MEAN = 100 * (TARGET.RemoteUserCpu + TARGET.RemoteSysCpu + 1) / $(AGE)
-RATE = ifThenElse(TARGET.Judge == "mean", $(MEAN), 100 * MY.CpusUsage)
-STOCK = (TARGET.Judge != "ours" && TARGET.JobState == "Running" && $(AGE) > {TIMEOUT} && \\
+RATE = ifThenElse(TARGET.CpuUse == "mean", $(MEAN), 100 * MY.CpusUsage)
+STOCK = (TARGET.CpuUse != "ours" && TARGET.JobState == "Running" && $(AGE) > {TIMEOUT} && \\
     $(RATE) < {LIMIT}) =?= true
 PREEMPT = $(STOCK)
 WANT_HOLD = $(STOCK)
@@ -39,7 +39,7 @@ LATER = {"short_connections": f"while :; do {io_jobs.SHORT_CONNECTIONS}; done"}
 
 def rule_for(judge):
     timeout = TIMEOUT * (judge == "ours")
-    return {"LowCPUTimeout": timeout, "LowCPULimit": LIMIT, "Judge": f'"{judge}"'}
+    return {"LowCPUTimeout": timeout, "LowCPULimit": LIMIT, "CpuUse": f'"{judge}"'}
 
 
 def submit_scripts(watch, scripts):

@@ -20,7 +20,8 @@ history = HistoryWriter()
 for record in records:
     history.add(record)
 outputs.HISTORY.unlink(missing_ok=True)
-history.flush(str(outputs.HISTORY))
+history.write_to(str(outputs.HISTORY))
+history.flush()
 trial = subprocess.check_output([sys.executable, "bin/condor_lowcpu", "try", "--json", "true"])
 
 write("surface.json", {**surface.configuration(), **surface.flags(), "trial": [*json.loads(trial)]})

@@ -11,7 +11,6 @@ from htcondor_lowcpu.cli.main import main
 from htcondor_lowcpu.cli.status import main as status
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.figures import figures_of
-from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.publish import slot_ad
 
 from ..unit.cli.audit import records
@@ -39,9 +38,9 @@ def live():
             node.step()
         runs = [node.run_of(job) for job in jobs]
         for run in runs:
-            run.slot = run.slot._replace(job_start=run.slot.job_start + CLOCK)
-        ads = [slot_ad.of_run(run, CLOCK, 10) for run in runs]
-        return ads, [record(run, run.slot, node.now, CLOCK, 0, True) for run in runs]
+            run.ledger.slot = run.ledger.slot._replace(job_start=run.ledger.slot.job_start + CLOCK)
+        ads = [slot_ad.of_run(run.ledger, CLOCK) for run in runs]
+        return ads, [node.record_of(job, CLOCK) for job in jobs]
 
 
 def command(*arguments):

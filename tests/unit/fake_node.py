@@ -8,10 +8,12 @@ import shutil
 
 from htcondor_lowcpu.condor.config import ToolError
 from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.core.process import TICK
 from htcondor_lowcpu.core.rule import JOB, Rule
 from htcondor_lowcpu.core.sample import Job, Slot
 from htcondor_lowcpu.history.log import Log
-from htcondor_lowcpu.measure.procfs import TICK, Procfs
+from htcondor_lowcpu.history.record import record
+from htcondor_lowcpu.measure.procfs import Procfs
 from htcondor_lowcpu.monitor.node import Node
 from htcondor_lowcpu.monitor.saved import SavedWindows
 
@@ -132,13 +134,12 @@ class FakeNode:
         log = Log(f"{self.root}/log")
         proc = Procfs(self.proc)
         proc.cpu_clock = lambda pid: sum(job.cpu for job in self.jobs.values() if job.pid == pid)
-        ended, network = self.ended.append, self._network()
-        self.monitor = Node(proc, STARTD, self, self.settings, log, ended, network)
+        self.monitor = Node(proc, STARTD, self, self.settings, log, self, self._network())
         self.monitor.saved = SavedWindows(self.saved_path, Procfs(self.proc), log)
 
     def close(self):
         for run in self.monitor.runs.values() if self.monitor else []:
-            run.probe.close()
+            run.job.close()
 
     def new_pid(self):
         self._last_pid += 1
@@ -200,7 +201,20 @@ class FakeNode:
             return log.read()
 
     def run_of(self, job):
-        return self.monitor.by_slot()[job.slot]
+        return next(run for run in self.monitor.runs.values() if run.slot_name == job.slot)
+
+    def ledger_of(self, job):
+        return self.run_of(job).ledger
+
+    def record_of(self, job, clock_offset=0):
+        run = self.run_of(job)
+        return record(job.slot, run.ledger, run.tally, self.now, clock_offset)
+
+    def publish(self, _node):
+        """A test that wants ads makes a publisher of its own."""
+
+    def run_ended(self, run):
+        self.ended.append(run)
 
     def states(self, job, samples, cpu=0.0, waited=0.0):
         """The job's state after each of some samples in which it uses this much."""
@@ -208,7 +222,7 @@ class FakeNode:
         for _ in range(samples):
             job.use(cpu, waited)
             self.step()
-            found.append(self.run_of(job).state)
+            found.append(self.ledger_of(job).verdict.state)
         return found
 
     def slots(self, names, _settings):

@@ -8,23 +8,23 @@ import random
 from bisect import bisect_right
 from collections import Counter
 
+from htcondor_lowcpu.condor import rules
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.rule import JOB, Rule
-from htcondor_lowcpu.core.sample import Job, Slot
+from htcondor_lowcpu.core.sample import Job, Look, Slot
 from htcondor_lowcpu.core.window import RESOLUTION
 from htcondor_lowcpu.measure import sampler
-from htcondor_lowcpu.measure.probe import Reading
-from htcondor_lowcpu.measure.survey import Sight
+from htcondor_lowcpu.measure.job import Reading
 from htcondor_lowcpu.monitor import steady
 
 ROUNDS = 500
 
 
 class Life:
-    """It is also its own probe."""
+    """It is also what the sampler reads."""
 
-    meter, tap, has_login, has_doubtful_child = None, None, False, False
+    meter, has_login, has_doubtful_child = None, False, False
 
     def __init__(self, seed, intervals):
         self.seed, self.rng = seed, random.Random(seed)
@@ -37,8 +37,11 @@ class Life:
         self.age = self.saving = None
         self.idle = 0.0  # For how long it has been hung in plain sight.
         self.unheard = 0.0  # Suspended between samples. The startd says how long, but not when.
-        self.ledger, self.seen = Ledger(self.settings, 0.0), Counter()
+        self.ledger, self.seen = self.new_ledger(), Counter()
         self.is_on_a_large_node, self.expected = seed % 2, steady.Steady()
+
+    def new_ledger(self):
+        return Ledger(rules.fallback(self.settings), self.settings.timing, self.now)
 
     def new_rule(self):
         timeout = self.interval * self.rng.choice([3, 4.5, 12, 40, 100])
@@ -93,14 +96,17 @@ class Life:
             self.idle = -self.settings.recent_window
         return Reading(not self.staging, cpu * (not reset), blind=reset, age=self.age)
 
-    def peek(self, _busy):
+    def unread_cpu(self, _busy):
         return None if self.staging or self.age is not None else self.unread
 
     def has_ended(self):
         return False
 
     def look(self, *_):
-        return Sight(stopped=self.suspended)
+        return Look(stopped=self.suspended)
+
+    def read_io(self, *_):
+        return None
 
     def outside_cpu(self):
         return 0.0
@@ -116,16 +122,16 @@ class Life:
         self.silent ^= self.happens() or (self.silent and self.rng.random() < 0.3)
         if self.happens(0.3):
             self.rule, self.idle = self.new_rule(), 0.0
-            self.ledger.configure(self.settings)
+            self.ledger.configure(self.settings.timing)
         crashed = self.happens(0.5)
         if crashed:
-            self.ledger, self.idle = Ledger(self.settings, self.now), -self.interval
+            self.ledger, self.idle = self.new_ledger(), -self.interval
         ledger = self.ledger
         if not crashed and steady.goes_on(self.expected, self, ledger, self.now):
             self.seen["steady"] += 1
             self.check(ledger, ledger.last)
             return
-        sample = sampler.take(self, ledger, self.now)
+        sample = sampler.sample(self, ledger.plan(self.now))
         ledger.add(sample)
         if crashed and self.saving and sample.running:
             ledger.resume(json.loads(self.saving[0]), self.cpus[-1] - self.saving[1])
@@ -134,7 +140,7 @@ class Life:
             slot = Slot("", "", "", 0, 1, Job(self.rule), self.suspended, self.suspended_seconds)
             ledger.learn(self.now, slot)
             self.idle, self.unheard = self.idle - self.unheard, 0.0
-        ledger.settle(self.now)
+        ledger.decide(self.now)
         if self.is_on_a_large_node:
             self.expected = steady.expectation(ledger)
         if sample.running and self.happens(3):

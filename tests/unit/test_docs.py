@@ -10,7 +10,7 @@ from htcondor_lowcpu.condor.figures import Figures
 from htcondor_lowcpu.condor.wiring import wiring
 from htcondor_lowcpu.core import states
 from htcondor_lowcpu.core.guards import GUARDS
-from htcondor_lowcpu.diagnose.remedies import REMEDIES
+from htcondor_lowcpu.core.remedies import REMEDIES
 from htcondor_lowcpu.publish import slot_ad
 
 CHECKOUT = Path(__file__).resolve().parents[2]

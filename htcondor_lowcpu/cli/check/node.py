@@ -15,12 +15,13 @@ from ... import text
 from ...condor import ads, settings
 from ...condor.config import Config, ToolError
 from ...condor.figures import ALIVE, PROJECTION, figures_of
+from ...condor.processes import find_startd
 from ...condor.settings import Settings
 from ...condor.startd import Startd, address_knob
+from ...measure.mounts import mounts
 from ...measure.network import Network
 from ...measure.procfs import Procfs
 from ...measure.sockets import Sockets
-from ...monitor.once import find_startd
 from .finding import ERROR, FINE, WARNING, Finding
 
 # HTCONDOR-3709: cron output reaches the ad that policy sees only minutes later.
@@ -130,12 +131,8 @@ def _monitor_process(config: Config) -> tuple[str, tuple[int, ...]]:
     return "absent", ()
 
 
-def _mounts() -> str:
-    return os.fsdecode(Procfs().file("self", "mountinfo"))
-
-
 def _has_cgroups() -> bool:
-    return bool(re.search(r" - cgroup2? ", _mounts()))
+    return any(mount.kind in ("cgroup", "cgroup2") for mount in mounts(Procfs()))
 
 
 def traffic() -> Iterator[Finding]:
@@ -145,7 +142,8 @@ def traffic() -> Iterator[Finding]:
 
 
 def visibility() -> Iterator[Finding]:
-    options = "".join(re.findall(r"(?m)^\S+ \S+ \S+ / /proc .* - proc \S+ (\S+)$", _mounts())[-1:])
+    procs = [mount for mount in mounts(Procfs()) if (mount.point, mount.kind) == ("/proc", "proc")]
+    options = ",".join(procs[-1].options) if procs else ""
     if not re.search(r"hidepid=(?!0|off)", options):
         return
     for process in psutil.process_iter(["name", "uids"]):

@@ -11,7 +11,8 @@ import time
 from collections.abc import Sequence
 from types import FrameType
 
-from ...measure.procfs import TICK, Process, Procfs
+from ...core.process import TICK, Process
+from ...measure.procfs import Procfs
 from ...measure.tree import TreeMeter
 
 _PR_SET_CHILD_SUBREAPER = 36

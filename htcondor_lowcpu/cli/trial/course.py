@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...condor import rules
 from ...condor.settings import Settings
 from ...core.ledger import Ledger
+from ...core.rule import Timing
 from ...core.sample import Job, Output, Sample, Slot
 from ...core.states import EXCUSED, SILENT, STALLED, UNKNOWN, WORKING
 from ...core.verdict import Diagnosis
 from ...core.window import mean
-from ...measure.procfs import Process
-from ...measure.survey import Sight
-from ...measure.tap import Traffic
 from .lull import Lull
 
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.1, 1.0
@@ -39,11 +36,10 @@ class Course:
         )._replace(output_timeout=output_timeout)
         # After a gap of three of its samples, as from Ctrl-Z, a ledger counts only work.
         recent = min(Settings().recent_window, self.rule.timeout / 3)
-        self.ledger = Ledger(Settings(sample_interval=_LONGEST_INTERVAL, recent_window=recent), 0)
+        self.ledger = Ledger(self.rule, Timing(_LONGEST_INTERVAL, recent), 0)
         self._slot = Slot("", "", "", 0, 1, Job(self.rule))  # What a startd would always answer.
         self.ledger.add(Sample(0, running=True))
         self.ledger.learn(0, self._slot)
-        self.judge = self.ledger.judge
         self.state = UNKNOWN
         self.state_seconds: dict[str, float] = {}
         self.io_seconds = 0.0  # For which I/O excused it.
@@ -64,34 +60,20 @@ class Course:
     def cpu_seconds(self) -> float:
         return self._cpus[-1]
 
-    def add(
-        self,
-        seconds: float,
-        cpu: float,
-        sight: Sight,
-        blind: bool = False,
-        ended: bool = False,
-        processes: Sequence[Process] = (),
-        traffic: Traffic | None = None,
-        written: float = 0.0,
-    ) -> None:
-        """`blind` says that the command may have done work that left no count.
-
-        `written` is any figure that changes when it writes output.
-        """
-        ledger, now = self.ledger, self.ledger.last.now + seconds
-        sample = Sample(now, True, cpu, blind=blind, quiet=True, sight=sight, traffic=traffic)
-        entry = ledger.add(sample._replace(processes=tuple(processes)))
+    def add(self, sample: Sample, ended: bool = False, written: float = 0.0) -> None:
+        """`written` is any figure that changes when the command writes output."""
+        ledger, now = self.ledger, sample.now
+        entry = ledger.add(sample)
         job = Job(self.rule, output=Output((written,), update=now))
         self.longest_silence = max(self.longest_silence, ledger.silence.seconds)
         ledger.learn(now, self._slot._replace(job=job))
-        ledger.settle(now)
+        ledger.decide(now)
         self.state = ledger.verdict.state
         if not entry or not entry.seconds:
             return
         seconds = entry.seconds
         self._times.append(self.seconds + seconds)
-        self._cpus.append(self.cpu_seconds + cpu)
+        self._cpus.append(self.cpu_seconds + entry.cpu)
         if ledger.emptied == now:
             self._lull.start_afresh()
         else:
@@ -100,13 +82,13 @@ class Course:
         self.io_seconds += seconds * (self.state == EXCUSED and ledger.emptied != now)
         self.state_seconds[self.state] = self.state_seconds.get(self.state, 0.0) + seconds
 
-        percent = self.judge.window_percent
+        percent = ledger.cpu.window_percent
         if percent is not None and (self.lowest_percent is None or percent < self.lowest_percent):
             self.lowest_percent = percent
         if self.hold and self.hold.silent:
             self.worked_again = self.worked_again or not ledger.silence.seconds
         elif self.hold:
-            self.worked_again = self.worked_again or self.state == WORKING or ledger.flow.excuses
+            self.worked_again = self.worked_again or self.state == WORKING or ledger.io.excuses
         elif self.state == STALLED and not ended:
             self.hold = Hold(self.seconds, percent or 0.0, ledger.verdict.cause == SILENT)
 

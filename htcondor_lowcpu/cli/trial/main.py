@@ -19,8 +19,8 @@ from . import outcome
 from .command import Command, adopt_orphans
 from .course import Course
 from .display import LiveLine, say, wrapped
+from .loop import follow
 from .output import OutputWatch
-from .sampling import follow
 
 KILLED, CANNOT_RUN, NOT_FOUND = 124, 126, 127  # As timeout(1) has them.
 
@@ -68,9 +68,8 @@ def run(options: argparse.Namespace) -> int:
     words = options.command[1:] if options.command[:1] == ["--"] else options.command
     if not words or not words[0]:
         raise CommandError("name a command to try, as in: condor_lowcpu try -- ./simulate input")
-    io_limit = getattr(options, "io_limit", Settings().default_io_limit)
-    silence, output = getattr(options, "output_timeout", 0), 2 if options.json else 1
-    proc, course = Procfs(), Course(options.timeout, options.limit, io_limit, silence)
+    silence, output = options.output_timeout, 2 if options.json else 1
+    proc, course = Procfs(), Course(options.timeout, options.limit, options.io_limit, silence)
     watch = OutputWatch(output) if silence else None
     command = _start(words, proc, *(watch.descriptors if watch else (output, 2)))
     if watch:

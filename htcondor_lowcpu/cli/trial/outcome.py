@@ -74,8 +74,8 @@ def lines(found: Outcome) -> Iterator[str]:
         yield f"  {sparkline(found['rates'], found['limit'])}  peak {peak}"
     yield _verdict(found)
     spared = {why: found["state_seconds"].get(state, 0) for state, why in _SPARED.items()}
-    spared["it was moving data"] = found.get("io_seconds", 0)
-    spared[_SPARED[EXCUSED]] -= found.get("io_seconds", 0)
+    spared["it was moving data"] = found["io_seconds"]
+    spared[_SPARED[EXCUSED]] -= found["io_seconds"]
     for why, seconds in spared.items():
         if seconds >= 1:
             yield f"For {text.duration(seconds)} {why}; that holds no job."
@@ -83,7 +83,7 @@ def lines(found: Outcome) -> Iterator[str]:
         left = text.count(found["left_running"], "process", "processes")
         yield f"It left {left} running, which HTCondor would have ended."
     yield from _advice(found)
-    if found.get("output_timeout"):
+    if found["output_timeout"]:
         silence = f"Its longest silence was {text.duration(found['longest_silence_seconds'])}."
         if suggested := found["suggested_output_timeout"]:
             yield f"{silence} This line catches a hang however busy it keeps the CPU:"
@@ -141,7 +141,7 @@ def _advice(found: Outcome) -> Iterator[str]:
             f"It was never under {found['limit']:g}% for as long as a second, so this trial cannot "
             "say what a hang of it looks like. If it polls or spins when stuck, only "
             f"{rules.OUTPUT_TIMEOUT} will catch it"
-        ) + ("." if found.get("output_timeout") else "; --output-timeout tries that.")
+        ) + ("." if found["output_timeout"] else "; --output-timeout tries that.")
         ending = "These lines catch a hang in which it stops altogether:"
     yield f"{why} {ending}"
     yield f"  +{rules.TIMEOUT} = {suggestion['timeout']}"

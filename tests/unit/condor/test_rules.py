@@ -1,14 +1,11 @@
 import pytest
 
-from htcondor_lowcpu import text
-from htcondor_lowcpu.condor import rules, settings
-from htcondor_lowcpu.condor.ads import bindings
+from htcondor_lowcpu import quantities, text
+from htcondor_lowcpu.condor import settings
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.rule import JOB, OPTED_OUT, UNUSABLE
 
-
-def rule_of(attributes, **site):
-    return rules.rule_for(bindings().ClassAd(f"[{attributes}]"), Settings(**site))
+from .jobs import rule_of
 
 
 @pytest.mark.parametrize(
@@ -114,3 +111,23 @@ def test_figures_read_well():
 )
 def test_the_reason_names_whose_the_limit_is(attributes, whose):
     assert rule_of(attributes).whose.startswith(whose)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "limit"),
+    [("", 1000), ("lowcpuiolimit = 5 * 100", 500), ('LowCPUIOLimit = "1 MB/s"', 10**6),
+     ('LowCPUIOLimit = " 1.5kb / s"', 1500), ('LowCPUIOLimit = "2 KiB"', 2048),
+     ("LowCPUIOLimit = false", 0), ('LowCPUIOLimit = "False"', 0), ("LowCPULimit = 101", 0)],
+)  # fmt: skip
+def test_io_limits_as_people_type_them(attributes, limit):
+    found = rule_of(attributes)
+    assert (found.io_limit, found.waiver) == (limit, "")
+    assert found.enforced == attributes.startswith("LowCPULimit")
+
+
+@pytest.mark.parametrize("given", ["0", "-1", "true", '"8 Mb/s"', '"1 Gbit/s"', '"1 MB/h"', "1e99"])
+def test_an_unusable_io_limit_never_holds(given):
+    found = rule_of(f"LowCPUTimeout = 60; LowCPUIOLimit = {given}")
+    assert (found.enforced, found.problem.partition(" ")[0]) == (False, "LowCPUIOLimit")
+    with pytest.raises(ValueError, match=r"\w"):
+        quantities.io_limit(given.strip('"'))

@@ -11,6 +11,7 @@ from htcondor_lowcpu.condor.wiring import wiring
 from htcondor_lowcpu.core.rule import NO_DEFAULT, OPTED_OUT
 from htcondor_lowcpu.publish.publisher import Publisher
 from htcondor_lowcpu.publish.reason import reason
+from htcondor_lowcpu.publish.size import NodeSize
 
 from ..fake_node import FakeNode
 
@@ -139,8 +140,8 @@ def test_the_reason_offers_only_what_the_site_allows(tmp_path, attributes, words
     job = node.add_job()
     job.rule = rule_of(attributes, MAX_TIMEOUT=120, MIN_LIMIT=2)
     node.states(job, 15)
-    assert words in reason(node.run_of(job))
-    assert "set it to 0" not in reason(node.run_of(job))
+    assert words in reason(node.ledger_of(job))
+    assert "set it to 0" not in reason(node.ledger_of(job))
     node.close()
 
 
@@ -149,7 +150,7 @@ def test_the_reason_offers_only_what_the_site_allows(tmp_path, attributes, words
 )
 def test_the_collector_hears_of_an_outage_and_of_its_end(closes, updates):
     written, told = [], []
-    publisher = Publisher(written.append, 0)
+    publisher = Publisher(written.append, NodeSize(), 0)
     for now in range(0, 300, 10):
         publisher.beat(now, 0, site(OUTAGE_CLOSES=closes), 10 <= now < 200)
         assert f"LowCPUOutage = {10 <= now < 200}".lower() in written[-1].lower()

@@ -2,43 +2,13 @@
 
 import pytest
 
-from htcondor_lowcpu.condor.settings import Settings
-from htcondor_lowcpu.core.cpu import Judge
+from htcondor_lowcpu.core.cpu import CpuUse
 from htcondor_lowcpu.core.gpu import GpuWatch
-from htcondor_lowcpu.core.ledger import Ledger
-from htcondor_lowcpu.core.rule import JOB, Rule
-from htcondor_lowcpu.core.sample import Job, Sample, Slot
-from htcondor_lowcpu.measure.procfs import Process
-from htcondor_lowcpu.measure.survey import Sight
+from htcondor_lowcpu.core.process import Process
+from htcondor_lowcpu.core.rule import Timing
+from htcondor_lowcpu.core.sample import Job, Look, Sample
 
-RULE = Rule(300, 5, JOB, True)
-WINDOW = 30  # Samples.
-IDLE = {"running": True, "quiet": True, "processes": (), "source": "cgroup2"}
-
-
-class Bench:
-    """A job that has just been found. Unless told otherwise it is idle, and the startd answers."""
-
-    def __init__(self, rule=RULE):
-        self.ledger, self.now, self.asked = Ledger(Settings(), 0), -10, 0
-        self.slot = Slot("host", "1.0", "ap#1.0", 1, 1, Job(rule))
-
-    def step(self, count=1, seconds=10, slot=None, silent=False, outage=False, **sample):
-        """The state after each sample. A value in `slot` may be a function of the time."""
-        states = []
-        for _ in range(count):
-            self.now += seconds
-            self.ledger.add(Sample(self.now, **{**IDLE, **sample}))
-            if self.ledger.wants_answer(self.now) and not silent:
-                self.asked += 1
-                given = {k: v(self.now) if callable(v) else v for k, v in (slot or {}).items()}
-                self.ledger.learn(self.now, self.slot._replace(**given))
-            self.ledger.settle(self.now, outage)
-            states.append(self.ledger.verdict.state)
-        return states
-
-    def samples_until_stalled(self, **conditions):
-        return self.step(4 * WINDOW, **conditions).index("Stalled") + 1
+from .bench import IDLE, RULE, WINDOW, Bench
 
 
 @pytest.fixture
@@ -53,17 +23,17 @@ def test_an_idle_job_is_held_after_one_window(bench):
 
 
 PAUSES, EMPTIES, RUNS = "pauses", "empties", "runs"
-STOPPED = Sight(stopped=True)
+STOPPED = Look(stopped=True)
 UNSEEN = {"source": "processes", "slot": {"htcondor_percent": 5}}
 SPARED = [
-    ("Suspended", "", PAUSES, {"sight": STOPPED, "slot": {"suspended": True}}),
+    ("Suspended", "", PAUSES, {"look": STOPPED, "slot": {"suspended": True}}),
     ("Unknown", "virtual-machine", RUNS, {"slot": {"job": Job(RULE, is_vm=True)}}),
     ("Unknown", "unmeasurable", PAUSES, {"running": False, "problem": "no"}),
     ("Unknown", "unmeasurable", EMPTIES, {"running": False, "problem": "no", "distrust": True}),
     ("Staging", "", PAUSES, {"running": False}),
-    ("Unknown", "no-answer", PAUSES, {"sight": STOPPED, "silent": True}),
+    ("Unknown", "no-answer", PAUSES, {"look": STOPPED, "silent": True}),
     ("Unknown", "no-answer", RUNS, {"silent": True}),
-    ("Excused", "waits", EMPTIES, {"sight": Sight(says_it_waits=True)}),
+    ("Excused", "waits", EMPTIES, {"look": Look(says_it_waits=True)}),
     ("Excused", "gpu", EMPTIES, {"slot": {"gpus": 1, "gpu_seconds": lambda now: now / 2}}),
     ("Excused", "login", EMPTIES, {"has_login": True}),
     ("Excused", "outage", EMPTIES, {"outage": True}),
@@ -74,7 +44,7 @@ SPARED = [
     ("Unknown", "uncounted-work", EMPTIES, {"doubtful_cpu": 5}),
     ("Working", "", EMPTIES, {"doubtful_cpu": 5, "slot": {"htcondor_percent": 5}}),
     ("Starved", "", EMPTIES, {"waited": 5}),
-    ("Starved", "", EMPTIES, {"sight": Sight(waited=5)}),
+    ("Starved", "", EMPTIES, {"look": Look(waited=5)}),
     ("Low", "", RUNS, {"processes": None}),
 ]
 
@@ -93,7 +63,7 @@ def test_it_is_spared_while_the_condition_lasts(bench, state, cause, window, con
 @pytest.mark.parametrize(
     "conditions",
     [
-        {"sight": STOPPED},
+        {"look": STOPPED},
         {"slot": {"gpus": 1, "gpu_seconds": 7}},
         {"slot": {"htcondor_percent": 90}},
         {"source": "processes", "slot": {"htcondor_percent": 4.9}},
@@ -128,8 +98,8 @@ def test_a_job_that_the_startd_has_never_named_is_new_and_then_unanswered(bench)
 
 def test_a_job_that_has_stopped_is_unknown_until_the_startd_says_why(bench):
     bench.step(3)
-    assert bench.step(sight=STOPPED, silent=True) == ["Unknown"]
-    assert bench.step(sight=STOPPED, slot={"suspended": True}) == ["Suspended"]
+    assert bench.step(look=STOPPED, silent=True) == ["Unknown"]
+    assert bench.step(look=STOPPED, slot={"suspended": True}) == ["Suspended"]
     assert bench.step(silent=True, cpu=9) != ["Suspended"]
 
 
@@ -163,17 +133,17 @@ def test_a_verdict_is_confirmed_with_the_startd_from_time_to_time(bench):
 def test_a_verdict_that_holds_nothing_costs_no_more_questions_or_looks():
     bench = Bench(RULE._replace(enforced=False))
     bench.samples_until_stalled()
-    assert not bench.ledger.needs_thorough_look(10)
+    assert not bench.ledger.plan(bench.now + 10).thorough
     assert set(bench.step(WINDOW, processes=None)) == {"Stalled"}
     assert (bench.asked, bench.ledger.verdict.holds) == (2, False)
     assert bench.step(processes=None) == ["Stalled"]
-    bench.ledger.configure(Settings())
+    bench.ledger.configure(Timing())
     assert bench.step(processes=None, slot={"job": Job(RULE)}) == ["Low"]
 
 
 def test_after_a_reconfig_nothing_is_held_until_the_rule_is_known(bench):
     bench.samples_until_stalled()
-    bench.ledger.configure(Settings())
+    bench.ledger.configure(Timing())
     assert (bench.step(silent=True), bench.ledger.rule.enforced) == (["Unknown"], False)
 
 
@@ -182,7 +152,7 @@ def test_only_a_higher_limit_and_recently_unread_waiting_empty_the_window():
         bench = Bench()
         bench.step(5, waiting_unread=unread)
         bench.step(later)
-        bench.ledger.configure(Settings())
+        bench.ledger.configure(Timing())
         return bench.samples_until_stalled(slot={"job": Job(RULE._replace(limit=limit))})
 
     assert wait(50, True, 10) == WINDOW + 1
@@ -192,12 +162,12 @@ def test_only_a_higher_limit_and_recently_unread_waiting_empty_the_window():
 
 def test_a_job_counts_towards_an_outage_once_it_has_been_quiet_a_while(bench):
     bench.step(9, cpu=9)
-    blocked = [bench.step() and bench.ledger.is_blocked(bench.now) for _ in range(7)]
+    blocked = [bench.step() and bench.ledger.is_long_quiet(bench.now) for _ in range(7)]
     assert blocked == [False] * 5 + [True] * 2
     bench.step(cpu=0.6)  # A heartbeat.
-    assert bench.ledger.is_blocked(bench.now)
+    assert bench.ledger.is_long_quiet(bench.now)
     bench.step(running=False)
-    assert not bench.ledger.is_blocked(bench.now)
+    assert not bench.ledger.is_long_quiet(bench.now)
 
 
 @pytest.mark.parametrize(
@@ -240,7 +210,7 @@ def test_a_busy_job_with_a_busy_gpu_is_working_and_costs_no_questions(bench):
 def test_work_that_outlasts_a_heartbeat_ends_a_quiet_spell(bench):
     bench.step(9)
     bench.step(cpu=9)
-    assert not bench.ledger.is_blocked(bench.now)
+    assert not bench.ledger.is_long_quiet(bench.now)
     bench.step(3)  # Its recent rate is still high, but a new spell has begun.
     assert bench.ledger.quiet_since == bench.now - 30
 
@@ -273,12 +243,12 @@ def test_a_job_that_has_no_process_is_not_asked_about_for_a_verdict(bench):
 
 def test_only_a_stopped_job_is_unknown_for_want_of_an_answer(bench):
     bench.step(3)
-    bench.ledger.configure(Settings())
+    bench.ledger.configure(Timing())
     assert bench.step(silent=True) == ["Low"]
 
 
 def test_a_thorough_look_comes_only_when_a_verdict_can(bench):
-    looks = [bench.step() and bench.ledger.needs_thorough_look(10) for _ in range(WINDOW + 2)]
+    looks = [bench.step() and bench.ledger.plan(bench.now + 10).thorough for _ in range(WINDOW + 2)]
     assert looks == [False] * (WINDOW - 1) + [True] * 3
 
 
@@ -288,7 +258,7 @@ def test_the_words_of_a_recorded_stall_are_renewed_only_when_it_becomes_a_hold()
     two = (Process(5, b"job", b"S", *[0] * 10),) * 2
     bench.step(processes=two)
     assert bench.ledger.verdict.why == "0 processes"
-    bench.ledger.configure(Settings())
+    bench.ledger.configure(Timing())
     bench.step(processes=two, slot={"job": Job(RULE)})
     bench.step()
     assert bench.ledger.verdict.why == "2 processes, job sleeping"
@@ -302,13 +272,15 @@ def test_a_job_is_no_longer_new_once_its_rule_is_known(bench):
 def test_traffic_is_watched_until_the_work_since_a_quiet_sample_would_last_a_window():
     bench = Bench(RULE._replace(io_limit=1000))
     bench.step(3)
-    watched = [bench.step(cpu=9, quiet=False) and bench.ledger.watches_traffic(False) for _ in "ab"]
+    watched = [
+        bench.step(cpu=9, quiet=False) and bench.ledger.plan(bench.now).io_when_busy for _ in "ab"
+    ]
     assert watched == [True, False]
 
 
 def test_traffic_is_not_watched_where_it_cannot_count(bench):
     bench.step(3)
-    assert not bench.ledger.watches_traffic(True)
+    assert not bench.ledger.plan(bench.now).io_when_quiet
 
 
 @pytest.mark.parametrize(
@@ -330,7 +302,7 @@ def test_work_counts_as_running_time_though_the_startd_last_said_suspended(bench
 def test_a_stall_is_not_even_recorded_without_a_thorough_look():
     bench = Bench(RULE._replace(enforced=False))
     assert "Stalled" not in bench.step(2 * WINDOW, processes=None)
-    assert bench.ledger.needs_thorough_look(10)
+    assert bench.ledger.plan(bench.now + 10).thorough
 
 
 def test_a_heartbeat_begins_no_quiet_spell(bench):
@@ -341,21 +313,25 @@ def test_a_heartbeat_begins_no_quiet_spell(bench):
 
 
 def test_a_busy_sample_gets_a_close_look_if_it_is_the_last_before_a_verdict():
-    judge = Judge(300, 5, 10)
+    judge = CpuUse(300, 5, 10)
     for cpu in (*[0.0] * 28, 0.6):
         judge.record(10, cpu)
-    assert (judge.state(), judge.is_quiet(5, 9), judge.is_quiet(10, 9)) == ("Working", False, True)
+    assert (judge.state(), judge.quiet_below(5) > 9, judge.quiet_below(10) > 9) == (
+        "Working",
+        False,
+        True,
+    )
 
 
 def test_io_spares_a_job_whose_cpu_window_is_spent():
-    judge = Judge(30, 5, 10)
+    judge = CpuUse(30, 5, 10)
     judge.record(30, 0.0)
     assert (judge.state(), judge.state(spared=True)) == ("Stalled", "Low")
 
 
 @pytest.mark.parametrize(("recent", "state"), [(10, "Starved"), (600, "Stalled")])
 def test_recent_waiting_spares_a_job_only_if_it_lies_within_its_window(recent, state):
-    judge = Judge(300, 5, recent)
+    judge = CpuUse(300, 5, recent)
     for waited in [10.0] * 30 + [0.0] * 30 + [1.0]:
         judge.record(10, 0.0, waited)
     assert (judge.seconds_left, judge.state()) == (0, state)

@@ -7,16 +7,14 @@ import pytest
 
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.output import output_of
-from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.ledger import Ledger
-from htcondor_lowcpu.core.rule import Rule
-from htcondor_lowcpu.core.sample import Job, Output, Sample
+from htcondor_lowcpu.core.rule import Rule, Timing
+from htcondor_lowcpu.core.sample import Job, Look, Output, Sample
 from htcondor_lowcpu.core.verdict import Diagnosis
-from htcondor_lowcpu.measure.survey import Sight
 
-from ..condor.test_rules import rule_of
+from ..condor.jobs import rule_of
 from ..fake_node import FakeNode
-from .test_guards import Bench
+from .bench import UNKNOWN_RULE, Bench
 
 RULE = Rule(9000, 1, output_timeout=400, output_enforced=True)
 BUSY = {"cpu": 10.0, "quiet": False, "processes": None}
@@ -34,7 +32,7 @@ def bench():
 
 def restart_monitor(bench):
     saved = json.loads(json.dumps(bench.ledger.saved()))
-    bench.ledger = Ledger(Settings(), bench.now)
+    bench.ledger = Ledger(UNKNOWN_RULE, Timing(), bench.now)
     bench.ledger.add(Sample(bench.now, running=True))
     bench.ledger.resume(saved, 0.0)
 
@@ -65,11 +63,11 @@ def test_what_never_convicts(bench, slot):
 @pytest.mark.parametrize(
     ("sample", "slot", "afresh"),
     [
-        ({**BUSY, "sight": Sight(says_it_waits=True)}, {}, True),
+        ({**BUSY, "look": Look(says_it_waits=True)}, {}, True),
         ({**BUSY, "has_login": True}, {}, True),
         ({**BUSY, "outage": True}, {}, True),
         ({"running": False}, {}, False),
-        ({"sight": Sight(stopped=True)}, {"suspended": True}, False),
+        ({"look": Look(stopped=True)}, {"suspended": True}, False),
     ],
     ids=["waits", "login", "outage", "staging", "suspended"],
 )
@@ -130,7 +128,7 @@ def test_an_old_proof_does_not_hold_when_enforcement_begins(bench):
     until_held(bench, job(rule=RULE.disarmed()))
     assert not bench.ledger.verdict.holds
     last = bench.ledger.slot.job.output.update
-    bench.ledger.configure(Settings())
+    bench.ledger.configure(Timing())
     assert "Stalled" not in bench.step(20, slot=job(update=lambda now: last), **BUSY)
     assert until_held(bench) <= 6
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from htcondor_lowcpu.core.cpu import Judge
+from htcondor_lowcpu.core.cpu import CpuUse
 from htcondor_lowcpu.core.window import MAX_POINTS, RESOLUTION, Window
 
 
@@ -35,7 +35,7 @@ def test_the_window_agrees_with_brute_force_under_uneven_sampling(seed):
         window.add(length, cpu, cpu)
         samples.append((length, cpu))
         elapsed += length
-        mean, _ = window.rates()
+        mean = 100 * window.rates().used
         covered = min(span, elapsed)
         assert mean >= 0
         assert len(window) <= MAX_POINTS
@@ -65,7 +65,7 @@ def test_thinning_does_not_delay_the_verdict_on_a_hang(span):
 
 
 def judged(percent, seconds, waiting=0.0, limit=5):
-    judge = Judge(timeout=600, limit=limit, recent_seconds=60)
+    judge = CpuUse(timeout=600, limit=limit, recent_seconds=60)
     for _ in range(seconds // 10):
         judge.record(10, percent / 10, waiting * 10)
     return judge
@@ -108,4 +108,4 @@ def test_a_short_window_keeps_few_points_and_all_of_its_span():
     for n in range(200):
         window.add(10, n, n)
         assert len(window) <= 16
-        assert n < 5 or window.rates()[0] == pytest.approx(10 * (n - 2.5))
+        assert n < 5 or window.rates().used == pytest.approx((n - 2.5) / 10)

@@ -5,19 +5,21 @@ import socket
 
 import pytest
 
-from htcondor_lowcpu.diagnose import doctor, scene
+from htcondor_lowcpu.core import evidence
+from htcondor_lowcpu.core.process import Process
+from htcondor_lowcpu.diagnose import scene, stall
 from htcondor_lowcpu.diagnose.scene import Link, Scene
 from htcondor_lowcpu.helper import main as inspector
-from htcondor_lowcpu.measure import evidence
 from htcondor_lowcpu.measure import helper_client as client
+from htcondor_lowcpu.measure import helper_socket
 from htcondor_lowcpu.measure.network import Network
-from htcondor_lowcpu.measure.procfs import Process, Procfs
+from htcondor_lowcpu.measure.procfs import Procfs
 from htcondor_lowcpu.measure.sockets import CONNECTING
 from htcondor_lowcpu.publish import slot_ad
 from htcondor_lowcpu.publish.reason import reason
 
 from ..fake_node import FakeNode, put
-from ..measure.test_traffic import HERE, FakeSockets
+from ..fake_sockets import HERE, FakeSockets
 
 QUIET = {"ms_since_received": 125_000, "ms_since_sent": 125_000, "sent": 80}
 HEDGED = "job has had nothing from 10.0.0.2:443 for {}, and may be waiting for it"
@@ -67,7 +69,7 @@ def stalled(node, job, cpu=0.0):
 def test_a_connection_is_blamed_only_as_far_as_it_is_known(node, sockets, kind, fields, words):
     job = node.add_job(kind)
     sockets.put(1, job, **fields)
-    why = stalled(node, job).why
+    why = stalled(node, job).ledger.verdict.why
     assert why.endswith(words)
 
 
@@ -78,7 +80,7 @@ def test_a_containers_own_connections_are_read(node):
     peer = int.from_bytes(socket.inet_aton("10.1.4.7"), "little")
     line = f"   0: 0200090A:9C40 {peer:08X}:0446 01 00000000:00000000 00:00000000 00000000 500 0 77"
     put(f"{node.proc}/{job.pid}/net/tcp", f"heading\n{line}\n")
-    assert stalled(node, job).verdict.diagnosis.place == "10.1.4.7:1094"
+    assert stalled(node, job).ledger.verdict.diagnosis.place == "10.1.4.7:1094"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +91,7 @@ def test_a_kill_for_lack_of_memory_needs_the_cgroups_record(node, events, cause)
     put(f"{job.directory}/memory.events", events)
     run = stalled(node, job)
     words = "; the kernel killed 1 process of this job for lack of memory. Raise request_memory."
-    assert (run.verdict.cause, words in reason(run)) == (cause, cause != "idle")
+    assert (run.ledger.verdict.cause, words in reason(run.ledger)) == (cause, cause != "idle")
 
 
 @pytest.mark.parametrize("holder", ["own", "other", "init", "gone"])
@@ -105,15 +107,21 @@ def test_who_has_the_lock(node, holder):
     )
     whose = {"own": " (this job)", "other": " (another job)"}.get(holder, "")
     who = "another process" if holder == "gone" else f"process {pid}{whose}"
-    assert stalled(node, job).why == f"1 process, job waits for a file lock that {who} has"
+    assert (
+        stalled(node, job).ledger.verdict.why
+        == f"1 process, job waits for a file lock that {who} has"
+    )
 
 
 def test_a_job_that_works_on_too_few_cores_is_not_said_to_wait(node, sockets):
     job = node.add_job(limit=400)
     sockets.put(1, job, **QUIET)
     run = stalled(node, job, cpu=10)
-    assert (run.verdict.cause, run.why) == ("slow", "1 process, job is running")
-    assert "request fewer" in reason(run)
+    assert (run.ledger.verdict.cause, run.ledger.verdict.why) == (
+        "slow",
+        "1 process, job is running",
+    )
+    assert "request fewer" in reason(run.ledger)
 
 
 def test_a_diagnosis_outlasts_what_the_hold_does_to_the_job(node):
@@ -122,7 +130,7 @@ def test_a_diagnosis_outlasts_what_the_hold_does_to_the_job(node):
     run = stalled(node, job)
     job.state = "T"
     node.states(job, 2)
-    assert (run.verdict.cause, run.tally.diagnosis.cause) == ("file", "file")
+    assert (run.ledger.verdict.cause, run.tally.diagnosis.cause) == ("file", "file")
 
 
 def test_what_an_earlier_job_left_in_the_cgroup_is_not_blamed_on_this_one(node):
@@ -132,12 +140,12 @@ def test_what_an_earlier_job_left_in_the_cgroup_is_not_blamed_on_this_one(node):
     job = node.add_job()
     put(f"{job.directory}/cgroup.procs", f"77\n{job.pid}\n")
     put(f"{job.directory}/memory.events", "oom_kill 1\n")
-    assert stalled(node, job).why == PLAIN
+    assert stalled(node, job).ledger.verdict.why == PLAIN
 
 
 def test_a_fault_in_the_diagnosis_does_not_cost_the_hold(node, monkeypatch):
-    monkeypatch.setattr(doctor, "diagnose", lambda *_: {}["fault"])
-    assert stalled(node, node.add_job()).verdict.holds
+    monkeypatch.setattr(stall, "diagnose", lambda *_: {}["fault"])
+    assert stalled(node, node.add_job()).ledger.verdict.holds
     assert "could not be diagnosed: KeyError" in node.log()
 
 
@@ -148,17 +156,17 @@ def test_the_inspector_takes_only_the_jobs_own_processes(node):
     node.step()
     everybody = [1, 77, job.starter, job.pid, boxed.pid, other.pid]
     for each in (job, boxed, other):
-        starter = node.run_of(each).probe.starter
-        assert inspector._of_job(node.monitor._proc, everybody, starter) == [each.pid]
+        starter = node.run_of(each).job.starter
+        assert inspector._of_job(Procfs(node.proc), everybody, starter) == [each.pid]
 
 
 def test_a_stuck_inspector_is_left_alone_in_the_next_round(monkeypatch):
     monkeypatch.setattr(client, "_SECONDS_PER_ROUND", 0.2)
     proc = Procfs()
     asking = client.Client(proc, os.getpid())
-    monkeypatch.setattr(inspector, "address", lambda _: f"\0lowcpu-test-{os.getpid()}")
+    monkeypatch.setattr(helper_socket, "address", lambda _: f"\0lowcpu-test-{os.getpid()}")
     with socket.socket(socket.AF_UNIX) as door:
-        door.bind(inspector.address(None))
+        door.bind(helper_socket.address(None))
         door.listen()
         for _ in range(2):
             asking.begin_round()
@@ -186,7 +194,7 @@ def test_a_process_whose_main_thread_has_ended_has_not_exited():
 @pytest.mark.parametrize(("parent", "who"), [(b"job.sh", "gzip"), (b"python", "the job")])
 def test_a_connection_is_not_pinned_on_one_of_two_programs(parent, who):
     link = Link(7, "10.0.0.2:443", "receiving", 100, True, True)
-    found = doctor.diagnose(
+    found = stall.diagnose(
         seen(process(5, parent), process(6, b"gzip", 5), links=[link]), 0, 100, None
     )
     assert found.public == f"2 processes, {who} has had nothing from 10.0.0.2:443 for 1m 40s"
@@ -199,7 +207,7 @@ def test_of_two_processes_born_in_one_tick_the_second_is_the_one_left_behind(
     twins = [process(pid, b"job")._replace(started=100) for pid in (5, 6)]
     pipe = {"kind": "pipe", "writing": False, "other_end": [writer]}
     wait = {"thread": reader, "call": "read", "files": [pipe]}
-    assert (doctor.diagnose(seen(*twins), 0, 100, lambda _: [wait]).cause == "pipe") == blamed
+    assert (stall.diagnose(seen(*twins), 0, 100, lambda _: [wait]).cause == "pipe") == blamed
 
 
 FILE = {"kind": "file", "path": "/a", "mount": "/", "type": "nfs"}
@@ -218,7 +226,7 @@ FILE = {"kind": "file", "path": "/a", "mount": "/", "type": "nfs"}
     ids=str,
 )  # fmt: skip
 def test_a_malformed_answer_leaves_the_plain_reason(answer):
-    found = doctor.diagnose(seen(process(5, b"job")), 0, 100, lambda _: answer)
+    found = stall.diagnose(seen(process(5, b"job")), 0, 100, lambda _: answer)
     assert found == ("idle", PLAIN, PLAIN, None)
 
 
@@ -226,17 +234,17 @@ def test_a_hostile_path_stays_text_and_out_of_the_public_reason(node):
     path = '/secret"\n- x\nStart = false\x1b$(A)\\' + "x" * 5000
     wait = {"thread": 5, "call": "read", "files": [{**FILE, "path": path, "mount": path}]}
     run = stalled(node, node.add_job())
-    run.diagnosed(doctor.diagnose(seen(process(5, b"job")), 0, 100, lambda _: [wait]))
-    ad = slot_ad.of_run(run, 0, 10)
+    run.ledger.diagnosed(stall.diagnose(seen(process(5, b"job")), 0, 100, lambda _: [wait]))
+    ad = slot_ad.of_run(run.ledger, 0)
     lines = slot_ad.for_slot("slot1", ad).splitlines()
     (private,) = [line for line in lines if "secret" in line]
     assert (len(lines), private.isprintable()) == (len(ad) + 2, True)
-    assert private.startswith("_condor_priv") and private.endswith('or set it to 0."')
+    assert private.startswith("_condor_priv") and private.endswith('0. [cause=file timeout=120]"')
 
 
 def test_what_cannot_be_read_costs_only_its_own_clue(node):
     job = node.add_job()
     alive = [process(job.pid, b"job")]
-    assert scene.observe(node.monitor._proc, alive, None, "/nowhere") == seen(*alive)._replace(
+    assert scene.observe(Procfs(node.proc), alive, None, "/nowhere") == seen(*alive)._replace(
         processes=alive
     )

@@ -9,12 +9,10 @@ import resource
 import signal
 import subprocess
 import sys
-from itertools import accumulate
 
 import pytest
 
 from htcondor_lowcpu.history import rotating, writer
-from htcondor_lowcpu.history.ladder import LIMITS, WINDOWS, Ladder
 from htcondor_lowcpu.history.reader import HistoryError, read_records
 
 # Sites keep such lines. Never change this one: every later release must read it.
@@ -189,14 +187,16 @@ def append(path, *numbers, history=None):
     history = history or writer.HistoryWriter()
     for number in numbers:
         history.add({**RECORD, "job": f"{number}.0"})
-    history.flush(str(path))
+    history.write_to(str(path))
+    history.flush()
 
 
 def test_users_text_stays_on_its_line(path):
     record = {**RECORD, "owner": 'a\n"\u2028\x1b[2J\udcff'}
     history = writer.HistoryWriter()
     history.add(record)
-    history.flush(str(path))
+    history.write_to(str(path))
+    history.flush()
     assert list(read_records([str(path)], pytest.fail)) == [record]
 
 
@@ -251,47 +251,18 @@ def test_only_the_newest_records_wait_for_a_disk(path):
     assert os.listdir(path.parent) == [path.name]
 
 
-def climb(minutes):
-    """The ladder's windows for these percentages, one for each minute. None is an excuse."""
-    ladder = Ladder()
-    for percent in minutes:
-        if percent is None:
-            ladder.start_afresh()
-        else:
-            for _ in range(6):
-                ladder.add(10, percent / 10, percent / 10)
-    return ladder.windows()
+def test_a_history_is_private_from_its_first_record(path):
+    append(path, 1)
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_the_ladder_agrees_with_brute_force(seed):
-    rng, minutes = random.Random(seed), []
-    while len(minutes) < 700:
-        level = rng.choice([0, 0, 0.3, 0.8, 3, 8, 30, 100, 400])
-        minutes += [level * rng.uniform(0.8, 1.2) for _ in range(rng.choice([2, 9, 40, 150]))]
-    windows, totals = climb(minutes), [0, *accumulate(minutes)]
-    for window in WINDOWS:
-        size = window // 60
-        means = {end: (totals[end] - totals[end - size]) / size for end in range(size, len(totals))}
-        recorded = windows[str(window)]
-        assert recorded["lowest"] == pytest.approx(min(means.values()), abs=0.011)
-        for limit in LIMITS:
-            end = next((end for end, mean in means.items() if mean < limit), None)
-            dip = next((dip for dip in recorded["dips"] if dip[0] < limit), None)
-            if end is None:
-                assert dip is None
-                continue
-            after = minutes[end:]
-            expected = [means[end], 60 * len(after), 0.6 * sum(after), max(after, default=0)]
-            assert dip == pytest.approx(expected, abs=0.06)
-
-
-@pytest.mark.parametrize("limit", LIMITS)
-def test_a_run_right_at_a_limit_still_has_its_dip_under_it(limit):
-    dips = climb([limit] * 100 + [0.99 * limit] * 10)["300"]["dips"]
-    assert [dip[1] for dip in dips if dip[0] < limit] == [9 * 60]
-
-
-def test_a_window_must_be_filled_since_the_last_excuse():
-    assert climb([0] * 4) == {}
-    assert list(climb([0] * 9 + [None] + [0] * 9)) == ["300"]
+def test_files_that_everybody_could_read_become_private_and_a_groups_access_stays(path):
+    modes = {
+        path.with_name(path.name + n): m for n, m in {"": 0o644, ".2": 0o644, ".4": 0o640}.items()
+    }
+    for file, mode in modes.items():
+        file.write_bytes(VERSION_1)
+        file.chmod(mode)
+    append(path)
+    assert [file.stat().st_mode & 0o777 for file in modes] == [0o600, 0o600, 0o640]
+    assert jobs_in(*modes) == (["12.0"] * 3, [])

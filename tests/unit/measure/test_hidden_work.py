@@ -40,7 +40,7 @@ def test_waiting_that_ended_with_its_processes_spares_on_a_crowded_node(
         job.use(1)
         node.put_stat(job.pid, "job", job.starter, job.cpu, state, reaped=0.001, faults=churns * n)
         node.step()
-    assert node.run_of(job).state == last
+    assert node.ledger_of(job).verdict.state == last
 
 
 @pytest.mark.parametrize("kind", ["cgroup2", "processes"])
@@ -90,9 +90,9 @@ def test_short_lived_orphans_count_for_the_job_that_has_them_and_for_no_other(no
         node.add_process(worker, 1, ["worker"])
         node.put_stat(1, "init", 0, reaped=1.6 * n)
         node.step()
-        assert node.run_of(job).state != "Stalled"
+        assert node.ledger_of(job).verdict.state != "Stalled"
         node.remove_process(worker)
-    assert node.run_of(sleeper).state == "Stalled"
+    assert node.ledger_of(sleeper).verdict.state == "Stalled"
     assert node.states(job, FULL)[-1] == "Stalled"
 
 
@@ -122,8 +122,8 @@ def test_a_stall_that_is_only_recorded_gets_one_thorough_look(node):
     looks = []
     for _ in range(2 * FULL):
         node.states(job, 1)
-        looks.append(node.run_of(job).last.processes is not None)
-    assert node.run_of(job).state == "Stalled"
+        looks.append(node.ledger_of(job).last.processes is not None)
+    assert node.ledger_of(job).verdict.state == "Stalled"
     assert looks.count(True) == 1
 
 
@@ -141,3 +141,10 @@ def test_a_job_keeps_no_list_of_the_nodes_other_processes(node):
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert (sizes[-1] - sizes[2]) / 5 < 35_000
+
+
+def test_a_burst_that_a_reset_of_the_counter_may_hide_needs_a_whole_new_window(node):
+    job = node.add_job(limit=400, earlier_count=1000)
+    node.states(job, 10)
+    job.earlier_count = 0
+    assert node.states(job, 13).index("Stalled") == 12

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from htcondor_lowcpu.core.outage import OutageWatch
+from htcondor_lowcpu.measure.mounts import mounts as mounts_of
+from htcondor_lowcpu.measure.procfs import Procfs
 
 from ..fake_node import PLACES, put
 
@@ -16,8 +17,10 @@ def test_each_kind_of_job_is_measured_and_stalls_after_a_full_window(node, kind)
     job = node.add_job(kind)
     assert node.states(job, 30, cpu=5)[1:] == ["Working"] * 29
     run = node.run_of(job)
-    assert run.judge.recent_percent == pytest.approx(50)
-    assert run.source == ("cgroup1" if job.v1 else kind if kind == "processes" else "cgroup2")
+    assert run.ledger.cpu.recent_percent == pytest.approx(50)
+    assert run.ledger.source == (
+        "cgroup1" if job.v1 else kind if kind == "processes" else "cgroup2"
+    )
     # A window that still holds 5 s of work is under 5% of 120 s.
     assert node.states(job, 12).index("Stalled") == 10
 
@@ -71,7 +74,7 @@ def test_an_earlier_jobs_count_is_not_this_jobs(node):
     job = node.add_job(earlier_count=9000)
     node.states(job, 3, cpu=1)
     run = node.run_of(job)
-    assert (run.tally.cpu_seconds, run.judge.recent_percent) == pytest.approx((3, 10))
+    assert (run.tally.cpu_seconds, run.ledger.cpu.recent_percent) == pytest.approx((3, 10))
 
 
 def test_a_counter_that_falls_was_reset(node):
@@ -79,7 +82,7 @@ def test_a_counter_that_falls_was_reset(node):
     node.states(job, 3, cpu=1)
     job.earlier_count = job.cpu = 0
     node.states(job, 1, cpu=1)
-    assert node.run_of(job).judge.recent_percent == pytest.approx(10)
+    assert node.ledger_of(job).cpu.recent_percent == pytest.approx(10)
 
 
 def test_work_that_a_reset_may_have_wiped_out_is_not_taken_for_none(node):
@@ -93,7 +96,7 @@ def test_a_pilots_cgroup_is_not_its_payloads(node):
     job = node.add_job()
     put(f"{node.proc}/{job.starter}/cgroup", f"0::{job.path}\n")
     node.states(job, 2)
-    assert node.run_of(job).source == "processes"
+    assert node.ledger_of(job).source == "processes"
 
 
 def test_a_steady_job_costs_the_startd_one_question(node):
@@ -115,7 +118,7 @@ def test_a_read_that_fails_leaves_the_other_slots_judged(node):
     for _ in range(FULL):
         broken.spoil_counter()
         node.step()
-    assert [node.run_of(job).state for job in (broken, hung)] == ["Unknown", "Stalled"]
+    assert [node.ledger_of(job).verdict.state for job in (broken, hung)] == ["Unknown", "Stalled"]
     assert node.states(broken, FULL).index("Stalled") == FULL - 1
 
 
@@ -123,7 +126,7 @@ def test_work_that_only_htcondor_sees_empties_the_window_of_a_job_without_a_cgro
     job = node.add_job("processes", timeout=600)
     job.htcondor_percent = 90
     assert "Stalled" not in node.states(job, 200)
-    assert node.run_of(job).verdict.cause == "unseen-work"
+    assert node.ledger_of(job).verdict.cause == "unseen-work"
     job.htcondor_percent = 0
     assert 60 - 1 <= node.states(job, 70).index("Stalled") <= 60 + 6
 
@@ -146,8 +149,10 @@ def test_a_daemon_of_doubtful_origin_shelters_only_the_jobs_that_it_may_be_from(
     for seconds in range(30):
         node.put_stat(orphan, "worker", 1, cpu=5 * seconds)
         node.step()
-    assert [node.run_of(job).state for job in node.jobs.values()] == ["Unknown"] * 2 + ["Stalled"]
-    assert node.run_of(sleeper).judge.recent_percent == 0
+    assert [node.ledger_of(job).verdict.state for job in node.jobs.values()] == ["Unknown"] * 2 + [
+        "Stalled"
+    ]
+    assert node.ledger_of(sleeper).cpu.recent_percent == 0
 
 
 def test_a_reaped_childs_work_is_counted_once(node):
@@ -164,34 +169,6 @@ def test_a_reaped_childs_work_is_counted_once(node):
     assert node.run_of(job).tally.cpu_seconds == pytest.approx(9)
 
 
-@pytest.mark.parametrize(
-    ("owners", "running", "excused"),
-    [("abc", 5, True), ("abc", 6, False), ("aab", 3, False), ("aaaaaaa", 7, False)],
-)
-def test_an_outage_needs_most_jobs_and_three_owners(owners, running, excused):
-    assert OutageWatch().excuses(60, [(owner, 0) for owner in owners], running, 100) == excused
-
-
-def test_an_outage_needs_jobs_to_go_quiet_together_and_its_grace_ends():
-    assert not OutageWatch().excuses(9000, [("a", 0), ("b", 4000), ("c", 8900)], 3, 100)
-    watch, quiet = OutageWatch(), [(owner, 0) for owner in "abc"]
-    assert [watch.excuses(now, quiet, 3, 100) for now in (60, 159, 160, 200)] == [1, 1, 0, 0]
-    assert not OutageWatch().excuses(60, quiet, 3, 0)
-
-
-def test_an_outage_survives_heartbeats_and_new_jobs(node):
-    jobs = [node.add_job(timeout=1800, limit=1, owner=owner) for owner in "abc"]
-    for sample in range(400):
-        if sample == 100:
-            newcomers = [node.add_job(timeout=1800, limit=1) for _ in range(3)]
-            for job in newcomers:
-                job.use(2)
-        for job in jobs:
-            job.use(5 if sample < 10 else 0.15 * (sample % 6 == 0))
-        node.step()
-        assert "Stalled" not in {run.state for run in node.monitor.runs.values()}
-
-
 def test_a_new_rule_does_not_skip_an_excuse(node):
     job = node.add_job(limit=1)
     node.states(job, 30, cpu=0.2)
@@ -202,7 +179,7 @@ def test_a_new_rule_does_not_skip_an_excuse(node):
         job.use(0.2)
         node.put_stat(job.pid, "lowcpu-wait", job.starter, job.cpu)
         node.step()
-        states.append(node.run_of(job).state)
+        states.append(node.ledger_of(job).verdict.state)
     assert states == ["Low", "Excused"]
 
 
@@ -237,11 +214,11 @@ def test_the_command_line_of_a_blocked_process_is_not_read(node):
     os.unlink(f"{node.proc}/{job.pid}/cmdline")
     os.mkdir(f"{node.proc}/{job.pid}/cmdline")  # A read fails here, where a real one would hang.
     assert node.states(job, FULL)[-1] == "Stalled"
-    assert node.run_of(job).why == "1 process, job blocked on I/O"
+    assert node.ledger_of(job).verdict.why == "1 process, job blocked on I/O"
 
 
 def test_a_large_node_asks_about_new_jobs_together_and_still_in_time(node):
-    for _ in range(100):
+    for _ in range(101):
         node.add_job(timeout=3600)
     for _ in range(4):
         node.step()
@@ -250,17 +227,10 @@ def test_a_large_node_asks_about_new_jobs_together_and_still_in_time(node):
     for _ in range(4):
         states += node.states(job, 1)
         node.add_job(timeout=3600)
-    assert (states, node.queries - before) == (["Unknown"] * 3 + ["Stalled"], 1)
-
-
-def test_an_outages_grace_runs_on_through_a_short_break_and_anew_after_a_long_one():
-    def excused_after(pause):
-        watch = OutageWatch()
-        assert watch.excuses(0, [(owner, 0) for owner in "abc"], 3, 100)
-        assert not watch.excuses(pause, [], 3, 100)
-        return watch.excuses(pause + 1, [(owner, pause) for owner in "abc"], 3, 100)
-
-    assert (excused_after(200), excused_after(700)) == (False, True)
+    assert (states, node.queries - before) == (["Unknown"] * 3 + ["Low"], 1)
+    assert node.monitor.next_verdict() <= node.now  # So the next round comes at once.
+    node.step(0.25)
+    assert node.ledger_of(job).verdict.holds
 
 
 def test_a_resumption_is_noticed_right_after_a_read_that_failed(node):
@@ -272,3 +242,11 @@ def test_a_resumption_is_noticed_right_after_a_read_that_failed(node):
     node.step()
     job.suspended = False
     assert node.states(job, 1) != ["Suspended"]
+
+
+def test_a_mount_point_may_have_any_name(node):
+    with open(f"{node.proc}/self/mountinfo", "ab") as mounts:
+        mounts.write(b"9 2 0:9 / /mnt/a\rb\x0b\x85\xff\\040-\\040c rw - fuse  rw\n")
+    node.restart_monitor()
+    assert node.states(node.add_job(), FULL)[-1] == "Stalled"
+    assert os.fsencode(mounts_of(Procfs(node.proc))[-1].point) == b"/mnt/a\rb\x0b\x85\xff - c"

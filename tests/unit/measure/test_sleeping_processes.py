@@ -38,4 +38,4 @@ def test_a_process_that_waits_for_a_cpu_is_always_read(node, sleeper):
     node.states(sleeper, 2)
     sleeper.state = "T"
     node.states(sleeper, 1)
-    assert node.run_of(sleeper).sight.stopped
+    assert node.ledger_of(sleeper).last.look.stopped

@@ -1,53 +1,22 @@
 """Whose traffic is whose, on a node of files and a list of sockets that the test keeps."""
 
-import errno
 import os
 import socket
 
 import pytest
 
-from htcondor_lowcpu import quantities
-from htcondor_lowcpu.core.flow import Flow
-from htcondor_lowcpu.history.ladder import Ladder
+from htcondor_lowcpu.core.io import IoUse
+from htcondor_lowcpu.core.sample import Io
+from htcondor_lowcpu.measure.io import IoMeter
 from htcondor_lowcpu.measure.network import Network, Owner
 from htcondor_lowcpu.measure.procfs import Procfs
-from htcondor_lowcpu.measure.sockets import LISTENING, Socket, Sockets
-from htcondor_lowcpu.measure.tap import Tap, Traffic
+from htcondor_lowcpu.measure.sockets import LISTENING, Sockets
 from htcondor_lowcpu.publish import slot_ad
 
-from ..condor.test_rules import rule_of
 from ..fake_node import FakeNode, put
+from ..fake_sockets import HERE, THERE, FakeSockets
 
 FULL = 13
-HERE, THERE = (bytes([10, 0, 0, n]) + bytes(12) for n in (1, 2))
-
-
-class FakeSockets:
-    def __init__(self):
-        self.open, self.closings, self.dumps, self.broken = {}, [], 0, False
-
-    def put(self, cookie, job=None, moved=0, ports=(40000, 443), peer=THERE, **fields):
-        cgroup = os.stat(job.directory).st_ino if job and job.kind == "cgroup2" else 1
-        ends = *(port.to_bytes(2, "big") for port in ports), HERE, peer
-        uid = os.getuid() + (job is None)
-        made = Socket(socket.AF_INET, 1, *ends, cookie, 0, 0, uid, cookie, cgroup, 0, 0, 0, moved)
-        self.open[cookie] = made._replace(**fields)
-
-    def end(self, cookie):
-        self.closings.append(self.open.pop(cookie)._replace(uid=0, inode=0, cgroup=0))
-
-    def dump(self):
-        if self.broken:
-            raise OSError(errno.ENOENT, "no")
-        self.dumps += 1
-        return list(self.open.values())
-
-    def closed(self):
-        closings, self.closings = self.closings, []
-        return closings
-
-    def close(self):
-        self.closings = []
 
 
 @pytest.fixture
@@ -68,7 +37,7 @@ def causes(node, job, samples, each, cpu=0.001):
     for sample in range(samples):
         each(sample)
         node.states(job, 1, cpu)
-        found.append(node.run_of(job).verdict.cause or node.run_of(job).state)
+        found.append(node.ledger_of(job).verdict.cause or node.ledger_of(job).verdict.state)
     return found
 
 
@@ -79,8 +48,8 @@ def test_a_download_is_excused_and_held_one_window_after_it_stops(node, sockets,
     job = node.add_job(kind)
     found = causes(node, job, 40, lambda n: sockets.put(1, job, 10**7 * n))
     assert set(found[1:]) == {cause}
-    assert slot_ad.of_run(node.run_of(job), 0, 10)["RecentIORate"] == 10**6
-    assert "1 MB/s" in node.run_of(job).why
+    assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] == 10**6
+    assert "1 MB/s" in node.ledger_of(job).verdict.why
     assert node.queries == 1
     assert node.states(job, FULL).index("Stalled") == FULL - 2
 
@@ -105,7 +74,7 @@ def test_a_verdict_needs_traffic_to_have_been_watched_for_a_whole_window(node, s
     node.states(job, 30, cpu=6)
     dumps = sockets.dumps
     node.states(job, 5, cpu=6)
-    assert (sockets.dumps, slot_ad.of_run(node.run_of(job), 0, 10)["RecentIORate"]) == (dumps, None)
+    assert (sockets.dumps, slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"]) == (dumps, None)
     assert node.states(job, 2 * FULL).index("Stalled") == FULL - 1
 
 
@@ -128,7 +97,7 @@ def test_a_long_list_of_sockets_is_read_less_often_and_nothing_is_lost(node, soc
     before = sockets.dumps
     assert set(causes(node, job, 31, lambda n: sockets.put(1, job, 10**7 * n))[3:]) == {"io"}
     assert sockets.dumps - before == 11
-    assert node.run_of(job).flow.rate(recent=False) == pytest.approx(10**6, rel=0.05)
+    assert node.ledger_of(job).io.rate(recent=False) == pytest.approx(10**6, rel=0.05)
 
 
 @pytest.mark.parametrize("early", [0, 1, 2])
@@ -139,19 +108,19 @@ def test_a_verdict_rests_on_a_new_list_of_sockets(node, sockets, crowded, early)
     assert "Stalled" not in node.states(twin, 90)
     sockets.put(1, job, 10**9)
     assert node.states(twin, 1) == ["Stalled"]
-    assert node.run_of(job).verdict.cause == "io"
+    assert node.ledger_of(job).verdict.cause == "io"
 
 
 def test_a_job_hears_of_the_looks_that_jobs_after_and_before_it_ask_for(sockets, crowded):
-    tap = Tap(Network(sockets), Procfs())
-    tap.owner = Owner("inode", {1})
-    tap.read(0, 10, 0)
+    io = IoMeter(Network(sockets), Procfs())
+    io.owner = Owner("inode", {1})
+    io.read(0, 10, 0)
     sockets.put(1, moved=500)
-    assert tap.read(10, 10, 0, patience=60).moved == 0
-    tap.network.look(10, 10)
+    assert io.read(10, 10, 0, patience=60).moved == 0
+    io.network.read(10, 10)
     sockets.put(1, moved=700)
-    tap.network.look(20, 10)
-    assert [tap.read(now, 10, 0, patience=60).moved for now in (20, 30)] == [700, 0]
+    io.network.read(20, 10)
+    assert [io.read(now, 10, 0, patience=60).moved for now in (20, 30)] == [700, 0]
 
 
 def test_a_connection_between_two_rare_looks_may_be_of_a_job_that_ran_then(node, sockets, crowded):
@@ -196,7 +165,7 @@ def test_a_connection_with_both_ends_in_the_job_is_none(
         )
 
     causes(node, job, FULL, talk)
-    assert node.run_of(job).state == last
+    assert node.ledger_of(job).verdict.state == last
 
 
 def short_connection(sockets, n, **fields):
@@ -246,22 +215,22 @@ def test_without_a_cgroup_less_than_a_tick_is_enough_for_a_connection(node, sock
 def test_the_recent_rate_forgets_what_the_windows_rate_still_has(node, sockets):
     job = node.add_job()
     causes(node, job, 11, lambda n: sockets.put(1, job, 10**6 * min(n, 3)))
-    flow = node.run_of(job).flow
+    flow = node.ledger_of(job).io
     assert flow.rate(recent=True) == 0 < flow.rate(recent=False)
 
 
 def test_traffic_that_is_surely_enough_is_not_called_shared():
-    flow = Flow()
+    flow = IoUse()
     flow.configure(100, 1000, 60)
     for _ in range(2):
-        flow.add(10, Traffic(moved=20_000, shared=90_000))
+        flow.add(10, Io(moved=20_000, shared=90_000))
     assert flow.cause == "io"
 
 
 def test_without_a_limit_traffic_is_worth_nothing_and_delays_nothing():
-    flow = Flow()
+    flow = IoUse()
     flow.configure(100, 0, 60)
-    assert [flow.add(10, Traffic(moved=20_000)) for _ in range(2)] == [0, 0]
+    assert [flow.add(10, Io(moved=20_000)) for _ in range(2)] == [0, 0]
     assert (flow.seconds_left, flow.excuses) == (0, False)
 
 
@@ -321,7 +290,7 @@ def test_a_kernel_without_figures_leaves_the_judgement_to_cpu(node, sockets):
     node.restart_monitor()
     job = node.add_job()
     assert node.states(job, FULL)[-1] == "Stalled"
-    assert slot_ad.of_run(node.run_of(job), 0, 10)["RecentIORate"] is None
+    assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] is None
 
 
 def test_a_dump_that_fails_later_is_not_a_silent_network(node, sockets):
@@ -349,35 +318,6 @@ def test_work_between_two_monitors_may_have_been_a_transfer(node, cpu, wait):
     job.use(cpu)
     node.restart_monitor()
     assert node.states(job, FULL).index("Stalled") == wait
-
-
-def test_other_rules_would_have_spared_a_download_too():
-    ladder = Ladder()
-    for minute in range(20):
-        ladder.add(60, 0, 0, io=600 * (minute >= 7))
-    windows = ladder.windows()
-    assert (windows["600"]["lowest"], windows["600"]["dips"]) == (100, [])
-    assert windows["300"]["dips"][0][::3] == [0, 100]
-
-
-@pytest.mark.parametrize(
-    ("attributes", "limit"),
-    [("", 1000), ("lowcpuiolimit = 5 * 100", 500), ('LowCPUIOLimit = "1 MB/s"', 10**6),
-     ('LowCPUIOLimit = " 1.5kb / s"', 1500), ('LowCPUIOLimit = "2 KiB"', 2048),
-     ("LowCPUIOLimit = false", 0), ('LowCPUIOLimit = "False"', 0), ("LowCPULimit = 101", 0)],
-)  # fmt: skip
-def test_io_limits_as_people_type_them(attributes, limit):
-    found = rule_of(attributes)
-    assert (found.io_limit, found.waiver) == (limit, "")
-    assert found.enforced == attributes.startswith("LowCPULimit")
-
-
-@pytest.mark.parametrize("given", ["0", "-1", "true", '"8 Mb/s"', '"1 Gbit/s"', '"1 MB/h"', "1e99"])
-def test_an_unusable_io_limit_never_holds(given):
-    found = rule_of(f"LowCPUTimeout = 60; LowCPUIOLimit = {given}")
-    assert (found.enforced, found.problem.partition(" ")[0]) == (False, "LowCPUIOLimit")
-    with pytest.raises(ValueError, match=r"\w"):
-        quantities.io_limit(given.strip('"'))
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1"])

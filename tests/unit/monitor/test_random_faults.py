@@ -57,7 +57,7 @@ def test_a_job_over_its_limit_is_never_stalled_and_a_hung_one_is_in_the_end(node
         node.step(seconds)
         for run in node.monitor.runs.values():
             clock_step = rng.choice([0, -1e6, 1e6])
-            ad = slot_ad.of_run(run, clock_step, 10)
+            ad = slot_ad.of_run(run.ledger, clock_step)
             assert ad["LowCPUState"] != "Stalled"
             assert (ad["RecentCPUPercentUsage"] or 0) >= 0
             seen.add(ad["LowCPUState"])
@@ -69,4 +69,4 @@ def test_a_job_over_its_limit_is_never_stalled_and_a_hung_one_is_in_the_end(node
         job.use(0) if job.pid else job.start()
     for _ in range(2 * TIMEOUT // 10 + 3):
         node.step()
-    assert [node.run_of(job).state for job in jobs] == ["Stalled"] * len(jobs)
+    assert [node.ledger_of(job).verdict.state for job in jobs] == ["Stalled"] * len(jobs)

@@ -2,22 +2,26 @@
 
 import pytest
 
-from htcondor_lowcpu.history.record import record
-from htcondor_lowcpu.measure.probe import Probe
+from htcondor_lowcpu.condor.hold import split_reason
+from htcondor_lowcpu.core.ledger import Ledger
+from htcondor_lowcpu.core.verdict import Diagnosis
+from htcondor_lowcpu.measure.starter_job import StarterJob
 from htcondor_lowcpu.monitor.run import Run
 from htcondor_lowcpu.publish import slot_ad
 
 FULL = 13
-STEPS = ["sample", "add", "wants_answer", "learn", "facts", "settle", "is_blocked", "saved"]
+STEPS = [(Ledger, step) for step in ("plan", "add", "wants_answer", "learn", "facts", "decide")]
+STEPS += [(Ledger, "is_long_quiet"), (Ledger, "saved"), (Run, "sample"), (StarterJob, "mark")]
 
 
-@pytest.mark.parametrize(("owner", "step"), [*((Run, s) for s in STEPS), (Probe, "mark")])
+@pytest.mark.parametrize(("owner", "step"), STEPS)
 def test_a_fault_in_one_run_costs_no_other_its_window(node, monkeypatch, owner, step):
     broken, hung = node.add_job(), node.add_job()
     sound = getattr(owner, step)
 
     def faulty(self, *arguments):
-        if getattr(self, "probe", self).starter.slot == broken.slot:
+        runs = [run for run in node.monitor.runs.values() if run.slot_name == broken.slot]
+        if runs and self in (runs[0], runs[0].job, runs[0].ledger):
             raise KeyError(step)
         return sound(self, *arguments)
 
@@ -29,13 +33,9 @@ def test_a_run_that_failed_is_unknown_since_then_and_starts_afresh(node):
     job = node.add_job()
     node.states(job, FULL - 1)
     node.run_of(job).fail("no", node.now + 5)
-    ad = slot_ad.of_run(node.run_of(job), 0, 10)
+    ad = slot_ad.of_run(node.ledger_of(job), 0)
     assert (ad["LowCPUState"], ad["LowCPUSince"]) == ("Unknown", node.now + 5)
     assert node.states(job, 2 * FULL).index("Stalled") == FULL - 1
-
-
-def recorded(node, run):
-    return record(run, run.slot, node.now, 0, node.monitor.began, ended=True)
 
 
 @pytest.mark.parametrize("vacating", [True, False])
@@ -46,23 +46,35 @@ def test_a_stall_that_gives_way_to_staging_was_a_hold_only_if_the_startd_acted(n
     job.vacating = vacating
     for _ in range(3):
         node.step()
-    assert node.run_of(job).state == "Staging"
-    assert recorded(node, node.run_of(job))["held"] == vacating
-
-
-def test_only_a_run_that_was_there_at_the_first_round_joined_late(node):
-    early = node.add_job()
-    node.monitor.configure(node.settings)
-    node.step()
-    late = node.add_job()
-    node.step()
-    assert [recorded(node, node.run_of(j))["joined_late"] for j in (early, late)] == [True, False]
+    assert node.ledger_of(job).verdict.state == "Staging"
+    assert node.record_of(job)["held"] == vacating
 
 
 def test_the_evidence_of_a_hold_is_not_replaced_by_its_effects(node):
     job = node.add_job()
     node.states(job, FULL)
-    why, job.state = node.run_of(job).why, "T"
+    why, job.state = node.ledger_of(job).verdict.why, "T"
     job.use(0.001)
     node.states(job, 2)
-    assert node.run_of(job).why == why
+    assert node.ledger_of(job).verdict.why == why
+
+
+def test_a_cause_without_a_remedy_still_gives_a_reason(node):
+    job = node.add_job()
+    node.states(job, FULL)
+    node.ledger_of(job).diagnosed(Diagnosis("novel", "it waits", "it waits"))
+    assert slot_ad.of_run(node.ledger_of(job), 0)["_condor_privLowCPUReason"].endswith(
+        "; it waits. If it waits on purpose, raise LowCPUTimeout or set it to 0. "
+        "[cause=novel timeout=120]"
+    )
+
+
+def test_the_tag_of_a_hold_reason_gives_the_rule_that_was_broken(node):
+    job = node.add_job()
+    job.rule = job.rule._replace(longest=28800)
+    node.states(job, FULL)
+    ad = slot_ad.of_run(node.ledger_of(job), 0)
+    assert split_reason(ad["_condor_privLowCPUReason"]) == (
+        ad["LowCPUReason"],
+        ("idle", 120, 28800),
+    )

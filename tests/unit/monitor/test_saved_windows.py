@@ -33,8 +33,8 @@ def test_a_monitor_that_keeps_crashing_holds_the_hung_job_alone(node, kind):
         steady.use(0.6)
         bursty.use(7 * (sample % 8 == 3))  # Always while no monitor is there.
         node.step()
-        assert "Stalled" not in {node.run_of(job).state for job in (steady, bursty)}
-        assert node.run_of(hung).state == "Stalled" or sample < 30 or sample % 4 == 3
+        assert "Stalled" not in {node.ledger_of(job).verdict.state for job in (steady, bursty)}
+        assert node.ledger_of(hung).verdict.state == "Stalled" or sample < 30 or sample % 4 == 3
 
 
 def test_time_without_a_monitor_does_not_count(node):
@@ -96,7 +96,7 @@ def test_without_a_cgroup_a_child_that_came_and_went_unseen_costs_the_window(nod
     node.put_stat(job.pid, "job", job.starter, reaped=0.001)
     node.restart_monitor()
     node.step()
-    assert node.run_of(job).judge.seconds_left == 600
+    assert node.ledger_of(job).cpu.seconds_left == 600
 
 
 def test_a_window_that_an_excuse_emptied_does_not_come_back(node):

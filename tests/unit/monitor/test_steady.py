@@ -4,13 +4,11 @@ import os
 
 import pytest
 
-from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.measure.network import Network
-from htcondor_lowcpu.monitor import node as node_module
-from htcondor_lowcpu.publish import slot_ad
+from htcondor_lowcpu.publish import size, slot_ad
 
 from ..fake_node import FakeNode, put
-from ..measure.test_traffic import FakeSockets
+from ..fake_sockets import FakeSockets
 
 KINDS = ["cgroup2", "cgroup1", "processes"]
 LONG, FULL = 1800, 181
@@ -19,12 +17,12 @@ FAR_ABOVE = 15  # CPU seconds in a sample, at the limit of 5%.
 
 @pytest.fixture(autouse=True)
 def every_node_is_large(monkeypatch):
-    monkeypatch.setattr(node_module, "_LARGE_NODE", 0)
+    monkeypatch.setattr(size, "LARGEST_SMALL_NODE", 0)
 
 
 def is_booked(node, job, cpu=0.0):
     node.states(job, 1, cpu)
-    return node.run_of(job).sampled == node.now
+    return node.ledger_of(job).last.now == node.now
 
 
 def steady_job(node, kind="cgroup2", cpu=0.0, **rule):
@@ -39,9 +37,9 @@ def steady_job(node, kind="cgroup2", cpu=0.0, **rule):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_history_has_the_work_that_was_not_booked_yet(node, kind):
-    run = node.run_of(job := steady_job(node, kind, cpu=9))
+    job = steady_job(node, kind, cpu=9)
     assert not any(is_booked(node, job, 9.5) for _ in range(4))
-    assert record(run, run.slot, node.now, 0, 0, True)["cpu_seconds"] == pytest.approx(job.cpu)
+    assert node.record_of(job)["cpu_seconds"] == pytest.approx(job.cpu)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -73,7 +71,7 @@ def test_a_hang_is_never_found_early_and_at_most_a_thirtieth_of_the_timeout_late
 def test_every_sample_is_booked_as_a_verdict_draws_near(node):
     job = steady_job(node)
     booked = []
-    while node.run_of(job).state != "Stalled":
+    while node.ledger_of(job).verdict.state != "Stalled":
         booked.append(is_booked(node, job))
     assert booked[-9:] == [True] * 9
 
@@ -88,9 +86,9 @@ def test_a_job_with_an_idle_gpu_has_every_sample_booked_while_it_is_quiet(node, 
 
 def test_time_in_which_the_monitor_did_not_run_still_does_not_count(node):
     run = node.run_of(steady_job(node))
-    left = run.seconds_left
+    left = run.ledger.seconds_left
     node.step(70)
-    assert run.seconds_left == left
+    assert run.ledger.seconds_left == left
 
 
 @pytest.mark.parametrize(
@@ -113,7 +111,7 @@ def test_some_jobs_are_always_sampled_from_the_next_reconfig(node, change):
 def test_a_busy_job_that_ends_is_seen_at_once(node, kind):
     (job := steady_job(node, kind, cpu=FAR_ABOVE + 1)).stop()
     node.step()
-    assert node.run_of(job).state == "Staging"
+    assert node.ledger_of(job).verdict.state == "Staging"
 
 
 def test_a_login_is_seen_at_once(node):
@@ -128,7 +126,7 @@ def test_a_counter_that_cannot_be_read_is_not_one_that_stands_still(node, kind):
     job.use(0.001)
     job.spoil_counter()
     node.step()
-    assert node.run_of(job).state == "Unknown"
+    assert node.ledger_of(job).verdict.state == "Unknown"
 
 
 def discard_children(node, job):
@@ -143,9 +141,9 @@ def discard_children(node, job):
         lambda node, job: node.add_process(node.new_pid(), job.pid, ["worker"]),
         lambda node, job: node.put_stat(job.pid, "job", job.starter, reaped=0.001),
         lambda node, job: node.put_stat(job.pid, "job", job.starter, state="Z"),
-        lambda node, job: node.run_of(job).probe.meter.follow(job.starter),
-        lambda node, job: node.run_of(job).probe.maybe_mine.follow(job.starter),
-        lambda node, job: setattr(node.run_of(job).probe, "rounds_since_orphan", 0),
+        lambda node, job: node.run_of(job).job.meter.follow(job.starter),
+        lambda node, job: node.run_of(job).job.maybe_mine.follow(job.starter),
+        lambda node, job: setattr(node.run_of(job).job, "rounds_since_orphan", 0),
         discard_children,
     ],
     ids=["child", "reaped", "ended", "orphan", "doubtful orphan", "chain", "ignores SIGCHLD"],
@@ -155,7 +153,7 @@ def test_without_a_cgroup_any_sign_of_other_processes_gets_a_full_sample(node, e
     job.use(0.001)
     event(node, job)
     node.step()
-    assert node.run_of(job).sampled == node.now
+    assert node.ledger_of(job).last.now == node.now
 
 
 def test_a_lost_child_is_looked_for_in_the_next_sample_too(node):
@@ -164,7 +162,7 @@ def test_a_lost_child_is_looked_for_in_the_next_sample_too(node):
     node.put_stat(job.pid, "job", job.starter, reaped=0.001)
     node.step()
     node.step()
-    assert node.run_of(job).sampled == node.now
+    assert node.ledger_of(job).last.now == node.now
 
 
 def test_steady_jobs_are_excused_as_soon_as_an_outage_begins(node):
@@ -172,7 +170,7 @@ def test_steady_jobs_are_excused_as_soon_as_an_outage_begins(node):
     third = node.add_job(timeout=LONG, owner="c")
     while not node.monitor.in_outage:
         assert node.states(third, 1) != ["Stalled"]
-    assert [node.run_of(job).verdict.cause for job in jobs] == ["outage"] * 2
+    assert [node.ledger_of(job).verdict.cause for job in jobs] == ["outage"] * 2
 
 
 @pytest.mark.parametrize("with_another", [False, True])
@@ -189,7 +187,7 @@ def test_a_connection_that_ends_between_two_full_samples_is_counted(tmp_path, wi
     assert node.states(job, 6) == ["Low"] * 5 + ["Excused"]
     assert node.run_of(job).tally.io_bytes == 10**8
     node.states(job, 20)
-    assert len(node.monitor._network.looks) <= 6
+    assert len(node.monitor._network.readings) <= 6
     node.close()
 
 
@@ -198,7 +196,7 @@ def test_a_new_busy_job_shows_no_io_rate_and_is_watched_no_longer_than_on_a_smal
     job = node.add_job(timeout=LONG)
     assert node.states(job, 5, FAR_ABOVE + 1)[-1] == "Working"
     assert node.monitor._network.is_watching
-    assert slot_ad.of_run(node.run_of(job), 0, 10)["RecentIORate"] is None
+    assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] is None
     node.states(job, 4, FAR_ABOVE + 1)
     assert not node.monitor._network.is_watching
     node.close()

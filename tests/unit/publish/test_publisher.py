@@ -3,12 +3,13 @@ import re
 import pytest
 
 from htcondor_lowcpu.publish.publisher import PAUSE_SECONDS, Publisher
+from htcondor_lowcpu.publish.size import NodeSize
 
 
 class Wire:
     def __init__(self, node):
-        self.node, self.ads = node, []
-        self.publisher = Publisher(self.ads.append, node.now)
+        self.node, self.ads, self.size = node, [], NodeSize()
+        self.publisher = Publisher(self.ads.append, self.size, node.now)
 
     def round(self):
         """The bursts that follow one sample."""
@@ -16,7 +17,7 @@ class Wire:
         bursts, more, now = [], True, self.node.now
         while more:
             self.ads.clear()
-            more = self.publisher.publish(self.node.monitor.by_slot(), now, 0, self.node.settings)
+            more = self.publisher.publish(self.node.monitor.ledgers(), now, 0, self.node.settings)
             bursts.append(list(self.ads))
             now += PAUSE_SECONDS / 100
         return bursts
@@ -54,13 +55,13 @@ def test_a_finished_jobs_ad_is_blanked_attribute_by_attribute(node, wire):
 
 
 def test_an_earlier_monitors_ads_are_blanked(wire):
-    wire.publisher.inherit(4, ["slot1_3"])
+    wire.publisher.inherit(["slot1_3"])
     (blank,) = wire.sent()
     assert blank.startswith('SlotName = "slot1_3@"\nRecentCPUPercentUsage = undefined')
 
 
 def test_a_large_node_is_paced_and_verdicts_go_first(node, wire):
-    wire.publisher.inherit(256, [])
+    wire.size.note(256)
     jobs = [node.add_job(timeout=60) for _ in range(40)]
     hung, forced = jobs.pop(), 0
     for number in range(20):

@@ -7,6 +7,7 @@ import pytest
 from htcondor_lowcpu.condor import ads
 from htcondor_lowcpu.publish import slot_ad
 from htcondor_lowcpu.publish.publisher import PAUSE_SECONDS, Publisher
+from htcondor_lowcpu.publish.size import NodeSize
 
 RATE = "RecentCPUPercentUsage"
 
@@ -20,8 +21,10 @@ class Startd:
         self.restart_monitor()
 
     def restart_monitor(self):
-        self.publisher = Publisher(self.store, self.node.now)
-        self.publisher.inherit(self.slots, [tag[5:] for tag in self.stored if "slot" in tag])
+        self.size = NodeSize()
+        self.size.note(self.slots)
+        self.publisher = Publisher(self.store, self.size, self.node.now)
+        self.publisher.inherit([tag[5:] for tag in self.stored if "slot" in tag])
 
     def store(self, text):
         *lines, last = text.splitlines()
@@ -32,7 +35,7 @@ class Startd:
 
     def round(self):
         self.node.step()
-        runs, now = self.node.monitor.by_slot(), self.node.now
+        runs, now = self.node.monitor.ledgers(), self.node.now
         while self.publisher.publish(runs, now, self.clock, self.node.settings):
             now += PAUSE_SECONDS / 100
 
@@ -50,9 +53,9 @@ class Startd:
         return {name: v for name, v in found.items() if type(v) in (str, int, float, bool)}
 
 
-@pytest.mark.parametrize(("seed", "large"), [(0, 100), (1, 0)])
-def test_every_slot_shows_a_fresh_rate_of_its_own_job(node, monkeypatch, seed, large):
-    monkeypatch.setattr("htcondor_lowcpu.monitor.node._LARGE_NODE", large)
+@pytest.mark.parametrize(("seed", "slots"), [(0, 1), (1, 256)])
+def test_every_slot_shows_a_fresh_rate_of_its_own_job(node, seed, slots):
+    node.monitor.size.note(slots)
     startd, chance, rates, paces = Startd(node, seed=seed), random.Random(seed), {}, {}
     for _ in range(30):
         node.add_job(timeout=9999)
@@ -72,10 +75,10 @@ def test_every_slot_shows_a_fresh_rate_of_its_own_job(node, monkeypatch, seed, l
 
         for job in node.jobs.values():
             run, shown = node.run_of(job), startd.shows(job)
-            rates[job, node.now] = slot_ad.recent_percent(run)
+            rates[job, node.now] = slot_ad.recent_percent(run.ledger)
             assert (RATE in shown) == (rates[job, node.now] is not None)
             if RATE in shown:
-                assert shown["LowCPUState"] == run.state
+                assert shown["LowCPUState"] == run.ledger.verdict.state
                 assert node.now - shown["LowCPUSampleTime"] < 70
                 true = rates[job, shown["LowCPUSampleTime"]]
                 assert abs(shown[RATE] - true) <= true / 5 + 0.1 * bool(true)
@@ -120,7 +123,7 @@ def test_a_verdict_is_whole_and_ends_with_its_job(node):
     startd, job = Startd(node), node.add_job(timeout=60)
     work(startd, 4, lambda _: 5)
     work(startd, 8, lambda _: 0)
-    whole = slot_ad.of_run(node.run_of(job), 0, 10)
+    whole = slot_ad.of_run(node.ledger_of(job), 0)
     assert whole["LowCPUState"] == "Stalled"
     assert startd.shows(job) == {name: v for name, v in whole.items() if v is not None}
     node.end_job(job)
@@ -131,7 +134,7 @@ def test_a_node_that_grows_large_goes_over_to_shared_ads(node):
     startd, job = Startd(node, slots=4), node.add_job(timeout=9999)
     work(startd, 3, lambda _: 5)
     assert set(startd.written) == {"slot_slot1_1"}
-    startd.publisher.inherit(256, [])
+    startd.size.note(256)
     work(startd, 1, lambda _: 5)
     assert startd.written == ["rate_0", "slot_slot1_1"]
     work(startd, 12, lambda _: 8)

@@ -2,7 +2,7 @@
 
 import json
 
-from htcondor_lowcpu.core.cpu import Judge
+from htcondor_lowcpu.core.cpu import CpuUse
 from htcondor_lowcpu.core.states import STALLED
 from htcondor_lowcpu.history.ladder import Ladder
 
@@ -14,7 +14,7 @@ BLOCKED = {"name": "python", "state": "blocked on I/O", "cpu_seconds": 3.5, "mem
 
 def record_of(phases, job="1.0", before=None, **fields):
     """`phases` are (seconds, percent of a core). `before` is the same run's previous record."""
-    ladder, judge = Ladder(), Judge(1800, 1, 60)
+    ladder, judge = Ladder(), CpuUse(1800, 1, 60)
     states, state, stalled = {}, None, 0
     wall, cpu = (before["wall_seconds"], before["cpu_seconds"] or 0) if before else (0, 0)
     for seconds, percent in phases:

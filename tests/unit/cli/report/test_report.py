@@ -12,11 +12,10 @@ from htcondor_lowcpu.cli.main import main
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.history import runs
 from htcondor_lowcpu.history.ladder import LIMITS, WINDOWS
-from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.measure.network import Network
 
 from ...fake_node import FakeNode
-from ...measure.test_traffic import FakeSockets
+from ...fake_sockets import FakeSockets
 from .records import HOUR, SITE_RULE, START, record_of, write
 
 WORK, IDLE = (HOUR, 100), (HOUR, 0)
@@ -180,8 +179,10 @@ def test_the_table_spares_what_the_node_spares_for_moving_data(report, tmp_path)
             moved[owner] += 0 if still.get(owner) else 10 * rates[owner]
             sockets.put(number, job, moved[owner], ports=(40000 + number, 443))
         node.step()
-        stalled |= {owner for owner, job in jobs.items() if node.run_of(job).state == "Stalled"}
-    ended = [record(run, run.slot, node.now, 0, 0, True) for run in map(node.run_of, jobs.values())]
+        stalled |= {
+            owner for owner, job in jobs.items() if node.ledger_of(job).verdict.state == "Stalled"
+        }
+    ended = [node.record_of(job) for job in jobs.values()]
     node.close()
     found = report(*ended, options=["--all-runs", "--timeout", "10m"])
     false = {each["owner"]: each["false"] for each in found["what_if"]["chosen"]["workloads"]}

@@ -8,7 +8,12 @@ import pytest
 from htcondor_lowcpu.cli.trial.advice import advise, levels
 from htcondor_lowcpu.cli.trial.course import Course
 from htcondor_lowcpu.cli.trial.display import sparkline, status_line
-from htcondor_lowcpu.measure.survey import Sight
+from htcondor_lowcpu.core.sample import Look, Sample
+
+
+def step(course, seconds, cpu, look, blind=False, ended=False):
+    now = course.ledger.last.now + seconds
+    course.add(Sample(now, True, cpu, blind=blind, quiet=True, look=look, processes=()), ended)
 
 
 def follow(phases, timeout=60, limit=1, **seen):
@@ -16,7 +21,7 @@ def follow(phases, timeout=60, limit=1, **seen):
     course, blind = Course(timeout, limit), seen.pop("blind", False)
     for seconds, percent in phases:
         for _ in range(seconds):
-            course.add(1, percent / 100, Sight() if percent else Sight(**seen), blind)
+            step(course, 1, percent / 100, Look() if percent else Look(**seen), blind)
     return course
 
 
@@ -46,13 +51,13 @@ def test_what_spares_a_job_spares_the_command(seen, state):
 
 def test_time_under_ctrl_z_does_not_count():
     course = follow([(10, 100)])
-    course.add(3600, 0.5, Sight())
+    step(course, 3600, 0.5, Look())
     assert (course.hold, course.seconds) == (None, 10.5)
 
 
 def test_a_command_that_has_ended_is_not_held():
     course = follow([(59, 0)])
-    course.add(1, 0, Sight(), ended=True)
+    step(course, 1, 0, Look(), ended=True)
     assert course.hold is None
 
 

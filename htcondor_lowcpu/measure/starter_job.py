@@ -1,38 +1,26 @@
-"""Everything that is read about one starter's job."""
+"""The job that a starter runs: which processes those are, and how their work is counted."""
 
 from __future__ import annotations
 
 import math
 import os
-from typing import NamedTuple
 
+from ..core.process import TICK, Process
+from ..core.sample import Io, Look, Plan
 from . import procfs
 from .cgroups import V2, CgroupMeter, Cgroups
+from .io import IoMeter
+from .job import Reading, Unmeasurable
+from .look import Looker
+from .meter import Meter
 from .outsiders import Outsiders
-from .procfs import UNREADABLE, Process, Procfs
+from .procfs import UNREADABLE, Procfs
 from .runqueue import shortfall
 from .starters import CONTAINER_CLIENT, DOUBTFUL, JOB, LOGIN, Starter, role_of
-from .survey import Meter, Sight, Survey
-from .tap import Tap, Traffic
 from .tree import TreeMeter
 
 
-class Unmeasurable(Exception):
-    """The job runs, but its CPU use cannot be read. The message says why."""
-
-
-class Reading(NamedTuple):
-    """Seconds since the last reading."""
-
-    running: bool
-    cpu: float = 0.0
-    waited: float = 0.0
-    doubtful_cpu: float = 0.0  # Used by detached processes that may or may not be the job's.
-    blind: bool = False  # The job may have done work that left no count.
-    age: float | None = None  # If it has started or restarted since then, how long ago.
-
-
-class Probe:
+class StarterJob:
     """Its methods raise Unmeasurable or OSError when they cannot tell."""
 
     def __init__(
@@ -40,21 +28,20 @@ class Probe:
         starter: Starter,
         proc: Procfs,
         cgroups: Cgroups,
-        outsiders: Outsiders | None = None,
-        tap: Tap | None = None,
+        outsiders: Outsiders,
+        io: IoMeter | None = None,
     ) -> None:
         self.starter, self._proc, self._cgroups = starter, proc, cgroups
-        self._outsiders, self.tap = outsiders, tap
+        self._outsiders, self.io = outsiders, io
         self.meter: Meter | None = None
         self.maybe_mine = TreeMeter(proc)
         self.maybe_orphans_cpu = 0.0  # Of orphans that have ended unseen, since the last reading.
         self.rounds_since_orphan = math.inf
         self.has_login = False
         self.has_doubtful_child = False
-        self.job_pid: int | None = None  # From the startd, to settle what a doubtful child is.
-        self.may_glance = False  # No verdict can rest on the next reading.
-        self._survey: Survey | None = None
-        self._scanned = -math.inf
+        self.reported_pid: int | None = None  # From the startd, to settle what a doubtful child is.
+        self._looker: Looker | None = None
+        self._outsiders_listed = -math.inf
         self._roots: dict[int, str] = {}
         self._children, self._read_at = -1, 0.0
         self._settled = b""  # The list of children, if all of them are known to be the job.
@@ -63,7 +50,8 @@ class Probe:
         self._may_have_ended = True
         self._scattered: set[int] = set()  # Its processes, once one has left its cgroup.
 
-    def read(self, now: float) -> Reading:
+    def read(self, plan: Plan) -> Reading:
+        now = plan.now
         if self._children < 0:
             pid = self.starter.pid
             self._children = os.open(f"{self._proc.root}/{pid}/task/{pid}/children", os.O_RDONLY)
@@ -74,7 +62,7 @@ class Probe:
             return Reading(False, last_work)
         age = self._age() if known.isdisjoint(self._roots) else None
         if isinstance(self.meter, TreeMeter):
-            self.meter.may_glance = self.may_glance
+            self.meter.may_skip_sleepers = not plan.thorough
         try:
             cpu, waited = self.meter.read() if self.meter else self._first_reading(now)
         except Exception:
@@ -82,8 +70,8 @@ class Probe:
                 self._drop_meter()  # It may have been made anew, so the next reading looks again.
             raise
         self._counted += cpu
-        if cpu and self._survey:
-            self._survey.has_run = self._may_have_ended = True
+        if cpu and self._looker:
+            self._looker.has_run = self._may_have_ended = True
         if waited:
             waited = shortfall(waited, cpu, now - self._read_at)
         doubtful = self.maybe_orphans_cpu + self.outside_cpu()
@@ -91,7 +79,7 @@ class Probe:
         blind = self.meter is not None and self.meter.blind
         return Reading(True, cpu + last_work, waited, doubtful, blind, age)
 
-    def peek(self, busy: bool) -> float | None:
+    def unread_cpu(self, busy: bool) -> float | None:
         """The CPU seconds since the last reading. None if only a new reading can tell.
 
         A `busy` job's end shows in its counter, and a login cannot matter to it.
@@ -103,7 +91,7 @@ class Probe:
                 and not doubts
                 and (busy or procfs.reread(self._children) == self._settled)
             ):
-                return self.meter.peek()
+                return self.meter.unread_cpu()
         except UNREADABLE:
             pass
         return None
@@ -111,15 +99,15 @@ class Probe:
     def _first_reading(self, now: float) -> tuple[float, float]:
         """A new meter reports the job's whole life, of which an earlier one may have seen part."""
         self.meter, self._read_at = self._new_meter(), now
-        if self.tap:
-            self.tap.owner = None
-        self._survey = Survey(self.meter, self._proc, now)
+        if self.io:
+            self.io.owner = None
+        self._looker = Looker(self.meter, self._proc, now)
         cpu, waited = self.meter.read()
         return max(0.0, cpu - self._counted), waited
 
     def _age(self) -> float:
         root = self._proc.process(min(self._roots))
-        return max(0.0, self._proc.uptime() - root.started * procfs.TICK) if root else 0.0
+        return max(0.0, self._proc.uptime() - root.started * TICK) if root else 0.0
 
     def has_ended(self) -> bool:
         """A starter that waits for its shadow leaves a job that has exited among its children."""
@@ -130,44 +118,47 @@ class Probe:
             self._may_have_ended = not any(root and root.is_alive for root in roots)
         return self._may_have_ended
 
-    def look(self, now: float, seconds: float, spacing: float, thorough: bool) -> Sight:
-        """As `Survey.look`. Whenever that lists the processes, work elsewhere is looked for too."""
-        if self._survey is None:
-            return Sight()
-        sight = self._survey.look(now, seconds, spacing, thorough)
-        if self._survey.listed == now:
-            processes = self._survey.processes
+    def look(self, plan: Plan) -> Look:
+        """Whenever a look lists the job's processes, it also searches for its work elsewhere."""
+        if self._looker is None:
+            return Look()
+        look = self._looker.look(plan)
+        if self._looker.listed == plan.now:
+            processes = self._looker.processes
             if isinstance(self.meter, CgroupMeter):
                 self._check_cgroup(self.meter, processes)
-            if self._outsiders:
-                known = -math.inf if thorough else self._scanned
-                newer_than = now if thorough else now - min(spacing, 60)
-                self._scanned = self._outsiders.scan(newer_than, now)
-                for pid in self._outsiders.of(processes, self.starter.started, known):
-                    self.maybe_mine.follow(pid)
-            if self.tap:
-                self._locate(self.tap, processes)
-                self.tap.note_blocked([t for p in processes for t in self._proc.tasks(p)])
-        return sight
+            self._follow_outsiders(plan, processes)
+            if self.io:
+                self._locate(self.io, processes)
+                self.io.note_blocked([t for p in processes for t in self._proc.tasks(p)])
+        return look
+
+    def _follow_outsiders(self, plan: Plan, processes: list[Process]) -> None:
+        known = -math.inf if plan.thorough else self._outsiders_listed
+        newer_than = plan.now if plan.thorough else plan.now - min(plan.look_gap, 60)
+        self._outsiders_listed = self._outsiders.refresh(newer_than, plan.now)
+        for pid in self._outsiders.of(processes, self.starter.started, known):
+            self.maybe_mine.follow(pid)
 
     def outside_cpu(self) -> float:
         """What processes that may be the job's have used since the last call, or in their lives."""
         return 0.0 if self.maybe_mine.is_empty else self.maybe_mine.read()[0]
 
-    def traffic(self, now: float, seconds: float, cpu: float, patience: float) -> Traffic | None:
-        if self.tap is None:
+    def read_io(self, plan: Plan, cpu: float) -> Io | None:
+        if self.io is None:
             return None
-        if self.tap.owner is None:
-            self._locate(self.tap, self.processes())
+        if self.io.owner is None:
+            self._locate(self.io, self.processes())
         if isinstance(self.meter, TreeMeter):
             cpu = max(cpu, self.meter.exact_cpu())
-        return self.tap.read(now, seconds, cpu, patience)
+        patience = 0.0 if plan.thorough else min(plan.look_gap, 30)
+        return self.io.read(plan.now, plan.seconds, cpu, patience)
 
-    def _locate(self, tap: Tap, processes: list[Process]) -> None:
+    def _locate(self, io: IoMeter, processes: list[Process]) -> None:
         """Only cgroup2 marks sockets, and only those of the processes inside it."""
         meter = self.meter if isinstance(self.meter, CgroupMeter) else None
         whole = meter and meter.cgroup.hierarchy == V2 and self.maybe_mine.is_empty
-        tap.locate(processes, {*meter.subtree.values()} if meter and whole else ())
+        io.locate(processes, {*meter.subtree.values()} if meter and whole else ())
 
     def mark(self) -> tuple[str, float]:
         """Text that two monitors agree on only for the same run and counter, and the count.
@@ -197,7 +188,7 @@ class Probe:
                 role = self._roots.get(pid) or role_of(
                     child, self.starter, self._proc, self._cgroups
                 )
-                roles[pid] = JOB if role == DOUBTFUL and pid == self.job_pid else role
+                roles[pid] = JOB if role == DOUBTFUL and pid == self.reported_pid else role
         roots = {pid: role for pid, role in roles.items() if role in (JOB, CONTAINER_CLIENT)}
         self.has_login = LOGIN in roles.values()
         self.has_doubtful_child = not roots and DOUBTFUL in roles.values()
@@ -222,7 +213,7 @@ class Probe:
         if starter is None:
             return 0.0
         reaped = 0 if self._reaped is None else starter.reaped_cpu - self._reaped
-        uncounted = max(0.0, reaped * procfs.TICK - self._counted)
+        uncounted = max(0.0, reaped * TICK - self._counted)
         self._reaped, self._counted = starter.reaped_cpu, 0.0
         return uncounted
 
@@ -240,7 +231,7 @@ class Probe:
     def _drop_meter(self) -> None:
         if self.meter is not None:
             self.meter.close()
-        self.meter = self._survey = None
+        self.meter = self._looker = None
 
     def _check_cgroup(self, meter: CgroupMeter, inside: list[Process]) -> None:
         """A cgroup's counter says nothing of a process that has moved out, as systemd-run's do."""

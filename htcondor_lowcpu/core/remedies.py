@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ..core.states import IDLE, SILENT
+from .states import IDLE, OUT_OF_MEMORY, SILENT, SLOW
 
-SLOW, OUT_OF_MEMORY = "slow", "out-of-memory"
 # Every LowCPUCause of a stalled job.
 REMEDIES = {
     "stopped": "Look for what sends it that signal.",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import text
-from .procfs import TICK, Process
+from .process import TICK, Process
 
 _MOST_ROWS = 20
 # The states that say most about a stall come first.

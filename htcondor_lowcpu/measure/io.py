@@ -6,29 +6,17 @@ import contextlib
 import os
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
+from ..core.process import Process
+from ..core.sample import Io
 from .network import Network, Owner
-from .procfs import GONE, Process, Procfs
+from .procfs import GONE, Procfs
 
 _HEADER_BYTES = 80  # Of each packet. Interfaces count them, and sockets do not.
 _ROUNDING = 1e-3
 
 
-class Traffic(NamedTuple):
-    """Bytes since the last sample."""
-
-    moved: float = 0.0
-    shared: float = 0.0  # The job's or somebody else's.
-    served: int = 0  # Not bytes, but waits for a file system that have ended.
-    watched: bool = True  # False for a busy job, whose I/O is not looked at.
-    counted: bool = True  # False if the kernel has no figures for the network.
-
-
-UNWATCHED = Traffic(watched=False)
-
-
-class Tap:
+class IoMeter:
     def __init__(self, network: Network, proc: Procfs) -> None:
         self.network, self._proc = network, proc
         self.owner: Owner | None = None
@@ -37,7 +25,10 @@ class Tap:
         self._interfaces: dict[int, int] = {}  # The bytes that have left or entered each.
         self._blocked: dict[int, int] = {}  # For each blocked thread, how often it has slept.
         self._served = 0
-        self._heard, self._cpu = -1.0, 0.0  # The last look that it has counted, and its CPU since.
+        self._heard, self._cpu = (
+            -1.0,
+            0.0,
+        )  # The last reading that it has counted, and its CPU since.
 
     def locate(self, processes: Sequence[Process], cgroups: Collection[int] = ()) -> None:
         """Find out how to tell the job's sockets from others'. `cgroups` are their inodes."""
@@ -63,22 +54,22 @@ class Tap:
         if self._blocked:
             self._served += sum(self._blocked.get(t, n + 1) - n for t, n in before.items())
 
-    def read(self, now: float, seconds: float, cpu: float, patience: float = 0.0) -> Traffic:
+    def read(self, now: float, seconds: float, cpu: float, patience: float = 0.0) -> Io:
         """With `patience`, traffic may be told up to that many seconds late."""
         served, self._served = self._served, 0
         if self.network.problem or self.owner is None:
-            return Traffic(served=served, counted=False)
-        self.network.look(now, seconds, patience)
+            return Io(served=served, counted=False)
+        self.network.read(now, seconds, patience)
         owner, moved, maybe = self.sockets_owner(), 0, 0
         self._cpu += cpu
         since = max(self._heard, now - seconds - _ROUNDING)
-        if news := [moves for moves in self.network.looks if moves.time > since]:
+        if news := [moves for moves in self.network.readings if moves.time > since]:
             moved = sum(moves.of(owner) for moves in news)
             maybe = sum(moves.maybe_of(owner, self._cpu) for moves in news)
             self._heard, self._cpu = news[-1].time, 0.0 if news[-1].time == now else cpu
         if owner.field == "uid":  # The user may have other jobs here.
             moved, maybe = 0, moved + maybe
-        return Traffic(moved + self._through_interfaces(), maybe, served)
+        return Io(moved + self._through_interfaces(), maybe, served)
 
     def sockets_owner(self) -> Owner:
         """`owner`, if this kernel marks sockets in that way."""

@@ -6,10 +6,10 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from .. import text
+from ..core.states import OUT_OF_MEMORY
 from ..core.verdict import Diagnosis
 from ..measure.waits import Wait
 from . import clues
-from .remedies import OUT_OF_MEMORY
 from .scene import Scene
 
 Ask = Callable[[Sequence[int]], Sequence[Wait]]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Protocol
 
-from .procfs import Process, Procfs
+from ..core.process import Process
+from ..core.sample import Look, Plan
+from .meter import Meter
+from .procfs import Procfs
 from .runqueue import RunQueue
 from .tree import TreeMeter
 
@@ -15,62 +17,37 @@ _LONGEST_GAP = 60
 _STALE_SECONDS = 300
 
 
-class Meter(Protocol):
-    """A way to count a job's CPU time: its cgroup, or its processes."""
-
-    blind: bool  # The last reading may lack some work.
-
-    @property
-    def source(self) -> str: ...
-    @property
-    def measures_waiting(self) -> bool: ...
-    def read(self) -> tuple[float, float]: ...
-    def peek(self) -> float | None: ...
-    def mark(self) -> tuple[object, float]: ...
-    def frozen(self) -> bool: ...
-    def processes(self) -> list[Process]: ...
-    def close(self) -> None: ...
-
-
-class Sight(NamedTuple):
-    stopped: bool = False  # Frozen or stopped, by HTCondor or by itself.
-    says_it_waits: bool = False
-    waited: float = 0.0  # Seconds of waiting for a CPU that the meter could not see.
-
-
-class Survey:
+class Looker:
     def __init__(self, meter: Meter, proc: Procfs, now: float) -> None:
         self._meter, self._proc = meter, proc
         self._queue = RunQueue(proc)
         self._looked, self.listed = now, -math.inf
         self._quiet_seconds = 0.0
-        self._sight = Sight()
+        self._last = Look()
         self.processes: list[Process] = []  # Those that were alive when it last `listed` them.
         self.has_run = True  # Set when the job uses any CPU. Until it does, nothing in it changes.
 
-    def look(self, now: float, seconds: float, spacing: float, thorough: bool) -> Sight:
-        """What a job that has been quiet for the last `seconds` is doing.
-
-        Its processes are listed at most every `spacing` seconds, unless the look is `thorough`.
-        """
-        self._quiet_seconds += seconds
+    def look(self, plan: Plan) -> Look:
+        """The processes are listed once in the plan's gap at most, unless the plan is thorough."""
+        now = plan.now
+        self._quiet_seconds += plan.seconds
         # A tree's processes are at hand. It counts whole ticks, so `has_run` can miss a change.
         at_hand, age = isinstance(self._meter, TreeMeter), now - self.listed
         changed = self.has_run or at_hand or self._queue.runnable or age >= _STALE_SECONDS
-        gap = min(max(spacing, len(self.processes) * _SECONDS_PER_PROCESS), _LONGEST_GAP)
-        due = thorough or (changed and age >= gap)
+        gap = min(max(plan.look_gap, len(self.processes) * _SECONDS_PER_PROCESS), _LONGEST_GAP)
+        due = plan.thorough or (changed and age >= gap)
         waited = 0.0
         if due or at_hand:
             processes = [p for p in self._meter.processes() if p.is_alive]
             states = {process.state for process in processes}
-            self._sight = Sight(states == {b"T"}, any(p.name == WAITING_NAME for p in processes))
+            self._last = Look(states == {b"T"}, any(p.name == WAITING_NAME for p in processes))
             if due or b"R" in states:
                 waited = self._waited(processes, now)
                 self.listed, self.processes, self.has_run = now, processes, False
         if waited or self._meter.frozen():
-            stopped = self._sight.stopped or self._meter.frozen()
-            return Sight(stopped, self._sight.says_it_waits, waited)
-        return self._sight
+            stopped = self._last.stopped or self._meter.frozen()
+            return Look(stopped, self._last.says_it_waits, waited)
+        return self._last
 
     def _waited(self, processes: list[Process], now: float) -> float:
         """The quiet time's share of the waiting since the last look."""

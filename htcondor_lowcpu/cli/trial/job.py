@@ -1,0 +1,62 @@
+"""The command under trial, as the sampler sees a job."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from ...core.process import Process
+from ...core.sample import Io, Look, Plan
+from ...measure.io import IoMeter
+from ...measure.job import Reading
+from ...measure.look import Looker
+from ...measure.network import Network, Owner
+from ...measure.procfs import Procfs
+from ...measure.sockets import Sockets
+from .command import Command
+
+
+class CommandJob:
+    """All of the command's processes are this one's descendants, so none can be elsewhere."""
+
+    has_login = has_doubtful_child = False
+
+    def __init__(self, command: Command, proc: Procfs) -> None:
+        self._command, self._proc, self.meter = command, proc, command.meter
+        self._looker = Looker(command.meter, proc, 0.0)
+        self.io = IoMeter(Network(Sockets()), proc)
+
+    def read(self, plan: Plan) -> Reading:
+        return Reading(True, self._command.read(), blind=self.meter.blind)
+
+    def has_ended(self) -> bool:
+        return False  # The trial ends with it, and its last interval counts like any other.
+
+    def look(self, plan: Plan) -> Look:
+        return self._looker.look(plan)
+
+    def processes(self) -> list[Process]:
+        return self._command.alive()
+
+    def outside_cpu(self) -> float:
+        return 0.0
+
+    def read_io(self, plan: Plan, cpu: float) -> Io:
+        self.locate()
+        return self.io.read(plan.now, plan.seconds, max(cpu, self.meter.exact_cpu()))
+
+    def locate(self) -> None:
+        """A user may read their own processes' descriptors, which name the very sockets."""
+        inodes, io, processes = set(), self.io, self.processes()
+        for process in processes:
+            with contextlib.suppress(OSError):
+                for entry in list(os.scandir(f"{self._proc.root}/{process.pid}/fd")):
+                    with contextlib.suppress(OSError):
+                        if (target := os.readlink(entry.path)).startswith("socket:["):
+                            inodes.add(int(target[8:-1]))
+        # One that has closed since the last sample has its last bytes to be counted.
+        earlier = io.owner.values if io.owner else ()
+        inodes.update(s.inode for s in io.network.open.values() if s.inode in earlier)
+        io.locate(processes)
+        io.owner = Owner("inode", inodes)
+        io.note_blocked([thread for process in processes for thread in self._proc.tasks(process)])

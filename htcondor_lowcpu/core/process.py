@@ -1,0 +1,43 @@
+"""A process, as /proc/PID/stat describes it."""
+
+from __future__ import annotations
+
+import os
+import signal
+from typing import NamedTuple
+
+TICK = 1 / os.sysconf("SC_CLK_TCK")
+_SIGCHLD_BIT = 1 << (signal.SIGCHLD - 1)
+
+
+class Process(NamedTuple):
+    """A process is its pid and its start time. Times are in ticks."""
+
+    pid: int
+    name: bytes
+    state: bytes
+    parent: int
+    session: int
+    faults: int
+    reaped_faults: int
+    cpu: int
+    reaped_cpu: int
+    threads: int
+    started: int
+    resident_pages: int
+    ignored_signals: int
+
+    @property
+    def is_alive(self) -> bool:
+        """A process whose first thread has ended shows as a zombie while its others run on."""
+        return self.state != b"Z" or self.threads > 1
+
+    @property
+    def is_blocked(self) -> bool:
+        """Reading such a process's cmdline or environ can block for as long as it does."""
+        return self.state == b"D"
+
+    @property
+    def discards_children(self) -> bool:
+        """With SIGCHLD ignored, the kernel throws away the CPU time of each child that ends."""
+        return bool(self.ignored_signals & _SIGCHLD_BIT)
