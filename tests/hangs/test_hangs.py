@@ -6,15 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from . import kinds
+from .command import HERE, TRY
 
-HERE = Path(kinds.__file__).parent
 KINDS = {**kinds.SHELL, **kinds.PYTHON, **kinds.COMPILED}
-TRY = [sys.executable, HERE.parents[1] / "bin/condor_lowcpu", "try", "--json", "--kill"]
 
 
 @pytest.fixture(scope="module")

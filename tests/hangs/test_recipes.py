@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from .test_hangs import HERE, TRY
+from .command import HERE, TRY
 
 EXAMPLES = HERE.parents[1] / "examples"
 RECIPES = {

@@ -1,4 +1,4 @@
-"""The RPM and the deb as files. tests/live/test_install.py installs them."""
+"""The RPM and the deb as files. tests/live/packaging/ installs them."""
 
 import subprocess
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ..live import test_containers as containers
+from ..pool import containers
 from .guest import WINDOW, Guest, Watch
 
 DOCKER = '{"iptables": false, "ip6tables": false, "bridge": "none"}'

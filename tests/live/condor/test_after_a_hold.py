@@ -1,0 +1,131 @@
+"""What becomes of a held job's files, and of its DAG. docs/after-a-hold.md rests on this."""
+
+import pytest
+
+from ...pool.machine import wait_for
+from ...pool.pool import CHECKOUT, Pool
+from ...pool.watch import COMPLETED, HELD, RUNNING
+
+# The examples' half hour is cut short by the site, so that they need no editing.
+SITE = """
+PERIODIC_EXPR_INTERVAL = 1
+POLLING_INTERVAL = 1
+KILLING_TIMEOUT = 2
+DAGMAN_USER_LOG_SCAN_INTERVAL = 1
+LOWCPU_SAMPLE_INTERVAL = 1
+JOB_TRANSFORM_NAMES = Hurry
+JOB_TRANSFORM_Hurry @=end
+    REQUIREMENTS LowCPUTimeout > 0
+    SET LowCPUTimeout 5
+@end
+"""
+JOB = """#!/bin/sh
+trap 'cp result /tmp/rescued-$1; exit 85' TERM
+echo "run $(cat /tmp/run)"
+echo "run $(cat /tmp/run)" >> result
+[ "$(cat /tmp/run)" = 1 ] || exit 0
+sleep 9999 & wait
+"""
+CASES = {
+    "default": {},
+    "on_evict": {"when_to_transfer_output": "ON_EXIT_OR_EVICT"},
+    "late_checkpoint": {"checkpoint_exit_code": 85, "transfer_checkpoint_files": "result"},
+    "streamed": {"stream_output": "true"},
+    "shared": {"should_transfer_files": "no"},
+}
+LINGERING = ("on_evict", "late_checkpoint")
+HOME = "/home/alice"
+WAITING_DAG = "JOB work protected.sub\nRETRY work 2\n"
+
+
+@pytest.fixture(scope="module", params=["23", "25"])
+def kind(request):
+    return request.param
+
+
+def files(pool, name):
+    found = (pool.path(f"{HOME}/{name}/{file}") for file in ("out", "result"))
+    return {file.name: file.read_text() for file in found if file.exists() and file.read_text()}
+
+
+def wait_until_gone_from_its_slot(pool, job):
+    assert pool.wait_for_status(job, HELD)["HoldReasonSubCode"] == 1701
+    wait_for(f"the slot of {job} to be free", lambda: not pool.slot(job))
+
+
+@pytest.fixture(scope="module")
+def pool(kind):
+    with Pool(kind, False, SITE) as pool:
+        pool.write("/opt/job", JOB, 0o755)
+        pool.write("/tmp/run", "1")
+        for directory in ("keep", "retry", "waiting"):
+            pool.copy(CHECKOUT / "examples", f"{HOME}/{directory}")
+        pool.write(f"{HOME}/waiting/waiting.dag", WAITING_DAG)
+        pool.run(f"cd {HOME} && mkdir {' '.join(CASES)} && chown -R alice .")
+        for name in ("retry", "waiting"):
+            pool.run(
+                f"cd {name} && sed -i s/:-5/:-0/ job.sh && condor_submit_dag {name}.dag", "alice"
+            )
+        pool.keep = pool.run("cd keep && condor_submit -terse keep-output.sub", "alice").stdout
+        pool.keep = pool.keep.split()[0]
+        common = {"executable": "/opt/job", "output": "out", "LowCPUTimeout": 5}
+        pool.lingering = {n: pool.submit(n, **common, **CASES[n]) for n in LINGERING}
+        common["job_max_vacate_time"] = 3
+        ids = {n: pool.submit(n, initialdir=n, **common, **more) for n, more in CASES.items()}
+        for job in ids.values():
+            wait_until_gone_from_its_slot(pool, job)
+        for job in pool.lingering.values():
+            pool.wait_for_status(job, HELD)
+        pool.when_held = {name: files(pool, name) for name in CASES}
+        pool.still_on_slots = {n for n, job in pool.lingering.items() if pool.slot(job)}
+        pool.write("/tmp/run", "2")
+        pool.run(["condor_release", *ids.values()], "alice")
+        for job in ids.values():
+            pool.wait_for_status(job, COMPLETED)
+        yield pool
+
+
+@pytest.mark.parametrize("name", ["default", "on_evict", "late_checkpoint"])
+def test_a_hold_transfers_nothing_and_the_next_run_starts_afresh(pool, name):
+    assert pool.when_held[name] == {}
+    assert files(pool, name) == {"out": "run 2\n", "result": "run 2\n"}
+
+
+def test_a_job_that_tries_to_transfer_after_its_hold_keeps_its_slot_for_the_vacate_time(pool):
+    assert pool.still_on_slots == set(LINGERING)
+
+
+def test_streamed_output_lasts_until_the_next_run(pool):
+    assert pool.when_held["streamed"] == {"out": "run 1\n"}
+    assert files(pool, "streamed")["out"] == "run 2\n"
+
+
+def test_files_on_a_shared_file_system_stay(pool):
+    assert pool.when_held["shared"] == {"out": "run 1\n", "result": "run 1\n"}
+    assert files(pool, "shared") == {"out": "run 2\n", "result": "run 1\nrun 2\n"}
+
+
+def test_a_job_can_save_files_itself_on_sigterm(pool):
+    assert pool.read("/tmp/rescued-default") == "run 1\n"
+
+
+def test_the_example_keeps_its_output_and_resumes_from_its_checkpoint(pool):
+    wait_until_gone_from_its_slot(pool, pool.keep)
+    out = f"{HOME}/keep/keep-output.out"
+    assert pool.read(out) == "Step 1\nStep 2, from checkpoint 1\n"
+    assert pool.read(f"{HOME}/keep/keep-output.err") == "Waiting for the server\n"
+    pool.run(f": > {out}; condor_release {pool.keep}", "alice")
+    assert wait_for("the next run", lambda: pool.read(out)) == "Step 2, from checkpoint 1\n"
+
+
+def test_the_example_dag_retries_twice_and_then_fails(pool):
+    wait_for("a rescue file", pool.path(f"{HOME}/retry/retry.dag.rescue001").exists, 120)
+    assert pool.read(f"{HOME}/retry/retry.dag.nodes.log").count("Job was held") == 3
+
+
+def test_a_dag_waits_for_a_held_node_and_does_not_retry_it(pool):
+    wait_for("the other DAG to fail", pool.path(f"{HOME}/retry/retry.dag.rescue001").exists, 120)
+    jobs = [ad for ad in pool.jobs().values() if ad["Iwd"] == f"{HOME}/waiting"]
+    assert sorted(ad["JobStatus"] for ad in jobs) == [RUNNING, HELD]
+    log = pool.read(f"{HOME}/waiting/waiting.dag.dagman.out")
+    assert "ULOG_JOB_HELD" in log and "Retrying node" not in log

@@ -1,0 +1,131 @@
+"""Two execute nodes on one host, the retry config, and the example submit files as they are."""
+
+import pytest
+
+from ...pool.machine import wait_for
+from ...pool.pool import CHECKOUT, LOG, Pool
+from ...pool.watch import COMPLETED, HELD, RULE, RUNNING
+
+SITE = """
+PERIODIC_EXPR_INTERVAL = 2
+POLLING_INTERVAL = 1
+UPDATE_INTERVAL = 2
+STARTER_UPDATE_INTERVAL = 2
+SHADOW_QUEUE_UPDATE_INTERVAL = 2
+SYSTEM_PERIODIC_RELEASE = SiteReleases =?= true
+PREEMPT = TARGET.SiteHolds =?= true
+WANT_HOLD = TARGET.SiteHolds =?= true
+"""
+EXAMPLES = sorted(path.stem for path in (CHECKOUT / "examples").glob("*.sub"))
+FIRST = 'TARGET.Machine == "ep.test"'
+HANGS_ON_THE_FIRST = """#!/bin/sh
+here=$(grep '^Machine =' "$_CONDOR_MACHINE_AD")
+[ -e /tmp/first ] || echo "$here" > /tmp/first
+[ "$here" != "$(cat /tmp/first)" ] || sleep 9999
+"""
+BOTH = {"ep.test", "ep2.test"}
+HOLD_ONCE = "JobStatus == 2 && NumHolds =?= undefined"
+REMOVED = 3
+
+
+@pytest.fixture(scope="module", params=["23", "25"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def pool(kind):
+    # The examples' half hour and day are cut short by the site, so that they need no editing.
+    # Each job is its own submitter: the schedd would otherwise try a released job on the dying
+    # claim of one that was held at the same moment, and that counts as having run there.
+    hurry = """
+    JOB_TRANSFORM_NAMES = Hurry
+    JOB_TRANSFORM_Hurry @=end
+        EVALSET LowCPUTimeout ifThenElse(LowCPUTimeout > 12, 12, LowCPUTimeout)
+        SET ExpectedSeconds 20
+        SET AccountingGroup "job$(MY.ClusterId)"
+    @end
+    """
+    with Pool(kind, False, SITE + hurry) as pool:
+        pool.add_node()
+        wait_for("the second node", lambda: "ep2.test" in pool.run("condor_status").stdout)
+        pool.write("/opt/picky", HANGS_ON_THE_FIRST, 0o755)
+        pool.copy(CHECKOUT / "examples", "/home/alice/examples")
+        pool.run("chown -R alice /home/alice/examples")
+        pool.ids = {
+            "moves": pool.submit(executable="/opt/picky", LowCPURetries=2, **RULE),
+            "spent": pool.submit("hang", LowCPURetries=1, **RULE),
+            "no_retries": pool.submit("hang", requirements=FIRST, **RULE),
+            "nowhere_else": pool.submit("hang", LowCPURetries=2, requirements=FIRST, **RULE),
+            "site_holds": pool.submit("hang", LowCPURetries=2, SiteHolds="true"),
+            "user_holds": pool.submit("hang", LowCPURetries=2, hold="true"),
+            "site_releases": pool.submit("sleep:8", SiteReleases="true", periodic_hold=HOLD_ONCE),
+        }
+        for name in EXAMPLES:
+            submit = f"cd examples && condor_submit -terse {name}.sub"
+            pool.ids[name] = pool.run(submit, "alice").stdout.split()[0]
+        yield pool
+
+
+def after_holds(pool, name, holds, status):
+    def reached():
+        ad = pool.job(pool.ids[name])
+        return ad if (ad.get("NumHolds"), ad.get("JobStatus")) == (holds, status) else None
+
+    return wait_for(f"{name} to have status {status} after {holds} holds", reached, 120, pause=1)
+
+
+def machines(ad):
+    return {ad.get(f"MachineAttrMachine{age}") for age in (0, 1, 2)} - {None}
+
+
+def test_a_job_that_hangs_on_one_node_finishes_on_the_other(pool):
+    assert machines(after_holds(pool, "moves", 1, COMPLETED)) == BOTH
+
+
+def test_a_job_stays_held_once_its_retries_are_spent(pool):
+    ad = after_holds(pool, "spent", 2, HELD)
+    assert (machines(ad), ad["HoldReasonSubCode"]) == (BOTH, 1701)
+    after_holds(pool, "retry", 2, 1)  # Released after it, so the schedd has looked at both.
+    assert pool.job(pool.ids["spent"])["JobStatus"] == HELD
+
+
+@pytest.mark.parametrize("name", ["retry", "retry-by-hand"])
+def test_a_job_that_has_stalled_everywhere_waits_idle(pool, name):
+    assert machines(after_holds(pool, name, 2, 1)) == BOTH
+
+
+def test_a_job_with_nowhere_else_to_go_runs_again_when_told_to(pool):
+    job = pool.ids["nowhere_else"]
+    assert after_holds(pool, "nowhere_else", 1, 1)["NumShadowStarts"] == 1
+    pool.run(f"condor_qedit {job} LowCPURetries 0", "alice")
+    pool.wait_for_status(job, RUNNING)
+
+
+@pytest.mark.parametrize("name", ["no_retries", "protected", "site_holds", "user_holds"])
+def test_nothing_else_is_released(pool, name):
+    ad = pool.wait_for_status(pool.ids[name], HELD)
+    assert "LastHoldReason" not in ad
+    assert (ad.get("HoldReasonSubCode") == 1701) == (name in ("no_retries", "protected"))
+
+
+def test_the_sites_own_release_still_works(pool):
+    ad = pool.wait_for_status(pool.ids["site_releases"], COMPLETED)
+    assert "SiteReleases" in ad["ReleaseReason"]
+
+
+@pytest.mark.parametrize("name", ["remove-stalled", "remove-overdue"])
+def test_the_examples_that_remove_do(pool, name):
+    assert "PeriodicRemove" in pool.wait_for_status(pool.ids[name], REMOVED)["RemoveReason"]
+
+
+def test_the_example_that_opts_out_runs_on(pool):
+    ad = pool.job(pool.ids["opt-out"])
+    assert (ad["JobStatus"], ad["NumShadowStarts"]) == (RUNNING, 1)
+
+
+def test_each_startd_sees_only_its_own_jobs(pool):
+    second = pool.read("/srv/ep2/log/LowCPULog")
+    for name, on_second in (("spent", True), ("no_retries", False)):
+        stalled = f"job {pool.ids[name]} of alice is Stalled"
+        assert (pool.read(LOG).count(stalled), second.count(stalled)) == (1, on_second)

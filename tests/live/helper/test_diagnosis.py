@@ -1,0 +1,224 @@
+"""A hold says where the job hung: with no privilege, and then with the inspector."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from ...hangs import kinds
+from ...pool import io_jobs
+from ...pool.machine import wait_for
+from ...pool.pool import HOME, LOG, Pool
+from ...pool.watch import Watch
+
+KINDS = {**kinds.SHELL, **kinds.PYTHON}
+INSPECTED = ("flock", "fifo", "full_pipe", "worker_process", "threads", "idle_connection")
+CONFIG = "LOWCPU_OUTAGE_GRACE = 0\nLOWCPU_DEFAULT_TIMEOUT = 12\nLOWCPU_DEFAULT_LIMIT = 3"
+SECRET = "hunter2"
+SCRIPT = f"import time\npassword = '{SECRET}'\n\ndef fetch():\n    time.sleep(999)\nfetch()\n"
+# It counts interruptions of a system call that the kernel does not restart.
+SENSITIVE = """python3 -ISc 'import ctypes, os, select
+wait, poller = ctypes.CDLL(None).epoll_wait, select.epoll()
+while wait(poller.fileno(), bytes(12), 1, -1): os.mkdir("/tmp/interrupted")'"""
+ASK = """import socket, sys
+link = socket.socket(socket.AF_UNIX)
+link.connect("\\0" + sys.argv[1])
+try:
+    link.sendall(sys.argv[2].encode() + b"\\n")
+    print(link.makefile().read(), end="")
+except ConnectionError:
+    pass"""
+
+
+@pytest.fixture(scope="module", params=["23-plain", "25-cgroups"])
+def kind(request):
+    return request.param
+
+
+def submit(watch, name, line, **commands):
+    prelude = "cd /tmp/hangs; . ./ports; PYTHON=python3"
+    io_jobs.submit(watch, name, f"{prelude}\n{line}", **commands)
+
+
+def inspector(pool):
+    return pool.run(["pgrep", "-f", f"{HOME}/cron/inspector"], check=False).stdout.strip()
+
+
+def daemons(pool):
+    return pool.run("pgrep -x condor_master; pgrep -x condor_startd").stdout
+
+
+@pytest.fixture(scope="module")
+def watch(kind):
+    with Pool.of_kind(kind, CONFIG) as pool:
+        io_jobs.serve(pool)
+        pool.copy(Path(sys.executable).with_name("py-spy"), "/usr/local/bin/py-spy")
+        pool.write(
+            "/opt/surroundings.py", Path(kinds.__file__).with_name("surroundings.py").read_text()
+        )
+        pool.write("/tmp/hangs/analyse.py", SCRIPT)
+        pool.spawn("cd /tmp/hangs && chmod 777 . && exec python3 /opt/surroundings.py > ports")
+        wait_for(
+            "the surroundings", lambda: pool.run("grep FULL /tmp/hangs/ports", check=False).stdout
+        )
+        watch = Watch(pool)
+        submit(watch, "holder", "exec flock /dev/shm sleep 999", rule={})
+        watch.until_running("holder")
+
+        plain = {name: KINDS[name].line for name in ("stopped", "fifo")}
+        plain["server"] = "exec curl -s localhost:8000/silent"
+        plain["lock"] = "flock /dev/shm true; :"
+        plain["dead_mount"] = "cat /slow/dead; :"
+        plain["stuck_reader"] = "curl -s localhost:8000/stream/999 | sleep 999"
+        for name, line in plain.items():
+            submit(watch, f"plain_{name}", line)
+        watch.until_held(*(f"plain_{name}" for name in plain))
+
+        assert not inspector(pool)
+        pool.reconfigure("LOWCPU_INSPECT = true")
+        wait_for("the inspector", lambda: inspector(pool))
+        more = {name: KINDS[name].line for name in INSPECTED}
+        more["dead_mount"] = "cat /slow/dead; :"
+        more["script"] = f"TOKEN={SECRET} exec python3 -IS analyse.py --password={SECRET}"
+        for name, line in more.items():
+            submit(watch, name, line)
+        submit(watch, "recorded", "cat fifo; :", rule={})
+        submit(watch, "sensitive", SENSITIVE, rule={})
+        watch.until_held(*more)
+        for name in ("recorded", "sensitive"):
+            watch.until_state(name, "Stalled")
+        yield watch
+
+
+def reason(watch, name):
+    watch.assert_held_for_a_stall(name)
+    return watch.ads[name]["HoldReason"]
+
+
+def record(watch, name):
+    def written():
+        return [r for r in watch.pool.history() if r["job"] == watch.ids[name]]
+
+    return wait_for("its record", written)[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("stopped", r"sh was stopped by a signal\. Look for"),
+        ("lock", r"job-plain_lock waits for a file lock that process \d+ \(another job\) has\."),
+        ("dead_mount", r"cat blocked on I/O\. The file system may be down"),
+        ("fifo", r"cat sleeping\. If it waits on purpose"),
+        ("stuck_reader", r"\S+ sleeping\. If it waits on purpose"),  # The server is not at fault.
+    ],
+)
+def test_without_privilege_the_reason_says_what_can_be_seen(watch, name, words):
+    assert re.search(rf"; \d+ process(es)?, {words}", reason(watch, f"plain_{name}"))
+
+
+def test_a_silent_peer_is_a_fact_only_if_the_connection_is_known_to_be_the_jobs(watch):
+    sure, found = watch.pool.cgroups, record(watch, "plain_server")["diagnosis"]
+    words = kinds.NOTHING if sure else r"may be waiting for 127\.0\.0\.1:\d+ \(the connection may"
+    assert re.search(f"curl {words}", reason(watch, "plain_server"))
+    assert found["cause"] == ("network" if sure else "maybe-network")
+    assert re.fullmatch(r"127\.0\.0\.1:\d+", found["place"])
+
+
+@pytest.mark.parametrize("name", INSPECTED)
+def test_the_inspector_names_the_wait(watch, name):
+    _, cause, words = KINDS[name]
+    assert re.search(words.replace("job.sh", r"job-\S+"), reason(watch, name))
+    found = record(watch, name)["diagnosis"]
+    assert (found["cause"], found["text"] in reason(watch, name)) == (cause, True)
+
+
+def test_a_dead_mount_is_named(watch):
+    assert "cat is blocked on /slow/dead, on the mount /slow (fuse)" in reason(watch, "dead_mount")
+    assert record(watch, "dead_mount")["diagnosis"]["place"] == "/slow"
+
+
+def test_a_python_job_gets_its_line_and_none_of_its_data(watch):
+    assert re.search(r"timer \(at \S*analyse\.py line 5\)", reason(watch, "script"))
+    assert SECRET not in reason(watch, "script") + watch.pool.read(LOG)
+    assert SECRET not in json.dumps(watch.pool.history())
+
+
+def test_paths_stay_out_of_condor_status(watch):
+    slot = watch.seen["recorded"][-1]
+    assert slot["LowCPUCause"] == "pipe"
+    assert "cat waits for the other end of the FIFO. It is not held" in slot["LowCPUReason"]
+    address = watch.pool.read("/var/log/condor/.startd_address").splitlines()[0]
+    for how in ([], ["-direct", address], ["-direct", address, "-snapshot"]):
+        assert "/tmp/hangs" not in watch.pool.run(["condor_status", "-long", *how], "bob").stdout
+
+
+def test_explain_has_the_diagnosis(watch):
+    def told(name):
+        output = watch.pool.run(["condor_lowcpu", "explain", "--json", watch.ids[name]]).stdout
+        return " ".join(json.loads(output)["explanation"])
+
+    assert "the FIFO /tmp/hangs/fifo" in told("fifo")
+    assert "waits for the other end of the FIFO" in told("recorded")
+
+
+def test_a_job_that_is_only_looked_at_notices_nothing(watch):
+    assert watch.seen["sensitive"][-1]["LowCPUCause"] == "sleep"  # Only the inspector sees that.
+    assert not watch.pool.path("/tmp/interrupted").exists()
+    watch.assert_undisturbed("sensitive")
+
+
+def test_only_condor_may_ask_and_only_about_jobs(watch):
+    pool, starter = watch.pool, watch.starter("recorded")
+    (address,) = set(re.findall(r"@(htcondor-lowcpu-\S+)", pool.read("/proc/1/net/unix")))
+    job = pool.run(["pgrep", "-P", starter]).stdout.strip()
+    pool.spawn(["sleep", "998"], "alice")
+    outsider = wait_for("it", lambda: pool.run("pgrep -fx 'sleep 998'", check=False).stdout.strip())
+
+    def answer(question, user="condor"):
+        return pool.run(["python3", "-c", ASK, address, question], user).stdout
+
+    assert json.loads(answer(f"{starter} {job}"))["call"] == "child"
+    assert json.loads(answer(f"{starter} {outsider} {job} 1"))["thread"] == int(job)
+    assert [answer(f"{starter} {job}", user) for user in ("alice", "root")] == ["", ""]
+    another = watch.starter("sensitive")
+    refused = [f"{starter} {outsider}", f"{starter} {starter}", f"1 {job}", f"{another} {job}"]
+    before = inspector(pool)
+    assert {answer(question) for question in (*refused, "", starter, "x y", "9" * 9000)} == {""}
+    assert inspector(pool) == before
+
+
+def test_with_the_inspector_stuck_the_hold_comes_on_time(watch):
+    watch.pool.run(["kill", "-STOP", inspector(watch.pool)])
+    names = [f"unhelped{n}" for n in range(5)]
+    for name in names:
+        watch.submit(name, "NOTE hang")
+    watch.until_held(*names)
+    watch.pool.run(["kill", "-CONT", inspector(watch.pool)])
+    for name in names:
+        watch.assert_held_in_time(name)
+        assert "1 process, payload sleeping. If it" in reason(watch, name)
+
+
+def test_turning_it_off_an_upgrade_and_removal_leave_the_daemons_running(watch):
+    pool, before = watch.pool, daemons(watch.pool)
+    pool.reconfigure("LOWCPU_INSPECT = false")
+    wait_for("the inspector to end", lambda: not inspector(pool))
+    pool.reconfigure("LOWCPU_INSPECT = on")
+    wait_for("the inspector", lambda: inspector(pool))
+    pool.run("rpm -U --force --nodeps /root/lowcpu.rpm && condor_reconfig")
+    pool.run("rpm -e htcondor-lowcpu && condor_reconfig")
+    wait_for("the inspector to end", lambda: not inspector(pool))
+    assert daemons(pool) == before
+
+    pool.run("rpm -i --nodeps /root/lowcpu.rpm && condor_reconfig")
+    wait_for("the inspector", lambda: inspector(pool))
+    pool.run("rpm -e htcondor-lowcpu")
+    pool.run(["kill", inspector(pool)])  # The master then tries to start a file that has gone.
+    failure = "inspector: Cannot execute"
+    wait_for("a failed start", lambda: failure in pool.read("/var/log/condor/MasterLog"))
+    pool.run("condor_reconfig")
+    watch.during(5)
+    assert (daemons(pool), inspector(pool)) == (before, "")
+    watch.assert_undisturbed("holder")

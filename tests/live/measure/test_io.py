@@ -1,0 +1,70 @@
+"""Real programs that move data are spared; those that only seem to are held."""
+
+import json
+
+import pytest
+
+from ...pool.io_jobs import HUNG, SECONDS, SHORT_CONNECTIONS, WORKING, serve, submit
+from ...pool.pool import Pool
+from ...pool.watch import HOLD_WITHIN, TIMEOUT, Watch
+
+STREAM = "exec curl -so /dev/null localhost:8000/stream/999"
+NOT_SAVED = {
+    "needs_four_cores": {"LowCPULimit": 400},
+    "io_does_not_count": {"LowCPUIOLimit": "false"},
+    "under_its_own_limit": {"LowCPUIOLimit": '"1 MB/s"'},
+}
+
+
+@pytest.fixture(scope="module", params=["23-plain", "25-cgroups"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def watch(kind):
+    with Pool.of_kind(kind, "LOWCPU_OUTAGE_GRACE = 0") as pool:
+        serve(pool)
+        watch = Watch(pool)
+        for name, script in WORKING.items():
+            submit(watch, name, f"{script}\nNOTE")
+        for name, script in HUNG.items():
+            submit(watch, name, script)
+        for name, attributes in NOT_SAVED.items():
+            submit(watch, name, STREAM, **attributes)
+        watch.until_held(*HUNG, *NOT_SAVED)
+        # These cannot be told from another job's, so they would shelter the hung jobs that poll.
+        submit(watch, "short_connections", f"{SHORT_CONNECTIONS}\nNOTE")
+        submit(watch, "bystander", "NOTE")
+        watch.until_held(*watch.ids)
+        yield watch
+
+
+@pytest.mark.parametrize("name", [*WORKING, "short_connections"])
+def test_a_job_is_spared_until_its_io_ends(watch, name):
+    watch.assert_spared_as(name, "Excused", early=TIMEOUT / 2, late=2)
+    own = "io" if watch.pool.cgroups else "shared-io"
+    cause = {"slow_files": "slow-files", "short_connections": "shared-io"}.get(name, own)
+    assert cause in watch.values(name, "LowCPUCause", "Excused")
+
+
+def test_the_rate_is_published_and_recorded(watch):
+    rates = sorted(watch.values("download", "RecentIORate", "Excused"))
+    assert 50_000 < rates[len(rates) // 2] < 150_000
+    assert any(" kB/s " in reason for reason in watch.values("download", "LowCPUReason"))
+    (record,) = [r for r in watch.pool.history() if r["job"] == watch.ids["download"]]
+    assert record["io_bytes"] == pytest.approx(100_000 * SECONDS, rel=0.3)
+
+
+@pytest.mark.parametrize("name", [*HUNG, *NOT_SAVED, "bystander"])
+def test_a_job_without_enough_real_traffic_is_held(watch, name):
+    watch.assert_held_for_a_stall(name)
+    ad = watch.ads[name]
+    assert ad["EnteredCurrentStatus"] - ad["JobCurrentStartExecutingDate"] < HOLD_WITHIN + TIMEOUT
+
+
+@pytest.mark.parametrize(("option", "held"), [("1000", False), ("false", True), ("1MB/s", True)])
+def test_try_predicts_the_same(watch, option, held):
+    command = "curl -sm 5 -o /dev/null localhost:8000/stream/99"
+    line = f"condor_lowcpu try --json --timeout 2 --limit 20 --io-limit {option} -- {command}"
+    assert json.loads(watch.pool.run(line, check=False).stdout)["would_hold"] == held

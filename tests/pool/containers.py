@@ -1,0 +1,21 @@
+"""What a pool needs to run jobs under Docker and Apptainer."""
+
+SITE = """
+DOCKER_PERFORM_TEST = false
+DOCKER_TRUST_LOCAL_IMAGES = true
+SINGULARITY_RUN_TEST_BEFORE_JOB = false
+LOWCPU_INSPECT = true
+"""
+IMAGE = """
+mkdir -p /opt/image /var/lib/docker
+(cd /opt/image; mkdir -p bin tmp etc dev proc sys var/tmp; touch etc/hosts etc/resolv.conf)
+cp /usr/bin/busybox /opt/image/bin
+for tool in sh sleep date timeout wget; do ln -s busybox /opt/image/bin/$tool; done
+cp /etc/passwd /etc/group /opt/image/etc
+mount -t tmpfs tmpfs /var/lib/docker
+usermod -aG docker condor
+"""
+CONTAINERS = {
+    "docker": {"universe": "docker", "docker_image": "plain", "docker_network_type": "none"},
+    "apptainer": {"container_image": "/opt/image/", "transfer_container": "false"},
+}
