@@ -43,13 +43,11 @@ def read_records(
     paths: Iterable[str],
     warn: Callable[[str], None],
     progress: Callable[[int], None] = lambda _: None,
-    wanted: Callable[[str], bool] | None = None,
 ) -> Iterator[Record]:
     """Each sound record, with every field of the format present and of the right type.
 
     "-" is standard input, and any file may be gzipped. A file that is named twice is read once.
     `progress` is told now and then how many bytes of the files have been read.
-    Lines that are not `wanted` count as blank.
     """
     seen: set[tuple[int, int]] = set()
     done = 0
@@ -62,26 +60,13 @@ def read_records(
                     warn(f"{name} is a file that was read already; it counts once")
                     continue
                 seen.add((status.st_dev, status.st_ino))
-                for number, record in enumerate(records_in(file, name, warn, wanted)):
+                for number, record in enumerate(records_in(file, name, warn)):
                     if not number % _PROGRESS_LINES:
                         progress(done + (file.tell() if file.seekable() else 0))
                     yield record
                 done += status.st_size
         except OSError as problem:
             raise HistoryError(f"cannot read {name}: {problem.strerror or problem}") from None
-
-
-def records_in(
-    file: io.BufferedReader,
-    name: str,
-    warn: Callable[[str], None],
-    wanted: Callable[[str], bool] | None = None,
-) -> Iterator[Record]:
-    """The same, of one open file."""
-    lines = _lines(file, name, warn)
-    if wanted:
-        lines = (line if wanted(line) else "\n" for line in lines)
-    return _records(lines, name, warn)
 
 
 def _open(path: str) -> io.BufferedReader:
@@ -111,11 +96,12 @@ def _lines(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> I
             raise HistoryError(f"cannot read {name}: {problem}") from None
 
 
-def _records(lines: Iterator[str], name: str, warn: Callable[[str], None]) -> Iterator[Record]:
+def records_in(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[Record]:
+    """Each sound record of one open file."""
     decode = json.JSONDecoder().raw_decode  # It spares two regular expressions a line.
     recognised, skipped = False, 0
     warnings: list[str] = []  # They wait until the file is known to be a history.
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(_lines(file, name, warn), 1):
         if line.isspace():
             continue
         try:

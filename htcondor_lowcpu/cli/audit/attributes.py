@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from ...condor import ads
@@ -67,15 +66,3 @@ def parse(name: str, source: str) -> Any:
     if textual or result is None:
         return result if isinstance(result, str) else None
     return float(result) if type(result) in (int, float) else unusable(name, source)
-
-
-class BulkParser:
-    def __init__(self) -> None: ...
-
-    def parse(self, records: list[list[tuple[str, str]]]) -> Iterator[Values]:
-        """Each record is a list of (name, source). One with a bad value gives no values."""
-        for pairs in records:
-            try:
-                yield {(name := known(key) or key): parse(name, source) for key, source in pairs}
-            except Damaged:
-                yield {}

@@ -171,10 +171,7 @@ def of_run(run: Facts, one_of_several: bool = False) -> Finding | None:
     return None
 
 
-def of_rate(cpu: float, wall: float | None, usage: float | None) -> Finding | None:
-    return of_run(Facts(cpu, wall or nan, nan if usage is None else usage))
-
-
-def lost(cpu: float, wall: float | None, usage: float | None) -> Finding | None:
-    finding = of_rate(cpu, wall, usage)
+def lost(cpu: float, wall: float, usage: float) -> Finding | None:
+    """The finding for a run with these figures, but only if it is that the counter was lost."""
+    finding = of_run(Facts(cpu, wall, usage))
     return finding if finding and finding.name == LOST_CPU else None

@@ -43,7 +43,7 @@ def labels_in(text: str) -> Labels:
     return {h.strip("\"' "): "ID" if "JOB_ID" in rest else known(e) for e, h, rest in columns}
 
 
-def of(line: str, labels: Labels | None = None) -> Heading | None:
+def of(line: str, labels: Labels) -> Heading | None:
     if len(line) > 100_000 or "\0" in line or (labels and DEFINITION.match(line)):
         return None
     if command := _BARE_AF.search(line):
@@ -54,9 +54,9 @@ def of(line: str, labels: Labels | None = None) -> Heading | None:
     elif _NO_HEADING.search(line):
         return None
     else:
-        for label in labels or ():
+        for label in labels:
             line = line.replace(label, label.replace(" ", "\1"))  # It is one word now.
-        named = {label.replace(" ", "\1"): name for label, name in (labels or {}).items()}
+        named = {label.replace(" ", "\1"): name for label, name in labels.items()}
         places = [word.start() for word in _WORD.finditer(line)][1:]
         options = [
             Heading([named.get(c, known(c)) for c in map(str.strip, split(line, d))], d, places)

@@ -67,7 +67,7 @@ def _next_object(buffer: str, start: int) -> int:
     return match.end() if match else len(buffer)
 
 
-def read(source: Source, objects: Objects = objects) -> Iterator[tuple[int, Values]]:
+def read(source: Source, objects: Objects) -> Iterator[tuple[int, Values]]:
     for line, found in objects(source):
         try:
             pairs = zip(map(attributes.known, found), found.values())

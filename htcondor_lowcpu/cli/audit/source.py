@@ -104,9 +104,6 @@ class Source(io.RawIOBase):
         else:
             yield self.line, self.buffer[:-1], ""
 
-    def batches(self, separator: re.Pattern[str]) -> Iterator[list[tuple[int, str, str]]]:
-        return ([record] for record in self.records(separator))
-
     def place(self, line: int) -> str:
         return f"{self.name}:{line}"
 

@@ -56,11 +56,6 @@ def cell(name: str, words: str, delimiter: str = "") -> Any:
     return attributes.unusable(name, words, two_ways.format("hours or minutes"))
 
 
-def heading_delimiter(line: str) -> str | None:
-    heading = headings.of(line)
-    return heading.delimiter if heading else None
-
-
 def starts(text: str, labels: headings.Labels) -> Iterator[tuple[int, bool]]:
     """The offset of each line that may name columns, and whether rows follow it: prose can too."""
     rows = list(islice(_rows((line.start(), line[0]) for line in re.finditer(".+", text)), 200))
@@ -71,7 +66,7 @@ def starts(text: str, labels: headings.Labels) -> Iterator[tuple[int, bool]]:
             yield rows[index][0], any(_fits(heading, rows[n][1]) for n in below)
 
 
-def read(source: Source, labels: headings.Labels | None = None) -> Iterator[tuple[int, Values]]:
+def read(source: Source, labels: headings.Labels) -> Iterator[tuple[int, Values]]:
     """`source` is at the heading. Several tables can follow one another."""
     rows = _rows((line, record[1:]) for line, record, _ in source.records(LINE))
     heading, proposed = _checked(source, headings.of(next(rows, (0, ""))[1], labels)), None

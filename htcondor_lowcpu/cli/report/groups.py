@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...core.states import SILENT
@@ -28,58 +29,54 @@ def against_its_share(
     }
 
 
-class Groups:
-    """Stalled runs by one field of their diagnosis."""
+@dataclass
+class _Group:
+    jobs: set[int] = field(default_factory=set)  # Hashes of their ids, which take less memory.
+    owners: set[str] = field(default_factory=set)
+    machines: set[str] = field(default_factory=set)
+    causes: set[str] = field(default_factory=set)
+    stalled_runs: int = 0
+    held_runs: int = 0
+    core_seconds: float = 0
+    costliest: tuple[float, str, str] = (-1, "", "")  # Its core-seconds, job and diagnosis.
 
-    def __init__(self, field: str) -> None:
-        self._field = field
-        self._groups: dict[str | None, dict[str, Any]] = defaultdict(_no_stalls)
+
+class Groups:
+    """Stalled runs by one field of their diagnosis: `cause` or `place`."""
+
+    def __init__(self, by: str) -> None:
+        self._by = by
+        self._groups: dict[str | None, _Group] = defaultdict(_Group)
 
     def add(self, last: Record, diagnosis: dict[str, Any], core_seconds: float) -> None:
-        key = diagnosis.get(self._field) or None
-        stall = {
-            "jobs": {hash(last["global_job_id"] or last["job"])},
-            "owners": {last["owner"]},
-            "machines": {last["machine"]},
-            "causes": {diagnosis.get("cause")},
-            "stalled_runs": 1,
-            "held_runs": last["held"],
-            "core_seconds": core_seconds,
-            "example": (core_seconds, last["job"], diagnosis.get("text", "")),
-        }
-        self._join(key, stall)
-
-    def merge(self, other: Groups) -> None:
-        for key, group in other._groups.items():
-            self._join(key, group)
-
-    def _join(self, key: str | None, more: dict[str, Any]) -> None:
-        group = self._groups[key]
-        for name, value in more.items():
-            if isinstance(value, set):
-                group[name] |= value
-            else:
-                group[name] = max(group[name], value) if name == "example" else group[name] + value
+        group = self._groups[diagnosis.get(self._by) or None]
+        group.jobs.add(hash(last["global_job_id"] or last["job"]))
+        group.owners.add(last["owner"])
+        group.machines.add(last["machine"])
+        group.causes.add(diagnosis.get("cause", ""))
+        group.stalled_runs += 1
+        group.held_runs += last["held"]
+        group.core_seconds += core_seconds
+        stall = core_seconds, last["job"], diagnosis.get("text", "")
+        group.costliest = max(group.costliest, stall)
 
     def figures(self) -> list[dict[str, Any]]:
         """The group with most jobs is first. Its example is its costliest stall."""
-        rows = [
-            {
-                self._field: key,
-                **({"causes": sorted(group["causes"])} if key and self._field == "place" else {}),
-                **{name: len(group[name]) for name in ("jobs", "owners", "machines")},
-                **{name: group[name] for name in ("stalled_runs", "held_runs")},
-                "stalled_core_hours": None
-                if (self._field, key) == ("cause", SILENT)
-                else round(group["core_seconds"] / 3600, 3),
-                "example": group["example"][1],
-                "text": group["example"][2] or None,
-            }
-            for key, group in self._groups.items()
-        ]
-        return sorted(rows, key=lambda row: (-row["jobs"], row[self._field] or ""))
+        rows = [self._row(key, group) for key, group in self._groups.items()]
+        return sorted(rows, key=lambda row: (-row["jobs"], row[self._by] or ""))
 
-
-def _no_stalls() -> dict[str, Any]:
-    sets: dict[str, Any] = {name: set() for name in ("jobs", "owners", "machines", "causes")}
-    return {**sets, "stalled_runs": 0, "held_runs": 0, "core_seconds": 0, "example": ()}
+    def _row(self, key: str | None, group: _Group) -> dict[str, Any]:
+        _, job, words = group.costliest
+        maybe_busy = self._by == "cause" and key == SILENT
+        return {
+            self._by: key,
+            **({"causes": sorted(group.causes)} if self._by == "place" else {}),
+            "jobs": len(group.jobs),
+            "owners": len(group.owners),
+            "machines": len(group.machines),
+            "stalled_runs": group.stalled_runs,
+            "held_runs": group.held_runs,
+            "stalled_core_hours": None if maybe_busy else round(group.core_seconds / 3600, 3),
+            "example": job,
+            "text": words or None,
+        }

@@ -63,11 +63,8 @@ class _Stalls:
         for account in accounts:
             account.runs += 1
             account.core_seconds += cores * wall
-        if end < self._first:
-            self._first = end
-        if end > self._last:
-            self._last = end
-        cpu = last["cpu_seconds"] if len(run) == 1 else cpu_seconds(run)
+        self._first, self._last = min(self._first, end), max(self._last, end)
+        cpu = cpu_seconds(run)
         if cpu is None:
             self._unmeasured += 1
         else:
@@ -119,23 +116,6 @@ class _Stalls:
         }
         heapq.heappush(self._worst, (core_seconds, last["end"], self._stalls, described))
 
-    def merge(self, other: _Stalls) -> None:
-        for ours, theirs in (self._owners, other._owners), (self._machines, other._machines):
-            for name, account in theirs.items():
-                ours[name] = _sum([ours[name], account])
-        for state, seconds in other._states.items():
-            self._states[state] += seconds
-        for day, seconds in other._days.items():
-            self._days[day] += seconds
-        self._causes.merge(other._causes)
-        self._places.merge(other._places)
-        renumbered = [(*entry[:2], entry[2] + self._stalls, entry[3]) for entry in other._worst]
-        self._worst = sorted(self._worst + renumbered)[-self._top :]
-        self._stalls += other._stalls
-        self._unmeasured += other._unmeasured
-        self._cpu += other._cpu
-        self._first, self._last = min(self._first, other._first), max(self._last, other._last)
-
     def figures(self) -> Report:
         total = _sum(self._owners.values())
         owners = sorted(
@@ -174,13 +154,7 @@ class Totals:
     """The what-if table is of the runs that a site's defaults bind, unless `all_runs` is set."""
 
     def __init__(
-        self,
-        timeout: int,
-        limit: float,
-        top: int,
-        since: float,
-        all_runs: bool,
-        until: float = math.inf,
+        self, timeout: int, limit: float, top: int, since: float, all_runs: bool, until: float
     ) -> None:
         self._top, self._since, self._until, self._all_runs = top, since, until, all_runs
         self._stalls, self._what_if = _Stalls(top), WhatIf(timeout, limit)
@@ -200,14 +174,6 @@ class Totals:
                 self._left_out[waiver if waiver not in _BOUND else "own rule"] += 1
         self._records += runs.records
         self._duplicates += runs.duplicates
-
-    def merge(self, other: Totals) -> None:
-        """Add the totals of other runs."""
-        self._stalls.merge(other._stalls)
-        self._what_if.merge(other._what_if)
-        self._left_out += other._left_out
-        self._records += other._records
-        self._duplicates += other._duplicates
 
     def report(self) -> Report:
         return {

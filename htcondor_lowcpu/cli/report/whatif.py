@@ -39,7 +39,7 @@ class WhatIf:
         self._window, self._at = str(timeout), LIMITS.index(limit)
         self._filled: dict[tuple[str, ...], int] = defaultdict(int)  # Runs, by their windows.
         # For each _Kind, as a plain tuple for speed: the dips, and the core-seconds after them.
-        self._dips: dict[tuple[Any, ...], list[float]] = defaultdict(_no_dips)
+        self._dips: dict[tuple[Any, ...], list[float]] = defaultdict(lambda: [0, 0])
         self._workloads: dict[tuple[str, str], dict[str, Any]] = {}
         self.runs = self._cut_short = 0
 
@@ -79,20 +79,6 @@ class WhatIf:
             workload["example"] = record["job"]
         workload["held"] += 1
         workload[outcome] += 1
-
-    def merge(self, other: WhatIf) -> None:
-        self.runs += other.runs
-        self._cut_short += other._cut_short
-        for windows, count in other._filled.items():
-            self._filled[windows] += count
-        for kind, sums in other._dips.items():
-            self._dips[kind] = [ours + theirs for ours, theirs in zip(self._dips[kind], sums)]
-        for key, theirs in other._workloads.items():
-            ours = self._workloads.setdefault(key, theirs)
-            if ours is not theirs:
-                if theirs[FALSE] and not ours[FALSE]:
-                    ours["example"] = theirs["example"]
-                ours.update({name: ours[name] + theirs[name] for name in _no_holds()})
 
     def rules(self) -> list[dict[str, Any]]:
         rules: dict[tuple[str, int], dict[str, Any]] = {
@@ -134,10 +120,6 @@ class WhatIf:
             "workload_count": len(ranked),
             "workloads": ranked[:top],
         }
-
-
-def _no_dips() -> list[float]:
-    return [0, 0]
 
 
 def _no_holds() -> dict[str, int]:

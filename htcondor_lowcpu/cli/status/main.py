@@ -49,12 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    prometheus = getattr(options, "prometheus", False)  # Callers may bring options of their own.
-    if prometheus and options.json:
+    if options.prometheus and options.json:
         raise CommandError("give either --json or --prometheus")
     found = daemons.query_collector(options.pool, "Startd", _selection(options), PROJECTION)
     slots = read_slots(found)
-    if prometheus:
+    if options.prometheus:
         print(metrics.render(slots, time.time()))
         return OK
     if options.json:
