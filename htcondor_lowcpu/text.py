@@ -53,3 +53,16 @@ def rate(bytes_a_second: float) -> str:
 
 def count(amount: int, singular: str, plural: str = "") -> str:
     return f"{amount:,} {singular if amount == 1 else plural or singular + 's'}"
+
+
+def some(names: list[str], most: int) -> str:
+    """The first few: a, b and 1,200 more."""
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def hours(amount: float) -> str:
+    """A number of hours or core-hours, without the unit: 0, <0.1, 12.5, 1,200."""
+    if 0 < amount < 0.05:
+        return "<0.1"
+    return f"{amount:,.0f}" if amount >= 100 or not amount else f"{amount:.1f}"

@@ -7,20 +7,19 @@ import io
 import json
 import math
 import os
-import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
-from typing import IO, Any
+from typing import Any
 
+from . import inputs
 from .tally import FORMAT_VERSION
 
 Record = dict[str, Any]
 
-_GZIP = b"\x1f"  # Its first byte, which is all that a pipe may offer at first.
 _OPENING = '{"version":'  # How the monitor begins every line.
 _LONGEST_LINE = 1 << 20
-_LONGEST_DAMAGE = 64  # In such lines. Past that it is no history, and may have no end.
+_LONGEST_DAMAGE = 64  # Times _LONGEST_LINE. A file with a longer line may never end.
 _MOST_WARNINGS = 5  # For one file. The rest are only counted.
 _MOST_FOREIGN_LINES = 100  # A file with no record among its first lines is something else.
 _PROGRESS_LINES = 2000
@@ -52,9 +51,9 @@ def read_records(
     seen: set[tuple[int, int]] = set()
     done = 0
     for path in paths:
-        name = "standard input" if path == "-" else path
+        name = inputs.display_name(path)
         try:
-            with _open(path) as file:
+            with inputs.open_bytes(path) as file:
                 status = os.fstat(file.fileno())
                 if (status.st_dev, status.st_ino) in seen:
                     warn(f"{name} is a file that was read already; it counts once")
@@ -69,19 +68,9 @@ def read_records(
             raise HistoryError(f"cannot read {name}: {problem.strerror or problem}") from None
 
 
-def _open(path: str) -> io.BufferedReader:
-    if path != "-":
-        return open(path, "rb")
-    if sys.stdin is None:
-        raise HistoryError("cannot read standard input: it is closed")
-    return open(sys.stdin.fileno(), "rb", closefd=False)
-
-
 def _lines(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[str]:
-    data: IO[bytes] | gzip.GzipFile = file
-    if file.peek(1).startswith(_GZIP):
-        data = gzip.GzipFile(fileobj=file)
-    with io.TextIOWrapper(data, encoding="utf-8-sig", errors="replace") as lines:
+    """Of a line that is longer than _LONGEST_LINE, only the first piece is given."""
+    with io.TextIOWrapper(inputs.unpacked(file), encoding="utf-8-sig", errors="replace") as lines:
         try:
             pieces = 0
             while line := lines.readline(_LONGEST_LINE):
@@ -98,9 +87,9 @@ def _lines(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> I
 
 def records_in(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[Record]:
     """Each sound record of one open file."""
-    decode = json.JSONDecoder().raw_decode  # It spares two regular expressions a line.
+    decode = json.JSONDecoder().raw_decode  # Faster than json.loads.
     recognised, skipped = False, 0
-    warnings: list[str] = []  # They wait until the file is known to be a history.
+    warnings: list[str] = []  # Kept back until the file is known to be a history.
     for number, line in enumerate(_lines(file, name, warn), 1):
         if line.isspace():
             continue
@@ -170,7 +159,7 @@ def _problem(record: Any) -> str:
             texts += process["name"], process["state"]
             figures += [process.get(name, 0) for name in _PROCESS_FIGURES]
             json.dumps(process, allow_nan=False)  # It is printed whole, with any later fields.
-        # These two calls refuse anything but numbers, and anything but text.
+        # hypot raises TypeError for anything but numbers, and join for anything but text.
         sound = sound and math.hypot(*figures) < _HUGE
         "".join(texts)
         sound = sound and {*map(type, (*_FLAGS(record), rule["enforced"]))} == {bool}

@@ -17,14 +17,21 @@ _PARTS_IN_MEMORY = 8 << 20  # Bytes. The rest wait in a temporary file.
 _OFFSET_BITS = 40
 _COUNTING_ERROR = 0.25  # Seconds. A new monitor takes up a run's count from whole clock ticks.
 _RUN_FIELDS = ("global_job_id", "machine", "slot", "start")
-_WHICH_RUN, _WHICH_RECORD = itemgetter(*_RUN_FIELDS), itemgetter(*_RUN_FIELDS, "end", "joined_late")
+JOINING_FIELDS = (*_RUN_FIELDS, "end", "joined_late")  # Together they identify a record.
+_WHICH_RUN, _WHICH_RECORD = itemgetter(*_RUN_FIELDS), itemgetter(*JOINING_FIELDS)
 
 # A run's records, oldest first. Nearly always there is one.
 Run = list[Record]
 
 
+def join(records: Iterable[Record]) -> list[Run]:
+    """Put a few records together by run. Only their JOINING_FIELDS are needed."""
+    in_order = sorted(records, key=_WHICH_RECORD)
+    return [list(run) for _, run in itertools.groupby(in_order, _WHICH_RUN)]
+
+
 class Runs:
-    """The records may come in any order, and from copies of the same file."""
+    """The runs of whole histories. Records may come in any order, and from copies of a file."""
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._records = records
@@ -33,7 +40,7 @@ class Runs:
     def __iter__(self) -> Iterator[Run]:
         # Only integers are kept for each record, so that a million of them fit in memory.
         seen: set[int] = set()
-        places: list[int] = []
+        places: list[int] = []  # For each part of a split run: its run's hash, then its offset.
         with tempfile.SpooledTemporaryFile(_PARTS_IN_MEMORY) as parts:
             for record in self._records:
                 self.records += 1
@@ -55,7 +62,7 @@ class Runs:
                 for place in group:
                     parts.seek(place % (1 << _OFFSET_BITS))
                     whole.append(pickle.load(parts))
-                yield sorted(whole, key=itemgetter("end", "joined_late"))
+                yield from join(whole)
 
 
 class Sequel(NamedTuple):
@@ -70,7 +77,7 @@ _NOTHING, _UNSEEN = Sequel(), Sequel(most_peak=math.inf)
 
 
 def sequel(run: Run, number: int) -> Sequel:
-    """A later record gives its CPU time in all, but seldom its busiest minute."""
+    """What followed the record `run[number]`, as far as the later records' CPU time shows it."""
     record = run[number]
     if record is run[-1]:
         return _UNSEEN if record["cut_short"] else _NOTHING
@@ -87,9 +94,10 @@ def sequel(run: Run, number: int) -> Sequel:
 
 
 def stalled_seconds(run: Run) -> Iterator[float]:
-    """What each record adds. Each stall has the window before it, and windows can overlap.
+    """The stalled time that each record adds to the run.
 
-    They do where a new monitor takes up the saved window of a job that had stalled.
+    A stall includes the window before it. If a new monitor takes up the saved window of a job
+    that had stalled, two records include the same time, and it counts once.
     """
     counted = 0.0  # The run's age at the end of the last record with a stall.
     for record in run:
@@ -98,7 +106,7 @@ def stalled_seconds(run: Run) -> Iterator[float]:
 
 
 def cpu_seconds(run: Run) -> float | None:
-    """Each record counts from the start of the run."""
+    """The largest figure, because each record counts from the start of the run."""
     most: float | None = None
     for record in run:
         seconds = record["cpu_seconds"]

@@ -12,10 +12,10 @@ _RUNS = 50
 
 
 def hours(seconds: float | None) -> str:
+    """Under an hour it has three decimals, as one short job may be all that is audited."""
     if seconds is None:
         return UNKNOWN
-    amount = seconds / 3600
-    return f"{amount:,.{0 if amount >= 100 or not amount else 1 if amount >= 1 else 3}f}"
+    return f"{seconds / 3600:.3f}" if 0 < seconds < 3600 else text.hours(seconds / 3600)
 
 
 def _number(value: float | None, places: int = 0) -> str:

@@ -9,6 +9,7 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 
+from ...history.inputs import display_name
 from ...history.reader import HistoryError, read_records
 from .. import daemons, terminal
 from ..errors import FOUND, OK, UNABLE, CommandError
@@ -142,4 +143,4 @@ class _Inputs:
                     self.damaged += text.damage_count
         except source.Unreadable as problem:
             self.failed = True
-            terminal.warn(f"{source.display_name(path)}: {problem}")
+            terminal.warn(f"{display_name(path)}: {problem}")

@@ -4,48 +4,45 @@ from __future__ import annotations
 
 import pickle
 import sqlite3
-from collections import namedtuple
 from collections.abc import Iterable
-from typing import Any
 
+from ...history import runs
+from ...history.reader import Record
 from .findings import Job, Measured
 
-_Part = namedtuple("_Part", "global_job_id machine slot start cpu_seconds wall_seconds cut_short")
+_FIELDS = (*runs.JOINING_FIELDS, "cpu_seconds", "wall_seconds", "cut_short")
 
 
 class Measurements:
-    def __init__(self, records: Iterable[dict[str, Any]]) -> None:
+    def __init__(self, records: Iterable[Record]) -> None:
         self._index = sqlite3.connect("")  # A temporary file: a million runs would fill memory.
         self._index.execute("CREATE TABLE runs (job, run)")
-        rows = ((ascii(r["job"]), pickle.dumps([r[n] for n in _Part._fields])) for r in records)
+        rows = ((ascii(r["job"]), pickle.dumps([r[n] for n in _FIELDS])) for r in records)
         self._index.executemany("INSERT INTO runs VALUES (?, ?)", rows)
         self._index.execute("CREATE INDEX by_job ON runs (job)")
 
     def of(self, job: Job) -> Measured | None:
-        parts: dict[object, list[_Part]] = {}  # A monitor restart leaves several records of a run.
-        for record in self._records(job):
-            parts.setdefault(record[:4], []).append(record)
-        if not parts:
+        seen = runs.join(self._records(job))
+        if not seen:
             return None
-        counts = [
-            max((part.cpu_seconds for part in run if part.cpu_seconds is not None), default=None)
-            for run in parts.values()
-        ]
-        known = [count for count in counts if count is not None]
-        ended = all(any(part.cut_short != "monitor" for part in run) for run in parts.values())
-        wall = sum(max(part.wall_seconds for part in run) for run in parts.values())
-        complete = ended and len(known) == len(parts) >= (job.starts or 1)
-        return Measured(sum(known) if known else None, wall, len(parts), complete)
+        known = [cpu for cpu in map(runs.cpu_seconds, seen) if cpu is not None]
+        ended = all(any(part["cut_short"] != "monitor" for part in run) for run in seen)
+        wall = sum(max(part["wall_seconds"] for part in run) for run in seen)
+        complete = ended and len(known) == len(seen) >= (job.starts or 1)
+        return Measured(sum(known) if known else None, wall, len(seen), complete)
 
-    def _records(self, job: Job) -> list[_Part]:
-        namesakes: dict[str, list[_Part]] = {}  # By GlobalJobId.
+    def _records(self, job: Job) -> list[Record]:
+        namesakes: dict[str, list[Record]] = {}  # By GlobalJobId.
         for (row,) in self._index.execute("SELECT run FROM runs WHERE job = ?", [ascii(job.id)]):
-            part = _Part(*pickle.loads(row))
-            namesakes.setdefault(part.global_job_id, []).append(part)
+            record = dict(zip(_FIELDS, pickle.loads(row)))
+            namesakes.setdefault(record["global_job_id"], []).append(record)
         if job.global_id:
             return namesakes.get(job.global_id, [])
         # Every access point has a job 12.0. Without its GlobalJobId, go by where it ran.
         hosts = {host.lower() for host in (job.host, *(run.host for run in job.runs)) if host}
-        there = [job for job in namesakes.values() if hosts & {p.machine.lower() for p in job}]
-        fitting = there if hosts else list(namesakes.values())
+        fitting = [
+            records
+            for records in namesakes.values()
+            if not hosts or any(record["machine"].lower() in hosts for record in records)
+        ]
         return fitting[0] if len(fitting) == 1 else []

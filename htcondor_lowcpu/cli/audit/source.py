@@ -2,34 +2,19 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
-import gzip
-import io
 import os
 import re
-import sys
-import zlib
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from ... import text
+from ...history import inputs
+from .decoding import PlainText
 
 MAX_RECORD = 2_000_000  # Characters. A job ad is about 4,000.
-LINE = re.compile(r"(?=\n)(?:\n\s*(?=\n)|(?<=.))", re.S)  # It makes each line a record.
+LINE = re.compile(r"(?=\n)(?:\n\s*(?=\n)|(?<=.))", re.S)  # A separator for one record a line.
 _BLOCK = 1 << 18
 _SHOWN_DAMAGE, _LISTED_DAMAGE = 10, 100
-_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # Text that was saved from a terminal.
-# A mail's quoting, and code fences.
-_MARKUP = re.compile(r"\n(?=[ >`~])(?= {0,3}[>`~])(?: {0,3}>)* ?(?: *(?:```|~~~)[\w -]*(?=\n))?")
-
-
-def _as_latin_1(problem: Any) -> tuple[str, int]:
-    """HTCondor stores users' bytes as they are, so one file can have names in both encodings."""
-    return problem.object[problem.start : problem.end].decode("latin-1"), problem.end
-
-
-codecs.register_error("lowcpu-latin-1", _as_latin_1)
 
 
 class Unreadable(Exception):
@@ -40,39 +25,25 @@ class Damaged(Exception):
     """One record cannot be read. The text names the cause."""
 
 
-class Source(io.RawIOBase):
+class Source:
     """`buffer` is the text read and not yet consumed, and `line` the line that it starts in."""
 
     def __init__(
-        self, name: str, stream: Any, warn: Callable[[str], None], progress: Callable[[], None]
+        self, name: str, plain: PlainText, warn: Callable[[str], None], progress: Callable[[], None]
     ) -> None:
         self.name, self.buffer, self.line, self.damage_count = name, "", 1, 0
-        self.failure = ""  # Why the text ended early. What came before is still worth reading.
-        self._stream, self._warn, self._progress = stream, warn, progress
-        self._last, self._unshown = "\n", list[int]()
-        data = io.BufferedReader(self, _BLOCK)
-        wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        self._text = io.TextIOWrapper(data, "utf-16" if wide else "utf-8", "lowcpu-latin-1")
+        self._plain, self._warn, self._progress = plain, warn, progress
+        self._unshown: list[int] = []  # The lines of damaged records that got no warning.
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, space: Any) -> int:
-        """A failure counts as the end. Raised, it would take the text before it along."""
-        try:
-            return 0 if self.failure else int(self._stream.readinto1(space))
-        except (OSError, EOFError, zlib.error) as problem:
-            self.failure = f"the rest cannot be read: {problem}"
-            return 0
+    @property
+    def failure(self) -> str:
+        return self._plain.failure
 
     def fill(self, size: int) -> bool:
         """Read until `buffer` has `size` characters. False if the input ends first."""
-        while len(self.buffer) < size and (block := self._text.read(_BLOCK)):
+        while len(self.buffer) < size and (block := self._plain.block(_BLOCK)) is not None:
             self._progress()
-            block = _COLOUR.sub("", block + self._text.readline(_BLOCK)).replace("\ufeff", "")
-            plain = _MARKUP.sub("\n", self._last + block.replace("\xa0", " "))
-            self.buffer += plain[1:].replace("```", "")
-            self._last = block[-1:] or self._last
+            self.buffer += block
         return len(self.buffer) >= size
 
     def consume(self, size: int) -> None:
@@ -98,7 +69,7 @@ class Source(io.RawIOBase):
             self.buffer = self.buffer[start:]
             self.consume(max(0, self.buffer.rfind("\n")) if self.buffer.isspace() else 0)
             if len(self.buffer.lstrip()) > MAX_RECORD:
-                self.failure, self.buffer, more = too_large(self.line), "", False
+                self._plain.failure, self.buffer, more = too_large(self.line), "", False
         if self.failure and self.buffer.strip():
             self.damaged(self.line, "skipped the last record, which is cut off")
         else:
@@ -139,21 +110,15 @@ def passage(lines: str) -> str:
     return quoted(first) + (f" and {text.count(len(rest), 'more line')}" if rest else "")
 
 
-def display_name(path: str) -> str:
-    return "standard input" if path == "-" else text.printable(path)
-
-
 @contextlib.contextmanager
 def opened(path: str, warn: Callable[[str], None], show: Callable[[str], None]) -> Iterator[Source]:
     """`-` is standard input. `show` is told how far reading has come."""
-    name = display_name(path)
-    if path == "-" and sys.stdin is None:
-        raise Unreadable("it is closed")
+    name = inputs.display_name(path)
     with contextlib.ExitStack() as stack:
         try:
-            file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            file = stack.enter_context(inputs.open_bytes(path))
             size = os.fstat(file.fileno()).st_size if file.seekable() else 0
-            packed = file.peek(2).startswith(b"\x1f\x8b")
+            plain = PlainText(inputs.unpacked(file))
         except OSError as problem:
             raise Unreadable(problem.strerror or str(problem)) from None
 
@@ -161,7 +126,7 @@ def opened(path: str, warn: Callable[[str], None], show: Callable[[str], None]) 
             share = f", {min(1, file.tell() / size):.0%}" if size else ""
             show(f"Reading {name}: line {source.line:,}{share}")
 
-        source = Source(name, gzip.GzipFile(fileobj=file) if packed else file, warn, progress)
+        source = Source(name, plain, warn, progress)
         stack.callback(source.report_the_rest)
         yield source
         if source.failure:

@@ -52,7 +52,7 @@ def _stalls(report: Report, top: int) -> Iterator[str]:
     idle = report["stalled_core_hours"]
     tiles = {
         "runs stalled": f"{report['stalled_runs']:,}",
-        "core-hours stalled": wording.hours(idle),
+        "core-hours stalled": text.hours(idle),
         "of all core-hours": wording.share(idle, report["core_hours"]),
         "runs held": f"{report['held_runs']:,}",
         "more would be held": f"{report['would_hold_runs']:,}",
@@ -86,7 +86,7 @@ def _by_day(report: Report) -> str:
         sums[(day["start"] // DAY - first) // step] += day["stalled_core_hours"]
     form = "%b %d" if last - first < 365 else "%b %Y"
     parts = [
-        Part(wording.date((first + at * step) * DAY, form), amount, "red", wording.hours(amount))
+        Part(wording.date((first + at * step) * DAY, form), amount, "red", text.hours(amount))
         for at, amount in enumerate(sums)
     ]
     period = "the day" if step == 1 else f"the {step} days"
@@ -98,7 +98,7 @@ def _by_owner(report: Report) -> str:
     for owner in report["owners"][:_MOST_BARS]:
         amount = owner["stalled_core_hours"]
         if owner["stalled_runs"]:
-            part = Part("Core-hours", amount, "red", wording.hours(amount))
+            part = Part("Core-hours", amount, "red", text.hours(amount))
             rows.append(Bar(owner["owner"], [part], part.figure))
     return _card("Core-hours stalled, by owner", charts.bars(rows))
 
@@ -162,7 +162,7 @@ def _by_timeout(report: Report) -> str:
                 part._replace(amount=rule[outcome], figure=f"{rule[outcome]:,}")
                 for outcome, part in _OUTCOMES.items()
             ],
-            f"{rule['held']:,} held, {wording.hours(rule['freed_core_hours'])} core-hours to gain",
+            f"{rule['held']:,} held, {text.hours(rule['freed_core_hours'])} core-hours to gain",
         )
         for rule in report["what_if"]["rules"]
         if rule["limit"] == limit and rule["judged"]

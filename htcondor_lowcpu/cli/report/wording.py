@@ -20,12 +20,6 @@ class Table(NamedTuple):
     right: range  # The columns of figures.
 
 
-def hours(amount: float) -> str:
-    if 0 < amount < 0.05:
-        return "<0.1"
-    return f"{amount:,.0f}" if amount >= 100 or not amount else f"{amount:.1f}"
-
-
 def share(part: float, whole: float) -> str:
     if not whole:
         return "-"
@@ -59,7 +53,7 @@ def stalls(report: Report) -> str:
         return "No run was seen to stall."
     return (
         f"{text.count(report['stalled_runs'], 'run')} stalled and sat on "
-        f"{hours(report['stalled_core_hours'])} of {hours(report['core_hours'])} core-hours "
+        f"{text.hours(report['stalled_core_hours'])} of {text.hours(report['core_hours'])} core-hours "
         f"({share(report['stalled_core_hours'], report['core_hours'])}). "
         f"The monitor held {report['held_runs']:,}; "
         f"LOWCPU_ENFORCE = all would have held {report['would_hold_runs']:,} more."
@@ -74,21 +68,19 @@ def gaps(report: Report) -> list[str]:
     kinds = [(f"Missing or incomplete ({why})", names) for why, names in by_problem.items()]
     kinds += [(words, nodes[kind]) for kind, words in _NOT_READ.items() if nodes.get(kind)]
     return [
-        f"{words}: {_some(names, 50 if n < len(by_problem) else 5)}."
+        f"{words}: {text.some(names, 50 if n < len(by_problem) else 5)}."
         for n, (words, names) in enumerate(kinds)
     ]
-
-
-def _some(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def remarks(report: Report) -> list[str]:
     said = []
     if report["held_runs"]:
-        said.append(f"The holds ended {hours(report['held_idle_core_hours'])} idle core-hours.")
+        said.append(
+            f"The holds ended {text.hours(report['held_idle_core_hours'])} idle core-hours."
+        )
     if odd := [row["machine"] for row in report["by_machine"] if row["stands_out"]]:
-        said.append(f"Far more runs stalled on {_some(odd, 5)} than on other machines.")
+        said.append(f"Far more runs stalled on {text.some(odd, 5)} than on other machines.")
     for row in report["by_place"][:1]:
         who = f"{text.count(row['jobs'], 'job')} of {text.count(row['owners'], 'owner')}"
         hung = "may have hung" if row["causes"] == ["maybe-network"] else "hung"
@@ -110,7 +102,7 @@ def _machine_table(report: Report, top: int) -> Table:
             *(f"{row[name]:,}" for name in ("runs", "stalled_runs")),
             "-" if row["expected_stalled_runs"] is None else f"{row['expected_stalled_runs']:,.1f}",
             f"{row['held_runs']:,}",
-            hours(row["stalled_core_hours"]),
+            text.hours(row["stalled_core_hours"]),
             "far more than its share" * row["stands_out"],
         ]
         for row in machines[:top]
@@ -124,7 +116,7 @@ def _group_table(groups: list[dict[str, Any]], field: str, top: int) -> Table:
         [
             group[field] or "(not recorded)",
             *(f"{group[name]:,}" for name in ("jobs", "owners", "machines", "held_runs")),
-            "-" if group["stalled_core_hours"] is None else hours(group["stalled_core_hours"]),
+            "-" if group["stalled_core_hours"] is None else text.hours(group["stalled_core_hours"]),
             ", ".join(group.get("causes", ())) or f"{group['example']} {group['text'] or ''}",
         ]
         for group in groups[:top]
@@ -141,7 +133,7 @@ def owner_table(report: Report, top: int) -> Table:
         [
             owner["owner"],
             *(f"{owner[f'{kind}runs']:,}" for kind in ("", "stalled_", "held_", "would_hold_")),
-            hours(owner["stalled_core_hours"]),
+            text.hours(owner["stalled_core_hours"]),
             share(owner["stalled_core_hours"], owner["core_hours"]),
         ]
         for owner in owners[:top]
@@ -158,7 +150,7 @@ def stall_table(report: Report) -> Table:
             run["command"],
             run["machine"].partition(".")[0],
             text.duration(run["stalled_seconds"]),
-            hours(run["stalled_core_hours"]),
+            text.hours(run["stalled_core_hours"]),
             "held" if run["held"] else "would hold" if run["would_hold"] else run["waiver"] or "-",
             "{name} {state}".format_map(run["processes"][0]) if run["processes"] else "-",
         ]
@@ -246,7 +238,7 @@ def outcome(rule: dict[str, Any]) -> str:
     if rule["held"]:
         sentence += (
             f": {rule['false']:,} worked again, {rule['stayed_low']:,} stayed low to the end "
-            f"({hours(rule['freed_core_hours'])} core-hours to gain)"
+            f"({text.hours(rule['freed_core_hours'])} core-hours to gain)"
         )
     if rule["unknown"]:
         sentence += f", and of {rule['unknown']:,} nobody can know"

@@ -94,11 +94,6 @@ def _running(slots: list[Figures]) -> list[Figures]:
     return sorted((slot for slot in slots if slot.job), key=badness)
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
-
-
 def _cores(jobs: list[Figures], *states: str) -> float:
     return sum(job.cores for job in jobs if not states or job.state in states)
 
@@ -124,7 +119,7 @@ def render(slots: list[Figures], now: float) -> str:
     jobs, nodes = _running(slots), figures.nodes(slots)
     lines = []
     if nodes[OUTAGE]:
-        outage = terminal.paragraph(_OUTAGE.format(_some(nodes[OUTAGE])))
+        outage = terminal.paragraph(_OUTAGE.format(text.some(nodes[OUTAGE], _MOST_NAMES)))
         lines += [terminal.paint(outage, terminal.RED), ""]
     if jobs:
         header = _HEADER if any(job.io_rate is not None for job in jobs) else _HEADER[:-1]
@@ -134,7 +129,7 @@ def render(slots: list[Figures], now: float) -> str:
     sentences = _summary(jobs, now) if jobs else ["No running job matches."]
     for condition, sentence in _NODE_SENTENCES.items():
         if nodes[condition]:
-            sentences.append(sentence.format(_some(nodes[condition])))
+            sentences.append(sentence.format(text.some(nodes[condition], _MOST_NAMES)))
     return "\n".join([*lines, *map(terminal.paragraph, sentences)])
 
 
