@@ -32,7 +32,7 @@ def asking(whom: str, fix: str) -> Iterator[None]:
         raise
     except Exception as problem:
         said = " ".join(str(problem).split()).rstrip(".")
-        raise CommandError(f"cannot ask {whom}: {said}. {fix}") from None
+        raise CommandError(f"cannot ask {whom}: {said}", fix=fix) from None
 
 
 def query_collector(pool: str | None, kind: str, where: str, projection: list[str]) -> list[ads.Ad]:

@@ -8,6 +8,7 @@ OK, FOUND, UNABLE = 0, 1, 2  # Nothing wrong; the answer is bad news; no answer 
 class CommandError(Exception):
     """Its text names the cause and the fix. It is printed without a traceback."""
 
-    def __init__(self, message: str, status: int = UNABLE) -> None:
-        super().__init__(message)
-        self.status = status
+    def __init__(self, message: str, status: int = UNABLE, fix: str = "") -> None:
+        """Give `fix` separately if a caller may want to show `message` without it."""
+        super().__init__(f"{message}. {fix}" if fix else message)
+        self.message, self.status = message, status

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..core.states import LOW, STALLED, UNKNOWN
 from . import ads
+from .hold import split_reason
 
 # The slot's monitor.
 ALIVE, STARTING, SILENT, ABSENT = "alive", "starting", "silent", "absent"
@@ -65,7 +66,7 @@ class Figures(NamedTuple):
 
     @property
     def idle(self) -> bool:
-        """Whether its job leaves its cores idle, with no purpose that is known."""
+        """Whether the job leaves its cores idle for no known purpose."""
         if self.cause == "silent":  # It is stalled for writing nothing, however busy it is.
             return self.recent_percent is not None and self.recent_percent < (self.limit or 1)
         return self.state in (STALLED, LOW) or self.cause == "outage"
@@ -85,14 +86,14 @@ def figures_of(ad: ads.Ad) -> Figures:
     current = run == f"{job}@{get('JobStart')}" if run else get("LowCPUState") == UNKNOWN
     if monitor != ALIVE or not current:
         return Figures(*slot, get("Cpus", 1), outage=outage, supported=supported)
-    state = get("LowCPUState", UNKNOWN)
+    state, reason = get("LowCPUState", UNKNOWN), get("LowCPUReason")
     enforced = bool(get("LowCPUEnforced")) and get("LowCPUMode", "").lower() != "none"
     due = get("LowCPUSince") if state == STALLED else get("LowCPUStallTime")
     return Figures(
         *slot,
         get("Cpus", 1),
         state,
-        get("LowCPUReason"),
+        reason and split_reason(reason)[0],
         get("LowCPUSince"),
         get("LowCPUSampleTime"),
         get("RecentCPUPercentUsage"),
@@ -129,7 +130,7 @@ def nodes(slots: list[Figures]) -> dict[str, list[str]]:
 
 
 def _monitor(values: dict[str, Any]) -> str:
-    """As of when the ad was made, which for the collector's can be minutes ago."""
+    """The monitor's condition when the ad was made. A collector's ad can be minutes old."""
     beat, made = values.get("LowCPUMonitorTime"), values.get("MyCurrentTime", 0)
     if beat is not None:
         patience = 2 * (_HEARTBEAT_SECONDS + values.get("LowCPUSampleInterval", 0))

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from ..unit.cli.status.test_metrics import POOL, printed
+from ..unit.cli.slots import POOL, printed
 from .tools import CHECKOUT, require, run
 
 RULES = CHECKOUT / "examples/alerts.yml"

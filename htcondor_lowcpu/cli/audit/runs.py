@@ -12,7 +12,7 @@ from .attributes import NUMBERS
 from .events import Event
 from .findings import Facts, machine
 
-UNFINISHED = "no end in the log"
+UNFINISHED, _EVICTED = "no end in the log", "evicted"  # Two of the values of `ended`.
 _AT_ONCE = 5  # Seconds between events that are part of one ending.
 _KEPT_FINISHED = 2000  # A shadow that is restarted can log a job's end a second time.
 _WITHOUT_USAGE = {
@@ -97,7 +97,7 @@ def _apply(job: LoggedJob, event: Event) -> None:
     elif kind in _WITHOUT_USAGE:
         if run:
             _end(job, run, event, _WITHOUT_USAGE[kind])
-        elif before and before.ended == "evicted" and event.time - (before.end or 0) <= _AT_ONCE:
+        elif before and before.ended == _EVICTED and event.time - (before.end or 0) <= _AT_ONCE:
             before.ended = _WITHOUT_USAGE[kind]  # This is why it was evicted.
     elif kind == events.FILE_TRANSFER and event.details.get("Type") == events.INPUT_STARTED:
         job.just_ended = None
@@ -130,7 +130,7 @@ def _within_run(run: LoggedRun, event: Event) -> None:
 
 def _end(job: LoggedJob, run: LoggedRun, event: Event, how: str) -> None:
     # The last upload before an exit is the output. An eviction can come just after a checkpoint.
-    if run.uploaded is not None and (how.startswith("exited") or event.time - run.uploaded <= 1):
+    if run.uploaded is not None and (_exited(event) or event.time - run.uploaded <= 1):
         run.checkpoints -= 1
     run.resume(event.time)
     run.end, run.ended, run.uploaded = event.time, how, None
@@ -149,14 +149,20 @@ def _end_with_usage(job: LoggedJob, event: Event) -> None:
         _end(job, run, event, how)
         given = {name.lower(): n for name, n in event.details.items() if type(n) in (int, float)}
         slot = job_ads.slot_of({name: given[key] for key, name in _RESOURCES if key in given})
-        run.slot = slot._replace(waits=slot.waits or run.slot.waits, finished="exited" in how)
+        run.slot = slot._replace(waits=slot.waits or run.slot.waits, finished=_exited(event))
         run.cpu, run.usage = cpu, given.get("cpususage")
 
 
+def _exited(event: Event) -> bool:
+    """Whether the job's program ended. The job may have been requeued afterwards."""
+    requeued = event.kind == events.EVICTED and event.details.get("TerminatedAndRequeued")
+    return event.kind == events.TERMINATED or bool(requeued)
+
+
 def _how(event: Event) -> str:
+    if not _exited(event):
+        return _EVICTED
     details = event.details
-    if event.kind == events.EVICTED and not details.get("TerminatedAndRequeued"):
-        return "evicted"
     normal = details.get("TerminatedNormally")
     number = details.get("ReturnValue" if normal else "TerminatedBySignal")
     how = "exited" if normal else "exited by signal"

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import math
-import re
+import contextlib
 from typing import NamedTuple
 
 from ... import quantities, text
 from ...condor import ads
 from ...condor.figures import ABSENT, SILENT, Figures
-from ...condor.hold import HOLD_CODE, HOLD_SUBCODE
+from ...condor.hold import HOLD_CODE, HOLD_SUBCODE, Tag, split_reason
 from ...condor.rules import LIMIT, OUTPUT_TIMEOUT, TIMEOUT, injected, rule_for
 from ...condor.settings import Settings
+from ...core import states
 from ...core.rule import JOB, SITE, UNUSABLE, Rule
 from ...core.states import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 
 _IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD, _TRANSFERRING, _SUSPENDED = range(1, 8)
 _NEXT_RUN = "An edit applies only from the job's next run."
-_DURATION = r"((?:[0-9]+[dhms] ){1,2})\("
 _ACCESS_POINT_UNIVERSES = (7, 12)
 _NEW_WINDOW = "When that ends, it starts with an empty window."
 _ADMINISTRATOR = "It cannot be held meanwhile. If this lasts, tell the pool's administrator."
@@ -72,37 +71,52 @@ def _ended(job: ads.Ad, name: str, completed: bool) -> Story:
     sentences = [f"Job {name} has {'completed' if completed else 'been removed'}."]
     for prefix in ("", "Last"):
         if _was_stalled(job, prefix):
-            sentences.append(
-                f"It had been held for a stall: {ads.string(job, f'{prefix}HoldReason')}"
-            )
+            reason, _ = split_reason(ads.string(job, f"{prefix}HoldReason"))
+            sentences.append(f"It had been held for a stall: {reason}")
             break
     return Story("completed" if completed else "removed", sentences, [])
 
 
 def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
-    reason = ads.string(job, "HoldReason")
+    reason, tag = split_reason(ads.string(job, "HoldReason"))
     if not _was_stalled(job):
         sentence = f"Job {name} is on hold, but not for low CPU use: {reason}"
         return Story("held", [sentence], [("Once that is fixed", f"condor_release {target}")])
     ago = text.duration(now - (ads.number(job, "EnteredCurrentStatus") or now))
-    # A held job has no slot, so only the reason's fixed opening has the node's rule.
-    silence = re.search(rf"Job wrote nothing [a-z ]+ for {_DURATION}", reason)
-    stopped = "writing output" if silence else "using the CPU"
-    sentences = [f"Job {name} was held {ago} ago because it had stopped {stopped}.", reason]
+    why = "stalled"  # Without a tag, nothing says which rule it broke.
+    if tag:
+        why = "stopped writing output" if tag.cause == states.SILENT else "stopped using the CPU"
+    sentences = [f"Job {name} was held {ago} ago because it had {why}.", reason]
     holds = ads.evaluate("NumHoldsByReason.StartdHeldJob", job)
     retries = ads.evaluate("int(LowCPURetries)", job)
     if isinstance(retries, int) and isinstance(holds, int) and retries > 0:
         left = holds <= retries
         sentences.append("It has a retry left." if left else "Its retries are spent.")
-    window = silence or re.search(f"over the last {_DURATION}", reason)
-    timeout = (
-        quantities.seconds(window[1], math.inf) if window else rule_for(job, Settings()).timeout
-    )
-    edits = _edits(target, timeout, OUTPUT_TIMEOUT if silence else TIMEOUT)
-    if re.search("this site allows|site narrowed|named lowcpu-wait", reason):
-        edits = []  # The node would narrow them. The reason says what it allows.
+    edits = _edits_by_tag(target, tag) if tag else _edits_by_ad(target, job)
     advice = [*edits, ("To run it again", f"condor_release {target}")]
     return Story("held-stalled", sentences, [*advice, ("To give it up", f"condor_rm {target}")])
+
+
+def _edits_by_tag(target: str, tag: Tag) -> list[tuple[str, str]]:
+    if tag.cause == states.SILENT:  # The site's bounds do not apply to the output timeout.
+        return _edits(target, tag.timeout, OUTPUT_TIMEOUT)
+    # A site with bounds would narrow the edits. The reason says what that site allows.
+    return [] if tag.longest else _edits(target, tag.timeout)
+
+
+def _edits_by_ad(target: str, job: ads.Ad) -> list[tuple[str, str]]:
+    """For a hold by an older node, whose default timeout and bounds are unknown.
+
+    Only a timeout in the job's ad is raised: any other figure might be under the node's default.
+    """
+    edits = []
+    for name in TIMEOUT, OUTPUT_TIMEOUT:
+        with contextlib.suppress(ValueError):  # It is unset or unusable.
+            if timeout := quantities.seconds(ads.value(job, name)):
+                longer = _longer(timeout)
+                purpose = f"To ask for a {name} of {text.duration(longer)}"
+                edits.append((purpose, f"condor_qedit {target} {name} {longer:.0f}"))
+    return [*edits, ("To ask to opt out of the CPU rule", f"condor_qedit {target} {TIMEOUT} 0")]
 
 
 def _queued(job: ads.Ad, name: str, target: str) -> Story:
@@ -114,7 +128,7 @@ def _queued(job: ads.Ad, name: str, target: str) -> Story:
             sentences.append("While it has retries, it avoids the machines that it last ran on.")
             advice.append(("To let it run anywhere", f"condor_qedit {target} LowCPURetries 0"))
     rule = rule_for(job, Settings(sample_interval=0))
-    unset = [a for a in ("LowCPUTimeout", "LowCPULimit") if ads.value(job, a) is None]
+    unset = [a for a in (TIMEOUT, LIMIT) if ads.value(job, a) is None]
     if rule.origin == SITE and not rule.waiver:
         sentences.append("It sets no rule of its own, so the node that it runs on will decide.")
     elif unset and not rule.waiver:
@@ -160,8 +174,8 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         mean, window = text.percent(slot.window_percent), text.duration(slot.timeout)
         sentences.append(f"Its mean over the last {window} is {mean}.")
     origin, waiver, problem = slot.origin or SITE, slot.waiver or "", slot.problem or ""
-    if waiver == UNUSABLE and not problem:  # Release 1.0.0 has it only in the reason.
-        problem = (slot.reason or "").partition("not be held: ")[2].rstrip(".") or "it is unusable"
+    if waiver == UNUSABLE and not problem:  # Release 1.0.0 does not publish LowCPURuleProblem.
+        problem = rule_for(job, Settings()).problem or "its rule has an unusable value"
     rule = Rule(slot.timeout, slot.limit, origin, slot.enforced, waiver, problem)
     narrowed = [f"{slot.narrowed}."] * bool(slot.narrowed and slot.state != STALLED)
     sentences += [_rule(rule, job), *narrowed, *_io(slot), *_output(slot, job)]
@@ -179,7 +193,7 @@ def _running_advice(target: str, slot: Figures, sentences: list[str]) -> list[tu
     if slot.state not in (LOW, STALLED, STARVED, UNKNOWN):
         return []
     advice = [_look(target), ("To restart it", f"condor_vacate_job {target}")]
-    editable = slot.enforced and not slot.narrowed and slot.cause != "silent"
+    editable = slot.enforced and not slot.narrowed and slot.cause != states.SILENT
     if editable and slot.timeout and slot.state in (LOW, STALLED):
         sentences.append(_NEXT_RUN)
         advice += _edits(target, slot.timeout)
@@ -220,8 +234,12 @@ def _look(target: str) -> tuple[str, str]:
     return "To look inside it", f"condor_ssh_to_job {target}"
 
 
+def _longer(timeout: float) -> float:
+    return min(max(4 * timeout, 7200), quantities.MAX_SECONDS)
+
+
 def _edits(target: str, timeout: float, name: str = TIMEOUT) -> list[tuple[str, str]]:
-    longer = min(max(4 * timeout, 7200), quantities.MAX_SECONDS)
+    longer = _longer(timeout)
     return [
         (
             f"To allow it {text.duration(longer)} of quiet",

@@ -9,7 +9,7 @@ import time
 
 from ... import text
 from ...condor import ads
-from ...condor.hold import HOLD_SUBCODE
+from ...condor.hold import HOLD_SUBCODE, split_reason
 from ..explain import story
 from .events import Job
 
@@ -47,7 +47,7 @@ def _listed(jobs: list[Job], now: float) -> list[str]:
     lines = []
     for job in jobs[:_MOST_JOBS]:
         label = job.string("JobBatchName") or os.path.basename(job.string("Cmd"))
-        what = job.string("HoldReason")
+        what, _ = split_reason(job.string("HoldReason"))
         if not job.held and job.slot and job.slot.since and job.slot.hold_time:
             when = time.strftime("%b %d %H:%M %Z", time.localtime(job.slot.hold_time))
             what = (
@@ -63,7 +63,7 @@ def _listed(jobs: list[Job], now: float) -> list[str]:
 def _commands(job: Job, now: float) -> list[str]:
     try:
         told = story.tell(ads.bindings().ClassAd(job.values), job.name, job.name, job.slot, now)
-    except Exception:  # No owner's odd ad may stop the mail. It ends with how to learn more.
+    except Exception:  # An odd ad must not stop the mail, which then only points to `explain`.
         return []
     return [*(f"{purpose}:\n    {command}" for purpose, command in told.advice), ""]
 

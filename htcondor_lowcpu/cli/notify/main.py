@@ -64,7 +64,7 @@ def from_cron() -> int:
     """The schedd would take any output for attributes of its own, so this writes to the log."""
     purpose = "The schedd runs this. By hand, use condor_lowcpu notify."
     argparse.ArgumentParser(description=purpose).parse_args()
-    # Only this knob: a mistake in another is for the monitor to report.
+    # Only this knob is loaded. The monitor reports mistakes in the others.
     knobs = settings.load({"LOWCPU_NOTIFY": _CONFIG.get("LOWCPU_NOTIFY")}.get)
     log = Log(_CONFIG.get("LOWCPU_LOG") or "")
     for mistake in knobs.problems:
@@ -120,6 +120,6 @@ def _ask(complain: Callable[[str], None]) -> list[events.Job]:
     try:
         slots = daemons.query_collector(None, "Startd", events.SLOTS, figures.PROJECTION)
     except CommandError as problem:
-        complain(f"only holds can be mailed: {str(problem).partition('. Check')[0]}")
+        complain(f"only holds can be mailed: {problem.message}")
         slots = []
     return events.jobs_of(queue, [figures.figures_of(slot) for slot in slots])

@@ -15,7 +15,7 @@ from htcondor_lowcpu.cli.notify import mailer, told
 from htcondor_lowcpu.cli.notify import main as notify
 from htcondor_lowcpu.condor import ads
 
-from ..status.test_status import SLOT
+from ..slots import SLOT
 
 MAILER = """#!/bin/sh
 cd "$(dirname "$0")"
@@ -56,7 +56,7 @@ class Site:
 
     def collector(self, *_):
         if self.slots is None:
-            raise CommandError("cannot ask the collector: no answer. Check that it runs.")
+            raise CommandError("cannot ask the collector: no answer", fix="Check that it runs.")
         return self.slots
 
     def notify(self, *options, status=0):
@@ -185,10 +185,11 @@ def test_without_sendmail_it_uses_mail(site):
     [
         b'Cmd = "\xff"\nNotifyUser = "\xff"\nHoldReason = "\xff"',
         b'HoldReason = "over the last ' + b"9" * 400 + b'd ("',
+        b'HoldReason = "x [cause=idle timeout=' + b"9" * 400 + b']"',
         b'HoldReason = 3\nLowCPUTimeout = real("NaN")\nEnteredCurrentStatus = "a"',
         b"EnteredCurrentStatus = 1e999\nJobBatchName = {1}",
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_one_owners_odd_ad_stops_no_mail(site, odd):
     job = site.add(**HELD)
@@ -226,7 +227,14 @@ def test_holds_are_mailed_while_the_collector_is_down(site):
     site.slots = None
     assert len(site.notify("--json", status=2)) == 1
     (problem,) = json.loads(site.printed.out)["problems"]
-    assert problem.startswith("only holds can be mailed: cannot ask the collector")
+    assert problem == "only holds can be mailed: cannot ask the collector: no answer"
+
+
+def test_a_holds_tag_chooses_the_advice_and_is_not_mailed(site):
+    site.add(**{**HELD, "HoldReason": f"{REASON} [cause=sleep timeout=16200]"})
+    (mail,) = site.notify()
+    assert "python sleeping.\n" in mail.get_payload() and "cause=" not in mail.get_payload()
+    assert "condor_qedit 7.0 LowCPUTimeout 64800" in mail.get_payload()
 
 
 def test_a_dry_run_changes_nothing(site):

@@ -1,27 +1,8 @@
 """status --prometheus. tests/packaging/test_prometheus.py gives the same pool to promtool."""
 
 from htcondor_lowcpu.cli.main import main
-from htcondor_lowcpu.cli.status import metrics
-from htcondor_lowcpu.condor.ads import bindings
-from htcondor_lowcpu.condor.figures import figures_of
 
-from .test_status import SLOT
-
-OUTAGE = {"LowCPUOutage": True, "LowCPUState": "Excused", "LowCPUCause": "outage"}
-POOL = [
-    {},
-    {"JobId": "7.1", "LowCPURun": "7.1@100"},
-    {"LowCPUState": "Working", "RecentCPUPercentUsage": 300},
-    {"Machine": "n2", "RemoteUser": "bob@site", "Cpus": 600, **OUTAGE},
-    {"Machine": "n3", "RemoteUser": "carol@site", "LowCPUMonitorTime": 500},
-    {"Machine": "w1", "RemoteUser": "carol@site", "LowCPUMonitorTime": 500, "OpSys": "WINDOWS"},
-    {"RemoteUser": 'a"} 1\n\\@site'},
-    {"RemoteUser": 'a"} 1\t\\@site'},
-]
-
-
-def printed(pool=POOL):
-    return metrics.render([figures_of(bindings().ClassAd({**SLOT, **slot})) for slot in pool], 1000)
+from ..slots import POOL, printed
 
 
 def series(prefix, pool=POOL):

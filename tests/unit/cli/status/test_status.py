@@ -3,30 +3,11 @@
 import pytest
 
 from htcondor_lowcpu.cli.check.node import release
-from htcondor_lowcpu.cli.explain.story import tell
 from htcondor_lowcpu.cli.status.main import _as_json, render
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.figures import figures_of
 
-SLOT = {
-    "Name": "slot1@n1",
-    "Machine": "n1",
-    "JobId": "7.0",
-    "JobStart": 100,
-    "RemoteUser": "alice@site",
-    "Cpus": 2,
-    "MyCurrentTime": 1000,
-    "LowCPUMode": "all",
-    "LowCPUMonitorTime": 990,
-    "LowCPUSampleInterval": 10,
-    "LowCPURun": "7.0@100",
-    "LowCPUState": "Low",
-    "LowCPUSince": 900,
-    "LowCPUSampleTime": 980,
-    "LowCPUStallTime": 1600,
-    "LowCPUEnforced": True,
-    "RecentCPUPercentUsage": 0.25,
-}
+from ..slots import SLOT
 
 
 def shown(**changes):
@@ -79,13 +60,6 @@ def test_odd_values_stay_text():
 )  # fmt: skip
 def test_releases(version, level):
     assert [finding.level for finding in release(version)] == [level]
-
-
-def test_the_advice_to_a_job_held_by_a_long_default_is_a_longer_timeout():
-    reason = "Job used 0% of a core over the last 4h 30m (site default: 1%); 1 process."
-    held = {"JobStatus": 5, "HoldReasonCode": 21, "HoldReasonSubCode": 1701, "HoldReason": reason}
-    told = tell(bindings().ClassAd(held), "7.0", "7.0", None, 0)
-    assert told.advice[0] == ("To allow it 18h of quiet", "condor_qedit 7.0 LowCPUTimeout 64800")
 
 
 def as_json(*slots):

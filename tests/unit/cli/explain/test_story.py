@@ -1,0 +1,83 @@
+"""What explain says of a hold, with and without the tag that ends its reason."""
+
+import pytest
+
+from htcondor_lowcpu.cli.explain.story import tell
+from htcondor_lowcpu.condor.ads import bindings
+from htcondor_lowcpu.condor.figures import figures_of
+
+from ..slots import SLOT
+
+REASON = "Job used 0% of a core over the last 4h 30m (site default: 1%); 1 process."
+TAGGED = f"{REASON} [cause=idle timeout=16200]"
+CODES = {"HoldReasonCode": 21, "HoldReasonSubCode": 1701}
+
+
+def story(job, **slot):
+    figures = figures_of(bindings().ClassAd({**SLOT, **slot})) if slot else None
+    return tell(bindings().ClassAd(job), "7.0", "7.0", figures, 0)
+
+
+def held(reason, **attributes):
+    return story({"JobStatus": 5, **CODES, "HoldReason": reason, **attributes})
+
+
+def edits(told):
+    return [command.split(" ", 2)[2] for _, command in told.advice if "qedit" in command]
+
+
+def test_the_advice_to_a_job_held_by_a_long_default_is_a_longer_timeout():
+    told = held(TAGGED)
+    assert told.advice[0] == ("To allow it 18h of quiet", "condor_qedit 7.0 LowCPUTimeout 64800")
+    assert told.sentences[0].endswith("because it had stopped using the CPU.")
+
+
+@pytest.mark.parametrize("bound", ["", " max=3600"])
+def test_a_silent_job_is_advised_to_change_its_output_timeout(bound):
+    told = held(f"{REASON} [cause=silent timeout=3600{bound}]")
+    assert told.sentences[0].endswith("because it had stopped writing output.")
+    assert edits(told) == ["LowCPUOutputTimeout 14400", "LowCPUOutputTimeout 0"]
+
+
+def test_no_edit_is_advised_that_the_site_would_narrow():
+    assert edits(held(f"{REASON} [cause=idle timeout=1800 max=3600]")) == []
+
+
+def test_the_words_of_a_reason_decide_nothing():
+    words = "Job wrote nothing to it for 1m (x); this site allows 1h. [cause=idle timeout=16200]"
+    assert held(words).advice == held(TAGGED).advice
+
+
+@pytest.mark.parametrize(
+    ("attributes", "raised"),
+    [
+        ({}, []),
+        ({"LowCPUTimeout": "3h"}, ["LowCPUTimeout 43200"]),
+        ({"LowCPUTimeout": "long"}, []),
+        ({"LowCPUTimeout": 0, "LowCPUOutputTimeout": 60}, ["LowCPUOutputTimeout 7200"]),
+    ],
+)
+def test_without_a_tag_only_the_jobs_own_timeouts_are_raised(attributes, raised):
+    told = held(REASON, **attributes)
+    assert told.sentences == ["Job 7.0 was held 0s ago because it had stalled.", REASON]
+    assert edits(told) == [*raised, "LowCPUTimeout 0"]
+    assert all(why.startswith("To ask") for why, command in told.advice if "qedit" in command)
+
+
+@pytest.mark.parametrize(
+    ("job", "slot"),
+    [
+        ({"JobStatus": 5, **CODES, "HoldReason": TAGGED}, {}),
+        ({"JobStatus": 3, **CODES, "HoldReason": TAGGED}, {}),
+        ({"JobStatus": 2}, {"LowCPUState": "Stalled", "LowCPUReason": TAGGED}),
+    ],
+    ids=["held", "removed", "running"],
+)
+def test_the_tag_is_not_shown(job, slot):
+    assert story(job, **slot).sentences[1].endswith(REASON)
+
+
+def test_an_unusable_value_is_named_even_if_the_node_does_not_name_it():
+    rule = {"LowCPURuleTimeout": 1800, "LowCPURuleLimit": 1, "LowCPURuleWaiver": "unusable"}
+    told = story({"JobStatus": 2, "LowCPULimit": -1}, **rule, LowCPUEnforced=False)
+    assert told.sentences[-1].endswith("for low CPU use: LowCPULimit = -1 is negative.")
