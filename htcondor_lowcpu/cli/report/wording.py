@@ -51,10 +51,10 @@ def scope(report: Report) -> str:
 def stalls(report: Report) -> str:
     if not report["stalled_runs"]:
         return "No run was seen to stall."
+    idle, whole = report["stalled_core_hours"], report["core_hours"]
     return (
         f"{text.count(report['stalled_runs'], 'run')} stalled and sat on "
-        f"{text.hours(report['stalled_core_hours'])} of {text.hours(report['core_hours'])} core-hours "
-        f"({share(report['stalled_core_hours'], report['core_hours'])}). "
+        f"{text.hours(idle)} of {text.hours(whole)} core-hours ({share(idle, whole)}). "
         f"The monitor held {report['held_runs']:,}; "
         f"LOWCPU_ENFORCE = all would have held {report['would_hold_runs']:,} more."
     )
