@@ -11,8 +11,7 @@ from htcondor_lowcpu.condor import ads
 
 from . import records
 from .records import history, job_ad
-from .test_inputs import ADS, ANSWERS, FORMS
-from .test_job_ads import EPOCHS
+from .samples import ADS, ANSWERS, EPOCHS, FORMS
 
 MANY = [job_ad(number, cpu=2000.0 + number) for number in range(60)]
 RECORD_ENDS = {"history": "CompletionDate = 0\n", "long": "\n\n", "af": "\n", "csv": "\n"}

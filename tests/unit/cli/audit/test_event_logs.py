@@ -32,7 +32,7 @@ def test_an_eviction_makes_two_runs(audit):
     ]
 
 
-def test_checkpoints_and_an_eviction(audit):
+def test_checkpoints_are_counted_for_each_run_of_an_evicted_job(audit):
     log = Log().execute(0).upload(10).upload(20).evict(28, 24)
     job = audit(log.execute(30).upload(40).upload(50).terminate(50, 16, 40)).job
     assert (job["cpu_seconds"], runs(job, "checkpoints")) == (40, [(2,), (1,)])
@@ -48,7 +48,7 @@ def test_a_log_separates_a_rerun_from_a_reconnect(audit):
     assert audit(log).answers == [("7.0", 1430, ["double-counted"])]
 
 
-def test_one_idle_run_among_busy_ones(audit):
+def test_one_idle_run_among_busy_ones_is_found(audit):
     log = Log().execute(0).evict(HOUR, 3500).execute(HOUR, "stuck").evict(3 * HOUR, 0)
     log.execute(3 * HOUR).terminate(4 * HOUR, 3500, 7000)
     result = audit(log)
@@ -120,7 +120,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_case(audit, case):
+def test_a_log_gives_the_cpu_to_believe_and_the_findings(audit, case):
     log, cpu, findings = CASES[case]
     result = audit(log)
     assert (result.answers, result.err) == ([("7.0", cpu, findings)], "")
@@ -148,7 +148,7 @@ def test_a_hold_names_the_eviction_that_it_caused_and_no_other(audit):
         ("%Y-%m-%dT%H:%M:%S.250Z", datetime(2025, 6, 1)),
     ],
 )
-def test_dates(audit, dates, start):
+def test_wall_time_is_right_in_every_date_format(audit, dates, start):
     result = audit(Log(dates=dates, start=start).execute(0).terminate(2 * HOUR, HOUR))
     assert (result.job["wall_seconds"], result.err) == (2 * HOUR, "")
 
@@ -178,7 +178,7 @@ def test_a_damaged_event_is_placed_and_its_run_is_unknown(audit, harm):
     assert "input0, line 6: skipped event 005 of job 1.0" in result.err
 
 
-def test_a_log_in_json(audit):
+def test_a_log_may_be_in_json(audit):
     usage = "Usr 0 00:01:00, Sys 0 00:00:08"
     events = [
         {"EventTypeNumber": 1, "EventTime": "2025-06-02T08:00:00", "SlotName": "slot1@n1"},

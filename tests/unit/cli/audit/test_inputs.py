@@ -1,6 +1,5 @@
 """Every kind of file, as people keep it, and what is said about those that cannot be read."""
 
-import functools
 import gzip
 import json
 import os
@@ -12,37 +11,9 @@ import pytest
 
 from htcondor_lowcpu.cli.audit import formats, source
 
-from . import records
-from .records import Log, autoformat, history, job_ad, json_array, json_lines, long_form
+from .records import history, job_ad, json_array, json_lines
+from .samples import ADS, ANSWERS, FORMS
 
-ADS = [
-    job_ad(1, Owner="josé", NumShadowStarts=2, CumulativeRemoteUserCpu=4000.0),
-    job_ad(2, CpusUsage=0.875),
-    job_ad(3, cpu=2.0),
-]
-ANSWERS = [("1.0", 3000, ["double-counted"]), ("2.0", 3000, []), ("3.0", 2, ["idle"])]
-LOG = "".join(
-    str(log)
-    for log in (
-        Log(1).execute(0, "café").reconnect(9).terminate(3600, 3000, 4000),
-        Log(2).execute(0).terminate(3600, 3000),
-        Log(3).execute(0).terminate(3600, 2),
-    )
-)
-FORMS = {
-    "history": history,
-    "long": long_form,
-    "json": json_array,
-    "jsonl": json_lines,
-    "minified": lambda *ads: json.dumps(ads, ensure_ascii=False),
-    "af": autoformat,
-    "csv": records.spreadsheet,
-    "semicolons": functools.partial(records.spreadsheet, delimiter=";"),
-    "tabs": functools.partial(records.spreadsheet, delimiter="\t"),
-    "xml": records.xml,
-    "labelled": records.labelled,
-    "log": lambda *_: LOG,
-}
 PROMPT = "[alice@ap ~]$ condor_history -af:h ClusterId ProcId RemoteUserCpu\n"
 HABITS = {
     "clean": str.encode,
@@ -102,7 +73,7 @@ def test_a_prompt_between_outputs_costs_no_job(audit, form):
     assert f"line {len(first.splitlines()) + 1}: skipped" in result.err
 
 
-def test_standard_input():
+def test_standard_input_is_read_and_may_be_gzipped():
     command = [sys.executable, "bin/condor_lowcpu", "audit", "--json"]
     done = subprocess.run(
         command,
@@ -135,7 +106,7 @@ def test_expressions_are_evaluated(audit):
         (";", "", None),
     ],
 )
-def test_numbers_from_spreadsheets(audit, delimiter, typed, cpu):
+def test_numbers_may_be_written_as_spreadsheets_do(audit, delimiter, typed, cpu):
     text = f"Job ID{delimiter}remote_user_cpu\n12.10{delimiter}{typed}\n"
     assert audit(text).answers == [("12.10", cpu, ["unchecked"])]
 
@@ -153,7 +124,7 @@ def test_a_table_of_user_time_alone_says_so(audit):
     assert "no RemoteSysCpu column, so CPU is user time only" in result.err
 
 
-def test_cells_with_spaces_or_line_breaks(audit):
+def test_cells_may_have_spaces_or_line_breaks(audit):
     aligned = (
         "ClusterId Args       RemoteUserCpu\n1         -n 5 -v    70\n2                    80\n"
     )
@@ -251,7 +222,7 @@ def test_a_refusal_names_the_cause_and_other_files_are_read(audit, content, caus
     assert cause in result.err
 
 
-def test_a_missing_file(audit):
+def test_a_missing_file_is_named(audit):
     result = audit(options=["absent"])
     assert (result.status, result.out) == (2, "")
     assert "absent: No such file" in result.err

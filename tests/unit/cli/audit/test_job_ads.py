@@ -4,6 +4,7 @@ import pytest
 
 from . import records
 from .records import HOUR, history, job_ad
+from .samples import EPOCHS, epoch
 
 
 @pytest.fixture
@@ -252,7 +253,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_case(judge, case):
+def test_an_ad_gives_the_cpu_to_believe_and_the_findings(judge, case):
     attributes, cpu, findings = CASES[case]
     job = judge(**attributes)
     assert verdict(job) == (cpu, findings)
@@ -280,21 +281,6 @@ def test_an_idle_last_start_is_not_charged_with_the_earlier_ones(audit):
     assert [job[name] for name in names] == [1000, 8000, 2, 0.85]
     heading, row = audit(history(ad), options=["--csv"]).out.splitlines()
     assert heading.endswith(",".join(names)) and row.endswith(",1000,8000,2,0.85")
-
-
-def epoch(number, start, wall, cpu, total, **changes):
-    fields = {"JobStatus": 2, "NumJobStarts": number, "NumShadowStarts": number}
-    fields.update(JobCurrentStartDate=start, EpochWriteDate=start + wall, EpochAdType="EPOCH")
-    return job_ad(cpu=cpu, wall=0, CumulativeRemoteUserCpu=total, **{**fields, **changes})
-
-
-EPOCHS = [
-    {"ClusterId": 12, "ProcId": 0, "EpochAdType": "SPAWN", "EpochWriteDate": 1000},
-    epoch(1, 1000, 9000, 3, 3),
-    epoch(1, 2000, 500, 450, 450, cluster=13),
-    epoch(2, 20_000, 600, 500, 503, EpochAdType="CHECKPOINT"),
-    epoch(2, 20_000, 2000, 1900, 1903),
-]
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])

@@ -141,7 +141,7 @@ MEASURED = {
 
 
 @pytest.mark.parametrize("case", MEASURED)
-def test_measured(measure, case):
+def test_the_monitors_figures_are_set_beside_the_job(measure, case):
     monitor_records, expected = MEASURED[case]
     job = measure(history(job_ad()), *monitor_records).job
     assert (job["measured_cpu_seconds"], job["measured_runs"], job["measured_complete"]) == expected
@@ -174,7 +174,7 @@ def test_the_summary_sets_the_three_figures_side_by_side(measure):
         (["--measured", "absent"], "cannot read absent"),
     ],
 )
-def test_bad_options(audit, options, cause):
+def test_bad_options_are_refused_with_their_cause(audit, options, cause):
     result = audit(history(job_ad()), options=options)
     assert (result.status, result.out) == (2, "")
     assert cause in result.err

@@ -6,7 +6,7 @@ import pytest
 
 from . import records
 from .records import job_ad
-from .test_inputs import ADS, ANSWERS, FORMS
+from .samples import ADS, ANSWERS, FORMS
 
 NAMES = "NumJobStarts NumShadowStarts RemoteUserCpu CumulativeRemoteUserCpu RemoteWallClockTime"
 ROWS = "1.0 1 2 3000.0 4000.0 3600.0\n2.0 1 1 3000.0 3000.0 3600.0\n3.0 1 1 2.0 2.0 3600.0\n"
@@ -101,7 +101,7 @@ def test_rows_that_are_not_the_commands_are_refused(audit, tail):
         ("4:05", " ", 245),
     ],
 )
-def test_durations(audit, typed, delimiter, seconds):
+def test_cpu_time_may_be_written_as_a_duration(audit, typed, delimiter, seconds):
     assert (
         audit(f"ID{delimiter}RemoteUserCpu\n1.0{delimiter}{typed}\n").job["cpu_seconds"] == seconds
     )
@@ -158,7 +158,7 @@ def test_ads_through_grep_may_exceed_a_records_limit(audit):
     assert len(audit(records.grepped(*ads)).jobs) == 80
 
 
-def test_labels_on_lines_of_their_own(audit):
+def test_labels_may_be_on_lines_of_their_own(audit):
     text = (
         "ID = 8.1\nRemoteUserCpu = 1.0\nRemoteWallClockTime = 900.0\nLastRemoteHost = s1@n-2.org\n"
     )

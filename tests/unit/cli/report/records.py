@@ -7,6 +7,7 @@ from htcondor_lowcpu.core.states import STALLED
 from htcondor_lowcpu.history.ladder import Ladder
 
 HOUR = 3600
+WORK, IDLE = (HOUR, 100), (HOUR, 0)  # Phases for `record_of`.
 START = 1_740_787_200  # 2025-03-01, UTC
 SITE_RULE = {"timeout": 1800, "limit": 1, "origin": "site", "enforced": False, "waiver": None}
 BLOCKED = {"name": "python", "state": "blocked on I/O", "cpu_seconds": 3.5, "memory_mb": 210.4}

@@ -6,10 +6,9 @@ import pytest
 
 from htcondor_lowcpu.cli.report.groups import against_its_share
 
-from .records import HOUR, START, record_of
-from .test_report import IDLE, WORK, Page, command, report  # noqa: F401
+from .page import Page
+from .records import HOUR, IDLE, START, WORK, record_of
 
-# ruff: noqa: F811
 BUSY, HUNG = record_of([WORK]), record_of([WORK, IDLE])
 SERVER = "10.1.4.7:1094"
 

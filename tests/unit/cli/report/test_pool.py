@@ -9,10 +9,9 @@ from htcondor_lowcpu.cli import daemons
 from htcondor_lowcpu.cli.report import fetch
 from htcondor_lowcpu.condor import ads
 
-from .records import START, record_of, write
-from .test_report import WORK, Page, command  # noqa: F401
+from .page import Page
+from .records import START, WORK, record_of, write
 
-# ruff: noqa: F811
 # Serves the file SLOT.NAME, unless there is a script SLOT to run in its place.
 TOOL = """#!/bin/sh
 cd "$(dirname "$0")"; shift 4

@@ -4,11 +4,9 @@ import json
 import os
 import random
 import time
-from html.parser import HTMLParser
 
 import pytest
 
-from htcondor_lowcpu.cli.main import main
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.history import runs
 from htcondor_lowcpu.history.ladder import LIMITS, WINDOWS
@@ -17,32 +15,10 @@ from htcondor_lowcpu.measure.network import Network
 
 from ...fake_node import FakeNode
 from ...measure.test_traffic import FakeSockets
-from .records import HOUR, SITE_RULE, START, record_of, write
+from .page import Page
+from .records import HOUR, IDLE, SITE_RULE, START, WORK, record_of, write
 
-WORK, IDLE = (HOUR, 100), (HOUR, 0)
 HOSTILE = '</td><script>"x"</script>\x1b[2J\n\u202e\udcff'
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*arguments):
-        try:
-            status = main(["report", *map(str, arguments)])
-        except SystemExit as usage:
-            status = usage.code
-        return status, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def report(command, tmp_path):
-    def of(*records, options=()):
-        status, output, _ = command("--json", *options, write(tmp_path / "history", *records))
-        assert status == 0
-        return json.loads(output)
-
-    return of
 
 
 def rule(report, timeout=1800, limit=1):
@@ -235,23 +211,9 @@ def test_the_chosen_rule_names_whom_it_wrongs_first(report):
 
 
 @pytest.mark.parametrize("since, count", [("2d", 1), ("2025-03-01", 2), ("2025-03-01 01:01", 1)])
-def test_since(report, since, count):
+def test_since_leaves_out_runs_that_ended_earlier(report, since, count):
     records = record_of([WORK], "1.0"), record_of([WORK], "2.0", end=int(time.time()) - HOUR)
     assert report(*records, options=["--since", since])["runs"] == count
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.words = set(), set(), ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes.update(name for name, _ in attributes)
-
-    def handle_data(self, data):
-        self.words += data
 
 
 def test_users_text_stays_text_and_the_page_needs_nothing_else(command, report, tmp_path):

@@ -14,7 +14,7 @@ def shown(**changes):
     return render([figures_of(bindings().ClassAd({**SLOT, **changes}))], 1000).splitlines()
 
 
-def test_a_row():
+def test_a_quiet_job_gets_a_row_and_a_summary():
     assert shown() == [
         "SLOT      JOB  OWNER  CORES  RECENT  WINDOW  STATE     FOR  HELD IN",
         "slot1@n1  7.0  alice      2    0.2%       -  Low    1m 40s      10m",
@@ -58,7 +58,7 @@ def test_odd_values_stay_text():
     [((10, 0, 9), "error"), ((24, 0, 17), "ok"), ((24, 0, 18), "warning"),
      ((24, 12, 20), "warning"), ((25, 0, 11), "ok"), ((25, 10, 1), "warning")],
 )  # fmt: skip
-def test_releases(version, level):
+def test_check_rates_each_release_of_htcondor(version, level):
     assert [finding.level for finding in release(version)] == [level]
 
 
