@@ -85,7 +85,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _drain() -> None:
-    """Python would try again at exit to write what cannot be written, and change the status."""
+    """Discard output that cannot be written. Python would retry at exit, and change the status."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

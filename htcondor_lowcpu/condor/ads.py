@@ -16,6 +16,7 @@ Ad = Any
 ERROR = object()
 
 # The bindings recurse over an expression, and a few times this much overflows their stack.
+# So the text is measured before they see it. _TOKEN only counts terms and skips strings.
 MOST_TERMS, MOST_DEPTH = 10_000, 100
 TOO_LARGE = f"is over the limit of {MOST_TERMS:,} terms or {MOST_DEPTH} levels of brackets"
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|\'[^\']*\'|/\*.*?\*/|\d[\d.]*|\w+|[^\s,]', re.S)
@@ -76,13 +77,13 @@ def within_limits(ad: str) -> str:
 
 
 def _old_too_large(source: str) -> bool:
-    """In the old syntax a backslash escapes only a quote, and not the last one."""
+    """In the old syntax a backslash escapes only a quote, and not one that ends the line."""
     return too_large(re.sub(r'\\(?!"\s*\S)', "", source))
 
 
 @functools.lru_cache(maxsize=16)
 def evaluate_long_form(source: str) -> Any:
-    """The value of one attribute of such an ad: a number, a string, None, or else False."""
+    """The value of an expression in the old syntax: a number, a string, None, or else False."""
     if _old_too_large(source):
         raise ValueError(TOO_LARGE)
     # Within brackets the parser must consume it all. Old syntax has its own rule for a final \".
@@ -93,7 +94,8 @@ def evaluate_long_form(source: str) -> Any:
         return found if found is None or isinstance(found, (int, float, str)) else False
 
     try:
-        # One that refers to itself can overflow the stack at any size. A lone string cannot.
+        # An expression that refers to itself can overflow the stack at any size, so everything
+        # but a lone string is evaluated in a child process.
         return result() if re.fullmatch(r'"[^"]*"', source) else isolation.call(result, 60, 2)
     except Exception:  # The bindings raise many types.
         raise ValueError("cannot be evaluated") from None

@@ -46,6 +46,7 @@ def is_job(values: Values) -> bool:
 
 
 def unusable(name: str, given: object, why: str = "which is not a number") -> Any:
+    """Raise Damaged. For an attribute that a verdict can do without, return None instead."""
     if name not in _HINTS and name != "Cmd":
         raise Damaged(f"{name} is {quoted(given)}, {why}")
 

@@ -50,7 +50,7 @@ def _job(source: Source, line: int, starts: dict[float, Values]) -> Job:
 
 
 def _run(ad: Values) -> LoggedRun:
-    """Its JobStatus is 2, and its RemoteWallClockTime lacks the run itself."""
+    """The run that an epoch ad records. The ad's RemoteWallClockTime does not include it yet."""
     cpu, start = job_ads.cpu_of(ad, "Remote"), ad.get("JobCurrentStartDate") or ad.get("ShadowBday")
     wall = job_ads.duration(ad.get("ActivationDuration")) or job_ads.running_for(ad, start)
     stamp = time.strftime("%FT%TZ", time.gmtime(start)) if start and 0 < start < 1e11 else ""

@@ -14,8 +14,8 @@ from .source import Damaged, Source, passage, quoted
 SUBMIT, EXECUTE, CHECKPOINTED, EVICTED, TERMINATED, SHADOW_EXCEPTION = 0, 1, 3, 4, 5, 7
 ABORTED, SUSPENDED, UNSUSPENDED, HELD, NODE_EXECUTE = 9, 10, 11, 12, 14
 RECONNECTED, RECONNECT_FAILED, FILE_TRANSFER = 23, 24, 40
-_NEEDED = {0, 1, 3, 4, 5, 7, 9, 10, 11, 12, 14, 23, 24, 40}  # Those above.
-# The names are those of a log in JSON or XML.
+_NEEDED = {0, 1, 3, 4, 5, 7, 9, 10, 11, 12, 14, 23, 24, 40}  # The kinds of event named above.
+# Each group has the name that its value has in a log in JSON or XML.
 _DETAILS = re.compile(
     r"from host: (?P<SubmitHost>\S+)|on host: (?P<ExecuteHost>\S+)|SlotName: (?P<SlotName>\S+)"
     r"|(?P<TerminatedNormally>Normal) termination \(return value (?P<ReturnValue>-?\d+)"
@@ -53,7 +53,7 @@ def cpu_seconds(event: Event, name: str) -> float | None:
 
 
 class _Calendar:
-    """Old logs give no year. A new one starts when the month falls, and a leap year shows."""
+    """Old logs give no year. One starts when the month falls, and has 366 days if Feb 29 shows."""
 
     def __init__(self) -> None:
         self._days, self._month, self._leap = 0, 1, False

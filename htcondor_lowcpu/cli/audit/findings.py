@@ -31,7 +31,7 @@ _BY_CAUSE = {c: Finding(name, words) for name in ADVICE for c, words in ADVICE[n
 
 
 def __getattr__(cause: str) -> Finding:
-    """Each row of the table is a name here, such as `findings.RECONNECTED`."""
+    """Each cause in ADVICE is a name in this module, such as `findings.RECONNECTED`."""
     if cause not in _BY_CAUSE:
         raise AttributeError(cause)
     return _BY_CAUSE[cause]
@@ -47,7 +47,7 @@ class Facts(NamedTuple):
     cores: float = nan  # Of its slot.
     offered: float = nan  # By its startd, which may have only part of the machine.
     detected: float = nan  # On its machine.
-    waits: bool = False  # By design: it holds no slot, or it works on a GPU.
+    waits: bool = False  # It is meant to use no CPU: it holds no slot, or works on a GPU.
     finished: bool = True  # It exited by itself.
     timed: bool = True  # No killed shadow can have taken part of the wall time with it.
 
@@ -59,7 +59,10 @@ class Facts(NamedTuple):
         return self.timed and self.cpu > 1.25 * cores * (self.wall + SHORTEST_RUN)
 
     def under(self, cores: float) -> bool:
-        """A high sample speaks for a run that finished. In one that hung it is stale."""
+        """Whether the run used fewer cores than this, for no good reason.
+
+        A high CpusUsage shows work only if the run finished. In a run that hung it is stale.
+        """
         busy = self.finished and self.usage >= self.rate + MISMATCH_CORES
         return self.rate < cores and not self.waits and not busy
 
@@ -128,7 +131,7 @@ def far_apart(usage: float, cores: float) -> bool:
 
 
 def _counter_lost(run: Facts) -> bool:
-    """The sample is more than start-up leaves, and the counter lacks even a minute of it."""
+    """CpusUsage shows more than start-up work, yet the counter has under a minute of that."""
     least = MISMATCH_CORES if run.finished else 2 * MISMATCH_CORES
     return run.usage >= least and run.rate < run.usage * min(60 / run.wall, 0.05)
 

@@ -37,7 +37,7 @@ def split(line: str, delimiter: str) -> list[str]:
 
 
 def labels_in(text: str) -> Labels:
-    """Those of a print format that was pasted above or below its table."""
+    """The labels of a print format that was pasted above or below its table."""
     start = re.search(r"\n[ \t]*SELECT\b", "\n" + text)
     columns = DEFINITION.findall(text[start.start() :][:10_000]) if start else []
     return {h.strip("\"' "): "ID" if "JOB_ID" in rest else known(e) for e, h, rest in columns}
@@ -55,7 +55,7 @@ def of(line: str, labels: Labels) -> Heading | None:
         return None
     else:
         for label in labels:
-            line = line.replace(label, label.replace(" ", "\1"))  # It is one word now.
+            line = line.replace(label, label.replace(" ", "\1"))  # To keep it one word.
         named = {label.replace(" ", "\1"): name for label, name in labels.items()}
         places = [word.start() for word in _WORD.finditer(line)][1:]
         options = [
@@ -70,7 +70,8 @@ def unwrapped(rows: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """A command that the shell or a mailer broke over several lines becomes one row."""
     first, command = 0, ""
     for line, row in rows:
-        more = command and _NAMES.fullmatch(row)  # Unless they repeat, as in a heading.
+        # A row of names continues the command. If it repeats the command's names, it is a heading.
+        more = command and _NAMES.fullmatch(row)
         if (more and more[1] not in command.rpartition(" -a")[2].split()) or command.endswith("\\"):
             command += " " + row.rstrip()
             continue

@@ -52,18 +52,20 @@ def slot_of(ad: Values) -> Facts:
         *(nan, nan, nan, asked or given, given or nan, offered or nan, detected or nan),
         waits=dagman or ad.get("JobUniverse") in _WITHOUT_SLOT or gpus >= f.IN_USE_CORES,
         finished=ad.get("JobStatus") == _COMPLETED or exited,
-        timed=not _spare(ad) or bool(duration(ad.get("ActivationDuration"))),
+        timed=not _extra_shadows(ad) or bool(duration(ad.get("ActivationDuration"))),
     )
 
 
-def _spare(ad: Values) -> bool:
-    """Whether it had more shadows than starts."""
+def _extra_shadows(ad: Values) -> bool:
+    """Whether the job had more shadows than starts."""
     return bool((ad.get("NumShadowStarts") or 0) > (ad.get("NumJobStarts") or 1))
 
 
 def new_shadow(ad: Values) -> bool:
-    """Whether one may have reconnected. After a network failure the same shadow does."""
-    return bool(ad.get("NumJobReconnects") and (_spare(ad) or not ad.get("NumShadowStarts")))
+    """Whether a new shadow may have reconnected. After a network failure the old one does."""
+    return bool(
+        ad.get("NumJobReconnects") and (_extra_shadows(ad) or not ad.get("NumShadowStarts"))
+    )
 
 
 def _count(value: float | None) -> int | None:
@@ -92,7 +94,7 @@ def cpu_of(ad: Values, prefix: str) -> float | None:
 
 
 def running_for(ad: Values, start: float | None = None) -> float | None:
-    """Under the present shadow. RemoteWallClockTime has that time only once the shadow exits."""
+    """The time under the present shadow, which RemoteWallClockTime lacks until it exits."""
     now = ad.get("ServerTime") or ad.get("EpochWriteDate")
     born = start or ad.get("ShadowBday") or ad.get("JobCurrentStartDate")
     return duration(now - born) if now and born else None
@@ -105,13 +107,13 @@ def _is_running(ad: Values) -> bool:
 
 
 def _wall_times(ad: Values, starts: int | None) -> tuple[float | None, float | None]:
-    """Of all starts, and of the last."""
+    """The wall time of all starts, and that of the last."""
     wall = duration(ad.get("RemoteWallClockTime"))
     last = duration(ad.get("LastRemoteWallClockTime"))
     if _is_running(ad):
         last = running_for(ad)
         wall = None if last is None else (wall or 0) + last
-    elif not wall or _spare(ad) or ad.get("NumJobReconnects"):
+    elif not wall or _extra_shadows(ad) or ad.get("NumJobReconnects"):
         # A shadow that is killed takes its share of both wall times with it.
         activation = duration(ad.get("ActivationDuration")) or 0
         committed = duration(ad.get("CommittedTime")) or 0  # Version 23 spoils ActivationDuration.
@@ -137,7 +139,7 @@ def _choose(
         return _LAST, f.LAST_RUN_ONLY if rerun else None
     if rerun:
         return _ALL, f.RERUN_AND_RECONNECTED if reconnected else None
-    # Compare like with like.
+    # If the last run's system time is missing, leave system time out of the total as well.
     excess = (ad["CumulativeRemoteUserCpu"] if ad.get("RemoteSysCpu") is None else total) - last
     if excess < 1:
         return _LAST, None
@@ -172,6 +174,7 @@ def _check_rates(
 
 
 def _obstacle(ad: Values, whole: Facts) -> Finding | None:
+    """Why the job's rates cannot be checked, if they cannot."""
     if _is_running(ad) and (running_for(ad) or 0) < _SETTLED:
         return f.JUST_STARTED
     if whole.cpu == 0 and ad.get("NumJobStarts") == 0 and not ad.get("CpusUsage"):
@@ -183,9 +186,11 @@ def _obstacle(ad: Values, whole: Facts) -> Finding | None:
 
 def _of_rerun(ad: Values, whole: Facts, last: float | None, last_wall: float) -> Finding | None:
     """For a job with several starts. CpusUsage and the machine are those of the last."""
-    overall = f.of_run(whole._replace(usage=nan, offered=nan, detected=nan, timed=not _spare(ad)))
+    overall = f.of_run(
+        whole._replace(usage=nan, offered=nan, detected=nan, timed=not _extra_shadows(ad))
+    )
     # A shadow that fails to start the job zeroes the last start's counter all the same.
-    if last is None or last_wall <= 0 or (last == 0 < whole.cpu and _spare(ad)):
+    if last is None or last_wall <= 0 or (last == 0 < whole.cpu and _extra_shadows(ad)):
         complete = ad.get("CumulativeRemoteUserCpu") is not None or (last == 0 < whole.usage)
         return f.lost(whole.cpu, whole.wall, whole.usage) or overall if complete else None
     timed = whole.timed and not ad.get("CumulativeSuspensionTime")

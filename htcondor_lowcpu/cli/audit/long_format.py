@@ -15,7 +15,7 @@ from .source import LINE, Damaged, Source, passage, quoted
 _NAME = r"[ \t]*[A-Za-z_][\w.]*[ \t]*=(?![=?!])"
 START = re.compile(rf"^{_NAME}.*\n\s*(?:{_NAME}|\*\*\*|\Z)", re.M)
 _ATTRIBUTE = re.compile(rf"\n{_NAME}")
-_USUAL = r"[A-Za-z][A-Za-z0-9_]* = "  # Patterns that see every line rule out the usual one first.
+_USUAL = r"[A-Za-z][A-Za-z0-9_]* = "  # Most lines start so. Trying this first is faster.
 _NO_ATTRIBUTE = re.compile(rf"\n(?!{_USUAL}|{_NAME}|[ \t\[\].\u2026]*$)(.+)", re.M)  # Or "[...]".
 _OPEN_STRING = re.compile(r'\n([^"\\\n]*"[^"\\\n]*(?:"[^"\\\n]*"[^"\\\n]*)*)$', re.M)
 _MARGIN = 68  # A mailer breaks a line before the word that would pass about this column.
@@ -42,7 +42,11 @@ def read(source: Source) -> Iterator[tuple[int, Values]]:
 
 
 def _layout(head: str) -> tuple[re.Pattern[str], bool, bool]:
-    """What separates parts; whether banners end the ads; whether only their sorting does."""
+    """How to tell where an ad ends.
+
+    Returns the separator to cut at, whether each ad ends with a *** banner, and whether only the
+    alphabetical order of the attributes shows where the next ad starts.
+    """
     ending = _END if re.search(rf"\n{_NAME}.*\n{_NAME}", head) else _END_IF_DOUBLE_SPACED
     bannered = bool(re.search(r"\n[ \t]*\*\*\*", head))
     names = [name.lower() for name, _ in max(map(NEEDED.findall, ending.split(head)), key=len)]
@@ -77,12 +81,12 @@ def _ads(source: Source) -> Iterator[_Ad]:
         elif ad and part and bannered and not end and not ad.damaged:
             ad.damaged = True
             source.damaged(ad.line, "skipped the last record, which is cut off before its ***")
-    if ad and not (source.failure and ending is LINE):  # Nothing shows that it is whole.
+    if ad and not (source.failure and ending is LINE):  # Then it may be cut off.
         yield ad
 
 
 def _part(source: Source, line: int, record: str, closed: bool) -> _Ad | None:
-    """Text before and after the attributes, such as a prompt or a mail's, does them no harm."""
+    """The attributes between two separators. A prompt or prose around them is skipped."""
     first = _ATTRIBUTE.search(record)
     start, stop = first.start() if first else len(record), len(record)
     flaw = _NO_ATTRIBUTE.search(record, start)

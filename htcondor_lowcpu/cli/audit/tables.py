@@ -7,20 +7,17 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import Any
 
-from . import attributes, headings
+from . import headings
 from .attributes import Values
+from .cells import value
 from .headings import SPACES, Heading, split
 from .source import LINE, MAX_RECORD, Damaged, Source, Unreadable
 
 LABELLED = re.compile(r'^[ \t]*\w\S* = (?:"[^"\n]*"|[^\s"\[{]+),?[ \t]+\w\S* = ', re.M)
-_RULE = re.compile(r"[-=+:|,;\s\"]*")
+_RULE = re.compile(r"[-=+:|,;\s\"]*")  # A line drawn under a heading, or an empty row.
+# A line that ends inside a quoted cell, and a line that closes such a cell.
 _OPENS = re.compile(r'(?:^|[,;\t|]) *"[^"]*(?:""[^"]*)*$')
 _CLOSES = re.compile(r'[^"]*(?:""[^"]*)*" *(?:[,;\t|]|$)')
-_BLANKS = ("", "undefined", "null", "none", "nan", "n/a", "na", "#n/a", "-", "?", "[?]")
-_PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.I | re.A)
-_ONE_GROUP = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
-_GROUPED = re.compile(r"(-?\d{1,3}([.,' \xa0\u202f\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
-_DURATION = re.compile(r"(?:(\d+)(?:[-+ ]| days?,? ))?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _WITHOUT = {
     "RemoteSysCpu": "CPU is user time only",
     "NumJobStarts": "a job that ran several times may be misjudged",
@@ -28,36 +25,8 @@ _WITHOUT = {
 }
 
 
-def cell(name: str, words: str, delimiter: str = "") -> Any:
-    """A value as people and spreadsheets write it."""
-    words = words.strip()
-    if name in attributes.STRINGS:
-        return None if words in ("", "undefined") else words
-    if words.lower() in _BLANKS:
-        return None
-    number, two_ways = words.replace("\u2212", "-"), "which could be {}; export plain numbers"
-    lone = _ONE_GROUP.fullmatch(number)
-    if lone and not name.endswith("Usage") and (delimiter == ";" or lone[1] == ","):
-        if delimiter != ",":
-            return attributes.unusable(name, words, two_ways.format("thousands or decimals"))
-        return float(number.replace(",", ""))
-    if _PLAIN.fullmatch(number.replace(",", ".")):
-        return float(number.replace(",", "."))
-    if grouped := _GROUPED.fullmatch(number):
-        return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
-    time = _DURATION.fullmatch(number)
-    if not time or name not in attributes.COUNTERS + attributes.DURATIONS:
-        return attributes.unusable(name, words)
-    seconds = sum(float(n or 0) * unit for n, unit in zip(time.groups(), (86400, 3600, 60, 1)))
-    if time[1] or time[4]:
-        return seconds
-    if delimiter == SPACES:  # HTCondor's interval() gives m:ss, but a spreadsheet h:mm.
-        return seconds / 60
-    return attributes.unusable(name, words, two_ways.format("hours or minutes"))
-
-
 def starts(text: str, labels: headings.Labels) -> Iterator[tuple[int, bool]]:
-    """The offset of each line that may name columns, and whether rows follow it: prose can too."""
+    """The offset of each line that names attributes, and whether rows follow. Prose has none."""
     rows = list(islice(_rows((line.start(), line[0]) for line in re.finditer(".+", text)), 200))
     found = [headings.of(row, labels) for _, row in rows]
     for index, heading in enumerate(found):
@@ -133,7 +102,7 @@ def _values(heading: Heading, row: str) -> Values:
     cells = _cells(heading, row)
     if cells[0].strip().lower() in ("total", "sum"):
         raise Damaged("it is a total, not a job")
-    return {n: cell(n, words, heading.delimiter) for n, words in zip(heading.names, cells) if n}
+    return {n: value(n, words, heading.delimiter) for n, words in zip(heading.names, cells) if n}
 
 
 def _cells(heading: Heading, row: str) -> list[str]:
@@ -145,7 +114,7 @@ def _cells(heading: Heading, row: str) -> list[str]:
         raise Damaged(mismatch)
     if delimiter != SPACES or len(cells) == width:
         return cells
-    # Values are blank or have spaces in them. Their places can tell which is which.
+    # Some values are blank or have spaces in them, so cut the row where the headings start.
     if places and len(row) > [0, *places][-2] and all(row[at - 1 : at] in " " for at in places):
         placed = [row[a:b].strip() for a, b in zip([0, *places], [*places, len(row)])]
         if not any(" " in words for n, words in zip(names, placed) if n and n != "Cmd"):

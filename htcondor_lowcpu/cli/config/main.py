@@ -13,7 +13,7 @@ from ...condor.wiring import EXECUTABLES, wiring
 from ..check.hooks import objection
 from ..errors import OK, CommandError
 
-# HTCondor would expand the first, and the others would end the monitor's quoted arguments.
+# HTCondor would expand a dollar sign, and a quote would end the monitor's quoted arguments.
 _UNSAFE = "$'\""
 
 

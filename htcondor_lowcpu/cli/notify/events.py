@@ -43,7 +43,7 @@ class Job(NamedTuple):
         return f"{'held' if self.held else 'running'} {self.name} {began!a}"
 
     def is_news(self, now: float) -> bool:
-        """A running job must be halfway from going quiet to its hold, so short pauses are not."""
+        """A running job is news once it is halfway to its hold, so a short pause sends no mail."""
         if self.held:
             return True
         if self.slot is None or self.slot.since is None or self.slot.hold_time is None:

@@ -24,7 +24,7 @@ class Mailer:
         self._domain = config.get("EMAIL_DOMAIN") or config.get("UID_DOMAIN")
 
     def addresses(self, given: str) -> tuple[str, ...]:
-        """Those in a list such as NotifyUser. None at all, unless each is plainly an address."""
+        """The addresses in a list such as NotifyUser. Empty if any word is not plainly one."""
         words = given.replace(",", " ").split()
         if len(words) > _MOST_ADDRESSES or not all(map(_ADDRESS.fullmatch, words)):
             return ()

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-FILE_NAME = ".lowcpu_notified"  # In LOG, because condor_preen removes strangers from SPOOL.
+FILE_NAME = ".lowcpu_notified"  # In LOG, as condor_preen removes unknown files from SPOOL.
 _MAILS_AN_HOUR = 3  # Jobs that stall one after another would otherwise cause a mail each time.
 
 

@@ -48,11 +48,19 @@ class Fetched:
             file.close()
 
 
+def with_rotated(name: str) -> list[str]:
+    """A history and its older files, newest first.
+
+    If it is rotated while they are read in this order, a file is read twice, and none is missed.
+    """
+    return [name, *(f"{name}.{age}" for age in range(1, OLD_FILES + 1))]
+
+
 def histories(pool: str | None, nodes: dict[str, list[str]], since: float) -> Iterator[Fetched]:
     """`nodes` has a slot's name for each startd of each machine. The quickest machine is first.
 
-    A startd does nothing else while it sends, so a file is stored and not read as it comes.
-    Fetching stays only AT_ONCE machines ahead of the caller, which bounds the space for that.
+    A startd does nothing else while it sends, so each file is stored first and read later.
+    Fetching stays only AT_ONCE machines ahead of the caller, which bounds the disk space.
     """
     with ThreadPoolExecutor(AT_ONCE) as workers:
         waiting = (workers.submit(_fetch, pool, *node, since) for node in nodes.items())
@@ -64,10 +72,9 @@ def histories(pool: str | None, nodes: dict[str, list[str]], since: float) -> It
 
 
 def _fetch(pool: str | None, machine: str, slots: Iterable[str], since: float) -> Fetched:
-    """Newest first: a rotation meanwhile then shows a file twice, and does not hide one."""
     node = Fetched(machine, [], "")
     for slot in slots:
-        for name in "LOWCPU_HISTORY", *(f"LOWCPU_HISTORY.{n + 1}" for n in range(OLD_FILES)):
+        for name in with_rotated("LOWCPU_HISTORY"):
             file = tempfile.TemporaryFile()  # noqa: SIM115
             said = _download([*(["-pool", pool] if pool else []), "-startd", slot, name], file)
             if said:
@@ -109,7 +116,7 @@ def _meaning(said: str) -> str:
 
 
 def _begins_before(file: IO[bytes], moment: float) -> bool:
-    """If so, the older files are not needed."""
+    """Whether its first run ended before `moment`. If so, the older files are not needed."""
     with contextlib.suppress(HistoryError):
         for record in _records("", file, lambda _: None):
             return bool(record["end"] < moment)

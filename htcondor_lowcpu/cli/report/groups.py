@@ -21,7 +21,7 @@ def against_its_share(
     others_stalled, others = all_stalled - stalled, all_runs - runs
     due = runs * (others_stalled + 1) / (others + 1)  # No number of runs proves a rate of 0.
     far_more = stalled >= max(_FEWEST_STALLS, _TIMES_ITS_SHARE * due)
-    # Chernoff's bound on the chance of so many, which each machine has.
+    # Chernoff's bound on the chance that one healthy machine has so many stalls.
     chance = math.exp(stalled - due - stalled * math.log(stalled / due)) if far_more else 1
     return {
         "expected_stalled_runs": round(runs * others_stalled / others, 1) if others else None,

@@ -9,7 +9,7 @@ from typing import Any
 from ... import __version__, text
 from ...core import states
 from ...history.ladder import LIMITS
-from . import charts, wording
+from . import charts, tables, wording
 from .charts import Bar, Part, escape
 from .style import STYLE
 from .summary import DAY, Report
@@ -42,7 +42,7 @@ def render(report: Report, top: int) -> str:
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{_TITLE}</title><style>{STYLE}</style></head>
 <body><h1>{_TITLE}</h1>
-{"".join(map(_paragraph, [wording.scope(report), *wording.gaps(report)]))}
+{"".join(map(_paragraph, [wording.scope(report), *wording.gaps(report["nodes"])]))}
 {body}
 <footer>Made by condor_lowcpu report, version {__version__}.</footer></body></html>
 """
@@ -66,7 +66,7 @@ def _stalls(report: Report, top: int) -> Iterator[str]:
     else:
         yield _paragraph(wording.stalls(report))
     yield _by_state(report)
-    yield from map(_table, wording.tables(report, top))
+    yield from map(_table, tables.of_stalls(report, top))
 
 
 def _what_if(report: Report) -> Iterator[str]:
@@ -75,7 +75,7 @@ def _what_if(report: Report) -> Iterator[str]:
         yield _card("What the records show", "".join(map(_paragraph, wording.conclusions(report))))
         yield _grid(report)
         yield _by_timeout(report)
-        yield _table(wording.workload_table(report))
+        yield _table(tables.of_workloads(report))
 
 
 def _by_day(report: Report) -> str:
@@ -171,7 +171,7 @@ def _by_timeout(report: Report) -> str:
     return _card(f"What the held runs did next, at a limit of {limit:g}%", chart)
 
 
-def _table(table: wording.Table) -> str:
+def _table(table: tables.Table) -> str:
     def row(cells: list[str], tag: str) -> str:
         kinds = (' class="figure"' if at in table.right else "" for at in range(len(cells)))
         marked = (f"<{tag}{kind}>{escape(cell, 60)}</{tag}>" for kind, cell in zip(kinds, cells))

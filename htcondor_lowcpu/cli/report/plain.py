@@ -8,7 +8,7 @@ from typing import Any
 from ... import text
 from ...history.ladder import LIMITS
 from .. import terminal
-from . import wording
+from . import tables, wording
 from .summary import Report
 
 _BOLD = "1"
@@ -24,11 +24,11 @@ def render(report: Report, top: int) -> str:
 
 def _blocks(report: Report, top: int) -> Iterator[str]:
     yield terminal.paragraph(wording.scope(report))
-    yield from map(terminal.paragraph, wording.gaps(report))
+    yield from map(terminal.paragraph, wording.gaps(report["nodes"]))
     if not report["runs"]:
         return
     yield from map(terminal.paragraph, [wording.stalls(report), *wording.remarks(report)])
-    for table in wording.tables(report, top):
+    for table in tables.of_stalls(report, top):
         yield from _table(table)
 
     yield _heading("What if") + terminal.paragraph(wording.population(report))
@@ -41,8 +41,8 @@ def _blocks(report: Report, top: int) -> Iterator[str]:
             [text.duration(timeout), *(_cell(rule, figure) for rule in rules)]
             for timeout, rules in by_timeout.items()
         ]
-        yield from _table(wording.Table(title, header, rows, range(1, len(header))))
-    yield from _table(wording.workload_table(report))
+        yield from _table(tables.Table(title, header, rows, range(1, len(header))))
+    yield from _table(tables.of_workloads(report))
     yield from map(terminal.paragraph, wording.conclusions(report))
 
 
@@ -57,7 +57,7 @@ def _heading(title: str) -> str:
     return terminal.paint(title, _BOLD) + "\n"
 
 
-def _table(table: wording.Table) -> Iterator[str]:
+def _table(table: tables.Table) -> Iterator[str]:
     if table.rows:
         header = [name.upper() for name in table.header]
         yield _heading(table.title) + terminal.table(header, table.rows, table.right)

@@ -15,7 +15,11 @@ _ALL_LIMITS = len(LIMITS)
 
 
 class _Kind(NamedTuple):
-    """Dips that count alike. A band is the number of LIMITS that a rate reaches."""
+    """Dips that every rule counts in the same way.
+
+    A dip is a moment when a window's mean first fell under one of LIMITS. The band of a rate is
+    the number of LIMITS that it reaches.
+    """
 
     window: str
     band: int  # Of the dip's mean.
@@ -32,7 +36,7 @@ class _Kind(NamedTuple):
 
 
 class WhatIf:
-    """For the rule of `timeout` and `limit` it also keeps whose runs they were."""
+    """Counts the holds of every rule. For `timeout` and `limit` it also keeps whose they were."""
 
     def __init__(self, timeout: int, limit: float) -> None:
         self._timeout, self._limit = timeout, limit
@@ -108,7 +112,7 @@ class WhatIf:
         return list(rules.values())
 
     def chosen(self, top: int) -> dict[str, Any]:
-        """The chosen rule, with the workloads that it would have hit, the most wronged first."""
+        """The chosen rule, with the workloads that it would have hit, most false holds first."""
         at_limit = [rule for rule in self.rules() if rule["limit"] == self._limit]
         ranked = sorted(
             self._workloads.values(),

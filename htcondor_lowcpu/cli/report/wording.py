@@ -1,23 +1,16 @@
-"""The sentences and tables that the terminal and the page share. Nothing here is escaped yet."""
+"""The sentences that the terminal and the page share. Nothing here is escaped yet."""
 
 from __future__ import annotations
 
 import time
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import Any
 
 from ... import text
 from .summary import Report
 
 _LEFT_OUT = {"own rule": "with their own rule", "unusable": "with an unusable value"}
 _NOT_READ = {"without_history": "No history yet", "without_monitor": "No monitor"}
-
-
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    right: range  # The columns of figures.
 
 
 def share(part: float, whole: float) -> str:
@@ -51,34 +44,40 @@ def scope(report: Report) -> str:
 def stalls(report: Report) -> str:
     if not report["stalled_runs"]:
         return "No run was seen to stall."
+    idle, whole = report["stalled_core_hours"], report["core_hours"]
     return (
         f"{text.count(report['stalled_runs'], 'run')} stalled and sat on "
-        f"{text.hours(report['stalled_core_hours'])} of {text.hours(report['core_hours'])} core-hours "
-        f"({share(report['stalled_core_hours'], report['core_hours'])}). "
+        f"{text.hours(idle)} of {text.hours(whole)} core-hours ({share(idle, whole)}). "
         f"The monitor held {report['held_runs']:,}; "
         f"LOWCPU_ENFORCE = all would have held {report['would_hold_runs']:,} more."
     )
 
 
-def gaps(report: Report) -> list[str]:
+def gaps(nodes: Report | None) -> list[str]:
     """Which nodes of a pool the report lacks: a sentence for each reason."""
-    nodes, by_problem = report.get("nodes") or {}, defaultdict(list)
-    for node in nodes.get("failed", ()):
+    if not nodes:
+        return []
+    others = [
+        f"{words}: {text.some(nodes[kind], 5)}." for kind, words in _NOT_READ.items() if nodes[kind]
+    ]
+    return [*failures(nodes), *others]
+
+
+def failures(nodes: Report) -> list[str]:
+    by_problem = defaultdict(list)
+    for node in nodes["failed"]:
         by_problem[node["problem"]].append(node["machine"])
-    kinds = [(f"Missing or incomplete ({why})", names) for why, names in by_problem.items()]
-    kinds += [(words, nodes[kind]) for kind, words in _NOT_READ.items() if nodes.get(kind)]
     return [
-        f"{words}: {text.some(names, 50 if n < len(by_problem) else 5)}."
-        for n, (words, names) in enumerate(kinds)
+        f"Missing or incomplete ({why}): {text.some(names, 50)}."
+        for why, names in by_problem.items()
     ]
 
 
 def remarks(report: Report) -> list[str]:
     said = []
     if report["held_runs"]:
-        said.append(
-            f"The holds ended {text.hours(report['held_idle_core_hours'])} idle core-hours."
-        )
+        idle = text.hours(report["held_idle_core_hours"])
+        said.append(f"The holds ended {idle} idle core-hours.")
     if odd := [row["machine"] for row in report["by_machine"] if row["stands_out"]]:
         said.append(f"Far more runs stalled on {text.some(odd, 5)} than on other machines.")
     for row in report["by_place"][:1]:
@@ -86,99 +85,6 @@ def remarks(report: Report) -> list[str]:
         hung = "may have hung" if row["causes"] == ["maybe-network"] else "hung"
         said += [f"{who} {hung} on {row['place']}."] * (row["jobs"] > 1)
     return [" ".join(said)] if said else []
-
-
-def tables(report: Report, top: int) -> list[Table]:
-    """Those on who stalled, where and why. One without rows is not shown."""
-    groups = (_group_table(report[f"by_{field}"], field, top) for field in ("cause", "place"))
-    return [owner_table(report, top), _machine_table(report, top), *groups, stall_table(report)]
-
-
-def _machine_table(report: Report, top: int) -> Table:
-    machines = [row for row in report["by_machine"] if row["stalled_runs"]]
-    rows = [
-        [
-            row["machine"],
-            *(f"{row[name]:,}" for name in ("runs", "stalled_runs")),
-            "-" if row["expected_stalled_runs"] is None else f"{row['expected_stalled_runs']:,.1f}",
-            f"{row['held_runs']:,}",
-            text.hours(row["stalled_core_hours"]),
-            "far more than its share" * row["stands_out"],
-        ]
-        for row in machines[:top]
-    ]
-    header = ["Machine", "Runs", "Stalled", "Expected", "Held", "Core-hours", "Remark"]
-    return Table(_titled("Stalls by machine", rows, len(machines)), header, rows, range(1, 6))
-
-
-def _group_table(groups: list[dict[str, Any]], field: str, top: int) -> Table:
-    rows = [
-        [
-            group[field] or "(not recorded)",
-            *(f"{group[name]:,}" for name in ("jobs", "owners", "machines", "held_runs")),
-            "-" if group["stalled_core_hours"] is None else text.hours(group["stalled_core_hours"]),
-            ", ".join(group.get("causes", ())) or f"{group['example']} {group['text'] or ''}",
-        ]
-        for group in groups[:top]
-        if groups[0][field] or groups[1:]  # Older histories have no diagnosis at all.
-    ]
-    name, last = ("Cause", "Example") if field == "cause" else ("Peer or mount", "Cause")
-    header = [name, "Jobs", "Owners", "Machines", "Held", "Core-hours", last]
-    return Table(_titled(f"Stalls by {name.lower()}", rows, len(groups)), header, rows, range(1, 6))
-
-
-def owner_table(report: Report, top: int) -> Table:
-    owners = [owner for owner in report["owners"] if owner["stalled_runs"]]
-    rows = [
-        [
-            owner["owner"],
-            *(f"{owner[f'{kind}runs']:,}" for kind in ("", "stalled_", "held_", "would_hold_")),
-            text.hours(owner["stalled_core_hours"]),
-            share(owner["stalled_core_hours"], owner["core_hours"]),
-        ]
-        for owner in owners[:top]
-    ]
-    header = ["Owner", "Runs", "Stalled", "Held", "Would hold", "Core-hours", "Of own"]
-    return Table(_titled("Owners who stalled", rows, len(owners)), header, rows, range(1, 7))
-
-
-def stall_table(report: Report) -> Table:
-    rows = [
-        [
-            run["job"],
-            run["owner"],
-            run["command"],
-            run["machine"].partition(".")[0],
-            text.duration(run["stalled_seconds"]),
-            text.hours(run["stalled_core_hours"]),
-            "held" if run["held"] else "would hold" if run["would_hold"] else run["waiver"] or "-",
-            "{name} {state}".format_map(run["processes"][0]) if run["processes"] else "-",
-        ]
-        for run in report["stalls"]
-    ]
-    header = ["Job", "Owner", "Command", "Machine", "Stalled", "Core-hours", "Verdict", "Process"]
-    title = _titled("Costliest stalls", rows, report["stalled_runs"])
-    return Table(title, header, rows, range(4, 6))
-
-
-def workload_table(report: Report) -> Table:
-    chosen = report["what_if"]["chosen"]
-    rows = [
-        [
-            workload["owner"],
-            workload["command"],
-            *(f"{workload[kind]:,}" for kind in ("held", "false", "unknown")),
-            workload["example"],
-        ]
-        for workload in chosen["workloads"]
-    ]
-    title = _titled(f"Whom {rule_name(chosen)} would hit", rows, chosen["workload_count"])
-    header = ["Owner", "Command", "Held", "False", "Unknown", "Example"]
-    return Table(title, header, rows, range(2, 5))
-
-
-def _titled(title: str, rows: list[list[str]], total: int) -> str:
-    return title if len(rows) == total else f"{title} ({len(rows):,} of {total:,})"
 
 
 def rules_by_timeout(report: Report) -> dict[int, list[dict[str, Any]]]:

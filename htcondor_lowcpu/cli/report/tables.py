@@ -1,0 +1,109 @@
+"""The tables that the terminal and the page share. Nothing here is escaped yet."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ... import text
+from .summary import Report
+from .wording import rule_name, share
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    right: range  # The columns of figures.
+
+
+def of_stalls(report: Report, top: int) -> list[Table]:
+    """Who stalled, where and why. A table without rows is not shown."""
+    groups = (_group_table(report[f"by_{field}"], field, top) for field in ("cause", "place"))
+    return [_owner_table(report, top), _machine_table(report, top), *groups, _stall_table(report)]
+
+
+def _machine_table(report: Report, top: int) -> Table:
+    machines = [row for row in report["by_machine"] if row["stalled_runs"]]
+    rows = [
+        [
+            row["machine"],
+            *(f"{row[name]:,}" for name in ("runs", "stalled_runs")),
+            "-" if row["expected_stalled_runs"] is None else f"{row['expected_stalled_runs']:,.1f}",
+            f"{row['held_runs']:,}",
+            text.hours(row["stalled_core_hours"]),
+            "far more than its share" * row["stands_out"],
+        ]
+        for row in machines[:top]
+    ]
+    header = ["Machine", "Runs", "Stalled", "Expected", "Held", "Core-hours", "Remark"]
+    return Table(_titled("Stalls by machine", rows, len(machines)), header, rows, range(1, 6))
+
+
+def _group_table(groups: list[dict[str, Any]], field: str, top: int) -> Table:
+    rows = [
+        [
+            group[field] or "(not recorded)",
+            *(f"{group[name]:,}" for name in ("jobs", "owners", "machines", "held_runs")),
+            "-" if group["stalled_core_hours"] is None else text.hours(group["stalled_core_hours"]),
+            ", ".join(group.get("causes", ())) or f"{group['example']} {group['text'] or ''}",
+        ]
+        for group in groups[:top]
+        if groups[0][field] or groups[1:]  # Older histories have no diagnosis at all.
+    ]
+    name, last = ("Cause", "Example") if field == "cause" else ("Peer or mount", "Cause")
+    header = [name, "Jobs", "Owners", "Machines", "Held", "Core-hours", last]
+    return Table(_titled(f"Stalls by {name.lower()}", rows, len(groups)), header, rows, range(1, 6))
+
+
+def _owner_table(report: Report, top: int) -> Table:
+    owners = [owner for owner in report["owners"] if owner["stalled_runs"]]
+    rows = [
+        [
+            owner["owner"],
+            *(f"{owner[f'{kind}runs']:,}" for kind in ("", "stalled_", "held_", "would_hold_")),
+            text.hours(owner["stalled_core_hours"]),
+            share(owner["stalled_core_hours"], owner["core_hours"]),
+        ]
+        for owner in owners[:top]
+    ]
+    header = ["Owner", "Runs", "Stalled", "Held", "Would hold", "Core-hours", "Of own"]
+    return Table(_titled("Owners who stalled", rows, len(owners)), header, rows, range(1, 7))
+
+
+def _stall_table(report: Report) -> Table:
+    rows = [
+        [
+            run["job"],
+            run["owner"],
+            run["command"],
+            run["machine"].partition(".")[0],
+            text.duration(run["stalled_seconds"]),
+            text.hours(run["stalled_core_hours"]),
+            "held" if run["held"] else "would hold" if run["would_hold"] else run["waiver"] or "-",
+            "{name} {state}".format_map(run["processes"][0]) if run["processes"] else "-",
+        ]
+        for run in report["stalls"]
+    ]
+    header = ["Job", "Owner", "Command", "Machine", "Stalled", "Core-hours", "Verdict", "Process"]
+    title = _titled("Costliest stalls", rows, report["stalled_runs"])
+    return Table(title, header, rows, range(4, 6))
+
+
+def of_workloads(report: Report) -> Table:
+    chosen = report["what_if"]["chosen"]
+    rows = [
+        [
+            workload["owner"],
+            workload["command"],
+            *(f"{workload[kind]:,}" for kind in ("held", "false", "unknown")),
+            workload["example"],
+        ]
+        for workload in chosen["workloads"]
+    ]
+    title = _titled(f"Whom {rule_name(chosen)} would hit", rows, chosen["workload_count"])
+    header = ["Owner", "Command", "Held", "False", "Unknown", "Example"]
+    return Table(title, header, rows, range(2, 5))
+
+
+def _titled(title: str, rows: list[list[str]], total: int) -> str:
+    return title if len(rows) == total else f"{title} ({len(rows):,} of {total:,})"
