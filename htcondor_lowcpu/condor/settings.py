@@ -30,7 +30,7 @@ class Settings(NamedTuple):
     problems: tuple[str, ...] = ()
     default_io_limit: float = 1000
     notify: bool = False
-    inspect: bool = False
+    inspect: bool = True
     outage_closes: bool = False
     enforce_if: str = "true"
     max_timeout: float = 0  # 0 in this or the next sets no bound.

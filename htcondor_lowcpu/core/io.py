@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from .sample import Io
-from .states import IO, SHARED_IO, SLOW_FILES
+from .sample import Io, Traffic
+from .states import IO, SHARED_IO, SLOW_FILES, UNCOUNTED
 from .window import Window
-
-_REQUEST_BYTES = 1 << 20  # The most that a file system commonly sends for one request.
 
 
 class IoUse:
@@ -23,23 +21,31 @@ class IoUse:
 
     def add(self, seconds: float, io: Io | None) -> float:
         """Gives the seconds for which this much I/O would keep a job at its limit."""
-        was_watched = self._latest is not None and self._latest.watched
-        self._latest = io
+        before, self._latest = self._latest, io
         if io is None or not io.watched:
-            if was_watched:
+            if before and before.watched:
                 self.start_afresh()
             return 0.0
-        if not was_watched:
+        if io.began:
             seconds = 0.0  # Counting has only just begun, so this interval is incomplete.
-        kinds = {IO: io.moved, SHARED_IO: io.shared, SLOW_FILES: io.served * _REQUEST_BYTES}
-        credit, enough = sum(kinds.values()), self._limit * seconds
-        if io.moved > enough:
+        traffic, files = io.traffic or Traffic(), io.files
+        # An answer from a slow file system has no size, and unread files may have had any.
+        # So each is worth a whole window.
+        unmeasured = {
+            SLOW_FILES: self._window.budget if files.answered else 0.0,
+            UNCOUNTED: self._window.budget if files.unread else 0.0,
+            SHARED_IO: traffic.shared,
+        }
+        # Files are read seldom. The window gets their bytes then, and the recent rate their mean.
+        own, recent = traffic.own + files.amount, traffic.own + files.rate * seconds
+        besides, enough = sum(unmeasured.values()), self._limit * seconds
+        if recent > enough:
             self.cause = IO
-        elif credit > enough:
-            self.cause = max(kinds, key=kinds.__getitem__)
-        for window in (self._window, self._recent):
-            window.add(seconds, io.moved + io.shared, credit)
-        return credit / self._limit if self._limit else 0.0
+        elif recent + besides > enough:
+            self.cause = max(unmeasured, key=unmeasured.__getitem__)
+        self._window.add(seconds, own + traffic.shared, own + besides)
+        self._recent.add(seconds, recent + traffic.shared, recent + besides)
+        return (own + besides) / self._limit if self._limit else 0.0
 
     def start_afresh(self) -> None:
         self._window.clear()
@@ -54,22 +60,25 @@ class IoUse:
         return self._window.seconds_left() if self._limit and self._latest else 0.0
 
     @property
-    def excuses(self) -> bool:
-        return self._is_enough(self._window) and self.seconds_left > 0
-
-    @property
     def is_moving(self) -> bool:
         """Whether it has reached its limit lately."""
-        return self._is_enough(self._recent)
-
-    def _is_enough(self, window: Window) -> bool:
-        rates = window.rates()
+        rates = self._recent.rates()
         return rates is not None and 0 < self._limit <= rates.credit
+
+    @property
+    def excuses(self) -> bool:
+        """Earlier I/O only puts a stall off, so that the owner is warned of it in time."""
+        return self.is_moving and self.seconds_left > 0
+
+    @property
+    def traffic(self) -> Traffic | None:
+        """That of the last sample, if it was counted."""
+        return self._latest.traffic if self._latest else None
 
     def rate(self, recent: bool) -> float | None:
         """Bytes a second over the recent window or the job's own, if they were counted."""
         rates = (self._recent if recent else self._window).rates()
-        return rates.used if rates and self._latest and self._latest.counted else None
+        return rates.used if rates and self.traffic else None
 
     def saved(self) -> list[str]:
         return [self._window.saved(), self.cause]

@@ -17,6 +17,7 @@ from .verdict import Diagnosis, Verdict
 
 _MAX_GAP_SAMPLES = 3  # In a longer gap between samples, the job may have been suspended unseen.
 _LOOKS_PER_WINDOW = 30
+_QUIET_SECONDS = 60  # The most that a job must be quiet for, to count towards an outage.
 _CONFIRMATION_SECONDS = 30  # How long the startd's answer supports a verdict that stands.
 _HTCONDOR_LAG_SECONDS = 180  # How long CpusUsage can go on showing work that has ended.
 
@@ -55,6 +56,7 @@ class Ledger:
         self._doubted = -math.inf  # When the job last got credit for uncounted work.
         self._waiting_unread = -math.inf  # When its waiting for a CPU last went unread.
         self._cpu_since_quiet = math.inf
+        self._worked_seconds = 0.0  # In samples with enough CPU use or I/O.
         self._resumed: float | None = None  # When an earlier monitor took its last sample.
 
         self.slot: Slot | None = None  # The startd's last answer.
@@ -96,7 +98,7 @@ class Ledger:
             thorough=stall_is_news and self.seconds_left <= seconds,
             look_gap=min(rule.timeout, rule.output_timeout or math.inf) / _LOOKS_PER_WINDOW,
             looks_when_busy=rule.output_timeout > 0,  # It can be held however busy it is.
-            io_when_quiet=rule.io_limit > 0,
+            io_limit=rule.io_limit,
             io_when_busy=rule.io_limit > 0 and may_soon_be_quiet,
         )
 
@@ -123,6 +125,10 @@ class Ledger:
 
         if now == self.first_seen:  # The first sample covers the job's whole life so far.
             self.io.add(0.0, sample.io)
+            if (
+                sample.age or 0
+            ) > _QUIET_SECONDS:  # Nobody saw that life, and it may have been busy.
+                self._worked_seconds = _QUIET_SECONDS
             return None
         if not self.counting or gap > _MAX_GAP_SAMPLES * self.timing.sample_interval:
             surely_ran = 0.0
@@ -153,6 +159,8 @@ class Ledger:
             return None
         credit = self.cpu.record(seconds, cpu, waited + doubt, unsure=seconds - surely_ran)
         low = 100 * credit < self.rule.limit * seconds
+        if not low or io >= seconds:
+            self._worked_seconds += surely_ran
         # One busy sample, such as a heartbeat, does not end a quiet spell. The recent rate must.
         if self.io.is_moving or (not low and self.cpu.recent_credit >= self.rule.limit):
             self.quiet_since = None
@@ -228,14 +236,26 @@ class Ledger:
 
     def is_long_quiet(self, now: float) -> bool:
         """Quiet for long enough to count towards an outage, which must be seen before a stall."""
-        patience = min(60, self.timing.recent_window, self.rule.timeout / 4)
-        return self.counting and self.quiet_since is not None and now - self.quiet_since >= patience
+        since = self.quiet_since
+        return self.counting and since is not None and now - since >= self._a_while
 
-    def decide(self, now: float, outage: bool = False) -> bool:
-        """Come to a verdict, and say whether the state has changed."""
+    @property
+    def has_worked(self) -> bool:
+        """For longer than a program takes to start."""
+        return self._worked_seconds >= self._a_while
+
+    @property
+    def _a_while(self) -> float:
+        return min(_QUIET_SECONDS, self.timing.recent_window, self.rule.timeout / 4)
+
+    def decide(self, now: float, outage: bool = False, caught: bool = False) -> bool:
+        """Come to a verdict, and say whether the state has changed.
+
+        `outage` says that the node has one, and `caught` that it has stopped this job.
+        """
         if outage:  # Also for a job that is not quiet, as it may spin on the dead mount.
             self.silence.start_afresh()
-        facts, before = self.facts(now, outage), self.verdict
+        facts, before = self.facts(now, caught), self.verdict
         _, state, cause, why, empties, excuses_silence = first_that_fits(facts)
         if empties:
             self.start_afresh()
@@ -251,7 +271,7 @@ class Ledger:
         self.held = self.held or self.verdict.holds
         return not same
 
-    def facts(self, now: float, outage: bool) -> Facts:
+    def facts(self, now: float, in_outage: bool) -> Facts:
         sample, slot = self.last, self.slot
         by_cpu = self.cpu.state(spared=self.io.seconds_left > 0)
         if slot is None:
@@ -270,10 +290,10 @@ class Ledger:
         only_recorded = self.verdict.state == STALLED and not self.rule.enforced
         return basics._replace(
             io=self.io.cause if self.io.excuses else "",
-            io_rate=self.io.rate(recent=False) or 0.0,
+            io_rate=self.io.rate(recent=True) or 0.0,
             gpu_busy=self.gpu.busy,
             gpu_unknown=slot.gpus > 0 and not self.gpu.known,
-            in_outage=outage and self.quiet_since is not None,
+            in_outage=in_outage,
             htcondor_sees=slot.htcondor_percent if self._htcondor_contradicts(slot) else 0.0,
             doubted=now - self._doubted <= self.timing.recent_window,
             thorough=sample.processes is not None or only_recorded,
@@ -289,12 +309,16 @@ class Ledger:
 
     # From one monitor to the next.
 
-    def saved(self) -> dict[str, Any]:
-        """What the next monitor needs in order to `resume`, as JSON can hold it."""
+    def saved(self, io_is_read: bool = True) -> dict[str, Any]:
+        """What the next monitor needs in order to `resume`, as JSON can hold it.
+
+        `io_is_read` is false if the job has run since its files were last read.
+        """
         return {
             "sampled": self.last.now,
             "rule": [self.rule.timeout, self.rule.limit, self.rule.io_limit],
-            "flow": self.io.saved(),
+            "worked": self._worked_seconds,
+            "io": self.io.saved() if io_is_read else None,
             "silence": self.silence.saved(),
             "windows": self.cpu.saved(),
             "times": [self.quiet_since, self._doubted, self._waiting_unread],
@@ -312,9 +336,8 @@ class Ledger:
         self.silence.restore(saved["silence"])
         self.quiet_since, self._doubted, self._waiting_unread = saved["times"]
         self._suspended_seconds, self._unchecked_seconds = saved["suspension"]
-        self._resumed = saved["sampled"]
+        self._resumed, self._worked_seconds = saved["sampled"], saved["worked"]
         unwatched = self.last.now - saved["sampled"]
-        # More work than usual may have been a transfer, on a connection that has closed since.
-        if 100 * cpu <= 2 * (self.cpu.recent_percent or 0.0) * unwatched:
-            self.io.restore(saved["flow"])
+        if saved["io"] and not cpu:  # A job that has run may have moved data that nobody counted.
+            self.io.restore(saved["io"])
         self._record(Sample(self.last.now, cpu=cpu), unwatched, 0.0)

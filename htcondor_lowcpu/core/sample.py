@@ -20,8 +20,8 @@ class Plan(NamedTuple):
     thorough: bool  # A verdict may rest on this sample, so nothing may be put off.
     look_gap: float  # The longest time that may pass between two looks.
     looks_when_busy: bool
-    io_when_quiet: bool
-    io_when_busy: bool
+    io_limit: float  # Bytes a second. With 0, I/O is not watched.
+    io_when_busy: bool  # Otherwise it is watched only in a quiet sample.
 
 
 class Look(NamedTuple):
@@ -32,14 +32,28 @@ class Look(NamedTuple):
     waited: float = 0.0  # Seconds of waiting for a CPU that its counters do not show.
 
 
-class Io(NamedTuple):
-    """A job's I/O since the sample before."""
+class Traffic(NamedTuple):
+    """Bytes on the network since the sample before."""
 
-    moved: float = 0.0  # Bytes.
-    shared: float = 0.0  # Bytes that may be the job's or somebody else's.
-    served: int = 0  # Waits for a file system that have ended.
+    own: float = 0.0
+    shared: float = 0.0  # The job's or somebody else's.
+    exact: bool = False  # They come from a counter on the job's cgroup.
+
+
+class Files(NamedTuple):
+    """What a job has done with files. They are not read in every sample."""
+
+    amount: float = 0.0  # Bytes since they were last read.
+    rate: float = 0.0  # Bytes a second between the last two readings.
+    answered: bool = False  # A file system kept the job waiting, and has answered.
+    unread: bool = False  # A process has run whose file I/O could not be read.
+
+
+class Io(NamedTuple):
+    traffic: Traffic | None = None  # None if there are no figures.
+    files: Files = Files()
+    began: bool = False  # Counting began with this sample.
     watched: bool = True  # False for a busy job, whose I/O is not read.
-    counted: bool = True  # False if the kernel has no figures for the network.
 
 
 UNWATCHED = Io(watched=False)

@@ -64,6 +64,7 @@ class Clue(NamedTuple):
     mount: str = ""
     words: dict[str, str] = {}  # noqa: RUF012  For the sign's sentence.
     place: str | None = None
+    link: Link | None = None
 
     @property
     def cause(self) -> str:
@@ -179,7 +180,8 @@ def _of_link(clue: Clue, link: Link, hedged: bool) -> Clue:
     if hedged:
         sign = "unasked" if sign == "unanswered" and link.sure else "maybe"
     words = {"peer": link.peer, "silent": text.duration(link.silent or 0)}
-    return clue._replace(sign=sign, words=words, place=None if sign == "listening" else link.peer)
+    place = None if sign == "listening" else link.peer
+    return clue._replace(sign=sign, words=words, place=place, link=link)
 
 
 def _of_pipe(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
@@ -205,7 +207,7 @@ def _of_pipe(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
 def _of_connections(process: Process, scene: Scene, quiet_seconds: float) -> Iterator[Clue]:
     """A guess from the job's sockets alone: the connection that fell silent last."""
     waiting = [link for link in scene.links if link.state not in ("", "listening")]
-    silent = [link for link in waiting if link.silent is None or link.silent >= quiet_seconds / 2]
+    silent = [link for link in waiting if link.is_silent(quiet_seconds)]
     parents = {p.parent for p in scene.processes}
     programs = [p for p in scene.processes if not (p.pid in parents and _WRAPPER.search(p.name))]
     for link in sorted(silent, key=lambda link: (not link.sure, link.silent or 0))[:1]:

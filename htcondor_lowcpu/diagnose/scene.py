@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from ..core.process import Process
 from ..measure import procfs
-from ..measure.io import IoMeter
+from ..measure.network import Network
+from ..measure.owner import Owner
 from ..measure.procfs import UNREADABLE, Procfs
 from ..measure.sockets import CONNECTING, LISTENING, Socket
 
@@ -28,6 +29,10 @@ class Link(NamedTuple):
     sure: bool  # That it is this job's.
     asked: bool = False  # The job spoke last. Otherwise it may just keep the connection open.
 
+    def is_silent(self, quiet_seconds: float) -> bool:
+        """For most of the time that its job has been quiet, as far as is known."""
+        return self.silent is None or self.silent >= quiet_seconds / 2
+
 
 class Scene(NamedTuple):
     processes: Sequence[Process]  # Those that are alive.
@@ -38,16 +43,21 @@ class Scene(NamedTuple):
 
 
 def observe(
-    proc: Procfs, processes: Sequence[Process], io: IoMeter | None = None, cgroup: str = ""
+    network: Network,
+    sockets: Sequence[Socket],
+    processes: Sequence[Process],
+    owner: Owner,
+    cgroup: str = "",
 ) -> Scene:
-    """`cgroup` is a directory. The network must have been read in this round."""
+    """`sockets` are those of the whole node, and `cgroup` is a directory."""
+    proc = network.proc
     alive = [process for process in processes if process.is_alive]
     threads = {p.pid: [t for t in proc.tasks(p) if t.state != b"Z"] for p in alive}
     scene = Scene(alive, threads, {}, [], 0)
     with contextlib.suppress(*UNREADABLE):
         scene.lock_holders.update(_lock_holders(proc, threads.keys()))
     with contextlib.suppress(*UNREADABLE):
-        scene.links.extend(_links(proc, io) if io else ())
+        scene.links.extend(_links(network, sockets, owner))
     with contextlib.suppress(*UNREADABLE):
         events = procfs.read(f"{cgroup}/memory.events") if cgroup else b""
         scene = scene._replace(killed=int(re.findall(rb"(?m)^oom_kill (\d+)", events)[0]))
@@ -74,18 +84,17 @@ def _described(proc: Procfs, pid: int, own: Collection[int]) -> str:
     return f"process {pid} (another job)" if in_a_job else f"process {pid}"
 
 
-def _links(proc: Procfs, io: IoMeter) -> Iterator[Link]:
+def _links(network: Network, sockets: Sequence[Socket], owner: Owner) -> Iterator[Link]:
     """Those that lead out of the job. Without cgroup v2 they may be another job's of its user."""
-    network, owner = io.network, io.sockets_owner()
-    own = [socket for socket in network.open.values() if owner.has(socket)]
+    own = [socket for socket in sockets if owner.has(socket)]
     ends = {(socket.port, socket.peer_port) for socket in own}
-    sure = owner.field != "uid"
+    sure = owner.is_exact
     for socket in own:
         inner = socket.is_local and (socket.peer_port, socket.port) in ends
         if not inner and (sure or not network.is_htcondors(socket)):
             yield _link(socket, sure)
-    for pid in io.namespaces.values():
-        for socket in _sockets_in_namespace(proc, pid):
+    for pid in owner.namespaces.values():
+        for socket in _sockets_in_namespace(network.proc, pid):
             if socket.state == LISTENING or not socket.is_local:
                 yield _link(socket, True)._replace(silent=None)
 

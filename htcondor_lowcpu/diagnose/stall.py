@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from .. import text
 from ..core.states import OUT_OF_MEMORY
 from ..core.verdict import Diagnosis
+from ..measure.reader import Question, Reader
 from ..measure.waits import Wait
 from . import clues
 from .scene import Scene
 
-Ask = Callable[[Sequence[int]], Sequence[Wait]]
+Ask = Callable[[str, Sequence[int]], Sequence[Wait]]  # As a Reader, about some pids of one job.
 
 _BUSY_PERCENT = 30  # Of a core. A job that is held at this rate was asked for more, or for output.
 # The answers come from a process of the job's user, who may have tampered with them.
@@ -21,17 +22,37 @@ _MALFORMED = (ValueError, KeyError, TypeError, AttributeError, IndexError, Recur
 _OUTSIDE = ("stopped", "lock", "file", "network")
 
 
-def diagnose(scene: Scene, percent: float, quiet_seconds: float, ask: Ask | None) -> Diagnosis:
-    """The job has used `percent` of a core. `ask` gives the waits of some of its processes."""
+def asking(reader: Reader, starter: int) -> Ask:
+    def ask(what: str, pids: Sequence[int]) -> list[Wait]:
+        answers = reader.read(what, [Question(starter, pids)])
+        return [answer for pid in pids for answer in answers.get(pid, ())]
+
+    return ask
+
+
+def blocked_on(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> str:
+    """The mount or server that has stopped a quiet job, if that is known. Otherwise empty."""
+    with contextlib.suppress(*_MALFORMED):
+        clue = clues.best(scene, waits, quiet_seconds, busy=False)
+        if clue.cause == "file":
+            return text.inert(clue.place or "a file system", 200)
+        # A server that has answered lately is slow, or is being polled.
+        if clue.link and clue.link.sure and clue.link.is_silent(quiet_seconds):
+            return clue.place or ""
+    return ""
+
+
+def diagnose(scene: Scene, percent: float, quiet_seconds: float, ask: Ask) -> Diagnosis:
+    """The job has used `percent` of a core."""
     busy, line = percent >= _BUSY_PERCENT, ""
     clue = clues.best(scene, (), quiet_seconds, busy)
     public = private = clue.sentence(scene, paths=False)
     with contextlib.suppress(*_MALFORMED):
-        if ask and (waits := ask([process.pid for process in scene.processes])):
+        if waits := ask("waits", [process.pid for process in scene.processes]):
             closer = clues.best(scene, waits, quiet_seconds, busy)
             public, private, clue = *(closer.sentence(scene, p) for p in (False, True)), closer
-        if ask and (waits or busy):
-            line = _line(clue, waits if len(scene.processes) == 1 else ask([clue.process.pid]))
+        if waits or busy:
+            line = _line(clue, ask("lines", [clue.process.pid]))
     cause, lost = clue.cause, ""
     if scene.killed:
         killed = text.count(scene.killed, "process", "processes")

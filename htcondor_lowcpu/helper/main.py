@@ -1,34 +1,37 @@
-"""The only code that runs as root. condor_master starts it if LOWCPU_INSPECT is true.
+"""The helper. condor_master starts it as root, unless LOWCPU_INSPECT is false.
 
-It takes one question at a time: a starter's pid, and pids of that starter's job. It checks who
-asks and about whom, and then has waits.py answer, as the job's user. It reads nothing of a job
-itself but what any user may read.
+It takes one question at a time, and checks who asks and about which processes. Then it attaches a
+traffic counter to a job's cgroup, or has a reader answer as the job's user. It keeps nothing from
+one question to the next, and reads nothing of a job itself but what any user may read.
 """
 
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import pwd
+import resource
 import signal
 import socket
-import subprocess
 import sys
-from pathlib import Path
 
-from ..core.process import Process
-from ..measure.cgroups import Cgroups
-from ..measure.helper_socket import MOST_PROCESSES, address, peer_user
-from ..measure.procfs import UNREADABLE, Procfs
-from ..measure.starters import Starter, Starters
-
-SECONDS = 3  # For one answer.
-_HOME = str(Path(__file__).parents[2])
-_SCRIPT = (
-    f"import sys; sys.path[:0] = [{_HOME!r}]; import htcondor_lowcpu.measure.waits as w; w.main()"
+from ..measure.cgroups import V2
+from ..measure.helper_socket import (
+    COUNT,
+    FILES,
+    LINES,
+    MOST_PROCESSES,
+    TEST,
+    WAITS,
+    address,
+    peer_user,
 )
-_READER = [sys.executable, "-IS", "-c", _SCRIPT]
-_ENVIRONMENT = {"PATH": f"/usr/local/bin:/usr/bin:/bin:{os.path.dirname(sys.executable)}"}
+from ..measure.procfs import UNREADABLE, Procfs
+from . import as_user, counter
+from .jobs import Jobs
+
+_NOBODY = 65534, 65534
 
 
 def main() -> int:
@@ -37,86 +40,60 @@ def main() -> int:
         print(__doc__)
         return 0
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reconfig.
-    signal.signal(signal.SIGQUIT, lambda *_: sys.exit())  # A fast shutdown.
+    for shutdown in (signal.SIGTERM, signal.SIGQUIT):
+        signal.signal(shutdown, lambda *_: sys.exit())  # This way, a reader is ended too.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    proc, condor = Procfs(), _condor_user()
+    proc = Procfs()
     master = proc.process(os.getppid())
+    if os.getuid() != 0 or master is None or master.name != b"condor_master":
+        sys.exit("Only a condor_master that runs as root starts this program.")
+    with contextlib.suppress(ValueError, OSError):  # Before Linux 5.11, counters count as locked.
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY,) * 2)
+    ids = os.environ.get("CONDOR_IDS") or "".join(sys.argv[1:])
+    condor = int(ids.partition(".")[0]) if ids else pwd.getpwnam("condor").pw_uid
     with socket.socket(socket.AF_UNIX) as door:
-        if master is None or master.name != b"condor_master":
-            sys.exit("Only condor_master starts this program: set LOWCPU_INSPECT = true.")
         door.bind(address(master))
         door.listen()
         door.settimeout(10)
         while os.getppid() == master.pid:
-            with contextlib.suppress(*UNREADABLE), door.accept()[0] as link:
-                if peer_user(link) == condor:
-                    _answer(link, proc, master, condor)
+            with contextlib.suppress(OSError), door.accept()[0] as link:
+                if peer_user(link) in (0, condor):
+                    _serve(link, Jobs(proc, master, condor))
     return 0
 
 
-def _condor_user() -> int:
-    if os.getuid() != 0:
-        return os.getuid()
-    ids = os.environ.get("CONDOR_IDS") or "".join(sys.argv[1:])
-    return int(ids.partition(".")[0]) if ids else pwd.getpwnam("condor").pw_uid
-
-
-def _answer(link: socket.socket, proc: Procfs, master: Process, condor: int) -> None:
-    link.settimeout(1)
-    with link.makefile("rb") as question:
-        starter_pid, *pids = map(int, question.readline(8 * (MOST_PROCESSES + 2)).split())
-    link.settimeout(None)
-    starters = [s for startd in proc.children(master) for s in _starters_of(proc, startd)]
-    (starter,) = [starter for starter in starters if starter.pid == starter_pid]
-    owners = {pid: _owner(proc, pid) for pid in _of_job(proc, pids, starter)}
-    # Without root, jobs have our own user. With it, root's and condor's are never read.
-    users = [ids for ids in owners.values() if os.getuid() != 0 or ids[0] not in (0, condor)]
-    chosen = [str(pid) for pid, ids in owners.items() if ids == users[0]]
-    command = [*_as_user(*users[0]), *_READER, *chosen]
-    reader = subprocess.Popen(
-        command, stdout=link.fileno(), env=_ENVIRONMENT, cwd="/", start_new_session=True
-    )
+def _serve(link: socket.socket, jobs: Jobs) -> None:
+    """A failure goes to the monitor, which logs it. Root opens no file in condor's directories."""
     try:
-        reader.wait(SECONDS)
-    except subprocess.TimeoutExpired:
-        os.killpg(reader.pid, signal.SIGKILL)  # Our own reader, and its py-spy.
+        link.settimeout(1)
+        with link.makefile("rb") as question:
+            word, *listed = question.readline(20 * MOST_PROCESSES).decode("ascii").split()
+        link.settimeout(None)
+        _answer(link, jobs, word, [[int(pid) for pid in job.split(",")] for job in listed])
+    except UNREADABLE as problem:
+        said = getattr(problem, "strerror", None) or str(problem)
+        link.settimeout(1)
+        link.sendall(b"\n" + json.dumps({"problem": said[:200]}).encode() + b"\n")
+    finally:
+        link.shutdown(socket.SHUT_RDWR)  # Whoever else may have come by this socket.
 
 
-def _starters_of(proc: Procfs, pid: int) -> list[Starter]:
-    daemon = proc.process(pid)
-    return Starters(proc, pid).current() if daemon and daemon.name == b"condor_startd" else []
-
-
-def _of_job(proc: Procfs, pids: list[int], starter: Starter) -> list[int]:
-    """Those that descend from the starter, or are in its job's cgroup or its container's."""
-    cgroups = Cgroups(proc)
-    own = {
-        pid
-        for pid in pids
-        if any(ancestor.pid == starter.pid for ancestor in proc.ancestors(pid))
-        or cgroups.of_job(pid, starter.pid, starter.slot)
-    }
-    if own != set(pids) and (box := cgroups.of_container(starter.pid)):
-        paths = {pid: cgroups.paths(pid).get(box.hierarchy) for pid in pids}
-        own.update(pid for pid, path in paths.items() if f"{path}/".startswith(f"{box.path}/"))
-    return [pid for pid in pids if pid in own]
-
-
-def _owner(proc: Procfs, pid: int) -> tuple[int, int]:
-    """A process that has ended counts as root's, as the kernel has one that forbids inspection."""
-    try:
-        status = os.stat(f"{proc.root}/{pid}/stat")
-    except OSError:
-        return 0, 0
-    return status.st_uid, status.st_gid
-
-
-def _as_user(user: int, group: int) -> list[str]:
-    if os.getuid() != 0:
-        return []
-    command = ["setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups", "--no-new-privs"]
-    with contextlib.suppress(FileNotFoundError):
-        # Under Yama a user may not read their own processes' system calls without this right.
-        if Procfs().file("sys", "kernel/yama/ptrace_scope").strip() in (b"1", b"2"):
-            command += ["--inh-caps=+sys_ptrace", "--ambient-caps=+sys_ptrace"]
-    return command
+def _answer(link: socket.socket, jobs: Jobs, word: str, asked: list[list[int]]) -> None:
+    if word == COUNT:
+        ((starter, pid),) = asked
+        cgroup = jobs.cgroup(starter, pid)
+        if cgroup is None or cgroup.hierarchy != V2:
+            raise ValueError("that job has no cgroup of version 2")
+        with counter.attached(cgroup.directory) as descriptors:
+            socket.send_fds(link, [b"{}\n"], descriptors)
+    elif word in (FILES, WAITS, LINES):
+        ids, pids = jobs.of_one_user(asked)
+        if ids:
+            as_user.read(ids, word, pids, link.fileno())
+    elif word == TEST:
+        as_user.read(_NOBODY, FILES, [], link.fileno())
+        link.sendall(b'{"reads": true}\n')
+        with counter.attached(None):
+            link.sendall(b'{"counts": true}\n')
+    else:
+        raise ValueError("that is no question of this release")

@@ -28,8 +28,9 @@ class Tally:
     def add(self, state: str, seconds: float, sample: Sample, entry: Entry | None) -> None:
         self.state_seconds[state] = self.state_seconds.get(state, 0.0) + seconds
         self.cpu_seconds += sample.cpu
-        if sample.io and sample.io.watched and sample.io.counted:
-            self.io_bytes = (self.io_bytes or 0) + sample.io.moved + sample.io.shared
+        if sample.io and (traffic := sample.io.traffic):
+            moved = traffic.own + traffic.shared + sample.io.files.amount
+            self.io_bytes = (self.io_bytes or 0) + moved
         if entry:
             self.ladder.add(*entry)
 

@@ -1,4 +1,4 @@
-"""Asking the helper. Whatever goes wrong costs only the detail that it would have given."""
+"""Asking the helper. Whatever goes wrong gives no answer, and says why in `problems`."""
 
 from __future__ import annotations
 
@@ -8,55 +8,112 @@ import math
 import os
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from . import helper_socket
+from .counter import Counter
 from .procfs import UNREADABLE, Procfs
-from .waits import Wait
+from .reader import Answer, Answers, Question
 
-_SECONDS_PER_ROUND = 4  # No verdict waits for longer.
+_SECONDS_PER_ANSWER, _SECONDS_PER_ROUND = 4.5, 10
 _PAUSE_SECONDS = 60
-_MOST_BYTES = 1 << 20
+_MOST_BYTES = 16 << 20
 
 
-class Client:
+class HelperClient:
+    has_rights = True
+
     def __init__(self, proc: Procfs, startd: int) -> None:
         self._proc, self._startd = proc, startd
-        self._seconds_left, self._stuck_at, self.problem = 0.0, -math.inf, ""
+        self._seconds_left, self._stuck_at = 0.0, -math.inf
+        self.problems: set[str] = set()
 
     def begin_round(self) -> None:
         """A helper that is stuck is left alone for a while, or it would slow every round."""
+        self.problems = set()
         if time.monotonic() - self._stuck_at > _PAUSE_SECONDS:
-            self._seconds_left, self.problem = _SECONDS_PER_ROUND, ""
+            self._seconds_left = _SECONDS_PER_ROUND
 
-    def ask(self, starter: int, pids: Sequence[int]) -> list[Wait]:
-        """As much of the answer as comes in time."""
-        began, data = time.monotonic(), b""
-        with contextlib.suppress(*UNREADABLE), self._connected() as link:
-            question = [starter, *pids[: helper_socket.MOST_PROCESSES]]
-            link.sendall(" ".join(map(str, question)).encode() + b"\n")
-            while len(data) < _MOST_BYTES and (chunk := link.recv(1 << 16)):
-                data += chunk
-                link.settimeout(max(0.0, began + self._seconds_left - time.monotonic()))
-        took = time.monotonic() - began
-        self._seconds_left -= took
-        if took >= _SECONDS_PER_ROUND:
-            self._stuck_at, self.problem = time.monotonic(), "it does not answer"
-        return [json.loads(line) for line in data.split(b"\n")[:-1]]
+    def count(self, starter: int, pid: int) -> Counter | None:
+        """A counter on the cgroup of this starter's job, of which `pid` is a process."""
+        _, descriptors = self._ask(helper_socket.COUNT, [Question(starter, [pid])])
+        with contextlib.suppress(*UNREADABLE):
+            return Counter(descriptors) if descriptors else None
+        return None
+
+    def read(self, what: str, questions: Sequence[Question]) -> Answers:
+        """A user can tamper with their own reader, so it is believed only about their own pids."""
+        found: Answers = {}
+        for batch in self._by_user(questions):
+            asked = {pid for question in batch for pid in question.pids}
+            for answer in self._ask(what, batch)[0]:
+                if isinstance(answer.get("pid"), int) and answer["pid"] in asked:
+                    found.setdefault(answer["pid"], []).append(answer)
+        return found
+
+    def test(self) -> set[str]:
+        """Which of "reads" and "counts" the helper can do."""
+        self.problems, self._seconds_left = set(), _SECONDS_PER_ROUND
+        return {ability for answer in self._ask(helper_socket.TEST, [])[0] for ability in answer}
+
+    def _by_user(self, questions: Sequence[Question]) -> Iterator[list[Question]]:
+        users: dict[tuple[int, int], list[tuple[int, int]]] = {}
+        for starter, pids in questions:
+            for pid in pids:
+                with contextlib.suppress(OSError):
+                    status = os.stat(f"{self._proc.root}/{pid}/stat")
+                    users.setdefault((status.st_uid, status.st_gid), []).append((starter, pid))
+        for processes in users.values():
+            for first in range(0, len(processes), helper_socket.MOST_PROCESSES):
+                jobs: dict[int, list[int]] = {}
+                for starter, pid in processes[first : first + helper_socket.MOST_PROCESSES]:
+                    jobs.setdefault(starter, []).append(pid)
+                yield [Question(*job) for job in jobs.items()]
+
+    def _ask(self, word: str, questions: list[Question]) -> tuple[list[Answer], list[int]]:
+        """As much of the answer as comes in time, and the descriptors that come with it."""
+        if self._seconds_left <= 0:
+            return [], []
+        jobs = (",".join(map(str, [starter, *pids])) for starter, pids in questions)
+        began, data, descriptors = time.monotonic(), bytearray(), list[int]()
+        try:
+            with self._connected() as link:
+                link.sendall(" ".join([word, *jobs]).encode() + b"\n")
+                if word == helper_socket.COUNT:  # Only then is it root who writes.
+                    chunk, descriptors, _, _ = socket.recv_fds(link, 4096, 3)
+                    data += chunk
+                while len(data) < _MOST_BYTES and (chunk := link.recv(1 << 16)):
+                    data += chunk
+        except socket.timeout:
+            self._stuck_at, self._seconds_left = time.monotonic(), 0.0
+            self.problems.add("it does not answer")
+        except ConnectionRefusedError:
+            self.problems.add("it is not running")
+        except UNREADABLE as problem:
+            self.problems.add(getattr(problem, "strerror", None) or "its master cannot be seen")
+        self._seconds_left -= time.monotonic() - began
+        return list(self._parsed(bytes(data))), descriptors
 
     def _connected(self) -> socket.socket:
         link = socket.socket(socket.AF_UNIX)
         try:
-            link.settimeout(self._seconds_left)  # A ValueError once the time is spent.
+            link.settimeout(_SECONDS_PER_ANSWER)
             link.connect(helper_socket.address(self._proc.ancestors(self._startd)[0]))
             if helper_socket.peer_user(link) not in (
                 0,
                 os.getuid(),
             ):  # Anybody can take a free name.
                 raise PermissionError(0, "another user's program has taken its socket")
-        except UNREADABLE as problem:
+        except UNREADABLE:
             link.close()
-            if isinstance(problem, OSError):
-                self.problem = problem.strerror or "it takes no questions"
             raise
         return link
+
+    def _parsed(self, data: bytes) -> Iterator[Answer]:
+        for line in data.split(b"\n")[:-1]:
+            with contextlib.suppress(ValueError, RecursionError):
+                answer = json.loads(line)
+                if isinstance(answer, dict) and "problem" not in answer:
+                    yield answer
+                elif isinstance(answer, dict) and len(self.problems) < 10:
+                    self.problems.add(str(answer["problem"])[:200])

@@ -1,4 +1,8 @@
-"""What the helper and those who ask it agree on."""
+"""What the helper and those who ask it agree on.
+
+A question is one line: a word, and then for each job its starter's pid and some of its own pids,
+as in `files 40,41,42 50,51`. The answer is lines of JSON. The field "problem" marks a failure.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,13 @@ import struct
 
 from ..core.process import Process
 
-MOST_PROCESSES = 500  # In one question.
+COUNT = "count"  # Attach a counter to this job's cgroup. Its descriptors come with the answer.
+FILES, WAITS, LINES = "files", "waits", "lines"  # Have reader.py read that, as the jobs' user.
+TEST = "test"  # Say what keeps you from doing either.
+MOST_PROCESSES = 4000  # In one question.
+
+# A counter's size, and the places of its totals. The last is what the job has sent to itself.
+COUNTER_BYTES, SENT, RECEIVED, LOOPED = 4096, 0, 8, 16
 
 
 def address(master: Process) -> str:

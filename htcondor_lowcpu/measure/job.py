@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from ..core.process import Process
 from ..core.sample import Io, Look, Plan
+from .io import IoMeter
 from .meter import Meter
 
 
@@ -27,6 +28,7 @@ class Reading(NamedTuple):
 class MeasuredJob(Protocol):
     """Its methods raise Unmeasurable or OSError when they cannot tell."""
 
+    io: IoMeter
     has_login: bool
     has_doubtful_child: bool  # One that may be the job, or a hook.
 
@@ -37,4 +39,4 @@ class MeasuredJob(Protocol):
     def look(self, plan: Plan) -> Look: ...
     def processes(self) -> list[Process]: ...
     def outside_cpu(self) -> float: ...
-    def read_io(self, plan: Plan, cpu: float) -> Io | None: ...
+    def read_io(self, plan: Plan, cpu: float) -> Io: ...

@@ -35,6 +35,9 @@ class Procfs:
     def __init__(self, root: str = "/proc") -> None:
         self.root = root
 
+    def directory(self, pid: int) -> str:
+        return f"{self.root}/{pid}"
+
     def file(self, pid: int | str, name: str) -> bytes:
         return read(f"{self.root}/{pid}/{name}")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..core.sample import UNWATCHED, Look, Plan, Sample
 from .job import MeasuredJob, Reading, Unmeasurable
 from .procfs import UNREADABLE
+from .reader import Answers
 
 _NOT_RUNNING, _NO_LOOK = Reading(False), Look()
 
@@ -35,7 +36,11 @@ def _of_running_job(job: MeasuredJob, plan: Plan, reading: Reading) -> Sample:
         processes = tuple(job.processes())
         # The look may just have found processes elsewhere, whose work must count before a verdict.
         reading = reading._replace(doubtful_cpu=reading.doubtful_cpu + job.outside_cpu())
-    watches_io = plan.io_when_quiet if quiet else plan.io_when_busy
+    if plan.io_when_busy or (quiet and plan.io_limit):
+        io = job.read_io(plan, reading.cpu)
+    else:
+        io = UNWATCHED
+        job.io.stop()
     return Sample(
         plan.now,
         *reading,
@@ -45,5 +50,22 @@ def _of_running_job(job: MeasuredJob, plan: Plan, reading: Reading) -> Sample:
         look=look,
         has_login=looks and job.has_login,
         processes=processes,
-        io=job.read_io(plan, reading.cpu) if watches_io else UNWATCHED,
+        io=io,
     )
+
+
+def lacks_files(job: MeasuredJob, sample: Sample) -> bool:
+    """If so, ask a reader about the job's "files", and complete the sample `with_files`.
+
+    That is a step of its own so that one reader can serve many jobs.
+    """
+    return sample.io is not None and job.io.wants_files
+
+
+def with_files(
+    job: MeasuredJob, plan: Plan, sample: Sample, pids: list[int], answers: Answers, rights: bool
+) -> Sample:
+    """`rights` says that the reader should have been able to read all of the pids."""
+    assert sample.io and job.io.files
+    files = job.io.files.take(plan, pids, answers, rights)
+    return sample._replace(io=sample.io._replace(files=files))

@@ -14,6 +14,7 @@ from .job import Reading, Unmeasurable
 from .look import Looker
 from .meter import Meter
 from .outsiders import Outsiders
+from .owner import Owner, owner_of
 from .procfs import UNREADABLE, Procfs
 from .runqueue import shortfall
 from .starters import CONTAINER_CLIENT, DOUBTFUL, JOB, LOGIN, Starter, role_of
@@ -29,7 +30,7 @@ class StarterJob:
         proc: Procfs,
         cgroups: Cgroups,
         outsiders: Outsiders,
-        io: IoMeter | None = None,
+        io: IoMeter,
     ) -> None:
         self.starter, self._proc, self._cgroups = starter, proc, cgroups
         self._outsiders, self.io = outsiders, io
@@ -99,8 +100,6 @@ class StarterJob:
     def _first_reading(self, now: float) -> tuple[float, float]:
         """A new meter reports the job's whole life, of which an earlier one may have seen part."""
         self.meter, self._read_at = self._new_meter(), now
-        if self.io:
-            self.io.owner = None
         self._looker = Looker(self.meter, self._proc, now)
         cpu, waited = self.meter.read()
         return max(0.0, cpu - self._counted), waited
@@ -128,9 +127,6 @@ class StarterJob:
             if isinstance(self.meter, CgroupMeter):
                 self._check_cgroup(self.meter, processes)
             self._follow_outsiders(plan, processes)
-            if self.io:
-                self._locate(self.io, processes)
-                self.io.note_blocked([t for p in processes for t in self._proc.tasks(p)])
         return look
 
     def _follow_outsiders(self, plan: Plan, processes: list[Process]) -> None:
@@ -144,21 +140,32 @@ class StarterJob:
         """What processes that may be the job's have used since the last call, or in their lives."""
         return 0.0 if self.maybe_mine.is_empty else self.maybe_mine.read()[0]
 
-    def read_io(self, plan: Plan, cpu: float) -> Io | None:
-        if self.io is None:
-            return None
-        if self.io.owner is None:
-            self._locate(self.io, self.processes())
-        if isinstance(self.meter, TreeMeter):
-            cpu = max(cpu, self.meter.exact_cpu())
-        patience = 0.0 if plan.thorough else min(plan.look_gap, 30)
-        return self.io.read(plan.now, plan.seconds, cpu, patience)
+    def read_io(self, plan: Plan, cpu: float) -> Io:
+        ran = cpu > 0 or (isinstance(self.meter, TreeMeter) and self.meter.exact_cpu() > 0)
+        listed = self._looker is not None and self._looker.listed == plan.now
+        return self.io.read(plan, ran or not self.maybe_mine.is_empty, self, listed)
 
-    def _locate(self, io: IoMeter, processes: list[Process]) -> None:
-        """Only cgroup2 marks sockets, and only those of the processes inside it."""
+    def _whole_cgroup(self) -> CgroupMeter | None:
+        """Only cgroup v2 marks sockets, and only those of the processes inside it."""
         meter = self.meter if isinstance(self.meter, CgroupMeter) else None
-        whole = meter and meter.cgroup.hierarchy == V2 and self.maybe_mine.is_empty
-        io.locate(processes, {*meter.subtree.values()} if meter and whole else ())
+        return (
+            meter if meter and meter.cgroup.hierarchy == V2 and self.maybe_mine.is_empty else None
+        )
+
+    def countable(self) -> int | None:
+        return min(self._roots) if self._whole_cgroup() else None
+
+    def owner(self) -> Owner:
+        processes, meter = self._all_processes(), self._whole_cgroup()
+        return owner_of(self._proc, processes, {*meter.subtree.values()} if meter else ())
+
+    def _all_processes(self) -> list[Process]:
+        """With those that may be its own."""
+        return [*self.processes(), *self.maybe_mine.processes()]
+
+    def pids(self) -> list[int]:
+        """Of those whose file I/O counts for the job."""
+        return [process.pid for process in self._all_processes() if process.is_alive]
 
     def mark(self) -> tuple[str, float]:
         """Text that two monitors agree on only for the same run and counter, and the count.
@@ -232,6 +239,7 @@ class StarterJob:
         if self.meter is not None:
             self.meter.close()
         self.meter = self._looker = None
+        self.io.stop()
 
     def _check_cgroup(self, meter: CgroupMeter, inside: list[Process]) -> None:
         """A cgroup's counter says nothing of a process that has moved out, as systemd-run's do."""

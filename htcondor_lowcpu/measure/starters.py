@@ -44,7 +44,7 @@ class Starters:
             if not self.alive(self._known[pid]):
                 del self._known[pid]
         for pid in listed - self._known.keys():
-            starter = self._identify(pid)
+            starter = identify(self._proc, pid)
             if starter:
                 self._known[pid] = starter
         return list(self._known.values())
@@ -56,20 +56,22 @@ class Starters:
     def forget(self, starter: Starter) -> None:
         self._known.pop(starter.pid, None)
 
-    def _identify(self, pid: int) -> Starter | None:
-        try:
-            process, arguments = self._proc.process(pid), self._proc.arguments(pid)
-        except UNREADABLE:
-            return None
-        if process is None or not os.path.basename(arguments[0]).startswith(b"condor_starter"):
-            return None
-        # Options are read in pairs, since the job has a say in the value of -a2.
-        options, words = {}, iter(arguments[1:])
-        for word in words:
-            if word in (b"-a", b"-a2", b"-slot-name", b"-local-name"):
-                options[word] = next(words, b"")
-        slot = os.fsdecode(options.get(b"-slot-name") or options.get(b"-a", b"")).partition("@")[0]
-        return Starter(slot, pid, process.started) if SLOT_NAME.fullmatch(slot) else None
+
+def identify(proc: Procfs, pid: int) -> Starter | None:
+    """None if this process is no starter."""
+    try:
+        process, arguments = proc.process(pid), proc.arguments(pid)
+    except UNREADABLE:
+        return None
+    if process is None or not os.path.basename(arguments[0]).startswith(b"condor_starter"):
+        return None
+    # Options are read in pairs, since the job has a say in the value of -a2.
+    options, words = {}, iter(arguments[1:])
+    for word in words:
+        if word in (b"-a", b"-a2", b"-slot-name", b"-local-name"):
+            options[word] = next(words, b"")
+    slot = os.fsdecode(options.get(b"-slot-name") or options.get(b"-a", b"")).partition("@")[0]
+    return Starter(slot, pid, process.started) if SLOT_NAME.fullmatch(slot) else None
 
 
 def role_of(child: Process, starter: Starter, proc: Procfs, cgroups: Cgroups) -> str:

@@ -1,4 +1,4 @@
-"""What each thread of some processes waits for. It needs their user's rights, and only reads.
+"""What each thread of some processes waits for. This is part of the reader.
 
 It never attaches to a process, and never opens a file that a job has open: that may be on a dead
 mount. Of a process's memory it reads only the path or the descriptors that a system call was given.
@@ -11,8 +11,6 @@ import json
 import os
 import re
 import struct
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -22,8 +20,10 @@ from .procfs import Procfs
 Wait = dict[str, Any]
 
 _MOST_THREADS, _MOST_DESCRIPTORS = 2000, 64
-_UNREADABLE = (OSError, ValueError, IndexError, OverflowError, struct.error)
+UNREADABLE = (OSError, ValueError, IndexError, OverflowError, struct.error)
 _AT_FDCWD = -100
+_MACHINE = os.uname().machine
+_SPY_SECONDS = 2.5
 _REMOTE = re.compile("nfs|fuse|ceph|lustre|gpfs|beegfs|cifs|smb|afs|9p|autofs|panfs")
 # fmt: off
 _CALLS = {  # Their numbers on x86_64, and on aarch64.
@@ -50,20 +50,36 @@ _CALL_BY_NUMBER = {
 }
 
 
-def read(pids: Sequence[int]) -> list[Wait]:
-    """One for each thread that is blocked in a known way, and that this user may look at."""
+def read(proc: Procfs, pids: Sequence[int]) -> list[Wait]:
+    """One for each thread of this job that is blocked in a known way, and that may be read."""
     waits: list[Wait] = []
     for pid in pids:
-        with contextlib.suppress(*_UNREADABLE):
-            if os.geteuid() in (0, os.stat(f"/proc/{pid}").st_uid):
-                for thread in os.listdir(f"/proc/{pid}/task")[: _MOST_THREADS - len(waits)]:
-                    with contextlib.suppress(*_UNREADABLE):
-                        wait = _wait(f"/proc/{pid}/task/{thread}")
-                        waits.append({"thread": int(thread), **wait})
-    for file in (file for wait in waits for file in wait.get("files", ())):
-        if "pipe" in file:
-            file["other_end"] = _holders(pids, file.pop("pipe"), not file["writing"])
+        with contextlib.suppress(*UNREADABLE):
+            tasks = f"{proc.directory(pid)}/task"
+            for thread in os.listdir(tasks)[: _MOST_THREADS - len(waits)]:
+                with contextlib.suppress(*UNREADABLE):
+                    wait = of_thread(f"{tasks}/{thread}")
+                    waits.append({"pid": pid, "thread": int(thread), **wait})
+    pipes = [file for wait in waits for file in wait.get("files", ()) if "pipe" in file]
+    holders = _pipe_holders(proc, pids) if pipes else {}
+    for file in pipes:
+        file["other_end"] = holders.get((file.pop("pipe"), not file["writing"]), [])
     return waits
+
+
+def kind_of_call(line: str) -> str | None:
+    """From a thread's file `syscall`. None for a call that is not in the table."""
+    words = line.split()
+    if (
+        len(words) != 9 or int(words[7], 16) < 1 << 32
+    ):  # A 32-bit program numbers its calls otherwise.
+        return None
+    return _CALL_BY_NUMBER.get((_MACHINE, words[0]))
+
+
+def is_file(path: str) -> bool:
+    """Of what a descriptor's link says. It may also be a FIFO or a directory."""
+    return bool(re.match(r"/(?!dev/(?!shm/)|proc/|sys/)", path))
 
 
 def _text(path: str) -> str:
@@ -76,13 +92,13 @@ def _memory(task: str, address: int, length: int) -> bytes:
         return os.pread(memory.fileno(), length, address)
 
 
-def _wait(task: str) -> Wait:
+def of_thread(task: str) -> Wait:
+    """`task` is its directory in /proc."""
     line = _text(f"{task}/syscall")
-    number, *words = line.split()
-    *arguments, stack, _ = (int(word, 16) for word in words)
-    call = _CALL_BY_NUMBER.get((os.uname().machine, number))
-    if call is None or stack < 1 << 32:  # A 32-bit program numbers its calls otherwise.
+    call = kind_of_call(line)
+    if call is None:
         raise ValueError
+    arguments = [int(word, 16) for word in line.split()[1:7]]
     if call == "futex":
         return {"call": call, "shared": not arguments[1] & 128, "timed": arguments[3] != 0}
     first, kernel = struct.unpack_from("i", struct.pack("Q", arguments[0]))[0], _kernel_place(task)
@@ -131,7 +147,7 @@ def _open_file(task: str, number: int, writing: bool, is_fifo: bool) -> Wait:
         return {"kind": "pipe", "pipe": target, "writing": writing}
     if re.fullmatch(r"/dev/(tty\w*|pts/\d+)", target):
         return {"kind": "terminal"}
-    if not re.match(r"/(?!dev/(?!shm/)|proc/|sys/)", target):
+    if not is_file(target):
         return {"kind": "other"}
     if is_fifo:
         return {"kind": "fifo", "path": target, "writing": writing}
@@ -160,43 +176,32 @@ def _mount(task: str, mount_id: str, path: str) -> Wait:
     return found
 
 
-def _holders(pids: Sequence[int], pipe: str, writing: bool) -> list[int]:
-    """Those that have this end of a pipe open. The link's own mode says which end it is."""
-    holders = []
+def _pipe_holders(proc: Procfs, pids: Sequence[int]) -> dict[tuple[str, bool], list[int]]:
+    """By pipe, and by whether it is the end for writing. The link's own mode says which it is."""
+    holders: dict[tuple[str, bool], set[int]] = {}
     for pid in pids:
         with contextlib.suppress(OSError):
-            for link in list(os.scandir(f"/proc/{pid}/fd")):
-                is_end = link.stat(follow_symlinks=False).st_mode & (0o200 if writing else 0o400)
-                if is_end and os.readlink(link) == pipe:
-                    holders.append(pid)
-                    break
-    return holders
+            for link in list(os.scandir(f"{proc.directory(pid)}/fd")):
+                mode, target = link.stat(follow_symlinks=False).st_mode, os.readlink(link)
+                for writing, bit in ((True, 0o200), (False, 0o400)):
+                    if mode & bit and target.startswith("pipe:"):
+                        holders.setdefault((target, writing), set()).add(pid)
+    return {end: sorted(pids) for end, pids in holders.items()}
 
 
-def python_lines(pid: int, seconds: float) -> list[Wait]:
+def python_lines(proc: Procfs, pids: Sequence[int]) -> Iterator[Wait]:
     """Where each thread of a Python program stands, if py-spy is installed. It pauses nothing."""
-    lines = []
-    with contextlib.suppress(*_UNREADABLE, KeyError, subprocess.SubprocessError):
-        if os.path.basename(os.readlink(f"/proc/{pid}/exe")).startswith("python"):
+    import subprocess  # Only here, as it would double the time that the reader takes to start.
+
+    for pid in pids:
+        with contextlib.suppress(*UNREADABLE, KeyError, subprocess.SubprocessError):
+            if not os.path.basename(os.readlink(f"{proc.directory(pid)}/exe")).startswith("python"):
+                continue
             command = ["py-spy", "dump", "--nonblocking", "--json", "--pid", str(pid)]
-            dump = subprocess.run(command, capture_output=True, timeout=seconds, check=True)
+            dump = subprocess.run(command, capture_output=True, timeout=_SPY_SECONDS, check=True)
             for thread in json.loads(dump.stdout):
                 frames = [(frame["filename"], frame["line"]) for frame in thread["frames"]]
                 own = [frame for frame in frames if not re.search(r"/python3|^<fro", frame[0])]
                 for file, line in (own or frames)[:1]:
                     place = {"file": file, "line": line, "own": bool(own)}
-                    lines.append({"thread": thread["os_thread_id"], **place})
-    return lines
-
-
-def answers(pids: Sequence[int], seconds: float) -> Iterator[Wait]:
-    """Source lines cost more, so they come last, and only if one process is asked about."""
-    yield from read(pids)
-    if len(pids) == 1:
-        yield from python_lines(pids[0], seconds)
-
-
-def main() -> None:
-    """The helper runs this as the job's user, with pids for arguments."""
-    for answer in answers([int(word) for word in sys.argv[1:]], 60):
-        print(json.dumps(answer), flush=True)
+                    yield {"pid": pid, "thread": thread["os_thread_id"], **place}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import sys
@@ -16,10 +15,11 @@ from ..history.log import Log
 from ..history.record import record
 from ..history.writer import HistoryWriter
 from ..measure.network import Network
-from ..measure.procfs import UNREADABLE, Procfs
+from ..measure.procfs import Procfs
 from ..measure.sockets import Sockets
 from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS, Publisher
+from .access import Access
 from .events import Events
 from .node import Node
 from .run import Run
@@ -58,11 +58,10 @@ class Daemon:
         self._installed = _installed_version()
         self._history = HistoryWriter()
         self._startd = Startd(config)
-        self._network, site = Network(Sockets(), self._startd.ports), settings.Settings()
-        with contextlib.suppress(*UNREADABLE):
-            if Procfs().real_user(startd_pid) != os.getuid():  # In a pilot, jobs have our user.
-                self._network.own_user = os.getuid()
-        self._node = Node(Procfs(), startd_pid, self._startd, site, log, self, self._network)
+        self._network = Network(Sockets(), Procfs(), self._startd.ports)
+        access, site = Access(Procfs(), startd_pid, log), settings.Settings()
+        self._network.own_user = None if access.is_pilot else os.getuid()
+        self._node = Node(startd_pid, self._startd, site, log, self, self._network, access)
         self._publisher = Publisher(_write, self._node.size, time.monotonic())
         self._inherited = False
         self._next_burst = math.inf  # When more ads are to be sent, if any are waiting.
@@ -76,7 +75,9 @@ class Daemon:
             self._configure()
             self._log.say(f"monitor {__version__} started, pid {os.getpid()}")
             if self._network.problem:
-                self._log.say(f"network traffic will not spare a job: {self._network.problem}")
+                self._log.say(
+                    f"traffic will not spare a job that has no counter: {self._network.problem}"
+                )
             self._loop()
             if self._node.saved and self._node.began:
                 self._node.saved.save(self._node.runs.values())
@@ -117,7 +118,7 @@ class Daemon:
 
     def _wait_until(self, wake: float) -> list[Starter]:
         """Or until something happens. Gives the starters that have exited."""
-        while self._network.is_watching and wake - time.monotonic() > _COLLECTING_SECONDS:
+        while self._network.shares and wake - time.monotonic() > _COLLECTING_SECONDS:
             ended = self._events.wait(_COLLECTING_SECONDS)
             if ended or self._events.stop or self._events.reconfigure:
                 return ended

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 from ..condor.config import ToolError
@@ -12,18 +13,19 @@ from ..measure.io import IoMeter
 from ..measure.network import Network
 from ..measure.orphans import Orphans
 from ..measure.outsiders import Outsiders
-from ..measure.procfs import Procfs
 from ..measure.starter_job import StarterJob
 from ..measure.starters import Hidden, Starter, Starters
+from .access import Access
 
 _CENSUS_SAMPLES = 3  # How often to ask the startd which slots are busy, when /proc will not say.
 
 
 class Finder:
     def __init__(
-        self, proc: Procfs, startd_pid: int, startd: Startd, log: Log, network: Network | None
+        self, startd_pid: int, startd: Startd, log: Log, network: Network, access: Access
     ) -> None:
-        self._proc, self._startd, self._log, self._network = proc, startd, log, network
+        self._proc = proc = network.proc
+        self._startd, self._log, self._network, self._access = startd, log, network, access
         self._cgroups = Cgroups(proc)
         self._starters = Starters(proc, startd_pid)
         self._outsiders = Outsiders(proc, self._cgroups, startd_pid)
@@ -52,7 +54,7 @@ class Finder:
             self._log.problem(f"the startd did not answer: {problem}")
 
     def job(self, starter: Starter) -> StarterJob:
-        io = IoMeter(self._network, self._proc) if self._network else None
+        io = IoMeter(self._network, functools.partial(self._access.count, starter.pid))
         return StarterJob(starter, self._proc, self._cgroups, self._outsiders, io)
 
     def has_ended(self, starter: Starter) -> bool:

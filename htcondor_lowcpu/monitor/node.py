@@ -14,19 +14,19 @@ from ..condor.config import ToolError
 from ..condor.settings import Settings
 from ..condor.startd import SLOTS_PER_QUERY, Startd
 from ..core.ledger import Ledger
-from ..core.outage import OutageWatch
 from ..core.sample import Slot
 from ..core.states import LOW, NEW, STAGING, UNKNOWN, WORKING
 from ..history.log import Log
 from ..measure.network import Network
-from ..measure.procfs import Procfs
 from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS
 from ..publish.reason import reason
 from ..publish.size import NodeSize
 from . import steady
+from .access import Access
 from .diagnoses import Diagnoses
 from .finder import Finder
+from .outages import Outages
 from .run import Run
 from .saved import SavedWindows
 
@@ -41,19 +41,19 @@ class Listener(Protocol):
 class Node:
     def __init__(
         self,
-        proc: Procfs,
         startd_pid: int,
         startd: Startd,
         settings: Settings,
         log: Log,
         listener: Listener,
-        network: Network | None = None,
+        network: Network,
+        access: Access,
     ) -> None:
         self._startd, self.settings, self._log = startd, settings, log
-        self._listener, self._network = listener, network
-        self._finder = Finder(proc, startd_pid, startd, log, network)
-        self._diagnoses = Diagnoses(proc, startd_pid, log)
-        self._outage, self.in_outage = OutageWatch(), False
+        self._listener, self._access = listener, access
+        self._finder = Finder(startd_pid, startd, log, network, access)
+        self._diagnoses = Diagnoses(access, network, log)
+        self._outages, self.in_outage = Outages(self._diagnoses, log), False
         self.size = NodeSize()
         self.began: float | None = None  # The time of the first round.
         self.saved: SavedWindows | None = None
@@ -78,15 +78,15 @@ class Node:
 
     def _sample(self, now: float) -> list[Run]:
         """Gives the runs that got a full sample."""
+        self._access.begin_round(self.settings.inspect)
         uncontained = any(run.ledger.source in ("", "processes") for run in self.runs.values())
         orphans = self._finder.orphans.new() if uncontained else []
         due = self._each(now, lambda run: not run.is_steady(now))
-        self._each(now, lambda run: run.sample(now), due)
+        incomplete = self._each(now, lambda run: run.sample(now), due)
         if uncontained:
             self._finder.orphans.assign(orphans, [run.job for run in self.runs.values()])
-        if self._network and self._network.is_watching:
-            watching = (each for each in self.ledgers().values() if each.plan(now).io_when_busy)
-            self._network.rest(min((ledger.last.now for ledger in watching), default=now))
+        answers = self._access.read("files", [run.question for run in incomplete])
+        self._each(now, lambda run: run.complete(answers, self._access.has_rights), incomplete)
         if self.began is None:
             self.began = now
             if self.saved:
@@ -128,30 +128,21 @@ class Node:
             run.learn(now, slot)
 
     def _decide(self, now: float) -> None:
-        outage = self._is_outage(now)
-        self._diagnoses.begin_round(self.settings, now)
-        undecided = [run for run in self.runs.values() if outage or run.ledger.last.now == now]
-        self._each(now, lambda run: self._decide_run(run, now, outage), undecided)
+        self._diagnoses.begin_round(now)
+        quiet = self._each(now, lambda run: run.ledger.is_long_quiet(now))
+        caught = self._outages.excused(
+            now, [*self.runs.values()], quiet, self.settings.outage_grace
+        )
+        self.in_outage = bool(caught)
+        undecided = [run for run in self.runs.values() if caught or run.ledger.last.now == now]
+        self._each(now, lambda run: self._decide_run(run, now, run in caught), undecided)
+        self._access.end_round()
         if self.saved:
             self.saved.save_if_due(self.runs.values(), now)
 
-    def _is_outage(self, now: float) -> bool:
-        quiet = [
-            (run.ledger.slot.job.owner, run.ledger.quiet_since)
-            for run in self._each(now, lambda run: run.ledger.is_long_quiet(now))
-            if run.ledger.slot and run.ledger.quiet_since is not None
-        ]
-        measured = sum(run.ledger.counting for run in self.runs.values())
-        outage = self._outage.excuses(now, quiet, measured, self.settings.outage_grace)
-        if outage != self.in_outage:
-            self.in_outage = outage
-            change = "excusing them as an outage" if outage else "the outage excuse has ended"
-            self._log.say(f"{len(quiet)} of {measured} jobs are quiet: {change}")
-        return outage
-
-    def _decide_run(self, run: Run, now: float, outage: bool) -> None:
+    def _decide_run(self, run: Run, now: float, caught: bool) -> None:
         ledger, before = run.ledger, run.ledger.verdict.state
-        changed = run.decide(now, outage, self._diagnoses.of)
+        changed = run.decide(now, self.in_outage, caught, self._diagnoses.of)
         if self.size.is_large:
             run.expected = steady.expectation(ledger)
         if not changed:

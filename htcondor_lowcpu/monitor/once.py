@@ -9,8 +9,11 @@ from ..condor.config import Config
 from ..condor.processes import find_startd
 from ..condor.startd import Startd
 from ..history.log import Log
+from ..measure.network import Network
 from ..measure.procfs import Procfs
+from ..measure.sockets import Sockets
 from ..publish import slot_ad
+from .access import Access
 from .node import Node
 from .run import Run
 
@@ -29,7 +32,9 @@ def show(config: Config) -> None:
     site, log = settings.load(config.get), Log()
     for problem in site.problems:
         log.problem(problem)
-    node = Node(Procfs(), find_startd(config), Startd(config), site, log, _Nobody())
+    pid, startd = find_startd(config), Startd(config)
+    network, access = Network(Sockets(), Procfs(), startd.ports), Access(Procfs(), pid, log)
+    node = Node(pid, startd, site, log, _Nobody(), network, access)
     node.round(time.monotonic())
     time.sleep(_SECONDS)
     node.round(time.monotonic())

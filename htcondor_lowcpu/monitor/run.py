@@ -10,6 +10,7 @@ from ..core.states import STALLED
 from ..core.verdict import Diagnosis
 from ..history.tally import Tally
 from ..measure import sampler
+from ..measure.reader import Answers, Question
 from ..measure.starter_job import StarterJob
 from . import steady
 
@@ -26,20 +27,35 @@ class Run:
     def is_steady(self, now: float) -> bool:
         return steady.goes_on(self.expected, self.job, self.ledger, now)
 
-    def sample(self, now: float) -> None:
+    def sample(self, now: float) -> bool:
+        """True if the sample lacks the job's files. It is then added by `complete`."""
         if self._obstacle:
             self._add(Sample(now, problem=self._obstacle))
-        else:
-            self._add(sampler.sample(self.job, self.ledger.plan(now)))
+            return False
+        plan = self.ledger.plan(now)
+        sample = sampler.sample(self.job, plan)
+        if sampler.lacks_files(self.job, sample):
+            self.question = Question(self.job.starter.pid, self.job.pids())
+            self._incomplete = plan, sample
+            return True
+        self._add(sample)
+        return False
+
+    def complete(self, answers: Answers, has_rights: bool) -> None:
+        """With a reader's answers to its `question`."""
+        pids = list(self.question.pids)
+        self._add(sampler.with_files(self.job, *self._incomplete, pids, answers, has_rights))
 
     def learn(self, now: float, slot: Slot) -> None:
         self.ledger.learn(now, slot)
         self.job.reported_pid = slot.job.pid
 
-    def decide(self, now: float, outage: bool, diagnose: Callable[[Run], Diagnosis | None]) -> bool:
-        """Says whether the state has changed."""
+    def decide(
+        self, now: float, outage: bool, caught: bool, diagnose: Callable[[Run], Diagnosis | None]
+    ) -> bool:
+        """As `Ledger.decide`. A new stall is diagnosed at once, before the hold ends it."""
         ledger, before = self.ledger, self.ledger.verdict
-        changed = ledger.decide(now, outage)
+        changed = ledger.decide(now, outage, caught)
         undiagnosed = ledger.verdict.state == STALLED and ledger.verdict.diagnosis is None
         if undiagnosed and (diagnosis := diagnose(self)):
             ledger.diagnosed(diagnosis)
@@ -49,7 +65,7 @@ class Run:
     def fail(self, problem: str, now: float) -> None:
         """Trust nothing that has been measured so far."""
         self._add(Sample(now, problem=problem, distrust=True))
-        self.decide(now, False, lambda _: None)
+        self.decide(now, False, False, lambda _: None)
 
     def _add(self, sample: Sample) -> None:
         state, seconds = self.ledger.verdict.state, sample.now - self.ledger.last.now

@@ -15,7 +15,7 @@ from ..measure.procfs import Procfs
 from .run import Run
 
 FILE_NAME = ".lowcpu_windows"
-_FORMAT = 3
+_FORMAT = 4
 _LONGEST_PAUSE = 300  # Between two savings.
 _OLDEST = 2 * _LONGEST_PAUSE  # After a longer absence, too much may have happened unseen.
 _MAX_BYTES = 64 << 20
@@ -88,7 +88,10 @@ class SavedWindows:
                 # A window that is emptied in every round would have to be saved in every round.
                 if mark and run.ledger.emptied != run.ledger.last.now:
                     self._on_disk.add(run)
-                    yield json.dumps([mark, {"used": used, **run.ledger.saved()}]).encode() + b"\n"
+                    files = run.job.io.files
+                    io_is_read = files is not None and not files.has_run
+                    saved = {"used": used, **run.ledger.saved(io_is_read)}
+                    yield json.dumps([mark, saved]).encode() + b"\n"
 
     def _seal(self, checksum: int) -> bytes:
         boot = self._proc.file("sys", "kernel/random/boot_id").strip()

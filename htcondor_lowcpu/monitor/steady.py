@@ -35,8 +35,8 @@ def expectation(ledger: Ledger) -> Steady:
     plan = ledger.plan(ledger.last.now)
     seconds = min(_SAMPLES * interval, plan.look_gap)
     if pace >= _FAR_ABOVE * rule.limit:
-        # The watch on its traffic, which costs more than samples do, is about to end with one.
-        seconds = 0 if plan.io_when_busy else _SAMPLES_FAR_ABOVE * interval
+        # The watch on its I/O, which costs more than samples do, is about to end with one.
+        seconds = 0 if ledger.last.io and ledger.last.io.watched else _SAMPLES_FAR_ABOVE * interval
     if (
         ledger.seconds_left <= seconds + 3 * interval
         or rule.output_timeout  # The startd is asked about these and the next as time goes by.

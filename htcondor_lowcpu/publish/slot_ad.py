@@ -19,6 +19,7 @@ BLANK: Attributes = dict.fromkeys(
         "RecentCPUPercentUsage",
         "LowCPUWindowPercent",
         "RecentIORate",
+        "LowCPUIOSource",
         "LowCPUState",
         "LowCPUCause",
         "LowCPUSince",
@@ -52,6 +53,10 @@ def recent_percent(run: Ledger) -> float | None:
     return None if run.verdict.state in (SUSPENDED, STAGING, UNKNOWN) else run.cpu.recent_percent
 
 
+def _io_source(run: Ledger) -> str:
+    return "counter" if run.io.traffic and run.io.traffic.exact else "sockets"
+
+
 def of_run(run: Ledger, clock_offset: float) -> Attributes:
     """`clock_offset` turns the run's monotonic times into timestamps."""
     sampled, recent = run.last.now + clock_offset, recent_percent(run)
@@ -62,6 +67,7 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
         "RecentCPUPercentUsage": None if recent is None else round(recent, 2),
         "LowCPUWindowPercent": None if window is None else round(window, 2),
         "RecentIORate": None if io_rate is None else round(io_rate),
+        "LowCPUIOSource": None if io_rate is None else _io_source(run),
         "LowCPUState": run.verdict.state,
         "LowCPUCause": run.verdict.cause or None,
         "LowCPUSince": int(run.verdict.since + clock_offset),

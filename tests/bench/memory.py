@@ -3,13 +3,14 @@
 import random
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import htcondor_lowcpu.monitor.main  # noqa: F401 (The real monitor has all of this loaded.)
 from htcondor_lowcpu.condor import ads
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.rule import Rule
-from htcondor_lowcpu.core.sample import Job, Look, Slot
+from htcondor_lowcpu.core.sample import UNWATCHED, Job, Look, Slot
 from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.history.writer import HistoryWriter
 from htcondor_lowcpu.measure.job import Reading
@@ -27,6 +28,8 @@ SETTINGS = Settings(sample_interval=STEP)
 class SteadyJob:
     meter, has_login, has_doubtful_child = None, False, False
 
+    io = SimpleNamespace(stop=lambda: None, wants_files=False)
+
     def __init__(self, slot, rng, now):
         self.starter = Starter(slot, 1, now)
         self.reading = Reading(True, STEP * rng.choice([0.012, 1, 8]))
@@ -42,7 +45,7 @@ class SteadyJob:
         return Look()
 
     def read_io(self, *_):
-        return None
+        return UNWATCHED
 
     def outside_cpu(self):
         return 0.0
@@ -71,7 +74,7 @@ def main():
                 run = runs[name] = Run(SteadyJob(name, rng, now), ledger)
                 run.learn(now, Slot("host", f"{now}.0", f"ap#{now}.0", now, 1, Job(Rule(DAY, 1))))
             run.sample(now)
-            run.decide(now, False, lambda _: None)
+            run.decide(now, False, False, lambda _: None)
             if now >= run.job.end:
                 history.add(record(name, runs.pop(name).ledger, run.tally, now, 0))
                 history.flush()

@@ -40,6 +40,70 @@ HUNG = {
 }
 
 
+def _repeating(setup, step, pause):
+    return _PYTHON.format(f"{setup}\nwhile 1: {step}; time.sleep({pause})")
+
+
+# Each works for ever, and uses next to no CPU. With the cause that spares it.
+ENDLESS = {
+    "download": ("io", "curl -so /dev/null localhost:8000/stream/9999"),
+    "upload": ("io", "curl -s --limit-rate 200k -T /dev/zero localhost:8000/"),
+    "short_connections": (
+        "io",
+        _repeating("", f"{_CONNECT}; {_GET.format(9000)}; link.close()", 0.5),
+    ),
+    "serves_locally": (
+        "io",
+        _repeating(
+            'door = socket.create_server(("127.0.0.1", 8001))',
+            "link = door.accept()[0]; link.recv(999); link.sendall(bytes(50000)); link.close()",
+            0,
+        ),
+    ),
+    "udp": (
+        "io",
+        _repeating(
+            "link = socket.socket(type=socket.SOCK_DGRAM)",
+            'link.sendto(bytes(50000), ("127.0.0.1", 8000))',
+            0.5,
+        ),
+    ),
+    "unix_socket_to_file": (
+        "io",
+        _repeating(
+            'link = socket.socket(socket.AF_UNIX); link.connect("/tmp/stream"); f = open("f", "wb", 0)',
+            "f.write(link.recv(99999))",
+            0,
+        ),
+    ),
+    "paced_copy": (
+        "io",
+        _repeating(
+            'a, b = open("/opt/data/file", "rb", 0), open("copy", "wb", 0)',
+            "b.write(a.read(200000))",
+            1,
+        ),
+    ),
+    "slow_reads": ("slow-files", "cat /slow/live > /dev/null"),
+    "slow_opens": (
+        "slow-files",
+        _repeating("n = 0", 'n += 1; os.close(os.open(f"/slow/cold{n}", 0))', 0),
+    ),
+}
+# Each is hung, but wakes up, and so might be taken for the maker of others' traffic.
+WAKING = {
+    "shell_loop": "while sleep 2; do :; done",
+    "timer": _repeating("", "pass", 0.5),
+    "logs": _repeating('log = open("log", "wb", 0)', 'log.write(b"still waiting for input\\n")', 1),
+    "polls_a_mount": _repeating("", 'os.path.exists("/slow/missing")', 1),
+}
+POLLER = _repeating("", f"{_CONNECT}; {_GET.format(230)}; link.close()", 1)  # At 300 B/s.
+# A local agent, outside any job. It fetches data, and is the client of "serves_locally".
+AGENT = """while sleep 0.5; do
+    curl -so /dev/null localhost:8000/bytes/50000; curl -so /dev/null --http0.9 127.0.0.1:8001
+done"""
+
+
 def serve(pool):
     pool.write("/opt/servers", Path(__file__).with_name("servers.py").read_bytes(), 0o755)
     pool.write("/etc/rsyncd.conf", "reverse lookup = no\n[data]\npath = /opt/data\n")
@@ -49,9 +113,10 @@ def serve(pool):
     wait_for("the servers", lambda: pool.run(ready, check=False).returncode == 0)
 
 
-def submit(watch, name, script, **commands):
-    """As a user of its own. NOTE in the script records the time, and hangs."""
+def submit(watch, name, script, user=None, **commands):
+    """By default as a user of its own. NOTE in the script records the time, and hangs."""
     script = script.replace("NOTE", f"exec {PAYLOAD} note:{name} hang")
     watch.pool.write(f"/opt/job-{name}", f"#!/bin/sh\n{script}\n", 0o755)
-    watch.pool.run(["useradd", "--create-home", user := f"u{len(watch.ids)}"])
+    if user is None:
+        watch.pool.run(["useradd", "--create-home", user := f"u{len(watch.ids)}"])
     return watch.submit(name, executable=f"/opt/job-{name}", user=user, **commands)

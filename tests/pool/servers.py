@@ -6,12 +6,16 @@ GET /bytes/N    that many bytes at once
 GET /silent     no answer
 PUT /           takes whatever comes
 /slow/live      a file of which each read takes half a second; /slow/dead never answers
+/slow/coldN     empty files that each take 0.3 s to open; any other name is missing at once
+UDP port 8000   takes whatever comes
+/tmp/stream     a Unix socket that gives 100 kB a second
 """
 
 import ctypes
 import errno
 import http.server
 import os
+import socket
 import struct
 import threading
 import time
@@ -42,12 +46,18 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, INIT, INTERRUPT, BATCH_FORGET = 1, 2, 3, 14, 15, 26, 36, 42
-NODES = {b"live": 2, b"dead": 3}
+NODES, COLD = {b"live": 2, b"dead": 3}, 4
+
+
+def node_named(name):
+    return COLD if name.startswith(b"cold") else NODES.get(name)
 
 
 def attributes(node):
     mode = 0o40755 if node == 1 else 0o100644
-    return struct.pack("6Q10I", node, 1 << 30, 0, 0, 0, 0, 0, 0, 0, mode, 1, 0, 0, 0, 4096, 0)
+    return struct.pack(
+        "6Q10I", node, (node != COLD) << 30, 0, 0, 0, 0, 0, 0, 0, mode, 1, 0, 0, 0, 4096, 0
+    )
 
 
 def file_system():
@@ -65,12 +75,16 @@ def file_system():
         _, operation, unique, node = struct.unpack_from("IIQQ", request)
         if operation == INIT:
             reply(unique, struct.pack("4I2HI40x", 7, 31, 16384, 1, 99, 99, 4096))
-        elif operation == LOOKUP and (found := NODES.get(request[40:-1])):
+        elif operation == LOOKUP and (found := node_named(request[40:-1])):
             reply(unique, struct.pack("4Q2I", found, 0, 999, 999, 0, 0) + attributes(found))
         elif operation == GETATTR:
             reply(unique, struct.pack("Q2I", 999, 0, 0) + attributes(node))
+        elif operation == OPEN and node == COLD:
+            threading.Timer(0.3, reply, (unique, bytes(16))).start()
         elif operation == OPEN:
             reply(unique, bytes(16))
+        elif operation == READ and node == COLD:
+            reply(unique)
         elif operation == READ and node == NODES[b"live"]:
             size = struct.unpack_from("I", request, 56)[0]
             threading.Timer(0.5, reply, (unique, bytes(size))).start()
@@ -78,6 +92,23 @@ def file_system():
             reply(unique, error=errno.ENOENT if operation == LOOKUP else errno.ENOSYS)
 
 
+def unix_stream():
+    def feed(link):
+        while True:
+            link.sendall(bytes(50_000))
+            time.sleep(0.5)
+
+    with socket.socket(socket.AF_UNIX) as door:
+        door.bind("/tmp/stream")
+        os.chmod("/tmp/stream", 0o777)
+        door.listen()
+        while True:
+            threading.Thread(target=feed, args=door.accept()[:1]).start()
+
+
 if __name__ == "__main__":
+    datagrams = socket.socket(type=socket.SOCK_DGRAM)
+    datagrams.bind(("127.0.0.1", 8000))
+    threading.Thread(target=unix_stream).start()
     threading.Thread(target=file_system).start()
     http.server.ThreadingHTTPServer(("", 8000), Handler).serve_forever()

@@ -13,9 +13,13 @@ from htcondor_lowcpu.core.rule import JOB, Rule
 from htcondor_lowcpu.core.sample import Job, Slot
 from htcondor_lowcpu.history.log import Log
 from htcondor_lowcpu.history.record import record
+from htcondor_lowcpu.measure.network import Network
 from htcondor_lowcpu.measure.procfs import Procfs
 from htcondor_lowcpu.monitor.node import Node
 from htcondor_lowcpu.monitor.saved import SavedWindows
+
+from .fake_helper import FakeHelper, NoHelper
+from .fake_sockets import FakeSockets
 
 STARTD = 10
 DAEMONS = "/system.slice/condor.service"
@@ -55,6 +59,9 @@ class FakeJob:
         self.directory = f"{node.root}/{'cpuacct' if self.v1 else 'unified'}{own}"
         node.add_process(self.starter, STARTD, ["condor_starter", "-f", "-a", slot, "host"])
         self.pid = self.client = None
+        # What a helper would find.
+        self.counter, self.totals, self.positions, self.file_waits = None, [0] * 4, {}, {}
+        self.wait = None
 
     def start(self, earlier_count=0.0, delay=0):
         node, docker = self.node, self.kind.startswith("docker")
@@ -110,8 +117,11 @@ class FakeJob:
 class FakeNode:
     """`step` lets time pass and has the real Node take a sample."""
 
-    def __init__(self, root, settings=None, network=lambda: None):
-        self._network = network
+    def __init__(self, root, settings=None, sockets=None, helper=False):
+        """Its jobs' I/O counts only on a node that is given `sockets` or a `helper`."""
+        self.io_limit = 1000 if sockets or helper else 0
+        self.sockets = sockets or FakeSockets()
+        self.access = FakeHelper(self) if helper else NoHelper(f"{root}/proc")
         self.root, self.proc, self.now = root, f"{root}/proc", 1000.0
         self.settings = settings or Settings()
         self.jobs, self.ended, self._parents, self._last_pid = {}, [], {}, 100
@@ -134,7 +144,8 @@ class FakeNode:
         log = Log(f"{self.root}/log")
         proc = Procfs(self.proc)
         proc.cpu_clock = lambda pid: sum(job.cpu for job in self.jobs.values() if job.pid == pid)
-        self.monitor = Node(proc, STARTD, self, self.settings, log, self, self._network())
+        self.network = Network(self.sockets, proc, {9618})
+        self.monitor = Node(STARTD, self, self.settings, log, self, self.network, self.access)
         self.monitor.saved = SavedWindows(self.saved_path, Procfs(self.proc), log)
 
     def close(self):
@@ -180,7 +191,7 @@ class FakeNode:
 
     def add_job(self, kind="cgroup2", timeout=120, limit=5, owner="alice", earlier_count=0.0):
         slot = next(f"slot1_{n}" for n in range(1, 999) if f"slot1_{n}" not in self.jobs)
-        rule = Rule(timeout, limit, JOB, True, io_limit=1000)
+        rule = Rule(timeout, limit, JOB, True, io_limit=self.io_limit)
         job = self.jobs[slot] = FakeJob(self, slot, kind, rule, owner)
         job.start(earlier_count)
         return job

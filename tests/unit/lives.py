@@ -7,18 +7,34 @@ import json
 import random
 from bisect import bisect_right
 from collections import Counter
+from types import SimpleNamespace
 
 from htcondor_lowcpu.condor import rules
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.rule import JOB, Rule
-from htcondor_lowcpu.core.sample import Job, Look, Slot
+from htcondor_lowcpu.core.sample import Job, Look, Slot, Traffic
 from htcondor_lowcpu.core.window import RESOLUTION
 from htcondor_lowcpu.measure import sampler
+from htcondor_lowcpu.measure.counter import Counter as TrafficCounter
+from htcondor_lowcpu.measure.io import IoMeter
 from htcondor_lowcpu.measure.job import Reading
 from htcondor_lowcpu.monitor import steady
 
 ROUNDS = 500
+IO_LIMIT = 1000
+
+
+class LifeCounter(TrafficCounter):
+    def __init__(self, life):
+        self.life, self.counted = life, life.traffic
+
+    def take(self, _now, _ran):
+        before, self.counted = self.counted, self.life.traffic
+        return Traffic(self.counted - before, exact=True)
+
+    def close(self):
+        pass
 
 
 class Life:
@@ -31,7 +47,9 @@ class Life:
         self.interval = self.rng.choice(intervals)
         self.settings = Settings(sample_interval=self.interval, recent_window=6 * self.interval)
         self.rule, self.trouble = self.new_rule(), self.rng.choice([0, 0.003, 0.03, 0.1])
-        self.times, self.cpus = [0.0], [0.0]  # The truth, by running time.
+        self.times, self.cpus, self.ios = [0.0], [0.0], [0.0]  # The truth, by running time.
+        self.traffic, self.written, self.runs, self.ran = 0, 0, 1, True
+        self.new_meter()
         self.now = self.suspended_seconds = self.unread = self.phase_left = 0.0
         self.suspended = self.staging = self.unreadable = self.reset = self.silent = False
         self.age = self.saving = None
@@ -43,9 +61,13 @@ class Life:
     def new_ledger(self):
         return Ledger(rules.fallback(self.settings), self.settings.timing, self.now)
 
+    def new_meter(self):
+        self.io = IoMeter(SimpleNamespace(proc=self), lambda _: LifeCounter(self))
+
     def new_rule(self):
         timeout = self.interval * self.rng.choice([3, 4.5, 12, 40, 100])
-        return Rule(timeout, self.rng.choice([0.1, 1, 5, 400]), JOB, True)
+        limit = self.rng.choice([0.1, 1, 5, 400])
+        return Rule(timeout, limit, JOB, True, io_limit=IO_LIMIT if limit <= 100 else 0)
 
     def happens(self, weight=1):
         return self.rng.random() < weight * self.trouble
@@ -58,13 +80,23 @@ class Life:
                     [(30, 0.1), (50, 0.4), (1.02, 2), (0.9, 1), (0, 0.97), (0, 0.97), (0, 3)]
                 )
                 self.rate = share * self.rule.limit / 100
+                self.io_rate = IO_LIMIT * self.rng.choice([0, 0, 0, 0, 0.3, 0.9, 1.05, 1000])
+                self.in_files = self.rng.random() < 0.5
+                self.rate = self.rate or 1e-7 * bool(self.io_rate)  # No I/O is free.
                 self.phase_left = length * self.rule.timeout * self.rng.uniform(0.97, 1.03)
             step = min(seconds, self.phase_left)
             seconds, self.phase_left = seconds - step, self.phase_left - step
             self.times.append(self.times[-1] + step)
             self.cpus.append(self.cpus[-1] + step * self.rate)
             self.unread += step * self.rate
-            self.idle = -self.interval if self.rate else self.idle
+            moved = int(step * self.io_rate)
+            self.ios.append(self.ios[-1] + moved)
+            self.written += moved * self.in_files
+            self.traffic += moved * (not self.in_files)
+            if self.rate or moved:
+                self.runs, self.ran = self.runs + 1, True
+                # File I/O is booked when it is read, which can be a sixth of a window later.
+                self.idle = -self.interval - self.rule.timeout / 6 * bool(moved and self.in_files)
 
     def pass_time(self, seconds):
         self.now += seconds
@@ -105,8 +137,26 @@ class Life:
     def look(self, *_):
         return Look(stopped=self.suspended)
 
-    def read_io(self, *_):
-        return None
+    def read_io(self, plan, _cpu):
+        return self.io.read(plan, self.ran, self, listed=True)
+
+    def countable(self):
+        return 1
+
+    def cpu_clock(self, _pid):
+        return self.runs
+
+    def sample(self, ledger):
+        plan = ledger.plan(self.now)
+        sample = sampler.sample(self, plan)
+        if sampler.lacks_files(self, sample):
+            answer = {"totals": [0, self.written, 0, self.written], "positions": {}, "waits": {}}
+            answers = {1: [answer]}
+            if self.happens(0.3):  # The helper does not answer.
+                answers, self.idle = {}, -5 * plan.look_gap
+            sample = sampler.with_files(self, plan, sample, [1], answers, True)
+        self.ran = self.ran and not sample.io
+        return sample
 
     def outside_cpu(self):
         return 0.0
@@ -126,12 +176,13 @@ class Life:
         crashed = self.happens(0.5)
         if crashed:
             self.ledger, self.idle = self.new_ledger(), -self.interval
+            self.new_meter()
         ledger = self.ledger
         if not crashed and steady.goes_on(self.expected, self, ledger, self.now):
             self.seen["steady"] += 1
             self.check(ledger, ledger.last)
             return
-        sample = sampler.sample(self, ledger.plan(self.now))
+        sample = self.sample(ledger)
         ledger.add(sample)
         if crashed and self.saving and sample.running:
             ledger.resume(json.loads(self.saving[0]), self.cpus[-1] - self.saving[1])
@@ -144,12 +195,14 @@ class Life:
         if self.is_on_a_large_node:
             self.expected = steady.expectation(ledger)
         if sample.running and self.happens(3):
-            self.saving = json.dumps(ledger.saved()), self.cpus[-1]
+            io_is_read = bool(self.io.files) and not self.io.files.has_run
+            self.saving = json.dumps(ledger.saved(io_is_read)), self.cpus[-1]
         self.check(ledger, sample)
 
     def check(self, ledger, sample):
         timeout, limit = self.rule[:2]
         self.seen[ledger.verdict.state] += 1
+        self.seen[ledger.verdict.cause] += 1
         # A verdict that stands is confirmed less often, and may outlast a suspension by that long.
         if ledger.verdict.holds and ledger.verdict.since == self.now:
             self.seen["holds"] += 1
@@ -157,8 +210,13 @@ class Life:
             assert start >= 0, f"seed {self.seed}: held on less than a window"
             at = bisect_right(self.times, start) - 1
             part = (start - self.times[at]) / (self.times[at + 1] - self.times[at])
-            used = self.cpus[-1] - self.cpus[at] - part * (self.cpus[at + 1] - self.cpus[at])
+            used, moved = (
+                totals[-1] - totals[at] - part * (totals[at + 1] - totals[at])
+                for totals in (self.cpus, self.ios)
+            )
             assert 100 * used / timeout < limit, f"seed {self.seed}: held while over its limit"
+            if self.rule.io_limit:
+                assert moved / timeout < IO_LIMIT, f"seed {self.seed}: held while moving data"
         self.idle = 0.0 if self.silent else self.idle
         due = timeout * (1 + 2 / RESOLUTION) + 2 * self.interval
         if self.idle >= due and sample.running and not self.suspended:

@@ -12,7 +12,7 @@ from ...condor import settings
 from ...condor.config import Config, ToolError
 from .. import terminal
 from ..errors import FOUND, OK
-from . import hooks, node, policy, running
+from . import helper, hooks, node, policy, running
 from .finding import ERROR, FINE, WARNING, Finding
 
 _COLOURS = {FINE: terminal.GREEN, WARNING: terminal.YELLOW, ERROR: terminal.RED}
@@ -64,5 +64,5 @@ def _findings(config: Config) -> Iterator[Finding]:
     yield from node.visibility()
     yield from node.traffic()
     yield from node.monitor(config, site)
-    yield from running.inspector(config, site)
+    yield from helper.findings(config, site)
     yield from running.outage(config, site)

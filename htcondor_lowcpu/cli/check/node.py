@@ -136,8 +136,8 @@ def _has_cgroups() -> bool:
 
 
 def traffic() -> Iterator[Finding]:
-    if problem := Network(Sockets()).problem:
-        message = f"Downloads will not spare a job: {problem}."
+    if problem := Network(Sockets(), Procfs()).problem:
+        message = f"Downloads will not spare a job that has no counter: {problem}."
         yield Finding(WARNING, "network", message, "Load the kernel module tcp_diag.")
 
 

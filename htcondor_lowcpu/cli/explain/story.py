@@ -217,7 +217,7 @@ def _io(slot: Figures) -> list[str]:
     if slot.io_rate is None or slot.io_limit is None or slot.state == WORKING:
         return []
     rate, limit = text.rate(slot.io_rate), text.rate(slot.io_limit)
-    return [f"Its network traffic is {rate}; a mean of {limit} or more counts as work."]
+    return [f"Its network and file I/O is {rate}; a mean of {limit} or more counts as work."]
 
 
 def _output(slot: Figures, job: ads.Ad) -> list[str]:

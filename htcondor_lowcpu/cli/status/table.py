@@ -28,7 +28,7 @@ _NODE_SENTENCES = {
     ABSENT: "There is no monitor on {}.",
     UNSUPPORTED: "Not supported, as the monitor needs Linux: {}.",
 }
-_OUTAGE = "Outage on {}: most jobs there went quiet together. Look at its mounts and its network."
+_OUTAGE = "Outage on {}: several owners' jobs are stuck there. Look at its mounts and its network."
 
 
 def running(slots: list[Figures]) -> list[Figures]:

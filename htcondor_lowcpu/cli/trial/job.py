@@ -10,7 +10,8 @@ from ...core.sample import Io, Look, Plan
 from ...measure.io import IoMeter
 from ...measure.job import Reading
 from ...measure.look import Looker
-from ...measure.network import Network, Owner
+from ...measure.network import Network
+from ...measure.owner import Owner, owner_of
 from ...measure.procfs import Procfs
 from ...measure.sockets import Sockets
 from .command import Command
@@ -24,7 +25,9 @@ class CommandJob:
     def __init__(self, command: Command, proc: Procfs) -> None:
         self._command, self._proc, self.meter = command, proc, command.meter
         self._looker = Looker(command.meter, proc, 0.0)
-        self.io = IoMeter(Network(Sockets()), proc)
+        self.network = Network(Sockets(), proc)
+        self.io = IoMeter(self.network)
+        self._inodes: set[int] = set()
 
     def read(self, plan: Plan) -> Reading:
         return Reading(True, self._command.read(), blind=self.meter.blind)
@@ -42,21 +45,19 @@ class CommandJob:
         return 0.0
 
     def read_io(self, plan: Plan, cpu: float) -> Io:
-        self.locate()
-        return self.io.read(plan.now, plan.seconds, max(cpu, self.meter.exact_cpu()))
+        return self.io.read(plan, cpu > 0 or self.meter.exact_cpu() > 0, self, listed=True)
 
-    def locate(self) -> None:
+    def countable(self) -> None:
+        """It has no cgroup of its own."""
+
+    def owner(self) -> Owner:
         """A user may read their own processes' descriptors, which name the very sockets."""
-        inodes, io, processes = set(), self.io, self.processes()
+        earlier, self._inodes, processes = self._inodes, set(), self.processes()
         for process in processes:
             with contextlib.suppress(OSError):
                 for entry in list(os.scandir(f"{self._proc.root}/{process.pid}/fd")):
                     with contextlib.suppress(OSError):
                         if (target := os.readlink(entry.path)).startswith("socket:["):
-                            inodes.add(int(target[8:-1]))
+                            self._inodes.add(int(target[8:-1]))
         # One that has closed since the last sample has its last bytes to be counted.
-        earlier = io.owner.values if io.owner else ()
-        inodes.update(s.inode for s in io.network.open.values() if s.inode in earlier)
-        io.locate(processes)
-        io.owner = Owner("inode", inodes)
-        io.note_blocked([thread for process in processes for thread in self._proc.tasks(process)])
+        return owner_of(self._proc, processes)._replace(inodes=self._inodes | earlier)

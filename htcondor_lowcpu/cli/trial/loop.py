@@ -12,15 +12,14 @@ from ...core.remedies import REMEDIES
 from ...core.states import SILENT
 from ...core.verdict import Diagnosis
 from ...diagnose import scene, stall
-from ...measure import sampler, waits
+from ...measure import sampler
 from ...measure.procfs import Procfs
+from ...measure.reader import OwnReader, Question
 from .command import Command
 from .course import Course, Hold
 from .display import LiveLine, say, wrapped
 from .job import CommandJob
 from .output import OutputWatch
-
-_SPY_SECONDS = 3
 
 
 def follow(
@@ -32,35 +31,33 @@ def follow(
     output: OutputWatch | None = None,
 ) -> list[dict[str, Any]]:
     """Until it ends or, with `kill`, stalls. Gives the table of its processes when it stalled."""
-    began, job = time.monotonic(), CommandJob(command, proc)
+    began, job, reader = time.monotonic(), CommandJob(command, proc), OwnReader(proc)
     processes: list[dict[str, Any]] = []
     while command.status is None and not (kill and course.hold) and command.signal != SIGTERM:
         command.wait(course.interval)
         now, held_before = time.monotonic() - began, course.hold
-        sample = sampler.sample(job, course.ledger.plan(now))
-        job.io.network.rest(now)
+        plan = course.ledger.plan(now)
+        sample = sampler.sample(job, plan)
+        if sampler.lacks_files(job, sample):
+            pids = [process.pid for process in job.processes()]
+            answers = reader.read("files", [Question(0, pids)])
+            sample = sampler.with_files(job, plan, sample, pids, answers, reader.has_rights)
         written = min(output.written - began, now) if output else 0.0
         course.add(sample, command.status is not None, written)
         if course.hold and not held_before:
             processes = evidence.table(job.processes())
-            course.diagnosis = _diagnose(course, job, proc, now)
+            course.diagnosis = _diagnose(course, job, reader)
             say(wrapped(f"condor_lowcpu: a job would be held now. {_why(course, course.hold)}"))
         live.show(course)
     return processes
 
 
-def _diagnose(course: Course, job: CommandJob, proc: Procfs, now: float) -> Diagnosis | None:
-    """A user needs no helper for their own child."""
-    io, processes = job.io, job.processes()
-    job.locate()
-    if not io.network.problem:
-        io.network.read(now, course.interval)
-    seen, percent = scene.observe(proc, processes, io), course.ledger.cpu.recent_percent or 0.0
+def _diagnose(course: Course, job: CommandJob, reader: OwnReader) -> Diagnosis | None:
+    seen = scene.observe(job.network, job.network.sockets(), job.processes(), job.owner())
     if not seen.processes:
         return None
-    found = stall.diagnose(
-        seen, percent, course.rule.timeout, lambda pids: list(waits.answers(pids, _SPY_SECONDS))
-    )
+    percent = course.ledger.cpu.recent_percent or 0.0
+    found = stall.diagnose(seen, percent, course.rule.timeout, stall.asking(reader, 0))
     return found._replace(cause=SILENT) if course.hold and course.hold.silent else found
 
 

@@ -22,7 +22,7 @@ _RATES = 60
 _SPARED = {
     EXCUSED: "it said that it waits on purpose",
     STARVED: "it was short of CPU only because this machine is busy",
-    UNKNOWN: "its work could not be counted, as a process of it ignores SIGCHLD",
+    UNKNOWN: "some of its work could not be counted",
 }
 
 

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from ...pool.io_jobs import HUNG, SECONDS, SHORT_CONNECTIONS, WORKING, serve, submit
+from ...pool.io_jobs import AGENT, ENDLESS, HUNG, SECONDS, SHORT_CONNECTIONS, WORKING, serve, submit
 from ...pool.pool import Pool
 from ...pool.watch import HOLD_WITHIN, TIMEOUT, Watch
 
 STREAM = "exec curl -so /dev/null localhost:8000/stream/999"
+UNTRACED = {"serves_locally", "udp"}
 NOT_SAVED = {
     "needs_four_cores": {"LowCPULimit": 400},
     "io_does_not_count": {"LowCPUIOLimit": "false"},
@@ -33,10 +34,13 @@ def watch(kind):
         for name, attributes in NOT_SAVED.items():
             submit(watch, name, STREAM, **attributes)
         watch.until_held(*HUNG, *NOT_SAVED)
-        # These cannot be told from another job's, so they would shelter the hung jobs that poll.
+        # Without a counter these cannot be told from another job's, and so would shelter others.
         submit(watch, "short_connections", f"{SHORT_CONNECTIONS}\nNOTE")
         submit(watch, "bystander", "NOTE")
-        watch.until_held(*watch.ids)
+        pool.spawn(AGENT)
+        for name in UNTRACED:
+            submit(watch, name, ENDLESS[name][1])
+        watch.until_held(*watch.ids.keys() - UNTRACED)
         yield watch
 
 
@@ -44,8 +48,15 @@ def watch(kind):
 def test_a_job_is_spared_until_its_io_ends(watch, name):
     watch.assert_spared_as(name, "Excused", early=TIMEOUT / 2, late=2)
     own = "io" if watch.pool.cgroups else "shared-io"
-    cause = {"slow_files": "slow-files", "short_connections": "shared-io"}.get(name, own)
-    assert cause in watch.values(name, "LowCPUCause", "Excused")
+    causes = {own, "slow-files"} if name == "slow_files" else {own}
+    assert causes & set(watch.values(name, "LowCPUCause", "Excused"))
+
+
+@pytest.mark.parametrize("name", sorted(UNTRACED))
+def test_traffic_that_no_open_connection_shows_spares_a_job_with_or_without_a_counter(watch, name):
+    watch.assert_undisturbed(name)
+    source = "counter" if watch.pool.cgroups else "sockets"
+    assert watch.values(name, "LowCPUIOSource", "Excused")[-1] == source
 
 
 def test_the_rate_is_published_and_recorded(watch):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ...pool import io_jobs
 from ...pool.pool import LOG, PAYLOAD, Pool
 from ...pool.watch import RUNNING, TIMEOUT, Watch
 
@@ -58,4 +59,32 @@ def test_an_outage_excuses_everybody_but_one_owners_batch_is_no_outage():
             watch.assert_undisturbed(name)
         assert all(watch.states(owner)[-1] == "Working" for owner in OWNERS)
         assert watch.seen["pilot"][-1]["LowCPURuleWaiver"] == "exempt"
-        assert "excusing them as an outage" in pool.read(LOG)
+        assert "went quiet together: excusing them as an outage" in pool.read(LOG)
+
+
+def test_a_dead_mount_is_an_outage_and_a_sweep_beside_other_owners_quiet_jobs_is_none():
+    with Pool("25") as pool:
+        io_jobs.serve(pool)
+        watch, sweep = Watch(pool), [f"sweep{number}" for number in range(14)]
+        for name in ("quiet0", "quiet1", "quiet2"):
+            io_jobs.submit(watch, name, "exec sleep 999", rule={})
+        for name in sweep:
+            watch.submit(name, "work-until:4:sweep hang", LowCPULimit=2)
+        watch.until_running(*watch.ids)
+        watch.during(TIMEOUT / 2)
+        watch.note("sweep")
+        watch.until_held(*sweep)
+        assert "outage" not in pool.read(LOG)
+
+        for owner in OWNERS:  # Each also waits for the gate, so that none is blocked long before.
+            script = "printf lowcpu-wait > /proc/$$/comm; until test -e /tmp/go; do sleep 1; done"
+            io_jobs.submit(watch, owner, f"{script}; exec cat /slow/dead", owner)
+        watch.until_running(*OWNERS)
+        pool.write("/tmp/go", "")
+        watch.submit("unrelated", "sleep:6 NOTE hang")
+        watch.until_held("unrelated")
+        watch.during(TIMEOUT / 2)
+        for owner in OWNERS:
+            watch.assert_undisturbed(owner)
+            assert watch.values(owner, "LowCPUCause")[-1] == "outage"
+        assert "3 jobs of several owners are blocked on /slow:" in pool.read(LOG)

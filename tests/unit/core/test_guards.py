@@ -280,7 +280,7 @@ def test_traffic_is_watched_until_the_work_since_a_quiet_sample_would_last_a_win
 
 def test_traffic_is_not_watched_where_it_cannot_count(bench):
     bench.step(3)
-    assert not bench.ledger.plan(bench.now).io_when_quiet
+    assert not bench.ledger.plan(bench.now).io_limit
 
 
 @pytest.mark.parametrize(

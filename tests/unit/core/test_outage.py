@@ -2,42 +2,62 @@
 
 import pytest
 
-from htcondor_lowcpu.core.outage import OutageWatch
+from htcondor_lowcpu.core.outage import Member, OutageWatch
+
+
+def quiet(owners, since=0, has_worked=True, place=""):
+    return [Member(owner, since, has_worked, place) for owner in owners]
+
+
+def busy(owners):
+    return [Member(owner) for owner in owners]
+
+
+def excused(jobs, now=60, watch=None, grace=100):
+    outages = (watch or OutageWatch()).outages(now, jobs, grace)
+    return "".join(jobs[at].owner for at in sorted({at for o in outages for at in o.jobs}))
+
+
+SWEEP = quiet("a" * 14)
 
 
 @pytest.mark.parametrize(
-    ("owners", "running", "excused"),
-    [("abc", 5, True), ("abc", 6, False), ("aab", 3, False), ("aaaaaaa", 7, False)],
+    ("jobs", "owners"),
+    [
+        (quiet("abc"), "abc"),
+        (quiet("aabbcc") + busy("abc" + "d" * 50), "aabbcc"),
+        (quiet("abc") + quiet("d", has_worked=False), "abcd"),
+        (quiet("abc") + quiet("d", since=-9000), "abc"),
+        (quiet("aab"), ""),
+        (quiet("abc") + busy("c"), ""),
+        (SWEEP + quiet("bcd", has_worked=False), ""),
+        (SWEEP + quiet("bcd", since=-9000), ""),
+        (SWEEP + quiet("bcd") + busy("bcd"), ""),
+        (quiet("bcd", -9000, False, "/nfs") + busy("bcd" * 9) + SWEEP, "bcd"),
+        (quiet("bbc", -9000, False, "/nfs") + quiet("d", -9000, False, "/other"), ""),
+        (quiet("a" * 99, place="10.0.0.2:443"), ""),
+    ],
 )
-def test_an_outage_needs_most_jobs_and_three_owners(owners, running, excused):
-    assert OutageWatch().excuses(60, [(owner, 0) for owner in owners], running, 100) == excused
+def test_an_outage_needs_a_common_cause_and_excuses_only_what_that_has_stopped(jobs, owners):
+    assert excused(jobs) == owners
 
 
-def test_an_outage_needs_jobs_to_go_quiet_together_and_its_grace_ends():
-    assert not OutageWatch().excuses(9000, [("a", 0), ("b", 4000), ("c", 8900)], 3, 100)
-    watch, quiet = OutageWatch(), [(owner, 0) for owner in "abc"]
-    assert [watch.excuses(now, quiet, 3, 100) for now in (60, 159, 160, 200)] == [1, 1, 0, 0]
-    assert not OutageWatch().excuses(60, quiet, 3, 0)
+@pytest.mark.parametrize("jobs", [quiet("abc"), quiet("abc", -9000, place="/nfs")])
+def test_its_grace_ends(jobs):
+    watch = OutageWatch()
+    assert [excused(jobs, now, watch) for now in (60, 159, 160, 200)] == ["abc", "abc", "", ""]
 
 
-def test_an_outage_survives_heartbeats_and_new_jobs(node):
-    jobs = [node.add_job(timeout=1800, limit=1, owner=owner) for owner in "abc"]
-    for sample in range(400):
-        if sample == 100:
-            newcomers = [node.add_job(timeout=1800, limit=1) for _ in range(3)]
-            for job in newcomers:
-                job.use(2)
-        for job in jobs:
-            job.use(5 if sample < 10 else 0.15 * (sample % 6 == 0))
-        node.step()
-        assert "Stalled" not in {run.ledger.verdict.state for run in node.monitor.runs.values()}
+def test_it_lasts_while_new_jobs_start_into_it():
+    watch = OutageWatch()
+    for now in range(60, 3000, 100):
+        jobs = quiet("abc") + quiet("aabbcc" * (now > 60), now - 60, has_worked=False)
+        assert len(excused(jobs, now, watch, grace=9000)) == len(jobs)
 
 
-def test_an_outages_grace_runs_on_through_a_short_break_and_anew_after_a_long_one():
-    def excused_after(pause):
-        watch = OutageWatch()
-        assert watch.excuses(0, [(owner, 0) for owner in "abc"], 3, 100)
-        assert not watch.excuses(pause, [], 3, 100)
-        return watch.excuses(pause + 1, [(owner, pause) for owner in "abc"], 3, 100)
-
-    assert (excused_after(200), excused_after(700)) == (False, True)
+@pytest.mark.parametrize(("pause", "owners"), [(200, ""), (700, "abc")])
+def test_its_grace_runs_on_through_a_short_break_and_anew_after_a_long_one(pause, owners):
+    watch = OutageWatch()
+    assert excused(quiet("abc"), 0, watch)
+    assert not excused(busy("abc"), pause, watch)
+    assert excused(quiet("abc", pause), pause + 1, watch) == owners

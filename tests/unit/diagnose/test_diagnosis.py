@@ -9,11 +9,7 @@ from htcondor_lowcpu.core import evidence
 from htcondor_lowcpu.core.process import Process
 from htcondor_lowcpu.diagnose import scene, stall
 from htcondor_lowcpu.diagnose.scene import Link, Scene
-from htcondor_lowcpu.helper import main as inspector
-from htcondor_lowcpu.measure import helper_client as client
-from htcondor_lowcpu.measure import helper_socket
-from htcondor_lowcpu.measure.network import Network
-from htcondor_lowcpu.measure.procfs import Procfs
+from htcondor_lowcpu.measure.owner import Owner
 from htcondor_lowcpu.measure.sockets import CONNECTING
 from htcondor_lowcpu.publish import slot_ad
 from htcondor_lowcpu.publish.reason import reason
@@ -33,7 +29,7 @@ def sockets():
 
 @pytest.fixture
 def node(tmp_path, sockets):
-    node = FakeNode(tmp_path, network=lambda: Network(sockets, {9618}))
+    node = FakeNode(tmp_path, sockets=sockets)
     yield node
     node.close()
 
@@ -149,35 +145,6 @@ def test_a_fault_in_the_diagnosis_does_not_cost_the_hold(node, monkeypatch):
     assert "could not be diagnosed: KeyError" in node.log()
 
 
-def test_the_inspector_takes_only_the_jobs_own_processes(node):
-    job, boxed, other = node.add_job(), node.add_job("docker_systemd"), node.add_job("processes")
-    node.add_process(77, 1, ["login"])
-    put(f"{node.proc}/77/mountinfo", f"1 2 0:1 / /execute/dir_{job.starter} rw - ext4 lv rw\n")
-    node.step()
-    everybody = [1, 77, job.starter, job.pid, boxed.pid, other.pid]
-    for each in (job, boxed, other):
-        starter = node.run_of(each).job.starter
-        assert inspector._of_job(Procfs(node.proc), everybody, starter) == [each.pid]
-
-
-def test_a_stuck_inspector_is_left_alone_in_the_next_round(monkeypatch):
-    monkeypatch.setattr(client, "_SECONDS_PER_ROUND", 0.2)
-    proc = Procfs()
-    asking = client.Client(proc, os.getpid())
-    monkeypatch.setattr(helper_socket, "address", lambda _: f"\0lowcpu-test-{os.getpid()}")
-    with socket.socket(socket.AF_UNIX) as door:
-        door.bind(helper_socket.address(None))
-        door.listen()
-        for _ in range(2):
-            asking.begin_round()
-            assert asking.ask(1, [2]) == []
-        door.setblocking(False)
-        door.accept()[0].close()
-        with pytest.raises(BlockingIOError):
-            door.accept()
-    assert asking.problem == "it does not answer"
-
-
 def process(pid, name, parent=1, state=b"S", threads=1):
     return Process(pid, name, state, parent, 0, 0, 0, 0, 0, threads, pid, 0, 0)
 
@@ -195,7 +162,7 @@ def test_a_process_whose_main_thread_has_ended_has_not_exited():
 def test_a_connection_is_not_pinned_on_one_of_two_programs(parent, who):
     link = Link(7, "10.0.0.2:443", "receiving", 100, True, True)
     found = stall.diagnose(
-        seen(process(5, parent), process(6, b"gzip", 5), links=[link]), 0, 100, None
+        seen(process(5, parent), process(6, b"gzip", 5), links=[link]), 0, 100, lambda *_: []
     )
     assert found.public == f"2 processes, {who} has had nothing from 10.0.0.2:443 for 1m 40s"
 
@@ -207,7 +174,7 @@ def test_of_two_processes_born_in_one_tick_the_second_is_the_one_left_behind(
     twins = [process(pid, b"job")._replace(started=100) for pid in (5, 6)]
     pipe = {"kind": "pipe", "writing": False, "other_end": [writer]}
     wait = {"thread": reader, "call": "read", "files": [pipe]}
-    assert (stall.diagnose(seen(*twins), 0, 100, lambda _: [wait]).cause == "pipe") == blamed
+    assert (stall.diagnose(seen(*twins), 0, 100, lambda *_: [wait]).cause == "pipe") == blamed
 
 
 FILE = {"kind": "file", "path": "/a", "mount": "/", "type": "nfs"}
@@ -226,7 +193,7 @@ FILE = {"kind": "file", "path": "/a", "mount": "/", "type": "nfs"}
     ids=str,
 )  # fmt: skip
 def test_a_malformed_answer_leaves_the_plain_reason(answer):
-    found = stall.diagnose(seen(process(5, b"job")), 0, 100, lambda _: answer)
+    found = stall.diagnose(seen(process(5, b"job")), 0, 100, lambda *_: answer)
     assert found == ("idle", PLAIN, PLAIN, None)
 
 
@@ -234,7 +201,7 @@ def test_a_hostile_path_stays_text_and_out_of_the_public_reason(node):
     path = '/secret"\n- x\nStart = false\x1b$(A)\\' + "x" * 5000
     wait = {"thread": 5, "call": "read", "files": [{**FILE, "path": path, "mount": path}]}
     run = stalled(node, node.add_job())
-    run.ledger.diagnosed(stall.diagnose(seen(process(5, b"job")), 0, 100, lambda _: [wait]))
+    run.ledger.diagnosed(stall.diagnose(seen(process(5, b"job")), 0, 100, lambda *_: [wait]))
     ad = slot_ad.of_run(run.ledger, 0)
     lines = slot_ad.for_slot("slot1", ad).splitlines()
     (private,) = [line for line in lines if "secret" in line]
@@ -245,6 +212,6 @@ def test_a_hostile_path_stays_text_and_out_of_the_public_reason(node):
 def test_what_cannot_be_read_costs_only_its_own_clue(node):
     job = node.add_job()
     alive = [process(job.pid, b"job")]
-    assert scene.observe(Procfs(node.proc), alive, None, "/nowhere") == seen(*alive)._replace(
-        processes=alive
-    )
+    assert scene.observe(node.network, [], alive, Owner((), {9: 9}), "/nowhere") == seen(
+        *alive
+    )._replace(processes=alive)

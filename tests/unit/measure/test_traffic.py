@@ -1,4 +1,4 @@
-"""Whose traffic is whose, on a node of files and a list of sockets that the test keeps."""
+"""Without a counter: whose traffic is whose, by a list of sockets that the test keeps."""
 
 import os
 import socket
@@ -6,10 +6,8 @@ import socket
 import pytest
 
 from htcondor_lowcpu.core.io import IoUse
-from htcondor_lowcpu.core.sample import Io
-from htcondor_lowcpu.measure.io import IoMeter
-from htcondor_lowcpu.measure.network import Network, Owner
-from htcondor_lowcpu.measure.procfs import Procfs
+from htcondor_lowcpu.core.sample import Io, Traffic
+from htcondor_lowcpu.measure import owner
 from htcondor_lowcpu.measure.sockets import LISTENING, Sockets
 from htcondor_lowcpu.publish import slot_ad
 
@@ -26,7 +24,7 @@ def sockets():
 
 @pytest.fixture
 def node(tmp_path, sockets):
-    node = FakeNode(tmp_path, network=lambda: Network(sockets, {9618}))
+    node = FakeNode(tmp_path, sockets=sockets)
     yield node
     node.close()
 
@@ -82,54 +80,7 @@ def test_one_dump_serves_all_jobs_and_anothers_traffic_spares_nobody(node, socke
     loader, hung = node.add_job(), node.add_job()
     before = sockets.dumps
     assert causes(node, hung, FULL, lambda n: sockets.put(1, loader, 10**7 * n))[-1] == "idle"
-    assert sockets.dumps - before == FULL
-
-
-@pytest.fixture
-def crowded(sockets):
-    """So many that they are listed at every third sample, for a job whose window is long."""
-    for cookie in range(1000, 6000):
-        sockets.put(cookie, ports=(cookie, 1))
-
-
-def test_a_long_list_of_sockets_is_read_less_often_and_nothing_is_lost(node, sockets, crowded):
-    job = node.add_job(timeout=1800)
-    before = sockets.dumps
-    assert set(causes(node, job, 31, lambda n: sockets.put(1, job, 10**7 * n))[3:]) == {"io"}
-    assert sockets.dumps - before == 11
-    assert node.ledger_of(job).io.rate(recent=False) == pytest.approx(10**6, rel=0.05)
-
-
-@pytest.mark.parametrize("early", [0, 1, 2])
-def test_a_verdict_rests_on_a_new_list_of_sockets(node, sockets, crowded, early):
-    other = node.add_job(timeout=1800)
-    node.states(other, early)
-    twin, job = node.add_job(timeout=900), node.add_job(timeout=900)
-    assert "Stalled" not in node.states(twin, 90)
-    sockets.put(1, job, 10**9)
-    assert node.states(twin, 1) == ["Stalled"]
-    assert node.ledger_of(job).verdict.cause == "io"
-
-
-def test_a_job_hears_of_the_looks_that_jobs_after_and_before_it_ask_for(sockets, crowded):
-    io = IoMeter(Network(sockets), Procfs())
-    io.owner = Owner("inode", {1})
-    io.read(0, 10, 0)
-    sockets.put(1, moved=500)
-    assert io.read(10, 10, 0, patience=60).moved == 0
-    io.network.read(10, 10)
-    sockets.put(1, moved=700)
-    io.network.read(20, 10)
-    assert [io.read(now, 10, 0, patience=60).moved for now in (20, 30)] == [700, 0]
-
-
-def test_a_connection_between_two_rare_looks_may_be_of_a_job_that_ran_then(node, sockets, crowded):
-    job = node.add_job(timeout=1800)
-    node.states(job, 1)
-    sockets.put(1, moved=10**8)
-    sockets.end(1)
-    node.states(job, 1, cpu=0.001)
-    assert causes(node, job, 2, lambda _: None, cpu=0)[-1] == "shared-io"
+    assert sockets.dumps - before == FULL + 1  # And one for the diagnosis.
 
 
 def test_the_sockets_of_a_cgroup_that_the_job_makes_later_are_its_own(node, sockets):
@@ -179,12 +130,11 @@ def short_connection(sockets, n, **fields):
         (0.001, {}, "shared-io"),
         (0, {}, "idle"),
         (0.001, {"ports": (40000, 9618)}, "idle"),
-        (0.001, {"ports": (22, 40000)}, "idle"),
         (0.001, {"ports": (40000, 22), "peer": HERE}, "shared-io"),
-        (0.001, {"ports": (8080, 40000)}, "io"),
-        (0.001, {"ports": (40000, 8080), "peer": HERE}, "idle"),
+        (0.001, {"ports": (8080, 40000)}, "shared-io"),
+        (0.001, {"ports": (8080, 40000), "peer": HERE}, "shared-io"),
     ],
-    ids=["stray", "asleep", "htcondor", "sshd", "local client", "its server", "its own client"],
+    ids=["stray", "asleep", "htcondor", "local server", "remote client", "local client"],
 )
 def test_whose_a_connection_is_that_no_dump_saw(node, sockets, cpu, fields, last):
     job = node.add_job()
@@ -200,7 +150,7 @@ def test_whose_a_connection_is_that_no_dump_saw(node, sockets, cpu, fields, last
     [(7, HERE, "idle"), (7, THERE, "shared-io"), (None, HERE, "shared-io")],
 )
 def test_a_local_daemon_of_htcondors_shelters_nobody(node, sockets, own_user, peer, last):
-    job, node.monitor._network.own_user = node.add_job(), own_user
+    job, node.network.own_user = node.add_job(), own_user
     sockets.put(1, None, ports=(5000, 0), state=LISTENING, uid=7)
     fields = {"ports": (40000, 5000), "peer": peer}
     assert causes(node, job, FULL, lambda n: short_connection(sockets, n, **fields))[-1] == last
@@ -220,18 +170,40 @@ def test_the_recent_rate_forgets_what_the_windows_rate_still_has(node, sockets):
 
 
 def test_traffic_that_is_surely_enough_is_not_called_shared():
-    flow = IoUse()
-    flow.configure(100, 1000, 60)
-    for _ in range(2):
-        flow.add(10, Io(moved=20_000, shared=90_000))
-    assert flow.cause == "io"
+    use = IoUse()
+    use.configure(100, 1000, 60)
+    use.add(10, Io(Traffic(shared=90_000)))
+    use.add(10, Io(Traffic(own=20_000, shared=90_000)))
+    assert use.cause == "io"
 
 
 def test_without_a_limit_traffic_is_worth_nothing_and_delays_nothing():
-    flow = IoUse()
-    flow.configure(100, 0, 60)
-    assert [flow.add(10, Io(moved=20_000)) for _ in range(2)] == [0, 0]
-    assert (flow.seconds_left, flow.excuses) == (0, False)
+    use = IoUse()
+    use.configure(100, 0, 60)
+    assert [use.add(10, Io(Traffic(20_000))) for _ in range(2)] == [0, 0]
+    assert (use.seconds_left, use.excuses) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("table", "name", "has_socket", "cpu", "last"),
+    [
+        ("snmp", "Udp: OutDatagrams", True, 0.001, "shared-io"),
+        ("snmp", "Udp: InDatagrams", True, 0.001, "shared-io"),
+        ("snmp", "Udp: OutDatagrams", False, 0.001, "idle"),
+        ("snmp", "Udp: OutDatagrams", True, 0, "idle"),
+        ("snmp", "Udp: NoPorts", True, 0.001, "idle"),
+        ("netstat", "MPTcpExt: MPCapableSYNACKRX", False, 0.001, "shared-io"),
+        ("netstat", "MPTcpExt: MPCapableSYNTX", False, 0.001, "idle"),
+    ],
+)
+def test_traffic_that_no_socket_shows(node, table, name, has_socket, cpu, last):
+    job, user = node.add_job(), os.getuid() + (not has_socket)
+    put(f"{node.proc}/self/net/udp", f"heading\n1: 0:35 0:0 07 0:0 0:0 0 {user} 0 77\n")
+
+    def count(n):
+        put(f"{node.proc}/self/net/{table}", f"{name}\n{name.split()[0]} {100 * n}\n")
+
+    assert causes(node, job, FULL, count, cpu)[-1] == last
 
 
 def test_lost_reports_count_for_the_job(node, sockets):
@@ -249,7 +221,8 @@ def test_the_last_bytes_of_a_known_connection_are_its_owners(node, sockets, late
     assert causes(node, job, 1, lambda _: sockets.closings.append(last)) == ["io"]
 
 
-def test_a_kernel_without_cgroup_ids_goes_by_user(node, sockets):
+def test_a_kernel_without_cgroup_ids_goes_by_user(node, sockets, monkeypatch):
+    monkeypatch.setattr(owner, "_HAS_CGROUP_IDS", False)
     job = node.add_job()
     assert (
         causes(node, job, 3, lambda n: sockets.put(1, job, 10**7 * n, cgroup=0))[-1] == "shared-io"
@@ -271,16 +244,17 @@ def test_a_container_with_its_own_network_goes_by_its_interfaces(node, size, las
 
 
 @pytest.mark.parametrize(
-    ("states", "wakes", "last"), [("D", 1, "slow-files"), ("D", 0, "file"), ("DSS", 9, "file")]
+    ("states", "wakes", "last"),
+    [("D", 1, "slow-files"), ("I", 1, "slow-files"), ("D", 0, "file"), ("S", 9, "idle")],
 )
-def test_a_blocked_job_that_keeps_waking_is_being_served(node, states, wakes, last):
+def test_without_the_helper_a_blocked_job_that_keeps_waking_is_spared(node, states, wakes, last):
     job = node.add_job()
+    task = f"{node.proc}/{job.pid}/task/{job.pid}"
 
     def wait(n):
         job.state = states[n % len(states)]
-        put(
-            f"{node.proc}/{job.pid}/status", f"\nUid:\t500\nvoluntary_ctxt_switches:\t{wakes * n}\n"
-        )
+        put(f"{task}/status", f"\nvoluntary_ctxt_switches:\t{wakes * n}\n")
+        put(f"{task}/stat", f"1 (job) {job.state}" + " 0" * 40)
 
     assert causes(node, job, FULL, wait)[-1] == last
 
@@ -300,7 +274,7 @@ def test_a_dump_that_fails_later_is_not_a_silent_network(node, sockets):
 
 
 def test_jobs_that_download_are_no_outage_until_their_server_dies(node, sockets):
-    jobs = [node.add_job(timeout=600, owner=owner) for owner in "abc"]
+    jobs = [node.add_job(timeout=600, owner=name) for name in "abc"]
 
     def download(n):
         for cookie, job in enumerate(jobs):

@@ -14,5 +14,7 @@ def test_no_job_over_its_limit_is_stalled_and_every_hang_is_found_on_time():
         "Staging",
         "Unknown",
         "Working",
+        "io",
+        "uncounted-work",
     ):
         assert seen[event] > 100, event

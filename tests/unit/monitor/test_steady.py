@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from htcondor_lowcpu.measure.network import Network
 from htcondor_lowcpu.publish import size, slot_ad
 
 from ..fake_node import FakeNode, put
@@ -166,8 +165,10 @@ def test_a_lost_child_is_looked_for_in_the_next_sample_too(node):
 
 
 def test_steady_jobs_are_excused_as_soon_as_an_outage_begins(node):
-    jobs = [steady_job(node, owner=owner) for owner in "ab"]
+    jobs = [node.add_job(timeout=LONG, owner=owner) for owner in "ab"]
+    node.now += 900  # They may have worked before the monitor came.
     third = node.add_job(timeout=LONG, owner="c")
+    node.states(third, 20, cpu=9)
     while not node.monitor.in_outage:
         assert node.states(third, 1) != ["Stalled"]
     assert [node.ledger_of(job).verdict.cause for job in jobs] == ["outage"] * 2
@@ -176,7 +177,7 @@ def test_steady_jobs_are_excused_as_soon_as_an_outage_begins(node):
 @pytest.mark.parametrize("with_another", [False, True])
 def test_a_connection_that_ends_between_two_full_samples_is_counted(tmp_path, with_another):
     sockets = FakeSockets()
-    node = FakeNode(tmp_path, network=lambda: Network(sockets))
+    node = FakeNode(tmp_path, sockets=sockets)
     if with_another:
         node.add_job(timeout=120)  # It asks for a look in every round.
     job = node.add_job(timeout=LONG)
@@ -186,17 +187,15 @@ def test_a_connection_that_ends_between_two_full_samples_is_counted(tmp_path, wi
     sockets.end(1)
     assert node.states(job, 6) == ["Low"] * 5 + ["Excused"]
     assert node.run_of(job).tally.io_bytes == 10**8
-    node.states(job, 20)
-    assert len(node.monitor._network.readings) <= 6
     node.close()
 
 
 def test_a_new_busy_job_shows_no_io_rate_and_is_watched_no_longer_than_on_a_small_node(tmp_path):
-    node = FakeNode(tmp_path, network=lambda: Network(FakeSockets()))
+    node = FakeNode(tmp_path, sockets=FakeSockets())
     job = node.add_job(timeout=LONG)
     assert node.states(job, 5, FAR_ABOVE + 1)[-1] == "Working"
-    assert node.monitor._network.is_watching
+    assert node.network.shares
     assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] is None
     node.states(job, 4, FAR_ABOVE + 1)
-    assert not node.monitor._network.is_watching
+    assert not node.network.shares
     node.close()

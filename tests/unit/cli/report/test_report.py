@@ -10,7 +10,6 @@ import pytest
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.history import runs
 from htcondor_lowcpu.history.ladder import LIMITS, WINDOWS
-from htcondor_lowcpu.measure.network import Network
 
 from ...fake_node import FakeNode
 from ...fake_sockets import FakeSockets
@@ -145,7 +144,7 @@ def test_a_window_that_a_new_monitor_took_up_counts_once(report):
 
 def test_the_table_spares_what_the_node_spares_for_moving_data(report, tmp_path):
     sockets = FakeSockets()
-    node = FakeNode(tmp_path, Settings(outage_grace=0), lambda: Network(sockets, set()))
+    node = FakeNode(tmp_path, Settings(outage_grace=0), sockets)
     rates = {"loader": 10**6, "bursts": 10**6, "pauser": 10**6, "trickle": 100}
     jobs = {owner: node.add_job(timeout=600, limit=1, owner=owner) for owner in rates}
     moved, stalled = dict.fromkeys(rates, 0), set()

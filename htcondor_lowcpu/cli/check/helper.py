@@ -1,0 +1,68 @@
+"""The helper: whether it really answers, and which jobs it counts exactly."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+
+from ... import text
+from ...condor import ads
+from ...condor.config import Config, ToolError
+from ...condor.processes import find_startd
+from ...condor.settings import Settings
+from ...condor.startd import Startd
+from ...measure.helper_client import HelperClient
+from ...measure.procfs import UNREADABLE, Procfs
+from .finding import FINE, WARNING, Finding
+
+_SUBJECT = "inspector"
+_STARTING_SECONDS = 10  # This is run straight after the reconfig that starts the helper.
+_RESTART = "Run condor_reconfig, and see that no later file sets DAEMON_LIST anew."
+
+
+def findings(config: Config, site: Settings) -> Iterator[Finding]:
+    # Without a startd there is nothing to ask about, and the monitor's own check says so.
+    with contextlib.suppress(ToolError, *UNREADABLE):
+        startd = find_startd(config)
+        if Procfs().real_user(startd) != 0:
+            yield Finding(FINE, _SUBJECT, "None is needed, as the jobs have the monitor's user.")
+        elif not site.inspect:
+            yield Finding(FINE, _SUBJECT, "It is turned off, so file I/O spares no job.")
+        elif os.geteuid() != 0:
+            yield Finding(
+                WARNING, _SUBJECT, "Whether it answers was not tried.", "Run this as root."
+            )
+        else:
+            yield _answers(HelperClient(Procfs(), startd), config.get("LOWCPU_INSPECTOR") or "")
+        yield from _counted_jobs(config)
+
+
+def _answers(client: HelperClient, path: str) -> Finding:
+    deadline = time.monotonic() + _STARTING_SECONDS
+    while not (abilities := client.test()) and time.monotonic() < deadline:
+        time.sleep(1)
+    problem = "; ".join(sorted(client.problems))
+    if "counts" in abilities:
+        return Finding(FINE, _SUBJECT, f"It answers, and can count traffic exactly{_py_spy(path)}.")
+    if "reads" in abilities:
+        message = f"It answers, but cannot count traffic ({problem}), so that is estimated."
+        return Finding(WARNING, _SUBJECT, message, "That needs Linux 5.7, and bpf() for root.")
+    message = f"The helper failed: {problem}. A hung job that still wakes up will not be held."
+    return Finding(WARNING, _SUBJECT, message, _RESTART)
+
+
+def _py_spy(helper: str) -> str:
+    places = ("/usr/local/bin", "/usr/bin", os.path.dirname(helper))
+    found = any(os.access(f"{place}/py-spy", os.X_OK) for place in places)
+    return "" if found else ". With py-spy installed, it would also give Python jobs' lines"
+
+
+def _counted_jobs(config: Config) -> Iterator[Finding]:
+    slots = Startd(config).public_ads(["JobId", "LowCPUIOSource"])
+    for source, how in (("counter", "counted exactly"), ("sockets", "estimated from sockets")):
+        jobs = [ads.string(s, "JobId") for s in slots if ads.string(s, "LowCPUIOSource") == source]
+        if jobs:
+            quiet = text.count(len(jobs), "quiet job")
+            yield Finding(FINE, "traffic", f"That of {quiet} is {how}: {text.some(jobs, 20)}.")

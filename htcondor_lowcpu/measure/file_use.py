@@ -1,0 +1,113 @@
+"""How much file I/O some processes have done, and which of their threads wait for a file system.
+
+This is part of the reader. It gives only numbers, and no path.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from . import procfs, waits
+from .procfs import Procfs
+
+Use = dict[str, Any]
+
+_MOST_DESCRIPTORS, _MOST_THREADS = 256, 2000  # Of one process.
+_CONFIRMATION_SECONDS = 0.02
+_NEVER_ON_FILES = ("poll", "select", "epoll", "child", "futex", "sleep", "signal", "lock")
+_FUSE = re.compile("request_wait_answer|fuse_simple")  # Where its callers wait, in state S.
+
+
+def read(proc: Procfs, pids: Iterable[int]) -> Iterator[Use]:
+    """For each process: `waits` and, if this user may read them, `totals` and `positions`."""
+    waiting = []
+    for pid in pids:
+        with contextlib.suppress(*waits.UNREADABLE):
+            directory = proc.directory(pid)
+            use: Use = {"pid": pid, "waits": _waits(directory)}
+            with contextlib.suppress(PermissionError, FileNotFoundError):
+                use.update(totals=_totals(directory), positions=_positions(directory))
+            if use["waits"]:
+                waiting.append(use)
+            else:
+                yield use
+    # A healthy file system makes its callers wait too, but not at two moments in a row.
+    if waiting:
+        time.sleep(_CONFIRMATION_SECONDS)
+    for use in waiting:
+        use["waits"] = {}
+        with contextlib.suppress(*waits.UNREADABLE):
+            use["waits"] = _waits(proc.directory(use["pid"]))
+        yield use
+
+
+def _totals(directory: str) -> list[int]:
+    """Bytes read and written by calls of any kind, and then bytes read from and sent to storage."""
+    figures = procfs.read(f"{directory}/io").split()[1::2]
+    return [int(figures[line]) for line in (0, 1, 4, 5)]
+
+
+def _positions(directory: str) -> dict[str, int]:
+    """How far the process has come in each of its open files."""
+    found = {}
+    for number in os.listdir(f"{directory}/fd")[:_MOST_DESCRIPTORS]:
+        with contextlib.suppress(FileNotFoundError):
+            if waits.is_file(path := os.readlink(f"{directory}/fd/{number}")):
+                found[_digest(path)] = int(procfs.read(f"{directory}/fdinfo/{number}").split()[1])
+    return found
+
+
+def _waits(directory: str) -> dict[str, list[Any]]:
+    """For each thread that waits for a file system: its call, its wake-ups and its answers."""
+    found = {}
+    for thread in os.listdir(f"{directory}/task")[:_MOST_THREADS]:
+        with contextlib.suppress(*waits.UNREADABLE):
+            if wait := _wait(f"{directory}/task/{thread}"):
+                found[thread] = wait
+    return found
+
+
+def _wait(task: str) -> list[Any] | None:
+    call = _text(task, "syscall")
+    if call.startswith("running") or waits.kind_of_call(call) in _NEVER_ON_FILES:
+        return None
+    file: waits.Wait = {}
+    with contextlib.suppress(*waits.UNREADABLE):
+        file = waits.of_thread(task)["files"][0]
+    status = procfs.read(f"{task}/stat").rpartition(b") ")[2].split()
+    on_fuse = _FUSE.search(_text(task, "wchan")) or file.get("type", "").startswith("fuse")
+    if not (file.get("kind") == "file" or on_fuse or status[0] in (b"D", b"I")):
+        return None
+    wakes = int(re.findall(r"\nvoluntary_ctxt_switches:\s*(\d+)", _text(task, "status"))[-1])
+    # A wake-up alone is no answer, as a dead NFS mount wakes its callers to try again. FUSE wakes
+    # them only with an answer. And if the call cannot be seen, wake-ups are all that there is.
+    answers = wakes if on_fuse or not call else _nfs_answers(task, file.get("mount", ""))
+    # One long call shows its progress in the thread's I/O totals, or in its page faults.
+    progress = call, file.get("path"), _text(task, "io"), status[7], status[9]
+    return [_digest(repr(progress)), wakes, answers]
+
+
+def _nfs_answers(task: str, mount: str) -> int:
+    """The bytes that the server of this mount has sent. 0 for another kind of file system."""
+    for device in _text(task, "../../mountstats").split("\ndevice ") if mount else ():
+        if f" mounted on {mount} with fstype nfs" in device.replace(r"\040", " "):
+            return sum(map(int, re.findall(r"(?m)^\s+[A-Z_]+:(?: \d+){4} (\d+)", device)))
+    return 0
+
+
+def _text(task: str, name: str) -> str:
+    """Empty if this user may not read it, or this kernel has no such file."""
+    try:
+        return os.fsdecode(procfs.read(f"{task}/{name}"))
+    except (PermissionError, FileNotFoundError):
+        return ""
+
+
+def _digest(text: str) -> str:
+    return str(zlib.crc32(os.fsencode(text)))

@@ -1,0 +1,71 @@
+"""All that is read of a job with its user's rights. Nothing here changes, signals or traces it.
+
+The helper runs this as that user. A pilot and `try` are that user already, and call it themselves.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from . import file_use, waits
+from .procfs import Procfs
+
+Answer = dict[str, Any]  # About one process or thread. Each has the field "pid".
+Answers = dict[int, list[Answer]]  # By that pid.
+
+
+class Question(NamedTuple):
+    """Some processes of one job."""
+
+    starter: int
+    pids: Sequence[int]
+
+
+class Reader(Protocol):
+    has_rights: bool  # False if it can read only what any user can.
+
+    def read(self, what: str, questions: Sequence[Question]) -> Answers:
+        """`what` is "files", "waits" or "lines". A process that cannot be read has no answer."""
+
+
+def answers(proc: Procfs, what: str, jobs: Iterable[Sequence[int]]) -> Iterator[Answer]:
+    if what == "files":
+        yield from file_use.read(proc, (pid for pids in jobs for pid in pids))
+    else:
+        for pids in jobs:
+            yield from waits.read(proc, pids) if what == "waits" else waits.python_lines(proc, pids)
+
+
+class OwnReader:
+    """It reads in this process, with this process's rights."""
+
+    def __init__(self, proc: Procfs, has_rights: bool = True) -> None:
+        self._proc, self.has_rights = proc, has_rights
+
+    def read(self, what: str, questions: Sequence[Question]) -> Answers:
+        found: Answers = {}
+        for answer in answers(self._proc, what, [question.pids for question in questions]):
+            found.setdefault(answer["pid"], []).append(answer)
+        return found
+
+
+class _OwnProcesses(Procfs):
+    """Under Yama the reader has a right that would reach others' processes, and pids are reused."""
+
+    def directory(self, pid: int) -> str:
+        if os.stat(f"{self.root}/{pid}/stat").st_uid != os.geteuid():
+            raise PermissionError(f"process {pid} is another user's")
+        return super().directory(pid)
+
+
+def main() -> None:
+    """The arguments are what to read, and then each job's pids with commas between them."""
+    what, *jobs = sys.argv[1:]
+    for answer in answers(_OwnProcesses(), what, [list(map(int, job.split(","))) for job in jobs]):
+        print(json.dumps(answer))
+    sys.stdout.flush()
+    os._exit(0)  # Tidying up would take a tenth of its time.

@@ -1,0 +1,103 @@
+"""With a counter, a job's traffic is its own, whatever else happens on its node."""
+
+import pytest
+
+from htcondor_lowcpu.publish import slot_ad
+
+from ..fake_node import FakeNode
+
+FULL = 13
+
+
+@pytest.fixture
+def node(tmp_path):
+    node = FakeNode(tmp_path, helper=True)
+    yield node
+    node.close()
+
+
+def causes(node, job, samples, cpu=0.001, **each_sample):
+    """Beside a stream of short connections that could be anybody's."""
+    found = []
+    for _ in range(samples):
+        node.sockets.put(cookie := int(node.now), moved=10**6)
+        node.sockets.end(cookie)
+        if job.counter:
+            job.counter.add(**each_sample)
+        node.states(job, 1, cpu)
+        found.append(node.ledger_of(job).verdict.cause or node.ledger_of(job).verdict.state)
+    return found
+
+
+@pytest.mark.parametrize("kind", ["cgroup2", "docker_systemd"])
+@pytest.mark.parametrize(
+    ("traffic", "last"),
+    [
+        ({}, "idle"),
+        ({"sent": 4000, "received": 5900}, "idle"),
+        ({"sent": 5100, "received": 5100}, "io"),
+        ({"sent": 10**9, "looped": 10**9}, "idle"),
+        ({"sent": 10**9 + 10_100, "looped": 10**9}, "io"),
+        ({"sent": 10**9, "looped": 2 * 10**9, "received": 10_100}, "io"),
+    ],
+    ids=["none", "too little", "echo", "itself", "itself and others", "multicast to itself"],
+)
+def test_only_its_traffic_with_others_counts(node, kind, traffic, last):
+    found = causes(node, node.add_job(kind), FULL, **traffic)
+    assert (found[-1], "shared-io" in found) == (last, False)
+
+
+def test_its_stated_rate_is_its_own_and_no_socket_is_listed(node):
+    job, dumps = node.add_job(), node.sockets.dumps
+    causes(node, job, 9, received=3000)
+    ad = slot_ad.of_run(node.ledger_of(job), 0)
+    assert (ad["RecentIORate"], ad["LowCPUIOSource"]) == (300, "counter")
+    assert node.sockets.dumps == dumps
+
+
+@pytest.mark.parametrize("kind", ["cgroup1", "processes", "refused"])
+def test_without_one_the_fallback_spares_the_job(node, kind):
+    node.access.counts = kind != "refused"
+    job = node.add_job("cgroup2" if kind == "refused" else kind)
+    assert set(causes(node, job, 2 * FULL)[1:]) == {"shared-io"}
+    assert slot_ad.of_run(node.ledger_of(job), 0)["LowCPUIOSource"] == "sockets"
+
+
+def test_a_helper_that_comes_late_takes_over_from_the_fallback(node):
+    node.access.counts, job = False, node.add_job()
+    causes(node, job, 5)
+    node.access.counts = True
+    assert causes(node, job, 2 * FULL).index("idle") == FULL - 1
+    assert not node.network.shares
+
+
+def test_a_job_with_work_outside_its_cgroup_goes_over_to_the_fallback(node):
+    job = node.add_job()
+    causes(node, job, 3)
+    node.add_process(node.new_pid(), 1, ["curl"], "/user.slice/run-1.scope")
+    assert causes(node, job, 2 * FULL)[-1] == "shared-io"
+    assert not job.counter.is_attached
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        lambda node, job: node.end_job(job) or node.step(),
+        lambda node, job: job.stop() or node.step(),
+        lambda node, job: node.states(job, 9, cpu=9),
+    ],
+    ids=["ended", "staging", "busy"],
+)
+def test_the_counter_goes_when_it_is_not_needed(node, end):
+    job = node.add_job()
+    node.states(job, 3)
+    assert job.counter.is_attached
+    end(node, job)
+    assert not job.counter.is_attached
+
+
+def test_a_download_that_has_stopped_is_low_in_time_for_a_warning(node):
+    job = node.add_job(timeout=1800)
+    causes(node, job, 9, received=10**9)
+    states = node.states(job, 181)
+    assert (states.index("Low"), states.index("Stalled")) == (5, 179)

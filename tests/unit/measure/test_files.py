@@ -1,0 +1,136 @@
+"""Files count as I/O, by what a reader with the job's rights finds."""
+
+import pytest
+
+from htcondor_lowcpu.publish import slot_ad
+
+from ..fake_node import FakeNode
+
+FULL = 13
+READ, WRITTEN, FROM_STORAGE, TO_STORAGE = range(4)
+
+
+@pytest.fixture
+def node(tmp_path):
+    node = FakeNode(tmp_path, helper=True)
+    yield node
+    node.close()
+
+
+def causes(node, job, samples, each=lambda _: None, cpu=0.001):
+    found = []
+    for sample in range(samples):
+        each(sample)
+        node.states(job, 1, cpu)
+        found.append(node.ledger_of(job).verdict.cause or node.ledger_of(job).verdict.state)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("rates", "advance", "last"),
+    [
+        ((0, 1100, 0, 1100), 0, "io"),
+        ((0, 900, 0, 900), 0, "idle"),
+        ((1100, 0, 1100, 0), 0, "io"),
+        ((0, 27, 0, 4096), 27, "idle"),
+        ((7000, 0, 0, 0), 0, "idle"),
+        ((9000, 9000, 0, 0), 0, "idle"),
+        ((0, 1100, 0, 0), 1100, "io"),
+        ((0, 0, 0, 0), 10**6, "idle"),
+    ],
+    ids=["writes", "too little", "reads", "log", "shell loop", "pipes", "tmpfs", "only seeks"],
+)
+def test_which_bytes_count(node, rates, advance, last):
+    job = node.add_job()
+
+    def use(sample):
+        job.totals = [10**9 + 10 * sample * rate for rate in rates]
+        job.positions = {"file": 10**9 + 10 * sample * advance}
+
+    assert causes(node, job, FULL, use)[-1] == last
+
+
+def test_the_rate_is_steady_though_files_are_seldom_read(node):
+    job = node.add_job(timeout=1800)
+
+    def write(sample):
+        job.totals = [0, 10**6 * sample, 0, 10**6 * sample]
+        if sample > 15:
+            assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] == 10**5
+
+    assert set(causes(node, job, 60, write)[5:]) == {"io"}
+    assert len(node.access.readers) <= 21
+
+
+@pytest.mark.parametrize("when", range(165, 181, 5))
+def test_a_verdict_rests_on_a_new_reading(node, when):
+    job = node.add_job(timeout=1800)
+    causes(node, job, when)
+    job.totals = [0, 10**7, 0, 10**7]
+    assert "idle" not in causes(node, job, 170)
+
+
+def test_hung_jobs_are_read_seldom_and_together(node):
+    jobs = []
+    for sample in range(400):
+        jobs += [node.add_job(timeout=6000)] if sample < 20 else []
+        for job in jobs:
+            job.use(0.001)
+        node.step()
+    assert len([now for _, now in node.access.readers if now > 2500]) <= 5
+
+
+def test_a_job_that_does_not_run_is_not_read(node):
+    assert node.states(node.add_job(), FULL)[-1] == "Stalled"
+    assert [what for what, _ in node.access.readers] == ["files", "waits"]
+
+
+@pytest.mark.parametrize(
+    ("wait", "last"),
+    [
+        (lambda n: {"7": [f"call {n}", 0, 0]}, "slow-files"),
+        (lambda n: {str(n): ["call", 0, 0]}, "slow-files"),
+        (lambda n: {"7": ["call", n, n]}, "slow-files"),
+        (lambda n: {"7": ["call", n, 0]}, "idle"),
+        (lambda n: {"7": ["call", 0, n]}, "idle"),
+    ],
+    ids=["calls end", "threads end", "answers", "only retries", "answers for others"],
+)
+def test_a_file_system_that_keeps_it_waiting_must_answer(node, wait, last):
+    job = node.add_job()
+    job.rule = job.rule._replace(io_limit=10**9)
+    assert causes(node, job, 2 * FULL, lambda n: setattr(job, "file_waits", wait(n)))[-1] == last
+
+
+@pytest.mark.parametrize(("cpu", "last"), [(0.001, "uncounted-work"), (0, "idle")])
+def test_without_an_answer_only_a_job_that_has_not_run_is_held(node, cpu, last):
+    job = node.add_job()
+    causes(node, job, 3, cpu=0)
+    node.access.reads = False
+    found = causes(node, job, 3 * FULL, cpu=cpu)
+    assert (found[-1], "idle" in found) == (last, last == "idle")
+
+
+def test_after_the_helper_is_back_a_whole_window_is_needed(node):
+    job, node.access.reads = node.add_job(), False
+    causes(node, job, FULL)
+    node.access.reads = True
+    assert causes(node, job, 2 * FULL).index("idle") == FULL - 2
+
+
+@pytest.mark.parametrize(
+    "totals", [7, [1], ["x"] * 4, [None] * 4, [float("inf")] * 4], ids=str
+)  # fmt: skip
+def test_a_malformed_answer_is_no_answer(node, totals):
+    job = node.add_job()
+    job.totals = totals
+    assert causes(node, job, FULL)[-1] == "uncounted-work"
+
+
+def test_what_one_monitor_had_not_read_yet_costs_the_next_its_window(node):
+    job = node.add_job(timeout=1800)
+    causes(node, job, 170)
+    job.totals = [0, 10**7, 0, 10**7]
+    node.monitor.saved.save(node.monitor.runs.values())
+    node.restart_monitor()
+    assert "idle" not in causes(node, job, 170)
