@@ -71,7 +71,8 @@ ENDLESS = {
     "unix_socket_to_file": (
         "io",
         _repeating(
-            'link = socket.socket(socket.AF_UNIX); link.connect("/tmp/stream"); f = open("f", "wb", 0)',
+            'link = socket.socket(socket.AF_UNIX); link.connect("/tmp/stream")\n'
+            'f = open("f", "wb", 0)',
             "f.write(link.recv(99999))",
             0,
         ),
