@@ -14,8 +14,11 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 # The tests that know each source best come first, as a run ends at its first failure.
 CORE = "core monitor/test_saved_windows.py monitor/test_run_faults.py measure"
 CORE += " monitor/test_generated_lives.py"
+IO = "measure/test_counter.py measure/test_files.py measure/test_traffic.py"
 SOURCES = {
-    "core/io.py": "measure/test_traffic.py",
+    "core/io.py": IO,
+    "measure/io.py": IO,
+    "measure/files.py": "measure/test_files.py",
     "core/gpu.py": "core/test_guards.py",
     "core/silence.py": "core/test_silence.py",
     "core/guards.py": CORE,

@@ -21,6 +21,7 @@ PACKAGES = {"23": NODE, "25": f"{NODE} docker.io docker-cli busybox-static"}
 LAYOUTS = {
     "v2": (None, ""),
     "nopsi": (None, "psi=0"),
+    "old": ("bullseye", ""),  # Linux 5.10, which is older than EL9's.
     # Later kernels of Debian's lack the memory controller of cgroup v1.
     "v1": ("bookworm", "systemd.unified_cgroup_hierarchy=0 SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1"),
 }
@@ -61,7 +62,7 @@ class Emulator(Machine):
             subprocess.run(["unshare", "--mount", *disk], check=True)
             command = [
                 *("setpriv", "--pdeathsig", "TERM", "nice", "timeout", str(LIFETIME)),
-                *("qemu-system-x86_64", "-accel", "tcg", "-smp", "1", "-m", "2G"),
+                *("qemu-system-x86_64", "-accel", "kvm", "-accel", "tcg", "-smp", "1", "-m", "2G"),
                 *("-nodefaults", "-nic", "none", "-display", "none", "-serial", "file:console"),
                 *("-drive", "id=disk,file=disk,format=raw,if=none,cache=unsafe"),
                 *("-device", "nvme,drive=disk,serial=1"),  # The one driver that needs no initrd.

@@ -27,12 +27,14 @@ def findings(config: Config, site: Settings) -> Iterator[Finding]:
     with contextlib.suppress(ToolError, *UNREADABLE):
         startd = find_startd(config)
         if Procfs().real_user(startd) != 0:
-            yield Finding(FINE, _SUBJECT, "None is needed, as the jobs have the monitor's user.")
+            yield Finding(
+                FINE, _SUBJECT, "No helper is needed, as the jobs have the monitor's user."
+            )
         elif not site.inspect:
-            yield Finding(FINE, _SUBJECT, "It is turned off, so file I/O spares no job.")
+            yield Finding(FINE, _SUBJECT, "The helper is off, so file I/O spares no job.")
         elif os.geteuid() != 0:
             yield Finding(
-                WARNING, _SUBJECT, "Whether it answers was not tried.", "Run this as root."
+                WARNING, _SUBJECT, "Whether the helper answers was not tried.", "Run this as root."
             )
         else:
             yield _answers(HelperClient(Procfs(), startd), config.get("LOWCPU_INSPECTOR") or "")
@@ -45,9 +47,11 @@ def _answers(client: HelperClient, path: str) -> Finding:
         time.sleep(1)
     problem = "; ".join(sorted(client.problems))
     if "counts" in abilities:
-        return Finding(FINE, _SUBJECT, f"It answers, and can count traffic exactly{_py_spy(path)}.")
+        return Finding(
+            FINE, _SUBJECT, f"The helper answers, and can count traffic exactly{_py_spy(path)}."
+        )
     if "reads" in abilities:
-        message = f"It answers, but cannot count traffic ({problem}), so that is estimated."
+        message = f"The helper answers, but cannot count traffic ({problem}), so that is estimated."
         return Finding(WARNING, _SUBJECT, message, "That needs Linux 5.7, and bpf() for root.")
     message = f"The helper failed: {problem}. A hung job that still wakes up will not be held."
     return Finding(WARNING, _SUBJECT, message, _RESTART)
