@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import uuid
 from pathlib import Path
 
 from .machine import Machine, wait_for
@@ -125,7 +126,26 @@ class Pool(Machine):
 
     def reconfigure(self, config):
         self.write("/etc/condor/config.d/70-change.conf", config)
+        self.reread_config()
+
+    def reread_config(self):
+        """condor_reconfig only sends a message. This returns once the daemons have acted on it."""
+        mark = uuid.uuid4().hex
+        self.write("/etc/condor/config.d/71-mark.conf", f"RECONFIG_MARK = {mark}\n")
         self.run("condor_reconfig")
+        for daemon in ("master", "startd", "schedd"):
+            ask = ["condor_config_val", f"-{daemon}", "RECONFIG_MARK"]
+            wait_for(
+                f"the {daemon} to reread its configuration",
+                lambda ask=ask: mark in self.run(ask, check=False).stdout,
+                pause=0.2,
+            )
+
+    def instances(self, program):
+        """Its process ids, without children that have its command line only from a fork."""
+        rows = self.run("ps -eww -o pid=,ppid=,args=").stdout.splitlines()
+        parents = dict(row.split()[:2] for row in rows if program in row)
+        return [pid for pid, parent in parents.items() if parent not in parents]
 
     def submit(self, arguments="", user="alice", count=1, **commands):
         """Submit the payload, unless told otherwise. Capitalised names are job attributes."""

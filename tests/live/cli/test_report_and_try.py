@@ -191,5 +191,5 @@ def test_a_node_that_does_not_answer_is_named(pool, second):
 
 def test_a_node_that_serves_no_history_is_named(pool, second):
     pool.write("/etc/condor/config.d/zzz.conf", "LOWCPU_HISTORY_LOG =\n")  # As in release 1.0.0.
-    pool.run("condor_reconfig")
+    pool.reread_config()
     wait_for("the refusal", lambda: "the startd serves no history" in gather(pool)[2])

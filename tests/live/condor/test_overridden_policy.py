@@ -28,7 +28,7 @@ def test_a_stalled_job_is_held_or_left_alone(kind):
         watch, name = Watch(pool), None
         for number, (knobs, obstacle) in enumerate(CASES):
             pool.write(LOCAL, knobs)
-            pool.run("condor_reconfig")
+            pool.reread_config()
             if name is None:
                 watch.submit(name := f"hung{number}", "hang", LowCPUTimeout=6)
             if obstacle:

@@ -78,8 +78,6 @@ def test_the_router_and_the_schedd_add_what_the_node_would_apply(watch):
     assert values(pool.job(routed))[:2] == [7200, 20]
 
     pool.reconfigure("LOWCPU_SUBMIT_DEFAULTS = true")
-    ask = "condor_config_val -schedd JOB_TRANSFORM_NAMES"
-    wait_for("the reconfig", lambda: "LowCPUDefaults" in pool.run(ask).stdout)
     cases = (patient, NOW, SPARED["later"], {})
     added = [values(pool.job(pool.submit(hold="true", **case)))[:2] for case in cases]
     assert added == [["2h", 20], [12, 5], [None, None], [None, None]]

@@ -43,7 +43,16 @@ def submit(watch, name, line, **commands):
 
 
 def inspector(pool):
-    return pool.run(["pgrep", "-f", f"{HOME}/cron/inspector"], check=False).stdout.strip()
+    return " ".join(pool.instances(f"{HOME}/cron/inspector"))
+
+
+def addresses(pool):
+    return set(re.findall(r"@(htcondor-lowcpu-\S+)", pool.read("/proc/1/net/unix")))
+
+
+def wait_for_inspector(pool):
+    """Its process shows before Python has read its files. If they go meanwhile, it exits."""
+    wait_for("the inspector to listen", lambda: addresses(pool) and inspector(pool))
 
 
 def daemons(pool):
@@ -78,7 +87,7 @@ def watch(kind):
 
         assert not inspector(pool)
         pool.reconfigure("LOWCPU_INSPECT = true")
-        wait_for("the inspector", lambda: inspector(pool))
+        wait_for_inspector(pool)
         more = {name: KINDS[name].line for name in INSPECTED}
         more["dead_mount"] = "cat /slow/dead; :"
         more["script"] = f"TOKEN={SECRET} exec python3 -IS analyse.py --password={SECRET}"
@@ -171,7 +180,7 @@ def test_a_job_that_is_only_looked_at_notices_nothing(watch):
 
 def test_only_condor_may_ask_and_only_about_jobs(watch):
     pool, starter = watch.pool, watch.starter("recorded")
-    (address,) = set(re.findall(r"@(htcondor-lowcpu-\S+)", pool.read("/proc/1/net/unix")))
+    (address,) = addresses(pool)
     job = pool.run(["pgrep", "-P", starter]).stdout.strip()
     pool.spawn(["sleep", "998"], "alice")
     outsider = wait_for("it", lambda: pool.run("pgrep -fx 'sleep 998'", check=False).stdout.strip())
@@ -206,19 +215,22 @@ def test_turning_it_off_an_upgrade_and_removal_leave_the_daemons_running(watch):
     pool.reconfigure("LOWCPU_INSPECT = false")
     wait_for("the inspector to end", lambda: not inspector(pool))
     pool.reconfigure("LOWCPU_INSPECT = on")
-    wait_for("the inspector", lambda: inspector(pool))
-    pool.run("rpm -U --force --nodeps /root/lowcpu.rpm && condor_reconfig")
-    pool.run("rpm -e htcondor-lowcpu && condor_reconfig")
+    wait_for_inspector(pool)
+    pool.run("rpm -U --force --nodeps /root/lowcpu.rpm")
+    pool.reread_config()
+    pool.run("rpm -e htcondor-lowcpu")
+    pool.reread_config()
     wait_for("the inspector to end", lambda: not inspector(pool))
     assert daemons(pool) == before
 
-    pool.run("rpm -i --nodeps /root/lowcpu.rpm && condor_reconfig")
-    wait_for("the inspector", lambda: inspector(pool))
+    pool.install()
+    pool.reread_config()
+    wait_for_inspector(pool)
     pool.run("rpm -e htcondor-lowcpu")
     pool.run(["kill", inspector(pool)])  # The master then tries to start a file that has gone.
     failure = "inspector: Cannot execute"
     wait_for("a failed start", lambda: failure in pool.read("/var/log/condor/MasterLog"))
-    pool.run("condor_reconfig")
+    pool.reread_config()
     watch.during(5)
     assert (daemons(pool), inspector(pool)) == (before, "")
     watch.assert_undisturbed("holder")

@@ -93,11 +93,7 @@ def test_the_schedd_adds_the_defaults_at_submit(kind):
             return values(pool.job(pool.submit(hold="true", **commands)))
 
         def with_knobs(knobs):
-            pool.reconfigure(f"{knobs}\nCHANGE = {abs(hash(knobs))}")
-            ask = "condor_config_val -schedd CHANGE"
-            wait_for(
-                "the reconfig", lambda: str(abs(hash(knobs))) in pool.run(ask, check=False).stdout
-            )
+            pool.reconfigure(knobs)
             return submitted()
 
         assert submitted() == [None] * 3

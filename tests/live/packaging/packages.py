@@ -33,4 +33,4 @@ def next_release(form, directory):
 
 
 def monitors(pool):
-    return pool.run(["pgrep", "-f", f"python3 .*{HOME}/cron/monitor"], check=False).stdout.split()
+    return pool.instances(f"{HOME}/cron/monitor")

@@ -35,13 +35,6 @@ echo '[TransferSuccess = true; TransferUrl = "gated://data"; TransferFileName = 
 """
 
 
-def reconfigure(pool, stage):
-    pool.reconfigure(f"STAGE = {stage}")
-    for daemon in ("-startd", "-schedd"):
-        ask = ["condor_config_val", daemon, "STAGE"]
-        wait_for("the reconfig", lambda ask=ask: stage in pool.run(ask, check=False).stdout)
-
-
 def submit_brief_job(pool, **commands):
     """Under a submitter of its own, so that it is never tried on the dying claim of a held job."""
     return pool.submit("exit:0", AccountingGroup='"brief"', **commands)
@@ -82,7 +75,7 @@ def test_jobs_run_through_an_install_an_upgrade_and_a_removal(kind, tmp_path):
         install(pool, first)
         append(pool.path(SITE_FILE), edits)
         site_file = pool.read(SITE_FILE)
-        reconfigure(pool, "installed")
+        pool.reread_config()
         assert route_a_job(pool, chained) == 7
         watch.until_state("worker", "Working")
 
@@ -118,7 +111,7 @@ def test_jobs_run_through_an_install_an_upgrade_and_a_removal(kind, tmp_path):
         watch.during(due - time.monotonic())
 
         pool.run(["rm", "-r", HOME])
-        reconfigure(pool, "removed")
+        pool.reread_config()
         assert route_a_job(pool, chained) is None
         watch.look()
         for name in ("worker", "idler", "last"):

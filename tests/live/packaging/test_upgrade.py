@@ -37,7 +37,7 @@ def test_jobs_settings_and_history_outlast_an_upgrade_from_the_release(kind, tmp
         watch.note("before")
         wait_for("the new monitor", lambda: f"monitor {NEXT_VERSION} started" in pool.read(LOG))
         watch.until_held("hangs before the reconfig")
-        pool.run("condor_reconfig")
+        pool.reread_config()
         watch.note("after")
         watch.until_held("hangs after it")
 
