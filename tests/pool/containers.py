@@ -1,6 +1,8 @@
 """What a pool needs to run jobs under Docker and Apptainer."""
 
 SITE = """
+DOCKER = /usr/bin/docker
+SINGULARITY = /usr/bin/singularity
 DOCKER_PERFORM_TEST = false
 DOCKER_TRUST_LOCAL_IMAGES = true
 SINGULARITY_RUN_TEST_BEFORE_JOB = false

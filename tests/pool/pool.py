@@ -32,6 +32,10 @@ TRUST_UID_DOMAIN = true
 RUNBENCHMARKS = false
 ENABLE_KERNEL_TUNING = false
 MOUNT_UNDER_SCRATCH =
+# Trying out plugins and container runtimes is half the cost of starting a startd or a job.
+FILETRANSFER_PLUGINS = $(LIBEXEC)/data_plugin
+DOCKER =
+SINGULARITY = /none
 NUM_CPUS = 48
 MEMORY = 48000
 NEGOTIATOR_INTERVAL = 2
