@@ -97,7 +97,9 @@ def watch(kind):
         watch.submit("unreaped", "work-until:7:no-starter")
         suspended = watch.submit("suspended", "hang")
 
-        watch.until_running("upload", "unreaped", "suspended")
+        watch.until_running("suspended")
+        pool.run(["condor_suspend", suspended])  # At once, since its window is filling.
+        watch.until_running("upload", "unreaped")
         shadow = pool.run(["pgrep", "-f", f"^condor_shadow {upload} "]).stdout.split()[0]
         pool.run(["kill", "-STOP", shadow])
         watch.note("no-shadow")
@@ -105,7 +107,6 @@ def watch(kind):
         starter = watch.starter("unreaped")
         pool.run(["kill", "-STOP", starter])
         watch.note("no-starter")
-        pool.run(["condor_suspend", suspended])
         session = f"{PAYLOAD} note:logged-in sleep:{QUIET} note:login"
         pool.spawn(["condor_ssh_to_job", login, session], "alice")
         watch.during(QUIET + 4)
