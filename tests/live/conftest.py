@@ -1,8 +1,9 @@
+import fcntl
 import os
 
 import pytest
 
-from ..pool import roots
+from ..pool import pool, roots
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -15,11 +16,14 @@ def pool_available():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"No test pool: {problem}")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Tests that share a pool must share a worker: group them by module and kind of pool."""
-    for item in items:
-        fixtures = item._fixtureinfo.name2fixturedefs
-        if any(each[-1].scope == "module" for each in fixtures.values()):
-            kind = getattr(item, "callspec", None) and item.callspec.params.get("kind")
-            item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}-{kind or ''}"))
+@pytest.fixture(scope="session", autouse=True)
+def one_rpm(pool_available, tmp_path_factory):
+    """The first worker builds the RPM for all of them."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    rpm = shared / "lowcpu.rpm"
+    with open(shared / "lowcpu.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not rpm.exists():
+            rpm.write_bytes(pool.built_rpm())
+    pool.Pool.rpm = rpm.read_bytes()

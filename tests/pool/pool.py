@@ -73,6 +73,8 @@ def built_rpm():
 class Pool(Machine):
     """With `start=False` the caller prepares the machine further and then calls `start`."""
 
+    rpm = None  # The package's bytes, if they are built already.
+
     def __init__(self, series, cgroups=True, config="", install=True, start=True):
         super().__init__(series, cgroups)
         self._config, self._install, self._start = config, install, start
@@ -86,7 +88,7 @@ class Pool(Machine):
         self.write(PAYLOAD, Path(__file__).with_name("payload.py").read_bytes(), 0o755)
         self.write("/etc/condor/config.d/20-pool.conf", POOL_CONFIG)
         self.write("/etc/condor/config.d/60-test.conf", self._config)
-        self.write("/root/lowcpu.rpm", built_rpm())
+        self.write("/root/lowcpu.rpm", self.rpm or built_rpm())
         if self._install:
             self.install()
         if self._start:
