@@ -3,6 +3,8 @@ from collections import Counter
 
 import pytest
 
+from . import schedule
+
 collect_ignore = ["vm"]  # Only make test-vm, which names it, runs that.
 
 
@@ -24,9 +26,22 @@ class Progress:
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would start with the groups of most tests.
     terminal = config.pluginmanager.get_plugin("terminalreporter")
     if terminal and not hasattr(config, "workerinput"):
         config.pluginmanager.register(Progress(terminal))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    """Mark before xdist reads the marks, and sort after pytest has sorted by fixture."""
+    live = any(item.nodeid.startswith("tests/live/") for item in items)
+    if not (live and hasattr(config, "workerinput")):
+        return (yield)
+    schedule.mark(items)
+    result = yield
+    schedule.arrange(items)
+    return result
 
 
 def pytest_terminal_summary(terminalreporter):
