@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import uuid
 from pathlib import Path
 
 from .machine import Machine, wait_for
@@ -31,6 +32,10 @@ TRUST_UID_DOMAIN = true
 RUNBENCHMARKS = false
 ENABLE_KERNEL_TUNING = false
 MOUNT_UNDER_SCRATCH =
+# Trying out plugins and container runtimes is half the cost of starting a startd or a job.
+FILETRANSFER_PLUGINS = $(LIBEXEC)/data_plugin
+DOCKER =
+SINGULARITY = /none
 NUM_CPUS = 48
 MEMORY = 48000
 NEGOTIATOR_INTERVAL = 2
@@ -68,6 +73,8 @@ def built_rpm():
 class Pool(Machine):
     """With `start=False` the caller prepares the machine further and then calls `start`."""
 
+    rpm = None  # The package's bytes, if they are built already.
+
     def __init__(self, series, cgroups=True, config="", install=True, start=True):
         super().__init__(series, cgroups)
         self._config, self._install, self._start = config, install, start
@@ -81,7 +88,7 @@ class Pool(Machine):
         self.write(PAYLOAD, Path(__file__).with_name("payload.py").read_bytes(), 0o755)
         self.write("/etc/condor/config.d/20-pool.conf", POOL_CONFIG)
         self.write("/etc/condor/config.d/60-test.conf", self._config)
-        self.write("/root/lowcpu.rpm", built_rpm())
+        self.write("/root/lowcpu.rpm", self.rpm or built_rpm())
         if self._install:
             self.install()
         if self._start:
@@ -125,7 +132,26 @@ class Pool(Machine):
 
     def reconfigure(self, config):
         self.write("/etc/condor/config.d/70-change.conf", config)
+        self.reread_config()
+
+    def reread_config(self):
+        """condor_reconfig only sends a message. This returns once the daemons have acted on it."""
+        mark = uuid.uuid4().hex
+        self.write("/etc/condor/config.d/71-mark.conf", f"RECONFIG_MARK = {mark}\n")
         self.run("condor_reconfig")
+        for daemon in ("master", "startd", "schedd"):
+            ask = ["condor_config_val", f"-{daemon}", "RECONFIG_MARK"]
+            wait_for(
+                f"the {daemon} to reread its configuration",
+                lambda ask=ask: mark in self.run(ask, check=False).stdout,
+                pause=0.2,
+            )
+
+    def instances(self, program):
+        """Its process ids, without children that have its command line only from a fork."""
+        rows = self.run("ps -eww -o pid=,ppid=,args=").stdout.splitlines()
+        parents = dict(row.split()[:2] for row in rows if program in row)
+        return [pid for pid, parent in parents.items() if parent not in parents]
 
     def submit(self, arguments="", user="alice", count=1, **commands):
         """Submit the payload, unless told otherwise. Capitalised names are job attributes."""
