@@ -109,8 +109,9 @@ class Pool(Machine):
                 shutil.copytree(self.path("/var/log/condor"), target, dirs_exist_ok=True)
         super().__exit__()
 
-    def start(self, user="root"):
-        self.run("condor_master", user)
+    def start(self, user="root", open_files=None):
+        """`open_files` is a soft limit for the daemons."""
+        self.run(f"ulimit -Sn {open_files}; condor_master" if open_files else "condor_master", user)
         ready = "condor_status -af Name | grep -q . && condor_status -schedd -af Name | grep -q ."
         wait_for("the pool to start", lambda: self.run(ready, check=False).returncode == 0)
 

@@ -100,7 +100,7 @@ def test_the_records_of_a_run_that_outlived_its_monitor(pool, jobs):
 
 
 def test_report_finds_this_nodes_history_and_counts_each_run_once(pool, jobs):
-    done = pool.run("condor_lowcpu report --json --html page.html", "alice")
+    done = pool.run("condor_lowcpu report --json --html page.html")
     report = json.loads(done.stdout)
     assert done.stderr == ""
     counts = ("records", "runs", "stalled_runs", "held_runs", "would_hold_runs")
@@ -110,11 +110,16 @@ def test_report_finds_this_nodes_history_and_counts_each_run_once(pool, jobs):
     held = stalls[jobs["held"]]
     assert held["stalled_core_hours"] == round(2 * held["stalled_seconds"] / 3600, 3)
     assert (report["what_if"]["runs"], report["what_if"]["left_out"]) == (2, {"own rule": 1})
-    assert "<td>until-told</td>" in pool.read("/home/alice/page.html")
+    assert "<td>until-told</td>" in pool.read("/root/page.html")
+
+
+def test_another_user_cannot_read_the_history(pool, jobs):
+    done = pool.run("condor_lowcpu report", "alice", check=False)
+    assert (done.returncode, f"{HISTORY}: Permission denied" in done.stderr) == (2, True)
 
 
 def test_report_reads_a_torn_copy_from_a_pipe(pool, jobs):
-    done = pool.run(f"head -c -20 {HISTORY} | gzip | condor_lowcpu report -", "alice")
+    done = pool.run(f"head -c -20 {HISTORY} | gzip | condor_lowcpu report -", "condor")
     assert "standard input, line 4: skipped" in done.stderr
     assert "3 runs of 2 owners on 1 machine" in done.stdout
     assert "payload sleeping" in done.stdout

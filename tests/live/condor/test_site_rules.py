@@ -110,6 +110,7 @@ def test_a_node_in_an_outage_is_seen_and_closes_until_it_ends():
             watch.submit(owner, steps, user=owner, request_cpus=2)
         watch.submit("refused", "hang", Refused="true")
         watch.until_running(*owners)
+        watch.during(8)  # Jobs that never got to work are no sign of an outage.
         outage(1)
         first = pool.run("condor_lowcpu check", check=False)
         assert first.returncode == 1

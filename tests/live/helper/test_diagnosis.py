@@ -1,4 +1,4 @@
-"""A hold says where the job hung: with no privilege, and then with the inspector."""
+"""A hold says where the job hung: with the helper off, and then with it."""
 
 import json
 import re
@@ -61,7 +61,7 @@ def daemons(pool):
 
 @pytest.fixture(scope="module")
 def watch(kind):
-    with Pool.of_kind(kind, CONFIG) as pool:
+    with Pool.of_kind(kind, f"{CONFIG}\nLOWCPU_INSPECT = false") as pool:
         io_jobs.serve(pool)
         pool.copy(Path(sys.executable).with_name("py-spy"), "/usr/local/bin/py-spy")
         pool.write(
@@ -186,15 +186,20 @@ def test_only_condor_may_ask_and_only_about_jobs(watch):
     outsider = wait_for("it", lambda: pool.run("pgrep -fx 'sleep 998'", check=False).stdout.strip())
 
     def answer(question, user="condor"):
-        return pool.run(["python3", "-c", ASK, address, question], user).stdout
+        return pool.run(
+            ["python3", "-c", ASK, address, "waits " + question.replace(" ", ",")], user
+        ).stdout
 
     assert json.loads(answer(f"{starter} {job}"))["call"] == "child"
     assert json.loads(answer(f"{starter} {outsider} {job} 1"))["thread"] == int(job)
-    assert [answer(f"{starter} {job}", user) for user in ("alice", "root")] == ["", ""]
+    assert answer(f"{starter} {job}", "alice") == ""
     another = watch.starter("sensitive")
     refused = [f"{starter} {outsider}", f"{starter} {starter}", f"1 {job}", f"{another} {job}"]
     before = inspector(pool)
-    assert {answer(question) for question in (*refused, "", starter, "x y", "9" * 9000)} == {""}
+    assert {answer(question) for question in (*refused, "", starter)} == {""}
+    assert all(
+        json.loads(answer(nonsense)).keys() == {"problem"} for nonsense in ("x y", "9" * 9000)
+    )
     assert inspector(pool) == before
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ...pool.pool import LOG, Pool
-from ...pool.watch import Watch
+from ...pool.watch import TIMEOUT, Watch
 
 NAMES = {
     "injection": b'"\n- x\nPwned=1\n',
@@ -60,7 +60,7 @@ def watch(kind):
 def test_a_hung_job_does_not_slip_out(watch, name):
     watch.assert_held_in_time(name)
     assert watch.ads[name]["HoldReason"].isprintable()
-    assert watch.ads[name]["HoldReason"].endswith("set it to 0.")
+    assert watch.ads[name]["HoldReason"].endswith(f"set it to 0. [cause=sleep timeout={TIMEOUT}]")
 
 
 @pytest.mark.parametrize("name", UNUSABLE)

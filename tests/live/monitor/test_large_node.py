@@ -29,7 +29,8 @@ def running(pool):
 
 @pytest.mark.parametrize("series", ["23", "25"])
 def test_all_that_stall_are_held_and_no_other(series):
-    with Pool(series, config=CONFIG) as pool:
+    with Pool(series, config=CONFIG, start=False) as pool:
+        pool.start(open_files=1024)  # Its quiet jobs need more than that together.
         pool.write("/opt/stalls", STALLS, 0o755)
         pool.run("cp /usr/bin/flock /opt/lowcpu-wait; install -m 666 /dev/null /tmp/lock")
         pool.spawn("flock /tmp/lock /opt/payload until:stall")
@@ -44,6 +45,8 @@ def test_all_that_stall_are_held_and_no_other(series):
             return all(job in rated and slots[job][RATE] is not None for job in stalling)
 
         wait_for("a rate on every slot", all_have_rates, 400, pause=4)
+        links = f"find /proc/{pool.monitor_pid()}/fd -lname '*bpf?link' | wc -l"
+        wait_for("a counter on every job", lambda: int(pool.run(links).stdout) >= 2 * STALLING)
         pool.submit("work:2:20", count=3 * TURNING, **RULE)
         pool.run(": > /tmp/gate-stall")
         began = time.time()

@@ -1,6 +1,7 @@
 """Upgrading from the first release's RPM and deb, under running jobs."""
 
 import json
+import re
 
 import pytest
 
@@ -49,7 +50,10 @@ def test_jobs_settings_and_history_outlast_an_upgrade_from_the_release(kind, tmp
         assert watch.states("worker")[-1] == "Working"
         assert watch.values("idler", "LowCPURuleLimit")[-1] == 7
         assert monitors(pool) == [str(pool.monitor_pid())]
-        assert "PROBLEM" not in pool.read(LOG)
+        # Only the reconfig starts the helper.
+        assert not re.search("PROBLEM: (?!the helper failed: it is not running)", pool.read(LOG))
+        assert "sleeps on a timer" in watch.ads["hangs after it"]["HoldReason"]
+        assert pool.path(HISTORY).stat().st_mode & 0o777 == 0o600
         assert pool.read(SITE_FILE) == site_file
         pool.run("condor_lowcpu check")
 
