@@ -34,7 +34,8 @@ test "$(wc -l < state)" -gt 2 || exit 85
 
 
 def audit(pool, line):
-    done = pool.run(line, "alice", check=False)
+    user = "root" if "--measured" in line else "alice"  # The run history is private.
+    done = pool.run(line, user, check=False)
     assert done.stderr == ""
     return done.returncode, {job["job"]: job for job in map(json.loads, done.stdout.splitlines())}
 
