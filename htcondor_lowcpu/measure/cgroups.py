@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..core.process import TICK, Process
 from . import procfs
-from .mounts import mounts
+from .mounts import Mount, mounts
 from .procfs import GONE, Procfs
 
 V2, V1, FREEZER = "", "cpuacct", "freezer"  # As /proc/PID/cgroup names their hierarchies.
@@ -59,21 +59,36 @@ class Cgroups:
         return None
 
     def of_container(self, starter: int) -> Cgroup | None:
-        """The cgroup of the container that has this starter's sandbox mounted."""
-        starters = self.paths(starter)
+        """The cgroup of the one container that can be this starter's. None if several can.
+
+        It has the starter's sandbox mounted, and no process that is older than the starter.
+        """
+        origin = self._proc.process(starter)
+        found = [
+            places
+            for places, pids in self._containers(starter).items()
+            if origin
+            and all(p.started >= origin.started for p in map(self._proc.process, pids) if p)
+            and any(starter in sandboxes_given(self._proc, pid) for pid in pids)
+        ]
+        located = (self._locate(*place) for place in found[0]) if len(found) == 1 else ()
+        return next(filter(None, located), None)
+
+    def _containers(self, outsider: int) -> dict[tuple[tuple[str, str], ...], list[int]]:
+        """The pids in each container that `outsider` is not in, by its hierarchies and paths."""
+        own = self.paths(outsider)
+        found: dict[tuple[tuple[str, str], ...], list[int]] = {}
         for pid in self._proc.pids():
             paths = self.paths(pid)
-            for hierarchy in (V2, V1):
-                match = _CONTAINER.match(paths.get(hierarchy, ""))
-                if (
-                    match
-                    and not starters.get(hierarchy, "").startswith(match[0])
-                    and starter in sandboxes_mounted(self._proc, pid)
-                ):
-                    found = self._locate(hierarchy, match[0])
-                    if found:
-                        return found
-        return None
+            places = tuple(
+                (hierarchy, match[0])
+                for hierarchy in (V2, V1)
+                if (match := _CONTAINER.match(paths.get(hierarchy, "")))
+                and not own.get(hierarchy, "").startswith(match[0])
+            )
+            if places:
+                found.setdefault(places, []).append(pid)
+        return found
 
     def _locate(self, hierarchy: str, path: str) -> Cgroup | None:
         directory = self._directory(hierarchy, path)
@@ -91,12 +106,33 @@ class Cgroups:
 
 
 def sandboxes_mounted(proc: Procfs, pid: int) -> set[int]:
-    """The pids of the starters whose sandboxes this process has bind-mounted."""
+    """The pids of the starters whose sandboxes this process has mounted, and the node has not."""
     try:
-        paths = [path for mount in mounts(proc, pid) for path in (mount.root, mount.point)]
+        shown = _sandboxes(mounts(proc, pid))
+        return shown and shown - _sandboxes(mounts(proc))
     except OSError:
         return set()
-    # A sandbox that is a volume of its own shows only in the mount point.
+
+
+def sandboxes_given(proc: Procfs, pid: int) -> set[int]:
+    """Likewise for a process in a container, with those that are volumes of that container.
+
+    A volume such as `-v /:/host` brings along the node's mounts below it. They prove nothing.
+    """
+    try:
+        shown = mounts(proc, pid)
+    except OSError:
+        return set()
+    if not _sandboxes(shown):
+        return set()
+    below = tuple(f"{mount.point}/" for mount in shown)
+    volumes = [mount for mount in shown if not mount.point.startswith(below)]
+    return _sandboxes(volumes) | sandboxes_mounted(proc, pid)
+
+
+def _sandboxes(shown: list[Mount]) -> set[int]:
+    """A sandbox that is a file system of its own shows only in the mount point."""
+    paths = (path for mount in shown for path in (mount.root, mount.point))
     return {int(starter) for path in paths for starter in re.findall(r"/dir_(\d+)(?![^/])", path)}
 
 

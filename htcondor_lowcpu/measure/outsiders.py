@@ -6,13 +6,23 @@ import contextlib
 import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..core.process import Process
-from .cgroups import Cgroups, sandboxes_mounted
+from .cgroups import Cgroups, sandboxes_given
 from .procfs import UNREADABLE, Procfs
+from .starters import Starter
 
-_A_SLOTS = re.compile(r"_slot[^/]*@")
-Found = dict[int, tuple[int, int, int, dict[str, str]]]  # By pid: start, session, user and cgroups.
+# A job's cgroup is named for EXECUTE, with "_" for "/", and for its slot, whose prefix is free.
+_A_SLOTS = re.compile(r"/(?:condor)?_[^/]*\d@")
+
+
+class Outsider(NamedTuple):
+    started: int
+    session: int
+    user: int
+    place: dict[str, str]  # Its cgroups.
+    sandboxes: set[int]  # The starters whose sandboxes its container has, if it is in one.
 
 
 class Outsiders:
@@ -20,7 +30,7 @@ class Outsiders:
 
     def __init__(self, proc: Procfs, cgroups: Cgroups, startd: int) -> None:
         self._proc, self._cgroups, self._startd = proc, cgroups, startd
-        self._found: Found = {}
+        self._found: dict[int, Outsider] = {}
         self._changed: dict[int, float] = {}  # The first listing that found each as it is now.
         self._listed = -math.inf
 
@@ -34,16 +44,18 @@ class Outsiders:
             }
         return self._listed
 
-    def of(self, job: Sequence[Process], since: int, known: float) -> list[int]:
-        """Those of the job's user or session, in other cgroups, that started after tick `since`.
+    def of(self, job: Sequence[Process], starter: Starter, known: float) -> list[int]:
+        """Those of the job's user or session, in other cgroups, that are younger than its starter.
 
-        Any that are as they were in the listing at the time `known` are left out.
+        A container with sandboxes goes by those instead. Any that are as they were in the listing
+        at the time `known` are left out.
         """
-        younger = [
-            (pid, *found)
+        younger = {
+            pid: found
             for pid, found in self._found.items()
-            if found[0] > since and self._changed[pid] > known
-        ]
+            if found.started > starter.started and self._changed[pid] > known
+            if starter.pid in found.sandboxes or not found.sandboxes
+        }
         users, places, members = set(), [], {process.pid for process in job}
         for process in job if younger else ():
             with contextlib.suppress(*UNREADABLE):
@@ -52,24 +64,37 @@ class Outsiders:
         sessions = {process.session for process in job}
         return [
             pid
-            for pid, _, session, user, place in younger
-            if (user in users or session in sessions) and not (pid in members or place in places)
+            for pid, found in younger.items()
+            if found.sandboxes or found.user in users or found.session in sessions
+            if not (pid in members or found.place in places)
         ]
 
-    def _list(self) -> Found:
-        """It leaves out whole families: the startd's, and those in jobs' cgroups and containers."""
-        found, pending = {}, [1]
+    def _list(self) -> dict[int, Outsider]:
+        """It leaves out whole families: the daemons', and those in jobs' cgroups.
+
+        The first process of a container with a sandbox stands for its family.
+        """
+        found, pending, daemons = {}, [1], self._daemons()
         for pid in pending:
             with contextlib.suppress(*UNREADABLE):
                 process, place = self._proc.process(pid), self._cgroups.paths(pid)
-                if process is None or pid == self._startd or self._is_in_a_job(pid, place):
+                paths = " ".join(place.values())
+                if process is None or pid in daemons or _A_SLOTS.search(paths):
                     continue
-                found[pid] = process.started, process.session, self._proc.real_user(pid), place
-                pending += self._proc.children(process)
+                contained = "docker" in paths and pid != 1
+                sandboxes = sandboxes_given(self._proc, pid) if contained else set()
+                user = self._proc.real_user(pid)
+                found[pid] = Outsider(process.started, process.session, user, place, sandboxes)
+                pending += [] if sandboxes else self._proc.children(process)
         return found
 
-    def _is_in_a_job(self, pid: int, place: dict[str, str]) -> bool:
-        paths = " ".join(place.values())
-        if "docker" in paths and pid != 1:
-            return bool(sandboxes_mounted(self._proc, pid))
-        return bool(_A_SLOTS.search(paths))
+    def _daemons(self) -> set[int]:
+        """The heads of HTCondor's own families, which have the helper's readers as jobs' users."""
+        with contextlib.suppress(*UNREADABLE):
+            master = self._proc.ancestors(self._startd)[0]
+            if master.name == b"condor_master" and master.pid != 1:
+                return {master.pid}
+            if master.name == b"condor_master":  # As init, it also adopts what jobs detach.
+                own, children = self._cgroups.paths(1), self._proc.children(master)
+                return {self._startd, *(p for p in children if self._cgroups.paths(p) == own)}
+        return {self._startd}

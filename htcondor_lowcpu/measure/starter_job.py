@@ -127,6 +127,8 @@ class StarterJob:
             processes = self._looker.processes
             if isinstance(self.meter, CgroupMeter):
                 self._check_cgroup(self.meter, processes)
+                if plan.thorough and CONTAINER_CLIENT in self._roots.values():
+                    self._check_container(self.meter)
             self._follow_outsiders(plan, processes)
             if self.io:
                 self._locate(self.io, processes)
@@ -137,7 +139,7 @@ class StarterJob:
         known = -math.inf if plan.thorough else self._outsiders_listed
         newer_than = plan.now if plan.thorough else plan.now - min(plan.look_gap, 60)
         self._outsiders_listed = self._outsiders.refresh(newer_than, plan.now)
-        for pid in self._outsiders.of(processes, self.starter.started, known):
+        for pid in self._outsiders.of(processes, self.starter, known):
             self.maybe_mine.follow(pid)
 
     def outside_cpu(self) -> float:
@@ -232,6 +234,12 @@ class StarterJob:
         if self.meter is not None:
             self.meter.close()
         self.meter = self._looker = None
+
+    def _check_container(self, meter: CgroupMeter) -> None:
+        """The job's own container may have come up only after another had been taken for it."""
+        if self._cgroups.of_container(self.starter.pid) != meter.cgroup:
+            self._drop_meter()
+            raise Unmeasurable("its container cannot be told from another")
 
     def _check_cgroup(self, meter: CgroupMeter, inside: list[Process]) -> None:
         """A cgroup's counter says nothing of a process that has moved out, as systemd-run's do."""
