@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from ..core.sample import Output
 from . import ads
 
 _FIRST_VERSION = (24, 5)
+_YOUNG_SECONDS = 120  # By default the starter's second update comes after five minutes.
 # Only an update from the starter changes these, so a change proves that the files' times are fresh.
 # A container's updates lack the first.
 _UPDATED = ("StatsLifetime", "RemoteUserCpu", "RemoteSysCpu", "NetworkIn", "NetworkOut")
+REPORTED = ("StdoutMtime", "StderrMtime", "ScratchDirFileCount", *_UPDATED)
 
 
 def output_of(job: ads.Ad, slot: ads.Ad) -> Output:
@@ -22,13 +25,19 @@ def output_of(job: ads.Ad, slot: ads.Ad) -> Output:
     written = [ads.number(job, name) or 0 for file, name in files.items() if _is_kept(file)]
     if not written:
         return Output(problem="it has neither an output nor an error file")
-    if min(written) < (ads.number(slot, "JobStart") or 0):  # Such a time is from an earlier run.
+    started = ads.number(slot, "JobStart") or 0
+    if min(written) < started:  # Such a time is from an earlier run.
         problem = (
             "HTCondor has not said when it last wrote, and never does if its output or error "
             "is streamed or is not transferred"
         )
         return Output(problem=problem)
-    return Output(tuple(written), tuple(ads.number(job, name) for name in _UPDATED))
+    return Output(
+        tuple(written),
+        tuple(ads.number(job, name) for name in _UPDATED),
+        files=ads.number(job, "ScratchDirFileCount"),
+        late=(ads.number(slot, "MyCurrentTime") or math.inf) - started > _YOUNG_SECONDS,
+    )
 
 
 def _is_kept(file: str) -> bool:

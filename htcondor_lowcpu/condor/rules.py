@@ -30,6 +30,7 @@ _PARSERS: dict[str, Callable[[object], float]] = {
     IO_LIMIT: quantities.io_limit,
     OUTPUT_TIMEOUT: quantities.seconds,
 }
+ATTRIBUTES = (*_PARSERS, DEFAULTED)
 
 
 def rule_for(job: ads.Ad, settings: Settings) -> Rule:

@@ -6,11 +6,12 @@ import contextlib
 import functools
 import re
 import time
+from typing import NamedTuple
 
 from ..core.rule import UNUSABLE
 from ..core.sample import Job, Output, Slot
 from . import ads, isolation, policy, rules
-from .output import output_of
+from .output import REPORTED, output_of
 from .settings import Settings
 
 _EVALUATION_SECONDS = 20
@@ -18,21 +19,52 @@ _CPU_SECONDS = 2  # A job is blamed by CPU time only: on a loaded node everythin
 _VM_UNIVERSE = 13
 _GPU_SILENCE_SECONDS = 120
 _JOB_ID = re.compile(r"\d+\.\d+")
+# What is read of a job's ad, and that its owner can make endless without HTCondor noticing.
+_OWNERS_OWN = (*rules.ATTRIBUTES, "JobPid", *REPORTED)
+
+
+class Hopeless(NamedTuple):
+    """What could not be evaluated in one run, and is not tried again."""
+
+    run: str
+    attributes: tuple[str, ...] = ()  # These have the value `error`, as an oversized one has.
+    problem: str = ""  # Set if that is not enough to tell the job's rule.
 
 
 def parse_snapshot(
-    output: str, settings: Settings, hopeless: dict[str, Slot] | None = None
+    output: str, settings: Settings, hopeless: dict[str, Hopeless] | None = None
 ) -> dict[str, Slot]:
     """In a child: a user's expression may never end, or crash it, and the bindings leak memory.
 
-    A slot whose job does that is put into `hopeless`, and that run is not evaluated again.
+    A slot whose job does that is put into `hopeless`.
     """
     deadline, known = time.monotonic() + _EVALUATION_SECONDS, {} if hopeless is None else hopeless
 
     def slot_of(name: str, group: dict[str, ads.Ad]) -> Slot:
-        if name in known and (slot := _slot(group, known[name].job)).run == known[name].run:
-            return slot
-        return _slot(group, _job(group, settings))
+        slot = _slot(group, Job(rules.fallback(settings)))
+        if name in known and known[name].run == slot.run:
+            if problem := known[name].problem:
+                waived = slot.job.rule._replace(waiver=UNUSABLE, problem=problem)
+                return slot._replace(job=Job(waived))
+            for attribute in known[name].attributes:
+                group["Slot.Claim"][attribute] = ads.bindings().ExprTree("error")
+        return slot._replace(job=_job(group, settings))
+
+    def alone(name: str, group: dict[str, ads.Ad]) -> Slot:
+        try:
+            evaluate = functools.partial(slot_of, name, group)
+            return isolation.call(evaluate, deadline - time.monotonic(), _CPU_SECONDS / 2)
+        except isolation.Unfinished:
+            raise
+        except isolation.Failed as failure:
+            run = _slot(group, Job(rules.fallback(settings))).run
+            tried = name in known and known[name].run == run
+            if not tried and (endless := _endless(group["Slot.Claim"], deadline)):
+                known[name] = Hopeless(run, endless)
+                return alone(name, group)
+            # An expression of the site's may be at fault, and it may be the one that exempts.
+            known[name] = Hopeless(run, (), f"its attributes could not be evaluated ({failure})")
+            return slot_of(name, group)
 
     with contextlib.suppress(isolation.Failed):
         return isolation.call(
@@ -42,17 +74,26 @@ def parse_snapshot(
         )
     # Find the job at fault. Those that there is no time for are asked about again next round.
     slots = {}
-    for name, group in _group(output).items() if time.monotonic() < deadline else ():
-        try:
-            alone = functools.partial(slot_of, name, group)
-            slots[name] = isolation.call(alone, deadline - time.monotonic(), _CPU_SECONDS / 2)
-        except isolation.Unfinished:
-            break
-        except isolation.Failed as failure:
-            problem = f"its attributes could not be evaluated ({failure})"
-            waived = rules.fallback(settings)._replace(waiver=UNUSABLE, problem=problem)
-            slots[name] = known[name] = _slot(group, Job(waived))
+    with contextlib.suppress(isolation.Unfinished):
+        for name, group in _group(output).items() if time.monotonic() < deadline else ():
+            slots[name] = alone(name, group)
     return slots
+
+
+def _endless(job: ads.Ad, deadline: float) -> tuple[str, ...]:
+    """The attributes whose evaluation does not end, or crashes."""
+
+    def fails(name: str) -> bool:
+        try:
+            left = deadline - time.monotonic()
+            isolation.call(lambda: ads.number(job, name), left, _CPU_SECONDS / 4)
+        except isolation.Unfinished:
+            raise
+        except isolation.Failed:
+            return True
+        return False
+
+    return tuple(name for name in _OWNERS_OWN if name in job and fails(name))
 
 
 def parse_ads(output: str) -> list[ads.Ad]:

@@ -12,7 +12,7 @@ from ..core.sample import SLOT_NAME, Slot
 from . import ads
 from .config import Config, ToolError
 from .settings import Settings
-from .snapshot import parse_ads, parse_snapshot
+from .snapshot import Hopeless, parse_ads, parse_snapshot
 
 SLOTS_PER_QUERY = 32  # The startd does nothing else while it answers.
 _HTCONDOR_PORT = 9618
@@ -57,7 +57,7 @@ class Startd:
         self._config = config
         self._address = ""
         self.ports = {_HTCONDOR_PORT}  # On which HTCondor's daemons talk to each other.
-        self._hopeless: dict[str, Slot] = {}
+        self._hopeless: dict[str, Hopeless] = {}
         self._settings: Settings | None = None
 
     def public_ads(self, attributes: Iterable[str]) -> list[ads.Ad]:

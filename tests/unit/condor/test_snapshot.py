@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from htcondor_lowcpu.condor import rules, snapshot
+from htcondor_lowcpu.condor import ads, rules, snapshot
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.rule import UNUSABLE
 
@@ -75,3 +75,47 @@ def test_an_expression_that_would_crash_the_bindings_costs_only_its_own_value(hu
     first, second = (slot.job for slot in snapshot.parse_snapshot(jobs, Settings()).values())
     assert (first.rule.limit, first.rule.enforced, first.owner) == (7, True, "a;]b")
     assert second.rule.waiver == UNUSABLE
+
+
+BOUNDS = Settings(enforce="all", max_timeout=600)
+
+
+@pytest.fixture
+def endless(monkeypatch):
+    """No expression that names Endless ends. Some bindings give up on a real one by themselves."""
+    value = ads.value
+    monkeypatch.setattr(snapshot, "_CPU_SECONDS", 0.4)
+    monkeypatch.setattr(
+        ads,
+        "value",
+        lambda ad, name: (
+            sum(iter(int, 1)) if "Endless" in ads.source(ad, name) else value(ad, name)
+        ),
+    )
+
+
+@pytest.mark.usefixtures("endless")
+@pytest.mark.parametrize(
+    ("name", "site", "enforced"),
+    [
+        ("LowCPULimit", BOUNDS, True),
+        ("LowCPUOutputTimeout", BOUNDS, True),
+        ("LowCPUDefaulted", BOUNDS, True),
+        ("JobPid", BOUNDS, True),
+        ("LowCPULimit", BOUNDS._replace(exempt="true"), False),
+        ("LowCPULimit", Settings(), False),
+    ],
+)
+def test_an_endless_value_is_as_any_other_unusable_one(name, site, enforced):
+    expected, hopeless = snapshot.parse_snapshot(output(f"{name} = error"), site), {}
+    assert expected["slot1"].job.rule.enforced == enforced
+    for _ in range(2):
+        assert snapshot.parse_snapshot(output(f"{name} = Endless"), site, hopeless) == expected
+
+
+@pytest.mark.usefixtures("endless")
+@pytest.mark.parametrize("field", ["exempt", "enforce_if", "timeout_expression"])
+def test_a_job_that_cannot_be_shown_to_be_bound_is_not(field):
+    site = BOUNDS._replace(**{field: "Endless"})
+    rule = snapshot.parse_snapshot(output("LowCPULimit = Endless"), site)["slot1"].job.rule
+    assert (rule.waiver, rule.enforced) == (UNUSABLE, False)
