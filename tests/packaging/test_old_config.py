@@ -238,6 +238,22 @@ def test_start_is_extended_only_when_asked(node):
     assert [node.evaluate(each, ["Start"]) for each in slots] == [["false"], ["true"]]
 
 
+@pytest.mark.parametrize("knob", ["SLOT_TYPE_1_START", "SLOT_TYPE_10_START"])
+def test_a_slot_types_start_is_extended_too(node, knob):
+    node.configure(f"{knob} = MY.Hot || MY.Cold")
+    assert node.get(knob) == "MY.Hot || MY.Cold"
+    node.configure(f"{knob} = MY.Hot || MY.Cold\nLOWCPU_OUTAGE_CLOSES = on")
+    assert node.get("SLOT_TYPE_2_START") is None
+    slot = {"Hot": "true", "LowCPUMonitorTime": "time()", "LowCPUSampleInterval": 10}
+    slots = [
+        {**slot, "LowCPUOutage": value, "Start": node.get(knob)} for value in ("true", "false")
+    ]
+    assert [node.evaluate(each, ["Start"]) for each in slots] == [["false"], ["true"]]
+    for junk in JUNK:
+        node.configure(f"{knob} = {junk}\nLOWCPU_OUTAGE_CLOSES = on")
+        assert "LowCPUOutage" in node.get("START"), junk
+
+
 @pytest.mark.parametrize("knob", [*KNOBS, "LOWCPU_CHAIN_PREPARE_JOB"])
 def test_junk_in_a_knob_is_not_fatal_and_reaches_no_policy_knob(node, knob):
     """The startd exits on a policy knob that it cannot parse."""
