@@ -19,5 +19,7 @@ STARTD.BIN = $home
 STARTD.SEC_READ_AUTHENTICATION_METHODS = FS $methods
 TOOL.SEC_CLIENT_AUTHENTICATION_METHODS = FS $methods
 STARTD.ALLOW_READ = \$(ALLOW_READ) $(id -un)@*
+# For the same reason its starters obey a hold only in the session that its daemons share.
+SEC_USE_FAMILY_SESSION = true
 $wiring
 END

@@ -9,6 +9,7 @@ from . import ads
 TRIGGER, REASON = "LowCPUHold", "the reason"
 DECISIVE = ("WANT_HOLD", "MAXJOBRETIREMENTTIME", "PREEMPT", "WANT_SUSPEND")
 KNOBS = (*DECISIVE, "PREEMPT_VANILLA", "WANT_SUSPEND_VANILLA")
+OBEYS, FAMILY_SESSION = "LowCPUStarterObeys", "SEC_USE_FAMILY_SESSION"
 
 
 def when_stalled(expressions: Mapping[str, str]) -> ads.Ad:
@@ -27,6 +28,8 @@ def obstacle(config: ads.Ad, job: ads.Ad) -> str:
 
     The startd is spared the verdict then, because half of the policy would evict the job.
     """
+    if ads.number(config, OBEYS) == 0:
+        return FAMILY_SESSION
     slot = when_stalled({knob: ads.source(config, knob) for knob in KNOBS})
     vanilla = ads.number(job, "JobUniverse") == 5
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
 
 from ... import text
 from ...condor import ads, policy
-from ...condor.config import Config
+from ...condor.config import Config, ToolError
 from ...condor.hold import HOLD_SUBCODE
 from ...condor.settings import Settings
+from ...condor.startd import Startd
 from .finding import ERROR, FINE, WARNING, Finding
 
 _TRIGGER, _REASON = policy.TRIGGER, policy.REASON
@@ -63,24 +65,52 @@ def wiring(config: Config, site: Settings | None = None) -> Iterator[Finding]:
             message = f"{knob} lacks {' and '.join(missing)}: {_where(config, knob)} overwrites it."
             problems.append(Finding(ERROR, "policy", message, _MOVE))
 
-    if site and site.outage_closes and "LowCPUOutage" not in (config.get("START") or ""):
-        message = f"START ignores an outage: {_where(config, 'START')} overwrites it."
-        problems.append(Finding(WARNING, "policy", message, _MOVE))
+    if site and site.outage_closes:
+        problems += _closing(config)
 
     expressions = {knob: config.get(knob) or "undefined" for knob in _POLICY}
     for knob, wanted in _POLICY.items():
         if not _holds(knob, wanted, expressions):
             message = f"{knob} ignores a stalled job: {_where(config, knob)} overwrites it."
             problems.append(Finding(ERROR, "policy", message, _MOVE))
+    problems += _family_session(config)
     yield from problems or [Finding(FINE, "policy", "The hold policy is in place.")]
     yield from _slot_types(config, expressions)
 
 
+def _family_session(config: Config) -> Iterator[Finding]:
+    """The startd is asked, as the answer depends on the user that it runs as."""
+    with contextlib.suppress(ToolError, ValueError):  # Other findings report these.
+        if ads.evaluate(config.get("LOWCPU_FAMILY") or "true", ads.bindings().ClassAd()):
+            return
+        slots = Startd(config).public_ads([policy.OBEYS])
+        if any(ads.number(slot, policy.OBEYS) == 0 for slot in slots):
+            message = (
+                f"{policy.FAMILY_SESSION} is off, so a starter may refuse a hold, and its job "
+                "would be evicted instead. No job will be held."
+            )
+            yield Finding(ERROR, "policy", message, "Set it to true, and restart HTCondor.")
+
+
+def _closing(config: Config) -> Iterator[Finding]:
+    types = [name for name, knob in _slot_type_knobs(config) if knob == "START"]
+    for name in ("START", *types):
+        if (value := config.get(name)) and "LowCPUOutage" not in value:
+            message = f"{name} ignores an outage: {_where(config, name)} has the last word."
+            yield Finding(WARNING, "policy", message, "Write it as (...) && $(LOWCPU_OPEN).")
+
+
+def _slot_type_knobs(config: Config) -> list[tuple[str, str]]:
+    """Each SLOT_TYPE_<n>_* that has a value, and the knob that it replaces."""
+    dump = config.run("condor_config_val", "-subsystem", "STARTD", "-dump", "SLOT_TYPE_")
+    found = re.findall(r"(?im)^(?:\w+\.)?(SLOT_TYPE_\d+_(\w+)) = *\S", dump)
+    return [(name, knob.upper()) for name, knob in dict(found).items()]
+
+
 def _slot_types(config: Config, expressions: dict[str, str]) -> Iterator[Finding]:
     """The _VANILLA forms stand in for a slot type's PREEMPT and WANT_SUSPEND in most jobs."""
-    dump = config.run("condor_config_val", "-subsystem", "STARTD", "-dump", "SLOT_TYPE_")
-    for name, knob in re.findall(r"(?im)^(?:STARTD\.)?(SLOT_TYPE_\d+_(\w+)) =", dump):
-        knob, value = knob.upper(), config.get(name) if knob.upper() in _POLICY else None
+    for name, knob in _slot_type_knobs(config):
+        value = config.get(name) if knob in _POLICY else None
         if value and not _holds(knob, _POLICY[knob], {**expressions, knob: value}):
             level = WARNING if knob in ("PREEMPT", "WANT_SUSPEND") else ERROR
             wanted = "MY.LowCPUReason" if knob == "WANT_HOLD_REASON" else str(_POLICY[knob]).lower()
