@@ -29,6 +29,7 @@ SOURCES = {
     "condor/rules.py": "condor core/test_silence.py",
     "condor/output.py": "core/test_silence.py",
     "measure/sampler.py": CORE,
+    "monitor/lost_output.py": "monitor/test_lost_output.py",
     "monitor/saved.py": "monitor/test_saved_windows.py",
     "monitor/steady.py": "monitor/test_steady.py",
 }

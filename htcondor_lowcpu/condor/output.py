@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import re
 
 from ..core.sample import Output
 from . import ads
 
 _FIRST_VERSION = (24, 5)
-_YOUNG_SECONDS = 120  # By default the starter's second update comes after five minutes.
 # Only an update from the starter changes these, so a change proves that the files' times are fresh.
 # A container's updates lack the first.
 _UPDATED = ("StatsLifetime", "RemoteUserCpu", "RemoteSysCpu", "NetworkIn", "NetworkOut")
-REPORTED = ("StdoutMtime", "StderrMtime", "ScratchDirFileCount", *_UPDATED)
+_IN_SANDBOX = {"StdoutMtime": "_condor_stdout", "StderrMtime": "_condor_stderr"}
+REPORTED = (*_IN_SANDBOX, *_UPDATED)
 
 
 def output_of(job: ads.Ad, slot: ads.Ad) -> Output:
@@ -35,8 +34,7 @@ def output_of(job: ads.Ad, slot: ads.Ad) -> Output:
     return Output(
         tuple(written),
         tuple(ads.number(job, name) for name in _UPDATED),
-        files=ads.number(job, "ScratchDirFileCount"),
-        late=(ads.number(slot, "MyCurrentTime") or math.inf) - started > _YOUNG_SECONDS,
+        files=tuple(_IN_SANDBOX[name] for file, name in files.items() if _is_kept(file)),
     )
 
 

@@ -88,8 +88,7 @@ class Output(NamedTuple):
     written: tuple[float, ...] = ()  # When each was last written to.
     update: object = None  # It changes only with an update from the starter.
     problem: str = ""  # Why they cannot be watched.
-    files: float | None = None  # How many its sandbox holds.
-    late: bool = False  # The run is old enough to have had more than one update.
+    files: tuple[str, ...] = ()  # Their names in the job's sandbox.
 
 
 class Job(NamedTuple):

@@ -19,11 +19,9 @@ import sys
 from ..measure.cgroups import V2
 from ..measure.helper_socket import (
     COUNT,
-    FILES,
-    LINES,
     MOST_PROCESSES,
+    READINGS,
     TEST,
-    WAITS,
     address,
     peer_user,
 )
@@ -86,12 +84,12 @@ def _answer(link: socket.socket, jobs: Jobs, word: str, asked: list[list[int]]) 
             raise ValueError("that job has no cgroup of version 2")
         with counter.attached(cgroup.directory) as descriptors:
             socket.send_fds(link, [b"{}\n"], descriptors)
-    elif word in (FILES, WAITS, LINES):
+    elif word in READINGS:
         ids, pids = jobs.of_one_user(asked)
         if ids:
             as_user.read(ids, word, pids, link.fileno())
     elif word == TEST:
-        as_user.read(_NOBODY, FILES, [], link.fileno())
+        as_user.read(_NOBODY, "files", [], link.fileno())
         link.sendall(b'{"reads": true}\n')
         with counter.attached(None):
             link.sendall(b'{"counts": true}\n')

@@ -8,10 +8,10 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from . import file_use, waits
+from . import file_use, output_files, waits
 from .procfs import Procfs
 
 Answer = dict[str, Any]  # About one process or thread. Each has the field "pid".
@@ -29,15 +29,23 @@ class Reader(Protocol):
     has_rights: bool  # False if it can read only what any user can.
 
     def read(self, what: str, questions: Sequence[Question]) -> Answers:
-        """`what` is "files", "waits" or "lines". A process that cannot be read has no answer."""
+        """`what` is a key of _READERS. A process that cannot be read has no answer."""
 
 
-def answers(proc: Procfs, what: str, jobs: Iterable[Sequence[int]]) -> Iterator[Answer]:
-    if what == "files":
-        yield from file_use.read(proc, (pid for pids in jobs for pid in pids))
-    else:
-        for pids in jobs:
-            yield from waits.read(proc, pids) if what == "waits" else waits.python_lines(proc, pids)
+# What can be read, each of the processes of one job.
+_READERS: dict[str, Callable[[Procfs, Sequence[int]], Iterable[Answer]]] = {
+    "files": file_use.read,
+    "waits": waits.read,
+    "lines": waits.python_lines,
+    "output": output_files.read,
+}
+
+
+def answers(proc: Procfs, what: str, jobs: Sequence[Sequence[int]]) -> Iterator[Answer]:
+    if what == "files":  # It pauses to confirm what it has seen, which one pause does for all.
+        jobs = [[pid for pids in jobs for pid in pids]]
+    for pids in jobs:
+        yield from _READERS[what](proc, pids)
 
 
 class OwnReader:

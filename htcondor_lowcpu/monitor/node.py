@@ -22,7 +22,7 @@ from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS
 from ..publish.reason import reason
 from ..publish.size import NodeSize
-from . import steady
+from . import lost_output, steady
 from .access import Access
 from .diagnoses import Diagnoses
 from .finder import Finder
@@ -125,7 +125,7 @@ class Node:
                 self._log.problem(f"cannot enforce: {rule.problem}; run condor_lowcpu check")
             elif rule.problem and rule != run.ledger.rule:
                 self._log.say(f"{run.slot_name} job {slot.job_id}: {rule.problem}")
-            run.learn(now, slot)
+            run.learn(now, lost_output.checked(slot, run, self._access))
 
     def _decide(self, now: float) -> None:
         self._diagnoses.begin_round(now)

@@ -43,10 +43,12 @@ def expectation(ledger: Ledger) -> Steady:
         or (ledger.slot and ledger.slot.gpus and ledger.last.quiet)
     ):
         return Steady()
+    # The full samples of all such jobs fall in the same rounds, so that they can share a reader.
+    until = (ledger.last.now // seconds + 1) * seconds if seconds else 0.0
     lowest, highest = max(0.0, 0.9 * pace - 0.1), 1.1 * pace + 0.1
     if pace < rule.limit:
-        return Steady(ledger.last.now + seconds, lowest, min(highest, rule.limit))
-    return Steady(ledger.last.now + seconds, max(lowest, rule.limit), highest, busy=True)
+        return Steady(until, lowest, min(highest, rule.limit))
+    return Steady(until, max(lowest, rule.limit), highest, busy=True)
 
 
 def goes_on(expected: Steady, job: StarterJob, ledger: Ledger, now: float) -> bool:

@@ -88,7 +88,7 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
             LowCPURuleProblem=run.rule.problem or None,
         )
     if run.slot and run.rule.output_timeout:
-        problem = run.silence.problem or run.rule.why_output_is_not_enforced
+        problem = run.slot.job.output.problem or run.rule.why_output_is_not_enforced
         attributes["LowCPURuleOutputTimeout"] = round(run.rule.output_timeout)
         attributes["LowCPUOutputProblem"] = problem or None
     if run.verdict.state == STALLED:

@@ -21,3 +21,13 @@ CONTAINERS = {
     "docker": {"universe": "docker", "docker_image": "plain", "docker_network_type": "none"},
     "apptainer": {"container_image": "/opt/image/", "transfer_container": "false"},
 }
+DOCKERD = (
+    "dockerd --iptables=false --ip6tables=false --bridge=none --ip-forward=false "
+    "--storage-driver=vfs --exec-opt native.cgroupdriver=cgroupfs"
+)
+ENDS = """#!/bin/sh
+until [ -e end ]; do
+    i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done
+    sleep 0.5
+done
+"""

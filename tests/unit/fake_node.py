@@ -10,7 +10,7 @@ from htcondor_lowcpu.condor.config import ToolError
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.process import TICK
 from htcondor_lowcpu.core.rule import JOB, Rule
-from htcondor_lowcpu.core.sample import Job, Slot
+from htcondor_lowcpu.core.sample import Job, Output, Slot
 from htcondor_lowcpu.history.log import Log
 from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.measure.network import Network
@@ -61,7 +61,7 @@ class FakeJob:
         self.pid = self.client = None
         # What a helper would find.
         self.counter, self.totals, self.positions, self.file_waits = None, [0] * 4, {}, {}
-        self.wait = None
+        self.wait, self.output, self.output_files = None, Output(), {}
 
     def start(self, earlier_count=0.0, delay=0):
         node, docker = self.node, self.kind.startswith("docker")
@@ -243,7 +243,7 @@ class FakeNode:
         return {
             name: Slot(
                 "host", f"{job.starter}.0", f"host#{job.starter}.0", job.started, 1,
-                Job(job.rule, job.owner, pid=job.reported_pid), job.suspended,
+                Job(job.rule, job.owner, pid=job.reported_pid, output=job.output), job.suspended,
                 job.suspended_seconds, job.htcondor_percent, vacating=job.vacating, gpus=job.gpus,
                 gpu_seconds=job.gpu_seconds,
             )

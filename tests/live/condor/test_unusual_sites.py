@@ -44,7 +44,11 @@ condor_token_create -identity condor@ep.test > pool && chmod 600 pool && chown -
 ENDLESS = {**{f"A{n}": f"A{n + 1} + A{n + 1}" for n in range(45)}, "A45": 1}
 SILENCE = {"rule": {"LowCPUOutputTimeout": 12}, "output": "out", "error": "err"}
 DELETES = "sleep 6; {}; while sleep 1; do echo progress; done"
-DELETIONS = {"deletes": "rm _condor_stdout", "starts_over": "rm _condor_std*; touch a b c"}
+DELETIONS = {
+    "deletes": "rm _condor_stdout",
+    "starts_over": "rm _condor_std*; touch _condor_stdout _condor_stderr",
+}
+DELETIONS["renames"] = "mv _condor_stdout old"
 
 
 @pytest.fixture(scope="module", params=["23-cgroups", "25-plain"])
@@ -71,6 +75,9 @@ def watch(kind):
         watch.submit("younger", "work:10:900")
         watch.submit("younger_big", "work:10:900", Where='"big"')
         watch.until_held("hung", "endless", *watch.ids.keys() & {"spins"}, seconds=90)
+        problems = lambda name: watch.values(name, "LowCPUOutputProblem")[-1:]  # noqa: E731
+        for name in watch.ids.keys() & DELETIONS.keys():
+            watch.until(f"{name} to be looked at", lambda n=name: "found" in str(problems(n)))
         yield watch
 
 
@@ -97,7 +104,7 @@ def test_an_endless_expression_gets_the_sites_mildest_rule(watch):
 def test_a_job_that_deletes_its_output_file_is_not_silent(watch):
     for name in watch.ids.keys() & DELETIONS.keys():
         watch.assert_undisturbed(name)
-        assert "may have been deleted" in watch.seen[name][-1]["LowCPUOutputProblem"]
+        assert "cannot be found" in watch.seen[name][-1]["LowCPUOutputProblem"]
         assert "StdoutMtime" in watch.seen[name][-1]  # The startd keeps the last one.
 
 

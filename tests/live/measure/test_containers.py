@@ -2,16 +2,12 @@
 
 import pytest
 
-from ...pool.containers import CONTAINERS, IMAGE, SITE
+from ...pool.containers import CONTAINERS, DOCKERD, ENDS, IMAGE, SITE
 from ...pool.io_jobs import serve
 from ...pool.machine import wait_for
 from ...pool.pool import Pool
 from ...pool.watch import COMPLETED, TIMEOUT, Watch
 
-DOCKERD = (
-    "dockerd --iptables=false --ip6tables=false --bridge=none --ip-forward=false "
-    "--storage-driver=vfs --exec-opt native.cgroupdriver=cgroupfs"
-)
 # Neither kind of container can leave a note, so the test times their hangs by their start.
 QUIET = 2 * TIMEOUT
 WORKS = f"""#!/bin/sh
@@ -27,12 +23,6 @@ printf lowcpu-wait > /proc/$$/comm
 sleep {QUIET}
 printf sh > /proc/$$/comm
 sleep 9999
-"""
-ENDS = """#!/bin/sh
-until [ -e end ]; do
-    i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done
-    sleep 0.5
-done
 """
 DOWNLOADS = f"""#!/bin/sh
 until wget -qO /dev/null http://10.9.0.1:8000/stream/{QUIET} 2> /dev/null; do sleep 0.5; done

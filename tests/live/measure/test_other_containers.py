@@ -1,10 +1,9 @@
 """Containers that show a Docker job's sandbox, and are not the job's."""
 
-from ...pool.containers import CONTAINERS, IMAGE, SITE
+from ...pool.containers import CONTAINERS, DOCKERD, ENDS, IMAGE, SITE
 from ...pool.machine import wait_for
 from ...pool.pool import Pool
 from ...pool.watch import Watch
-from .test_containers import DOCKERD, ENDS
 
 EXECUTE = "/var/lib/condor/execute"
 IDLER = "docker run -d --network none -v {} plain sleep 9999"

@@ -1,0 +1,55 @@
+"""A job is silent only if its output file is still there to be written to."""
+
+import os
+import subprocess
+
+import pytest
+
+from htcondor_lowcpu.core.rule import Rule
+from htcondor_lowcpu.core.sample import Output
+from htcondor_lowcpu.measure import output_files
+from htcondor_lowcpu.measure.procfs import Procfs
+
+from ..fake_node import FakeNode
+
+BOTH = ["_condor_stdout", "_condor_stderr"]
+
+
+@pytest.mark.parametrize(
+    ("found", "rights", "held"),
+    [
+        ({"in_place": BOTH}, True, True),
+        ({"in_place": BOTH[1:]}, True, False),
+        ({"in_place": BOTH, "deleted": BOTH[:1]}, True, False),
+        ({}, True, False),
+        ({}, False, True),
+    ],
+    ids=["there", "gone", "replaced", "no answer", "helper off"],
+)
+def test_old_times_convict_only_if_the_files_are_there(tmp_path, found, rights, held):
+    node = FakeNode(tmp_path, helper=True)
+    job, node.access.has_rights = node.add_job(), rights
+    job.rule, job.output_files = Rule(9000, 1, output_timeout=120, output_enforced=True), found
+    states = []
+    for update in range(40):
+        job.output = Output((5, 5), update, files=tuple(BOTH))
+        states += node.states(job, 1, cpu=9)
+    assert ("Stalled" in states, bool(node.ledger_of(job).slot.job.output.problem)) == (
+        held,
+        not held,
+    )
+    node.close()
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_the_reader_sees_a_file_that_was_deleted_and_made_anew(tmp_path, named):
+    where = {"env": {"_CONDOR_SCRATCH_DIR": str(tmp_path)}} if named else {"cwd": tmp_path}
+    with open(tmp_path / BOTH[0], "w") as output:
+        pipes = {"stdin": subprocess.PIPE, "stdout": output, "stderr": subprocess.PIPE}
+        with subprocess.Popen(["/bin/sh", "-c", "echo >&2; read _"], **pipes, **where) as job:
+            job.stderr.readline()
+            (before,) = output_files.read(Procfs(), [job.pid])
+            os.unlink(output.name)
+            (tmp_path / BOTH[0]).touch()
+            (after,) = output_files.read(Procfs(), [job.pid])
+    assert (before["in_place"], before["deleted"], after["deleted"]) == (BOTH[:1], [], BOTH[:1])
