@@ -145,6 +145,8 @@ class CgroupMeter:
         self.source = "cgroup2" if self._v2 else "cgroup1"
         self._pressure = self._freezer = self._counter = -1
         self.blind = False
+        self._listed: dict[int, tuple[float, Process]] = {}  # Each with its CPU clock.
+        self.awake: list[Process] = []
         self.subtree: dict[str, int] = {}  # Its directories and their inodes, as last listed.
         self._counter = os.open(
             f"{cgroup.directory}/{'cpu.stat' if self._v2 else 'cpuacct.usage'}", os.O_RDONLY
@@ -182,7 +184,20 @@ class CgroupMeter:
         return self._freezer >= 0 and os.pread(self._freezer, 16, 0)[:1] in (b"1", b"F")
 
     def processes(self) -> list[Process]:
-        return [process for process in map(self._proc.process, self._pids()) if process]
+        return [process for process in map(self._proc.process, self.pids()) if process]
+
+    def relist(self, afresh: bool) -> list[Process]:
+        """As `processes`, without reading a sleeper that has not run. `awake` has those read."""
+        before = {} if afresh else self._listed
+        self._listed, self.awake = {}, []
+        for pid in self.pids():
+            clock, known = self._proc.cpu_clock(pid), before.get(pid)
+            if known and known[0] == clock and known[1].state == b"S":
+                self._listed[pid] = known
+            elif process := self._proc.process(pid):
+                self._listed[pid] = clock, process
+                self.awake.append(process)
+        return [process for _, process in self._listed.values()]
 
     def close(self) -> None:
         for descriptor in (self._counter, self._pressure, self._freezer):
@@ -200,7 +215,7 @@ class CgroupMeter:
         some = os.pread(self._pressure, 128, 0).partition(b"\n")[0]
         return int(some.rpartition(b"=")[2]) / 1e6
 
-    def _pids(self) -> Iterator[int]:
+    def pids(self) -> Iterator[int]:
         if not self._has_same_subtree():
             self.subtree = {}
             for directory, _, _ in os.walk(self.cgroup.directory):

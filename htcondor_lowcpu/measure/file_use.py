@@ -18,7 +18,7 @@ from .procfs import Procfs
 
 Use = dict[str, Any]
 
-_MOST_DESCRIPTORS, _MOST_THREADS = 256, 2000  # Of one process.
+_MOST_THREADS = 2000  # Of one process.
 _CONFIRMATION_SECONDS = 0.02
 _NEVER_ON_FILES = ("poll", "select", "epoll", "child", "futex", "sleep", "signal", "lock")
 _FUSE = re.compile("request_wait_answer|fuse_simple")  # Where its callers wait, in state S.
@@ -56,9 +56,9 @@ def _totals(directory: str) -> list[int]:
 def _positions(directory: str) -> dict[str, int]:
     """How far the process has come in each of its open files."""
     found = {}
-    for number in os.listdir(f"{directory}/fd")[:_MOST_DESCRIPTORS]:
-        with contextlib.suppress(FileNotFoundError):
-            if waits.is_file(path := os.readlink(f"{directory}/fd/{number}")):
+    for number, path in procfs.open_files(directory):
+        if waits.is_file(path):
+            with contextlib.suppress(FileNotFoundError):
                 found[_digest(path)] = int(procfs.read(f"{directory}/fdinfo/{number}").split()[1])
     return found
 

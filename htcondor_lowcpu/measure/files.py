@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..core.sample import Files, Plan
@@ -25,10 +25,8 @@ class FileMeter:
         self._active_at = now
         self.has_run = True  # Since the last reading. A job that has not run has done no I/O.
         self.unchanged = Files()  # What stands for a reading in a sample that has none.
-        self._totals: dict[str, list[int]] = {}  # By pid.
-        self._positions: dict[str, int] = {}  # By file.
-        self._waits: dict[str, list[Any]] = {}  # By thread.
-        self._clocks: dict[int, float] = {}
+        self._uses: dict[int, Answer] = {}  # The last answer about each process.
+        self._clocks: dict[int, float] = {}  # Each one's CPU time, just before that answer.
 
     def is_due(self, plan: Plan, ran: bool) -> bool:
         self.has_run = self.has_run or ran
@@ -44,73 +42,83 @@ class FileMeter:
             self._read_at, self.unchanged = plan.now, Files()
         return self.has_run
 
-    def take(self, plan: Plan, pids: Sequence[int], answers: Answers, has_rights: bool) -> Files:
+    def to_read(self, pids: Iterable[int]) -> list[int]:
+        """Those of the job's processes that have run since the last reading."""
+        before, self._clocks = self._clocks, {pid: self._proc.cpu_clock(pid) for pid in pids}
+        return [pid for pid, clock in self._clocks.items() if clock != before.get(pid)]
+
+    def take(self, plan: Plan, asked: Sequence[int], answers: Answers, has_rights: bool) -> Files:
         """What has happened since the last reading. The first one only sets the marks."""
-        uses = {}
-        for pid in pids:
-            with contextlib.suppress(*_MALFORMED):  # The job's user may have tampered with it.
-                uses[pid] = _checked(answers[pid][0])
-        unread = self._any_ran_unread(pids, uses) and has_rights
-        amount, answered = self._bytes(pids, uses), self._any_answered(uses)
-        before, self._read_at, self.has_run = self._read_at, plan.now, False
-        if before is None:
+        before, unread = self._uses, False
+        self._uses = {pid: before[pid] for pid in self._clocks if pid in before}
+        for pid in asked:
+            use = _checked(answers.get(pid))
+            if use:
+                self._uses[pid] = use
+            # The clock of a process that has ended is 0. Its totals have passed to its parent.
+            if has_rights and not (use and use["totals"]) and self._proc.cpu_clock(pid):
+                unread = True
+        last, self._read_at, self.has_run = self._read_at, plan.now, False
+        if last is None:
             return Files()
-        rate = amount / (plan.now - before)
-        if self._waits or answered or unread or rate >= plan.io_limit / 2:
+        amount, waits = _bytes(before, self._uses), _waits(self._uses)
+        rate, answered = amount / (plan.now - last), _any_answered(_waits(before), waits)
+        if waits or answered or unread or rate >= plan.io_limit / 2:
             self._active_at = plan.now
         self.unchanged = Files(rate=rate)
         return Files(amount, rate, answered, unread)
 
-    def _any_ran_unread(self, pids: Sequence[int], uses: dict[int, Answer]) -> bool:
-        """The clock of a process that has ended is 0. Its totals pass to its parent."""
-        before, self._clocks = self._clocks, {pid: self._proc.cpu_clock(pid) for pid in pids}
-        unread = (pid for pid in pids if not uses.get(pid, {}).get("totals"))
-        return any(self._clocks[pid] not in (0, before.get(pid)) for pid in unread)
 
-    def _bytes(self, pids: Sequence[int], uses: dict[int, Answer]) -> int:
-        """Two counts, as each misses some files, and neither may take a pipe for a file."""
-        stored = by_calls = 0
-        totals = {str(pid): self._totals.get(str(pid), [0] * 4) for pid in pids}
-        positions: dict[str, int] = {} if uses else self._positions
-        for pid, use in uses.items():
-            if use["totals"]:
-                pairs = zip(use["totals"], totals[str(pid)])
-                read, written, from_storage, to_storage = (max(0, new - old) for new, old in pairs)
-                # Storage takes whole pages, so a short line of log would count as 4 kB there.
-                stored += from_storage + min(written, to_storage)
-                by_calls += read + written
-                totals[str(pid)] = use["totals"]
-            for file, position in use["positions"].items():
-                positions[file] = max(position, positions.get(file, 0))
-        # The kernel counts no storage for tmpfs and FUSE. There, the open files show progress.
-        advanced = sum(max(0, at - self._positions.get(file, 0)) for file, at in positions.items())
-        self._totals, self._positions = totals, positions
-        return max(stored, min(advanced, by_calls))
-
-    def _any_answered(self, uses: dict[int, Answer]) -> bool:
-        """Whether a thread that waited for a file system at the last reading has got further."""
-        if not uses:
-            return False
-        before = self._waits
-        self._waits = {
-            thread: wait for use in uses.values() for thread, wait in use["waits"].items()
-        }
-        for thread, (call, wakes, answers) in before.items():
-            now = self._waits.get(thread)
-            if now is None or now[0] != call or (now[1] != wakes and now[2] != answers):
-                return True
-        return False
+def _bytes(before: dict[int, Answer], after: dict[int, Answer]) -> int:
+    """The larger of two counts, as each misses some files. Neither takes a pipe for a file."""
+    stored = by_calls = 0
+    for pid, use in after.items():
+        if use["totals"] and use is not before.get(pid):
+            pairs = zip(use["totals"], before.get(pid, {}).get("totals") or [0] * 4)
+            read, written, from_storage, to_storage = (max(0, new - old) for new, old in pairs)
+            # Storage takes whole pages, so a short line of log would count as 4 kB there.
+            stored += from_storage + min(written, to_storage)
+            by_calls += read + written
+    if by_calls <= stored:
+        return stored
+    # The kernel counts no storage for tmpfs and FUSE. There, the open files show progress.
+    old, new = _positions(before), _positions(after)
+    advanced = sum(max(0, position - old.get(file, 0)) for file, position in new.items())
+    return max(stored, min(advanced, by_calls))
 
 
-def _checked(use: Answer) -> Answer:
-    totals = [_count(total) for total in use.get("totals", ())]
-    if len(totals) not in (0, 4):
-        raise ValueError
-    return {
-        "totals": totals,
-        "positions": {file: _count(at) for file, at in use.get("positions", {}).items()},
-        "waits": {t: [str(call), _count(a), _count(b)] for t, (call, a, b) in use["waits"].items()},
-    }
+def _positions(uses: dict[int, Answer]) -> dict[str, int]:
+    """The furthest in each file, as processes share their parents' open files."""
+    furthest: dict[str, int] = {}
+    for use in uses.values():
+        for file, position in use["positions"].items():
+            furthest[file] = max(position, furthest.get(file, 0))
+    return furthest
+
+
+def _waits(uses: dict[int, Answer]) -> dict[str, list[Any]]:
+    return {thread: wait for use in uses.values() for thread, wait in use["waits"].items()}
+
+
+def _any_answered(before: dict[str, list[Any]], after: dict[str, list[Any]]) -> bool:
+    """Whether a thread that waited for a file system at the last reading has got further."""
+    for thread, (call, wakes, answers) in before.items():
+        now = after.get(thread)
+        if now is None or now[0] != call or (now[1] != wakes and now[2] != answers):
+            return True
+    return False
+
+
+def _checked(answers: list[Answer] | None) -> Answer | None:
+    """None if it is malformed. The job's user may have tampered with the reader."""
+    with contextlib.suppress(*_MALFORMED):
+        use = (answers or [{}])[0]
+        totals = [_count(total) for total in use.get("totals", ())]
+        positions = {file: _count(at) for file, at in use.get("positions", {}).items()}
+        waits = {t: [str(call), _count(a), _count(b)] for t, (call, a, b) in use["waits"].items()}
+        if len(totals) in (0, 4):
+            return {"totals": totals, "positions": positions, "waits": waits}
+    return None
 
 
 def _count(figure: Any) -> int:

@@ -6,6 +6,7 @@ import math
 
 from ..core.process import Process
 from ..core.sample import Look, Plan
+from .cgroups import CgroupMeter
 from .meter import Meter
 from .procfs import Procfs
 from .runqueue import RunQueue
@@ -38,7 +39,7 @@ class Looker:
         due = plan.thorough or (changed and age >= gap)
         waited = 0.0
         if due or at_hand:
-            processes = [p for p in self._meter.processes() if p.is_alive]
+            processes = [process for process in self._list(plan) if process.is_alive]
             states = {process.state for process in processes}
             self._last = Look(states == {b"T"}, any(p.name == WAITING_NAME for p in processes))
             if due or b"R" in states:
@@ -48,6 +49,13 @@ class Looker:
             stopped = self._last.stopped or self._meter.frozen()
             return Look(stopped, self._last.says_it_waits, waited)
         return self._last
+
+    def _list(self, plan: Plan) -> list[Process]:
+        meter = self._meter
+        if isinstance(meter, CgroupMeter):
+            # Without cpu.pressure, a process that waits for a CPU shows only in its state.
+            return meter.relist(afresh=plan.thorough or not meter.measures_waiting)
+        return meter.processes()
 
     def _waited(self, processes: list[Process], now: float) -> float:
         """The quiet time's share of the waiting since the last look."""

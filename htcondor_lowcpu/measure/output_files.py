@@ -22,10 +22,7 @@ def read(proc: Procfs, pids: Iterable[int]) -> Iterator[dict[str, Any]]:
             environment = b"\0" + procfs.read(f"{directory}/environ")
             named = re.search(rb"\0_CONDOR_SCRATCH_DIR=([^\0]*)", environment)
             sandbox = f"{directory}/root{os.fsdecode(named[1])}" if named else f"{directory}/cwd"
-            streams = [
-                link for link in (f"{directory}/fd/{n}" for n in (1, 2)) if os.path.islink(link)
-            ]
-            targets = [os.path.basename(os.readlink(link)) for link in streams]
+            targets = [os.path.basename(target) for _, target in procfs.open_files(directory)]
             yield {
                 "pid": pid,
                 "in_place": [name for name in _NAMES if os.path.lexists(f"{sandbox}/{name}")],

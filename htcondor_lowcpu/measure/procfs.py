@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
+from collections.abc import Iterator
 
 from ..core.process import Process
 
 # What a read raises once its process has exited. Other errors mean that we may not look.
 GONE = (FileNotFoundError, ProcessLookupError)
 UNREADABLE = (OSError, ValueError, IndexError)  # Either of those, or a file that makes no sense.
+_MOST_DESCRIPTORS = 1024
 
 
 def read(path: str) -> bytes:
@@ -27,6 +30,13 @@ def reread(descriptor: int) -> bytes:
         chunk = os.pread(descriptor, 4096, len(data))
         data += chunk
     return data
+
+
+def open_files(directory: str) -> Iterator[tuple[str, str]]:
+    """A process's first descriptors, with what each is. This needs its user's rights."""
+    for number in os.listdir(f"{directory}/fd")[:_MOST_DESCRIPTORS]:
+        with contextlib.suppress(FileNotFoundError):
+            yield number, os.readlink(f"{directory}/fd/{number}")
 
 
 class Procfs:

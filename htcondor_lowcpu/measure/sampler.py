@@ -54,12 +54,14 @@ def _of_running_job(job: MeasuredJob, plan: Plan, reading: Reading) -> Sample:
     )
 
 
-def lacks_files(job: MeasuredJob, sample: Sample) -> bool:
-    """If so, ask a reader about the job's "files", and complete the sample `with_files`.
+def files_to_read(job: MeasuredJob, sample: Sample) -> list[int] | None:
+    """Unless this is None, ask a reader about these pids, and complete the sample `with_files`.
 
     That is a step of its own so that one reader can serve many jobs.
     """
-    return sample.io is not None and job.io.wants_files
+    if sample.io is None or job.io.files is None or not job.io.wants_files:
+        return None
+    return job.io.files.to_read(job.pids())
 
 
 def with_files(

@@ -158,16 +158,14 @@ class StarterJob:
         return min(self._roots) if self._whole_cgroup() else None
 
     def owner(self) -> Owner:
-        processes, meter = self._all_processes(), self._whole_cgroup()
+        processes, meter = [*self.processes(), *self.maybe_mine.processes()], self._whole_cgroup()
         return owner_of(self._proc, processes, {*meter.subtree.values()} if meter else ())
 
-    def _all_processes(self) -> list[Process]:
-        """With those that may be its own."""
-        return [*self.processes(), *self.maybe_mine.processes()]
-
     def pids(self) -> list[int]:
-        """Of those whose file I/O counts for the job."""
-        return [process.pid for process in self._all_processes() if process.is_alive]
+        """With those that may be its own."""
+        if isinstance(self.meter, CgroupMeter):
+            return [*self.meter.pids(), *(p.pid for p in self.maybe_mine.processes() if p.is_alive)]
+        return [p.pid for p in (*self.processes(), *self.maybe_mine.processes()) if p.is_alive]
 
     def mark(self) -> tuple[str, float]:
         """Text that two monitors agree on only for the same run and counter, and the count.
@@ -252,7 +250,7 @@ class StarterJob:
     def _check_cgroup(self, meter: CgroupMeter, inside: list[Process]) -> None:
         """A cgroup's counter says nothing of a process that has moved out, as systemd-run's do."""
         family = {pid for pid, role in self._roots.items() if role == JOB}
-        family.update(child for process in inside for child in self._proc.children(process))
+        family.update(child for process in meter.awake for child in self._proc.children(process))
         hierarchy, own = meter.cgroup.hierarchy, f"{meter.cgroup.path}/"
         for pid in family - {process.pid for process in inside}:
             path, process = self._cgroups.paths(pid).get(hierarchy), self._proc.process(pid)

@@ -85,7 +85,7 @@ class Node:
         incomplete = self._each(now, lambda run: run.sample(now), due)
         if uncontained:
             self._finder.orphans.assign(orphans, [run.job for run in self.runs.values()])
-        answers = self._access.read("files", [run.question for run in incomplete])
+        answers = self._access.read("files", [r.question for r in incomplete if r.question.pids])
         self._each(now, lambda run: run.complete(answers, self._access.has_rights), incomplete)
         if self.began is None:
             self.began = now

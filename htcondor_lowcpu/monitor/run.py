@@ -34,8 +34,8 @@ class Run:
             return False
         plan = self.ledger.plan(now)
         sample = sampler.sample(self.job, plan)
-        if sampler.lacks_files(self.job, sample):
-            self.question = Question(self.job.starter.pid, self.job.pids())
+        if (pids := sampler.files_to_read(self.job, sample)) is not None:
+            self.question = Question(self.job.starter.pid, pids)
             self._incomplete = plan, sample
             return True
         self._add(sample)

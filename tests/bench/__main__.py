@@ -5,6 +5,7 @@ import sys
 
 PARTS = (
     "sampling",
+    "counter",
     "startd",
     "arrival",
     "memory",

@@ -9,10 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 from ..pool.pool import HOME, Pool
-from ..released.commit import sources
 from .node import INTERVAL, LARGE, cpu_seconds, job_pids, wait_for_processes
 from .target import verdict
 
@@ -23,18 +21,6 @@ JOBS, SOCKETS = 128, 5000
 # limit: the job uses 100 times as much, as one that has a whole core does by default.
 STEADY = "sleepers:3 trickle:0.2"
 BUSY = "LOWCPU_DEFAULT_LIMIT = 0.002\nLOWCPU_DEFAULT_TIMEOUT = 1800"
-# The first release's monitor watches the same jobs, and its ads go nowhere.
-BESIDE = """
-STARTD_CRON_JOBLIST = $(STARTD_CRON_JOBLIST) RELEASED
-STARTD_CRON_RELEASED_MODE = WaitForExit
-STARTD_CRON_RELEASED_PERIOD = 5
-STARTD_CRON_RELEASED_RECONFIG = true
-STARTD_CRON_RELEASED_EXECUTABLE = /opt/beside
-"""
-RELEASED = """#!/bin/sh
-printf 'Beside = true\\n-\\n'
-exec /opt/released/cron/monitor --startd 3>&1 > /dev/null
-"""
 IDLE_SOCKETS = f"""
 import resource, socket, time
 resource.setrlimit(resource.RLIMIT_NOFILE, ({2 * SOCKETS},) * 2)
@@ -45,12 +31,14 @@ time.sleep(9999)
 """
 
 
-def costs(pool, homes=(HOME,), samples=18):
-    """Each monitor's CPU seconds per sample, with its helpers. Some work comes once in 18."""
-    pids = [pool.run(["pgrep", "-of", f"python3 .*{h}/cron/monitor"]).stdout.strip() for h in homes]
-    before = [cpu_seconds(pool, pid) for pid in pids]
+def cost(pool, samples=18):
+    """CPU seconds per sample: of the monitor and the helper, with all that they start."""
+    pids = [
+        pid for name in ("monitor", "inspector") for pid in pool.instances(f"{HOME}/cron/{name}")
+    ]
+    before = sum(cpu_seconds(pool, pid) for pid in pids)
     time.sleep(samples * INTERVAL)
-    return [(cpu_seconds(pool, pid) - used) / samples for pid, used in zip(pids, before)]
+    return (sum(cpu_seconds(pool, pid) for pid in pids) - before) / samples
 
 
 def children_cpu(action):
@@ -85,37 +73,30 @@ def prmon_cost(pool, jobs):
     return (used[1] - used[0]) / 10 * jobs
 
 
-def compare(pool, label, state, target):
-    ours, released = costs(pool, (HOME, "/opt/released"))
+def compare(pool, label, state, target, samples=18):
+    ours = cost(pool, samples)
     pidstat = pidstat_cost(pool)
     prmon = f", prmon {1e3 * prmon_cost(pool, JOBS):.0f}" if shutil.which("prmon") else ""
     count = [slot.get("LowCPUState") for slot in pool.slots("LowCPUState")].count(state)
-    print(
-        f"{label} ({count} {state}): {1e3 * ours:.1f} ms, release 1.0.0 {1e3 * released:.1f}, "
-        f"pidstat {1e3 * pidstat:.1f}{prmon}"
-    )
+    print(f"{label} ({count} {state}): {1e3 * ours:.1f} ms, pidstat {1e3 * pidstat:.1f}{prmon}")
     verdict("  against pidstat", ours / pidstat, target)
 
 
 def many_jobs(cgroups):
     name = "cgroups" if cgroups else "no cgroups"
-    with Pool("25", cgroups, LARGE + BUSY, start=False) as pool:
-        with tempfile.TemporaryDirectory() as scratch:
-            pool.copy(sources(Path(scratch)), "/opt/released")
-        pool.run("python3 -m compileall -q /opt/released/htcondor_lowcpu")
-        pool.write("/opt/beside", RELEASED, 0o755)
-        pool.write("/etc/condor/config.d/zzz-bench.conf", BESIDE)
-        pool.start()
+    with Pool("25", cgroups, LARGE + BUSY) as pool:
         pool.submit(STEADY, count=JOBS)
         wait_for_processes(pool, 4 * JOBS)
         time.sleep(SETTLE + INTERVAL)
         compare(pool, f"{name}, busy", "Working", 0.15 if cgroups else 0.6)
-        pool.reconfigure("LOWCPU_DEFAULT_LIMIT = 50\nLOWCPU_DEFAULT_TIMEOUT = 86400")
-        time.sleep(3 * INTERVAL)
-        compare(pool, f"{name}, quiet", "Low", 1)
+        pool.reconfigure("LOWCPU_DEFAULT_LIMIT = 50")
+        time.sleep(INTERVAL)
+        # Files are read often at first, and then once in 256 s.
+        compare(pool, f"{name}, in the first minutes of quiet", "Low", None, samples=25)
+        compare(pool, f"{name}, quiet", "Low", 0.3 if cgroups else 1, samples=26)
         pool.spawn(["python3", "-c", IDLE_SOCKETS])
         time.sleep(INTERVAL)
-        compare(pool, f"{name}, quiet, with {SOCKETS:,} sockets", "Low", 1)
+        compare(pool, f"{name}, quiet, with {SOCKETS:,} sockets", "Low", 1, samples=26)
 
 
 def one_large_job():
@@ -124,7 +105,7 @@ def one_large_job():
         large.submit("sleepers:4999 work:2:9999")
         wait_for_processes(large, 5000)
         time.sleep(SETTLE)
-        one, many = costs(small) + costs(large)
+        one, many = cost(small), cost(large)
         print(f"one job: {1e3 * one:.2f} ms with 1 process, {1e3 * many:.2f} ms with 5,000")
         # The two differ by noise alone if the size is irrelevant.
         verdict("5,000 processes against 1", many / one, 1.2)

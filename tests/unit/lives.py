@@ -143,18 +143,21 @@ class Life:
     def countable(self):
         return 1
 
+    def pids(self):
+        return [1]
+
     def cpu_clock(self, _pid):
         return self.runs
 
     def sample(self, ledger):
         plan = ledger.plan(self.now)
         sample = sampler.sample(self, plan)
-        if sampler.lacks_files(self, sample):
+        if (pids := sampler.files_to_read(self, sample)) is not None:
             answer = {"totals": [0, self.written, 0, self.written], "positions": {}, "waits": {}}
             answers = {1: [answer]}
             if self.happens(0.3):  # The helper does not answer.
                 answers, self.idle = {}, -5 * plan.look_gap
-            sample = sampler.with_files(self, plan, sample, [1], answers, True)
+            sample = sampler.with_files(self, plan, sample, pids, answers, True)
         self.ran = self.ran and not sample.io
         return sample
 

@@ -62,7 +62,7 @@ class Emulator(Machine):
             subprocess.run(["unshare", "--mount", *disk], check=True)
             command = [
                 *("setpriv", "--pdeathsig", "TERM", "nice", "timeout", str(LIFETIME)),
-                *("qemu-system-x86_64", "-accel", "kvm", "-accel", "tcg", "-smp", "1", "-m", "2G"),
+                *("qemu-system-x86_64", "-accel", "tcg", "-smp", "1", "-m", "2G"),
                 *("-nodefaults", "-nic", "none", "-display", "none", "-serial", "file:console"),
                 *("-drive", "id=disk,file=disk,format=raw,if=none,cache=unsafe"),
                 *("-device", "nvme,drive=disk,serial=1"),  # The one driver that needs no initrd.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 
 from ...core.process import Process
 from ...core.sample import Io, Look, Plan
@@ -12,7 +11,7 @@ from ...measure.job import Reading
 from ...measure.look import Looker
 from ...measure.network import Network
 from ...measure.owner import Owner, owner_of
-from ...measure.procfs import Procfs
+from ...measure.procfs import Procfs, open_files
 from ...measure.sockets import Sockets
 from .command import Command
 
@@ -41,6 +40,9 @@ class CommandJob:
     def processes(self) -> list[Process]:
         return self._command.alive()
 
+    def pids(self) -> list[int]:
+        return [process.pid for process in self.processes()]
+
     def outside_cpu(self) -> float:
         return 0.0
 
@@ -55,9 +57,8 @@ class CommandJob:
         earlier, self._inodes, processes = self._inodes, set(), self.processes()
         for process in processes:
             with contextlib.suppress(OSError):
-                for entry in list(os.scandir(f"{self._proc.root}/{process.pid}/fd")):
-                    with contextlib.suppress(OSError):
-                        if (target := os.readlink(entry.path)).startswith("socket:["):
-                            self._inodes.add(int(target[8:-1]))
+                for _, target in open_files(self._proc.directory(process.pid)):
+                    if target.startswith("socket:["):
+                        self._inodes.add(int(target[8:-1]))
         # One that has closed since the last sample has its last bytes to be counted.
         return owner_of(self._proc, processes)._replace(inodes=self._inodes | earlier)

@@ -38,8 +38,7 @@ def follow(
         now, held_before = time.monotonic() - began, course.hold
         plan = course.ledger.plan(now)
         sample = sampler.sample(job, plan)
-        if sampler.lacks_files(job, sample):
-            pids = [process.pid for process in job.processes()]
+        if (pids := sampler.files_to_read(job, sample)) is not None:
             answers = reader.read("files", [Question(0, pids)])
             sample = sampler.with_files(job, plan, sample, pids, answers, reader.has_rights)
         written = min(output.written - began, now) if output else 0.0

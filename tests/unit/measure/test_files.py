@@ -4,7 +4,7 @@ import pytest
 
 from htcondor_lowcpu.publish import slot_ad
 
-from ..fake_node import FakeNode
+from ..fake_node import FakeNode, put
 
 FULL = 13
 READ, WRITTEN, FROM_STORAGE, TO_STORAGE = range(4)
@@ -78,6 +78,16 @@ def test_hung_jobs_are_read_seldom_and_together(node):
             job.use(0.001)
         node.step()
     assert len([now for _, now in node.access.readers if now > 2500]) <= 5
+
+
+def test_only_the_processes_that_have_run_are_read_again(node, monkeypatch):
+    job, asked = node.add_job(), []
+    node.add_process(77, job.pid, ["sleeper"], job.path)
+    put(f"{job.directory}/cgroup.procs", f"77\n{job.pid}\n")
+    read = node.access.read
+    monkeypatch.setattr(node.access, "read", lambda w, q: asked.extend(q) or read(w, q))
+    causes(node, job, 3)
+    assert [question.pids for question in asked] == [[77, job.pid], [job.pid], [job.pid]]
 
 
 def test_a_job_that_does_not_run_is_not_read(node):

@@ -68,6 +68,7 @@ def test_a_hang_is_never_found_early_and_at_most_a_thirtieth_of_the_timeout_late
 
 
 def test_every_sample_is_booked_as_a_verdict_draws_near(node):
+    node.now = 1040  # Full samples come at whole minutes.
     job = steady_job(node)
     booked = []
     while node.ledger_of(job).verdict.state != "Stalled":
@@ -178,6 +179,7 @@ def test_steady_jobs_are_excused_as_soon_as_an_outage_begins(node):
 def test_a_connection_that_ends_between_two_full_samples_is_counted(tmp_path, with_another):
     sockets = FakeSockets()
     node = FakeNode(tmp_path, sockets=sockets)
+    node.now = 1040  # Full samples come at whole minutes.
     if with_another:
         node.add_job(timeout=120)  # It asks for a look in every round.
     job = node.add_job(timeout=LONG)
