@@ -126,6 +126,7 @@ def _slot(group: dict[str, ads.Ad], job: Job) -> Slot:
         gpus=ads.number(public, "GPUs") or 0,
         gpu_seconds=_gpu_seconds(internal, ads.number(public, "MyCurrentTime")),
         vacating=ads.string(public, "State") == "Preempting",
+        is_data=ads.value(public, "IsDataSlot") is True,
     )
 
 

@@ -102,6 +102,7 @@ class Slot(NamedTuple):
     gpus: float = 0.0
     gpu_seconds: float | None = None
     vacating: bool = False  # The startd is ending the job.
+    is_data: bool = False  # It only stores files that several jobs share.
 
     @property
     def run(self) -> str:

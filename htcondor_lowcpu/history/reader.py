@@ -149,7 +149,8 @@ def _problem(record: Any) -> str:
             for mean, seconds, cpu_after, peak in window["dips"]:
                 figures += mean, seconds, cpu_after, peak
         texts = [*_TEXTS(record), rule["origin"]]
-        texts += [each for each in (rule["waiver"], *_MAY_BE_NULL(record)) if each is not None]
+        optional = rule["waiver"], record.get("ending"), *_MAY_BE_NULL(record)
+        texts += [each for each in optional if each is not None]
         if (diagnosis := record.get("diagnosis")) is not None:
             place = diagnosis["place"]
             texts += diagnosis["cause"], diagnosis["text"], "" if place is None else place

@@ -8,6 +8,8 @@ from ..core.ledger import Ledger
 from ..core.states import STALLED
 from .tally import FORMAT_VERSION, Tally
 
+ENDINGS = SUCCESS, FAILURE, KILLED = "success", "failure", "killed"
+
 
 def record(
     slot_name: str,
@@ -18,13 +20,13 @@ def record(
     joined_late: bool = False,
     ended: bool = True,
 ) -> dict[str, Any] | None:
-    """None for a run that the startd never named.
+    """None for a run that the startd never named, and for a data slot, which runs no job.
 
     `end` is on the monotonic clock, and `clock_offset` turns that into a timestamp. A run has
     `joined_late` if it was there before the monitor, and has not `ended` if it outlasts it.
     """
     slot, rule, state = ledger.slot, ledger.rule, ledger.verdict.state
-    if slot is None:
+    if slot is None or slot.is_data:
         return None
     spent = dict(tally.state_seconds)
     spent[state] = spent.get(state, 0.0) + end - ledger.last.now
@@ -53,11 +55,13 @@ def record(
             "output_timeout": rule.output_timeout or None,
             "origin": rule.origin,
             "enforced": rule.enforced,
+            "output_enforced": rule.output_enforced,
             "waiver": rule.waiver or None,
         },
         "held": held,
         "would_hold": tally.would_hold,
         "cut_short": "hold" if held else None if ended else "monitor",
+        "ending": None,  # The startd writes it down only later.
         "joined_late": joined_late,
         "windows": tally.ladder.windows(),
         "processes": tally.processes,

@@ -20,6 +20,7 @@ from ..measure.procfs import UNREADABLE, Procfs
 from ..measure.sockets import Sockets
 from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS, Publisher
+from .endings import Endings
 from .events import Events
 from .node import Node
 from .run import Run
@@ -56,7 +57,7 @@ class Daemon:
         self._events, self._watchdog = Events(), Watchdog()
         self._watchdog.allow(_WATCHDOG_SECONDS)
         self._installed = _installed_version()
-        self._history = HistoryWriter()
+        self._history, self._endings = HistoryWriter(), Endings()
         self._startd = Startd(config)
         self._network, site = Network(Sockets(), self._startd.ports), settings.Settings()
         with contextlib.suppress(*UNREADABLE):
@@ -83,7 +84,7 @@ class Daemon:
         finally:
             for run in self._node.runs.values():
                 self._record(run, ended=False)
-            self._flush_history()
+            self._flush_history(math.inf)
 
     def _loop(self) -> None:
         next_round = now = time.monotonic()
@@ -109,9 +110,10 @@ class Daemon:
                     self._configure()
             else:
                 self._send_burst()
-            for starter in self._wait_until(min(next_round, self._next_burst)):
+            wake = min(next_round, self._next_burst, self._endings.next_look(time.monotonic()))
+            for starter in self._wait_until(wake):
                 self._node.end(starter)
-            self._flush_history()
+            self._flush_history(time.monotonic())
             now = time.monotonic()
         self._log.say("monitor exiting with its startd")
 
@@ -166,6 +168,7 @@ class Daemon:
         self._events.reconfigure = False
         try:
             new, self._settings_are_read = settings.load(self._knob), True
+            self._endings.configure(self._knob)
             if self._node.saved is None:
                 name = ".".join(filter(None, [FILE_NAME, self._config.local_name]))
                 path = os.path.join(self._config.get("LOG") or "", name)
@@ -199,9 +202,11 @@ class Daemon:
         joined_late = run.ledger.first_seen == self._node.began
         times = time.monotonic(), _clock_offset()
         if finished := record(run.slot_name, run.ledger, run.tally, *times, joined_late, ended):
-            self._history.add(finished)
+            self._endings.add(finished, time.monotonic())
 
-    def _flush_history(self) -> None:
+    def _flush_history(self, now: float) -> None:
+        for finished in self._endings.settled(now):
+            self._history.add(finished)
         try:
             self._history.flush()
         except OSError as problem:
