@@ -6,12 +6,14 @@ import itertools
 import math
 import pickle
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
 from .ladder import STEP_SECONDS
 from .reader import Record
+from .record import ENDINGS, SUCCESS
 
 _PARTS_IN_MEMORY = 8 << 20  # Bytes. The rest wait in a temporary file.
 _OFFSET_BITS = 40
@@ -50,7 +52,9 @@ class Runs:
                     continue
                 seen.add(identity)
                 if record["joined_late"] or record["cut_short"] == "monitor":
-                    places.append(hash(_WHICH_RUN(record)) << _OFFSET_BITS | parts.tell())
+                    # Not `hash`, which would give the runs another order in each process.
+                    which = zlib.crc32(ascii(_WHICH_RUN(record)).encode())
+                    places.append(which << _OFFSET_BITS | parts.tell())
                     parts.write(pickle.dumps(record))
                 else:
                     yield [record]
@@ -66,30 +70,31 @@ class Runs:
 
 
 class Sequel(NamedTuple):
-    """What a run did after one of its records. Its busiest minute lies between the two peaks."""
+    """What a run did after one of its records. Its busiest minute lies between the two peaks.
+
+    Ending with success proves work, however little CPU it took, so both peaks are infinite then.
+    """
 
     seconds: float = 0.0
     least_peak: float = 0.0
     most_peak: float = 0.0
 
 
-_NOTHING, _UNSEEN = Sequel(), Sequel(most_peak=math.inf)
-
-
 def sequel(run: Run, number: int) -> Sequel:
     """What followed the record `run[number]`, as far as the later records' CPU time shows it."""
-    record = run[number]
-    if record is run[-1]:
-        return _UNSEEN if record["cut_short"] else _NOTHING
-    later = run[number + 1 :]
-    seconds = later[-1]["end"] - record["end"]
+    record, last, later = run[number], run[-1], run[number + 1 :]
+    seconds, ending = last["end"] - record["end"], None if last["cut_short"] else last.get("ending")
+    if ending == SUCCESS:
+        return Sequel(seconds, math.inf, math.inf)
+    if not later:
+        return Sequel(most_peak=0.0 if ending in ENDINGS else math.inf)
     peaks = [dip[3] for part in later for each in part["windows"].values() for dip in each["dips"]]
     before, after = record["cpu_seconds"], cpu_seconds(later)
     if before is None or after is None or after < before - _COUNTING_ERROR:  # A count was lost.
         return Sequel(seconds, max(peaks, default=0.0), math.inf)
     cpu = max(0.0, after - before)
     least = max([100 * cpu / max(seconds, STEP_SECONDS), *peaks])
-    most = math.inf if later[-1]["cut_short"] else 100 * cpu / STEP_SECONDS
+    most = 100 * cpu / STEP_SECONDS if ending in ENDINGS else math.inf
     return Sequel(seconds, least, most)
 
 

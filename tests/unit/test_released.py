@@ -56,6 +56,11 @@ def test_a_node_that_runs_the_release_is_understood():
 
 
 def test_the_same_files_give_the_same_results():
+    """The pins of `report` are corrected where the release was wrong.
+
+    It counted runs whose ending is not recorded as gains, and they are unknown. It also said that
+    LOWCPU_ENFORCE = all would have held a run whose rule was enforced already.
+    """
     now = outputs.of_files()
     for name in ("report", "audit_columns"):  # These may gain lines and columns.
         rest = iter(now.pop(name))

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import IO
 
-from ...condor.config import ToolError
+from ...condor.config import Config, ToolError
 from ...history.reader import HistoryError, Record, records_in
 from ...history.writer import OLD_FILES
 
@@ -62,8 +63,9 @@ def histories(pool: str | None, nodes: dict[str, list[str]], since: float) -> It
     A startd does nothing else while it sends, so each file is stored first and read later.
     Fetching stays only AT_ONCE machines ahead of the caller, which bounds the disk space.
     """
+    command = [_tool(), "-debug", *(["-pool", pool] if pool else [])]
     with ThreadPoolExecutor(AT_ONCE) as workers:
-        waiting = (workers.submit(_fetch, pool, *node, since) for node in nodes.items())
+        waiting = (workers.submit(_fetch, command, *node, since) for node in nodes.items())
         running: set[Future[Fetched]] = set(itertools.islice(waiting, AT_ONCE))
         while running:
             done = wait(running, return_when=FIRST_COMPLETED).done.pop()
@@ -71,12 +73,18 @@ def histories(pool: str | None, nodes: dict[str, list[str]], since: float) -> It
             yield done.result()
 
 
-def _fetch(pool: str | None, machine: str, slots: Iterable[str], since: float) -> Fetched:
+def _tool() -> str:
+    """It is in HTCondor's SBIN, which the PATH of an ordinary user or of cron often lacks."""
+    sbin = Config("TOOL", in_process=True).get("SBIN") or "/usr/sbin"
+    return shutil.which("condor_fetchlog") or os.path.join(sbin, "condor_fetchlog")
+
+
+def _fetch(command: list[str], machine: str, slots: Iterable[str], since: float) -> Fetched:
     node = Fetched(machine, [], "")
     for slot in slots:
         for name in with_rotated("LOWCPU_HISTORY"):
             file = tempfile.TemporaryFile()  # noqa: SIM115
-            said = _download([*(["-pool", pool] if pool else []), "-startd", slot, name], file)
+            said = _download([*command, "-startd", slot, name], file)
             if said:
                 file.close()
                 if _ABSENT in said:
@@ -89,9 +97,9 @@ def _fetch(pool: str | None, machine: str, slots: Iterable[str], since: float) -
     return node
 
 
-def _download(arguments: list[str], file: IO[bytes]) -> str:
+def _download(command: list[str], file: IO[bytes]) -> str:
     """What went wrong, if anything."""
-    command, size = ["condor_fetchlog", "-debug", *arguments], 0
+    size = 0
     try:
         tool = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE

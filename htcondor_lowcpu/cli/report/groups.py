@@ -11,6 +11,7 @@ from ...core.states import SILENT
 from ...history.reader import Record
 
 _FEWEST_STALLS, _TIMES_ITS_SHARE = 3, 3
+DOUBTFUL = "maybe-network"
 _FALSE_ALARMS = 0.05  # The most that chance may mark some machine of a pool.
 
 
@@ -42,14 +43,17 @@ class _Group:
 
 
 class Groups:
-    """Stalled runs by one field of their diagnosis: `cause` or `place`."""
+    """Stalled runs by one field of their diagnosis: `cause` or `place`.
+
+    Runs that only may have hung at a place are a group apart from those that surely did.
+    """
 
     def __init__(self, by: str) -> None:
         self._by = by
-        self._groups: dict[str | None, _Group] = defaultdict(_Group)
+        self._groups: dict[tuple[str, bool], _Group] = defaultdict(_Group)
 
     def add(self, last: Record, diagnosis: dict[str, Any], core_seconds: float) -> None:
-        group = self._groups[diagnosis.get(self._by) or None]
+        group = self._groups[diagnosis.get(self._by) or "", diagnosis.get("cause") == DOUBTFUL]
         group.jobs.add(hash(last["global_job_id"] or last["job"]))
         group.owners.add(last["owner"])
         group.machines.add(last["machine"])
@@ -62,8 +66,8 @@ class Groups:
 
     def figures(self) -> list[dict[str, Any]]:
         """The group with most jobs is first. Its example is its costliest stall."""
-        rows = [self._row(key, group) for key, group in self._groups.items()]
-        return sorted(rows, key=lambda row: (-row["jobs"], row[self._by] or ""))
+        rows = [self._row(key[0] or None, self._groups[key]) for key in sorted(self._groups)]
+        return sorted(rows, key=lambda row: -row["jobs"])
 
     def _row(self, key: str | None, group: _Group) -> dict[str, Any]:
         _, job, words = group.costliest

@@ -18,9 +18,9 @@ _TITLE = "Stalled HTCondor jobs"
 _MOST_COLUMNS = 60
 _MOST_BARS = 10
 _OUTCOMES = {
-    "false": Part("Worked again: a false hold", 0, "red"),
+    "false": Part("Worked again or succeeded: a false hold", 0, "red"),
     "unknown": Part("Unknown", 0, "grey"),
-    "stayed_low": Part("Stayed low to the end", 0, "blue"),
+    "stayed_low": Part("Stayed low, then failed or was killed", 0, "blue"),
 }
 _STATE_COLOURS = {
     states.WORKING: "blue",
@@ -55,7 +55,7 @@ def _stalls(report: Report, top: int) -> Iterator[str]:
         "core-hours stalled": text.hours(idle),
         "of all core-hours": wording.share(idle, report["core_hours"]),
         "runs held": f"{report['held_runs']:,}",
-        "more would be held": f"{report['would_hold_runs']:,}",
+        "more broke an unenforced rule": f"{report['would_hold_runs']:,}",
     }
     cards = (f"<section><b>{escape(figure)}</b>{name}</section>" for name, figure in tiles.items())
     yield f'<div class="tiles">{"".join(cards)}</div>'
@@ -125,10 +125,10 @@ def _grid(report: Report) -> str:
         for timeout, rules in wording.rules_by_timeout(report).items()
     )
     note = (
-        "Blue: no false hold is known. Orange: some runs worked again; the deeper, the greater "
-        "their share. Grey: most outcomes are unknown. +N? counts the held runs that may have "
-        "worked again. A high limit also holds runs that work slowly, and those count as having "
-        "stayed low."
+        "Blue: no false hold is known. Orange: some runs worked again or succeeded; the deeper, "
+        "the greater their share. Grey: most outcomes are unknown. +N? counts the held runs that "
+        "may have been false holds too. A high limit also holds runs that work slowly. Those count "
+        "as having stayed low if they then failed or were killed."
     )
     return _card(
         "Runs that each timeout and limit would have held",

@@ -14,7 +14,7 @@ from .summary import Report
 _BOLD = "1"
 _GRIDS = {
     "held": "Runs that each timeout and limit would have held",
-    "false": "Of those, false holds: the run worked again (+N? is how many more may have)",
+    "false": "Of those, false holds: it worked again or succeeded (+N? is how many more may have)",
 }
 
 

@@ -31,7 +31,9 @@ def add_pool(totals: Totals, pool: str | None, constraint: str | None, since: fl
                     nodes["read" if node.files else "without_history"].append(node.machine)
                 progress.show(f"Fetching: {done:,} of {len(startds):,} nodes done", at_once=True)
         except ToolError as problem:
-            raise CommandError(f"{problem}. -pool needs HTCondor's tools on the PATH") from None
+            raise CommandError(
+                f"{problem}. -pool needs HTCondor's tools, on the PATH or in SBIN"
+            ) from None
     nodes = {kind: sorted(names, key=str) for kind, names in nodes.items()}
     for sentence in wording.failures(nodes):
         terminal.warn(sentence)

@@ -11,6 +11,7 @@ from typing import Any
 
 from ...core.rule import JOB, NO_DEFAULT
 from ...core.states import SILENT
+from ...history.reader import Record
 from ...history.runs import Run, Runs, cpu_seconds, stalled_seconds
 from .groups import Groups, against_its_share
 from .whatif import WhatIf
@@ -51,7 +52,7 @@ class _Stalls:
         self._days: dict[int, float] = defaultdict(float)
         self._machines: dict[str, _Account] = defaultdict(_Account)
         self._causes, self._places = Groups("cause"), Groups("place")
-        self._worst: list[tuple[float, float, int, dict[str, Any]]] = []
+        self._worst: list[tuple[tuple[Any, ...], int, dict[str, Any]]] = []
         self._stalls = self._unmeasured = 0
         self._cpu = 0.0
         self._first, self._last = math.inf, -math.inf
@@ -87,7 +88,7 @@ class _Stalls:
             if diagnosis.get("cause") != SILENT:  # A silent job may have been busy.
                 idle += stalled
         core_seconds = idle * last["cores"]
-        would_hold = any(record["would_hold"] for record in run)
+        would_hold = any(record["would_hold"] and not _was_enforced(record) for record in run)
         for account in accounts:
             account.stalled_runs += 1
             account.held_runs += last["held"]
@@ -100,21 +101,22 @@ class _Stalls:
         self._days[int(last["end"] // DAY)] += core_seconds
 
         self._stalls += 1
+        rank = core_seconds, last["end"], last["job"], last["machine"], last["slot"]
         if len(self._worst) == self._top:
-            if (core_seconds, last["end"]) <= self._worst[0][:2]:
+            if rank <= self._worst[0][0]:
                 return
             heapq.heappop(self._worst)
         names = ("job", "global_job_id", "owner", "command", "machine", "slot", "cores", "start")
         described = {
             **{name: last[name] for name in (*names, "end", "held")},
-            "would_hold": would_hold,
+            "would_hold": would_hold or last["held"],
             "waiver": last["rule"]["waiver"],
             "stalled_seconds": seconds,
             "stalled_core_hours": _hours(core_seconds),
             "processes": next((part["processes"] for part in run[::-1] if part["processes"]), []),
             "diagnosis": diagnosis or None,
         }
-        heapq.heappush(self._worst, (core_seconds, last["end"], self._stalls, described))
+        heapq.heappush(self._worst, (rank, self._stalls, described))
 
     def figures(self) -> Report:
         total = _sum(self._owners.values())
@@ -187,6 +189,12 @@ class Totals:
                 "chosen": self._what_if.chosen(self._top),
             },
         }
+
+
+def _was_enforced(record: Record) -> bool:
+    """A stall under an enforced rule that was not held was excused, or ended, just in time."""
+    silent = (record.get("diagnosis") or {}).get("cause") == SILENT
+    return bool(record["rule"].get("output_enforced" if silent else "enforced"))
 
 
 def _hours(seconds: float) -> float:

@@ -45,6 +45,7 @@ class WhatIf:
         # For each _Kind, as a plain tuple for speed: the dips, and the core-seconds after them.
         self._dips: dict[tuple[Any, ...], list[float]] = defaultdict(lambda: [0, 0])
         self._workloads: dict[tuple[str, str], dict[str, Any]] = {}
+        self._examples: dict[tuple[str, str], tuple[bool, float, str]] = {}
         self.runs = self._cut_short = 0
 
     def add(self, run: Run) -> None:
@@ -79,8 +80,9 @@ class WhatIf:
         if (owner, command) not in self._workloads:
             self._workloads[owner, command] = {"owner": owner, "command": command, **_no_holds()}
         workload = self._workloads[owner, command]
-        if not workload["held"] or (outcome == FALSE and not workload[FALSE]):
-            workload["example"] = record["job"]
+        rank = outcome != FALSE, record["end"], record["job"]  # The earliest false hold is best.
+        if rank <= self._examples.setdefault((owner, command), rank):
+            self._examples[owner, command], workload["example"] = rank, record["job"]
         workload["held"] += 1
         workload[outcome] += 1
 
@@ -136,7 +138,7 @@ def _clean_timeout(at_limit: list[dict[str, Any]]) -> int | None:
     for rule in reversed(at_limit):
         if rule["false"]:
             break
-        # A hold removes the evidence, so a lack of false holds among held runs proves nothing.
+        # A lack of false holds proves nothing among runs whose outcome is unknown.
         if rule["stayed_low"] > rule["unknown"]:
             clean = rule["timeout"]
     return clean

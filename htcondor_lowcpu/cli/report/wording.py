@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 from ... import text
+from .groups import DOUBTFUL
 from .summary import Report
 
 _LEFT_OUT = {"own rule": "with their own rule", "unusable": "with an unusable value"}
@@ -45,11 +46,11 @@ def stalls(report: Report) -> str:
     if not report["stalled_runs"]:
         return "No run was seen to stall."
     idle, whole = report["stalled_core_hours"], report["core_hours"]
+    more = f", and {report['would_hold_runs']:,} more broke a rule that was not enforced"
     return (
         f"{text.count(report['stalled_runs'], 'run')} stalled and sat on "
         f"{text.hours(idle)} of {text.hours(whole)} core-hours ({share(idle, whole)}). "
-        f"The monitor held {report['held_runs']:,}; "
-        f"LOWCPU_ENFORCE = all would have held {report['would_hold_runs']:,} more."
+        f"The monitor held {report['held_runs']:,}{more if report['would_hold_runs'] else ''}."
     )
 
 
@@ -80,10 +81,11 @@ def remarks(report: Report) -> list[str]:
         said.append(f"The holds ended {idle} idle core-hours.")
     if odd := [row["machine"] for row in report["by_machine"] if row["stands_out"]]:
         said.append(f"Far more runs stalled on {text.some(odd, 5)} than on other machines.")
-    for row in report["by_place"][:1]:
+    places = report["by_place"]
+    for row in (row for row in places if row["place"] == places[0]["place"]):
         who = f"{text.count(row['jobs'], 'job')} of {text.count(row['owners'], 'owner')}"
-        hung = "may have hung" if row["causes"] == ["maybe-network"] else "hung"
-        said += [f"{who} {hung} on {row['place']}."] * (row["jobs"] > 1)
+        hung = "may have hung" if row["causes"] == [DOUBTFUL] else "hung"
+        said += [f"{who} {hung} on {row['place']}."] * (places[0]["jobs"] > 1)
     return [" ".join(said)] if said else []
 
 
@@ -143,7 +145,8 @@ def outcome(rule: dict[str, Any]) -> str:
     sentence = f"{rule_name(rule)} would have held {text.count(rule['held'], 'run')}"
     if rule["held"]:
         sentence += (
-            f": {rule['false']:,} worked again, {rule['stayed_low']:,} stayed low to the end "
+            f": {rule['false']:,} worked again or succeeded, {rule['stayed_low']:,} stayed low "
+            "and then failed or were killed "
             f"({text.hours(rule['freed_core_hours'])} core-hours to gain)"
         )
     if rule["unknown"]:

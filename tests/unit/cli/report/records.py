@@ -46,6 +46,7 @@ def record_of(phases, job="1.0", before=None, **fields):
         "held": fields.get("cut_short") == "hold",
         "would_hold": bool(stalled),
         "cut_short": None,
+        "ending": None if fields.get("cut_short") else "killed",
         "joined_late": bool(before),
         "windows": ladder.windows(),
         "processes": [{"pid": 812, "parent": 811, **BLOCKED}] if stalled else [],

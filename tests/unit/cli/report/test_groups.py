@@ -141,3 +141,9 @@ def test_adjoining_periods_share_no_run(report, command):
     assert [report(*records, options=period)["runs"] for period in periods] == [2, 3]
     status, _, error = command("--since", "7d", "--until", "14d", "-")
     assert status == 2 and "--until must be later" in error
+
+
+def test_jobs_that_may_have_hung_on_a_server_are_not_added_to_those_that_did(report, shown):
+    report(*(run(HUNG, n, "network" if n < 4 else "maybe-network", SERVER) for n in range(11)))
+    said = f"7 jobs of 1 owner may have hung on {SERVER}. 4 jobs of 1 owner hung on {SERVER}."
+    assert said in shown()[0]

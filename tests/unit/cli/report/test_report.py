@@ -3,6 +3,8 @@
 import json
 import os
 import random
+import subprocess
+import sys
 import time
 
 import pytest
@@ -93,6 +95,47 @@ def test_what_a_hold_cut_short_is_unknown_and_never_zero(report, command, tmp_pa
     output = command(tmp_path / "history")[1]
     assert "0+1?" in output
     assert "do not show any timeout to be free of false holds" in output
+
+
+@pytest.mark.parametrize("split", [False, True])
+@pytest.mark.parametrize(
+    ("ending", "outcome"),
+    [("success", "false"), ("failure", "stayed_low"), ("killed", "stayed_low"), (None, "unknown"),
+     ("absent", "unknown"), ("a-later-word", "unknown")],
+)  # fmt: skip
+def test_only_a_run_that_came_to_nothing_is_a_gain(report, split, ending, outcome):
+    earlier = [record_of([IDLE], cut_short="monitor")] * split
+    last = record_of([IDLE], before=earlier[0] if split else None, ending=ending)
+    if ending == "absent":
+        del last["ending"]
+    found = report(*earlier, last)
+    assert outcomes(found) == {outcome: 1}
+    is_gain = outcome == "stayed_low"
+    assert bool(rule(found)["freed_core_hours"]) == is_gain
+    assert bool(found["what_if"]["chosen"]["clean_timeout"]) == is_gain
+
+
+def test_a_stall_that_was_spared_under_an_enforced_rule_is_no_further_hold(
+    report, command, tmp_path
+):
+    excused = record_of([IDLE], rule={**SITE_RULE, "enforced": True})
+    assert report(excused, record_of([IDLE], "2.0"))["would_hold_runs"] == 1
+    output = command(tmp_path / "history")[1]
+    assert "The monitor held 0, and 1 more broke a rule that was not enforced." in output
+    assert "LOWCPU_ENFORCE = all" not in output
+
+
+def test_ties_depend_on_neither_the_hash_seed_nor_the_order_of_the_records(tmp_path):
+    firsts = [record_of([IDLE], f"{n}.0", cut_short="monitor") for n in range(12)]
+    records = [*firsts, *(record_of([IDLE], first["job"], before=first) for first in firsts)]
+    records += [record_of([IDLE, IDLE], f"{n}.1", owner="bob") for n in range(12)]
+    program = "from htcondor_lowcpu.cli.main import main; main()"
+    outputs = set()
+    for seed in range(3):
+        random.Random(seed).shuffle(records)
+        command = [sys.executable, "-c", program, "report", write(tmp_path / "h", *records)]
+        outputs.add(subprocess.check_output(command, env={"PYTHONHASHSEED": str(seed)}))
+    assert len(outputs) == 1 and b"Costliest" in outputs.pop()
 
 
 def test_a_held_run_that_had_paused_and_worked_is_a_known_false_hold(report):
