@@ -42,8 +42,12 @@ ADVICE = {
         f"is believable, but use RemoteWallClockTime for what it cost, {_END_THEM}",
         "IDLE_START": "One of several starts used under 1% of a core, so it probably hung or "
         f"waited; use only that start's wall time (last_wall_seconds, or its run's), {_END_THEM}",
-        "IDLE_SLOT": "A run used under 1% of its slot's cores, so it probably hung or waited; use "
-        "its wall time x its cores for what it cost, and a higher LowCPULimit to end such runs.",
+        "STEADY_SLOT": "A run used under 1% of its slot's cores, and about as much at its last "
+        "sample, so it probably worked steadily but needs fewer cores; use its wall time x its "
+        "cores for what it cost, and a lower request_cpus.",
+        "IDLE_SLOT": "A run used under 1% of its slot's cores, so it needs fewer, or it waited or "
+        "hung; use its wall time x its cores for what it cost, and a higher LowCPULimit to end "
+        "such runs.",
         "WENT_QUIET": "A long run used little CPU and none at its last sample, so it probably "
         f"worked and then hung; use its wall time for what it cost, {_END_THEM}",
     },

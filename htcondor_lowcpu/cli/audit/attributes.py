@@ -30,7 +30,7 @@ NAMES = NUMBERS + STRINGS
 Values = dict[str, Any]
 
 _BY_LETTERS = {name.lower(): name for name in NAMES} | {"job": "ID", "jobid": "ID"}
-_NOT_LETTERS = re.compile(r"[\s_\"'`*-]|^(?:interval|int|real)\((?=\w+\)$)|(?:\(s|\(seconds)?\)$")
+_NOT_LETTERS = re.compile(r"[\s_\"'`*-]|\b(?:interval|int|real)\s*\(|\(s(?:econds)?\)$|\)")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?", re.A)
 _STRING = re.compile(r'"([^"\\]*)"|([^"(]*)')  # -af:l prints them bare.
 

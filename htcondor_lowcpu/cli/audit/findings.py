@@ -144,6 +144,11 @@ def _over_slot(run: Facts) -> bool:
     return run.exceeds(most) or run.exceeds(run.offered)
 
 
+def _steady(run: Facts) -> bool:
+    """Its last sample is near its mean."""
+    return run.rate / MISMATCH_FACTOR <= run.usage <= run.rate * MISMATCH_FACTOR
+
+
 def _went_quiet(run: Facts) -> bool:
     """A last sample of 0 is common in a run that finished, so that takes more evidence."""
     hours, mean = (24, 0.1) if run.finished else (2, max(0.5, 0.1 * run.cores))
@@ -156,6 +161,7 @@ CHECKS: tuple[tuple[str, Callable[[Facts], bool], Callable[[Facts], float | None
     ("COUNTER_ZERO", _counter_lost, lambda r: r.usage * r.wall),
     ("OVER_SLOT", _over_slot, lambda r: r.cpu - max(1, r.cores) * r.wall),
     ("IDLE_RUN", lambda r: r.under(IDLE_CORES), lambda r: r.wall),
+    ("STEADY_SLOT", lambda r: r.under(IDLE_CORES * r.cores) and _steady(r), lambda r: r.wall),
     ("IDLE_SLOT", lambda r: r.under(IDLE_CORES * r.cores), lambda r: r.wall),
     ("WENT_QUIET", _went_quiet, lambda r: r.wall - r.cpu / max(1, r.cores)),
     (

@@ -12,7 +12,10 @@ from .source import MAX_RECORD
 
 SPACES = " "
 Labels = dict[str, Optional[str]]  # The attribute under each heading of a print format.
-DEFINITION = re.compile(r"""^[ \t]*(\S.{0,200}?)[ \t]+AS[ \t]+("[^"]*"|'[^']*'|\S+)(.*)""", re.M)
+_COLUMN = re.compile(r"""^[ \t]*(\S.{0,200}?)[ \t]+AS[ \t]+("[^"]*"|'[^']*'|\S+)(.*)""", re.M)
+_KEYWORDS = "SELECT|WHERE|AND|GROUP BY|SUMMARY"
+# Any line of a print format.
+DEFINITION = re.compile(rf"[ \t]*(?:{_KEYWORDS})\b|.{{1,200}}[ \t](?:AS|PRINTAS|PRINTF|WIDTH)[ \t]")
 _NO_HEADING = re.compile(r"condor_(?:history|q)\b|(?<!\S)-(?:af|autoformat)\b|[a-z] = [\d\"]", re.I)
 _ARGUMENT = r"""(?:'[^']*'|"[^"]*"|[^\s\\`"|>;]+)"""
 _OPTION = rf"(?<!\S)-(?:af|autoformat|format +{_ARGUMENT})"
@@ -38,8 +41,8 @@ def split(line: str, delimiter: str) -> list[str]:
 
 def labels_in(text: str) -> Labels:
     """The labels of a print format that was pasted above or below its table."""
-    start = re.search(r"\n[ \t]*SELECT\b", "\n" + text)
-    columns = DEFINITION.findall(text[start.start() :][:10_000]) if start else []
+    start = re.search(r"\n[ \t]*SELECT\b| PRINTAS ", "\n" + text)  # SELECT may be left out.
+    columns = _COLUMN.findall(text[max(0, start.start() - 2000) :][:12_000]) if start else []
     return {h.strip("\"' "): "ID" if "JOB_ID" in rest else known(e) for e, h, rest in columns}
 
 
@@ -54,7 +57,7 @@ def of(line: str, labels: Labels) -> Heading | None:
     elif _NO_HEADING.search(line):
         return None
     else:
-        for label in labels:
+        for label in sorted(labels, key=len, reverse=True):  # One can be part of another.
             line = line.replace(label, label.replace(" ", "\1"))  # To keep it one word.
         named = {label.replace(" ", "\1"): name for label, name in labels.items()}
         places = [word.start() for word in _WORD.finditer(line)][1:]

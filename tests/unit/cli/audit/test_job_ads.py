@@ -316,3 +316,10 @@ def test_two_shadows_of_one_start_are_one_run(audit):
 def test_an_epochs_exit_code_says_that_it_did_not_hang(audit, code, findings):
     ad = epoch(1, 1000, 5 * HOUR, 900, 900, CpusUsage=0.0, ExitCode=code)
     assert audit(history(ad)).job["findings"] == findings
+
+
+@pytest.mark.parametrize(("usage", "said"), [(0.11, "needs fewer cores"), (0, "waited or hung")])
+def test_a_large_job_at_a_low_rate_is_not_said_to_have_hung(judge, usage, said):
+    job = judge(cpu=0.1 * HOUR, CpusUsage=usage, RequestCpus=32, CpusProvisioned=32)
+    (finding,) = job["details"]
+    assert said in finding["advice"] and "probably hung" not in finding["advice"]

@@ -128,6 +128,22 @@ def test_a_print_format_says_what_its_headings_mean(audit, text):
     assert audit(text).answers == [("4.1", 3300, []), ("4.2", 9, ["idle"])]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("SELECT\n", ""),
+        ("SELECT\n", "SELECT NOSUMMARY\n   Owner WIDTH 8\n"),
+        ("interval(RemoteUserCpu)", "interval( int(RemoteUserCpu) )"),
+        ("AS RemoteSysCpu\n", "AS RemoteSysCpu\nWHERE JobStatus == 4\nSUMMARY NONE\n"),
+        ("RemoteSysCpu/60 AS", 'Cmd AS "RAN FOR X"\n   RemoteSysCpu/60 AS'),
+    ],
+)
+def test_a_print_format_as_people_write_it_is_neither_refused_nor_damage(audit, old, new):
+    result = audit(f"{TABLE}\n{FORMAT.replace(old, new)}")
+    assert result.answers == [("4.1", 3300, []), ("4.2", 9, ["idle"])]
+    assert "skipped" not in result.err
+
+
 @pytest.mark.parametrize("lines", [2, 300])
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_a_cell_may_hold_an_ad(audit, lines, delimiter):
