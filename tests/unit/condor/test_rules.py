@@ -2,6 +2,7 @@ import pytest
 
 from htcondor_lowcpu import quantities, text
 from htcondor_lowcpu.condor import settings
+from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.rule import JOB, OPTED_OUT, UNUSABLE
 
@@ -131,3 +132,12 @@ def test_an_unusable_io_limit_never_holds(given):
     assert (found.enforced, found.problem.partition(" ")[0]) == (False, "LowCPUIOLimit")
     with pytest.raises(ValueError, match=r"\w"):
         quantities.io_limit(given.strip('"'))
+
+
+@pytest.mark.parametrize("name", ["LowCPUTimeout", "LowCPUOutputTimeout"])
+@pytest.mark.parametrize("minutes", [1, 1.2, 2, 30])
+def test_minutes_that_htcondor_read_as_a_size_are_reported(name, minutes):
+    given = f"{minutes}m" if bindings().__name__ == "classad" else repr(float(minutes * 2**20))
+    found = rule_of(f"{name} = {given}", enforce="all")
+    assert (found.enforced, found.output_enforced) == (False, False)
+    assert found.problem.endswith(f"put {minutes}m in quotes")
