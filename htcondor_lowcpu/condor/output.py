@@ -28,7 +28,13 @@ def output_of(job: ads.Ad, slot: ads.Ad) -> Output:
             "is streamed or is not transferred"
         )
         return Output(problem=problem)
+    if is_in_docker(job) and "NetworkIn" not in job and "StatsLifetime" not in job:
+        return Output(problem="HTCondor gets no usage figures from Docker on this node")
     return Output(tuple(written), tuple(ads.number(job, name) for name in _UPDATED))
+
+
+def is_in_docker(job: ads.Ad) -> bool:
+    return any(ads.value(job, name) is True for name in ("WantDocker", "WantDockerImage"))
 
 
 def _is_kept(file: str) -> bool:
