@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import itertools
 import math
 import re
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from . import isolation
@@ -117,6 +119,16 @@ def value(ad: Ad, name: str) -> object:
         return _plain(ad.eval(name))
     except Exception:  # The bindings raise many types, for strings that are not UTF-8 among them.
         return ERROR
+
+
+def literals(ad: Ad, names: Iterable[str]) -> dict[str, Any]:
+    """Those of the named attributes that are plain values. Nothing is evaluated."""
+    values = {}
+    for name in names:
+        with contextlib.suppress(KeyError, UnicodeError):
+            if type(found := ad[name]) in (str, int, float, bool):
+                values[name] = found
+    return values
 
 
 def source(ad: Ad, name: str) -> str:

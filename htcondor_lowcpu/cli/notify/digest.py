@@ -34,7 +34,7 @@ def body(jobs: list[Job], host: str, now: float) -> str:
         lines += ["These have gone quiet, and will be held if they stay so:", ""]
         lines += [*_listed(quiet, now), _LOGIN, "", *_commands(quiet[0], now)]
     if held:
-        lines += ["These looked hung, and were held:", ""]
+        lines += ["These were held:", ""]
         lines += [*_listed(held, now), *_commands(held[0], now)]
     if len(held) > 1:
         mine = f"Owner == {ads.bindings().quote(owner)} && HoldReasonSubCode == {HOLD_SUBCODE}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any, NamedTuple
 
 from ...condor import ads
@@ -16,7 +15,8 @@ JOBS = (
     "(NumHoldsByReason.StartdHeldJob <= int(LowCPURetries)) =!= true)"
 )
 PROJECTION = [
-    *("ClusterId", "ProcId", "GlobalJobId", "Owner", "NotifyUser", "Cmd", "JobBatchName"),
+    *("ClusterId", "ProcId", "GlobalJobId", "Owner", "NotifyUser", "UidDomain", "Cmd"),
+    *("JobBatchName", "RequestCpus", "RecentCPUPercentUsage"),
     *("JobStatus", "EnteredCurrentStatus", "JobCurrentStartDate"),
     *("HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
     *("LowCPUTimeout", "LowCPULimit", "LowCPUOutputTimeout"),
@@ -56,17 +56,8 @@ class Job(NamedTuple):
 
 
 def jobs_of(queue: list[ads.Ad], slots: list[Figures]) -> list[Job]:
-    by_job = {slot.global_job_id: slot for slot in slots}
-    jobs = [Job(values, by_job.get(values.get("GlobalJobId"))) for values in map(_literals, queue)]
-    return sorted(jobs, key=lambda job: (job.values["ClusterId"], job.values["ProcId"]))
-
-
-def _literals(ad: ads.Ad) -> dict[str, Any]:
     """Expressions are left out: one owner's could take long enough to stop everybody's mail."""
-    values = {}
-    for name in PROJECTION:
-        with contextlib.suppress(KeyError, UnicodeError):
-            value = ad[name]
-            if type(value) in (str, int, float):
-                values[name] = value
-    return values
+    by_job = {slot.global_job_id: slot for slot in slots}
+    plain = (ads.literals(ad, PROJECTION) for ad in queue)
+    jobs = [Job(values, by_job.get(values.get("GlobalJobId"))) for values in plain]
+    return sorted(jobs, key=lambda job: (job.values["ClusterId"], job.values["ProcId"]))

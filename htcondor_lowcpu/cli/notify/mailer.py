@@ -21,14 +21,16 @@ class Mailer:
         sendmail = config.get("SENDMAIL") or ""
         self._sendmail = sendmail if "/" in sendmail else shutil.which(sendmail, path=_SYSTEM_PATH)
         self._mail, self._sender = config.get("MAIL"), config.get("MAIL_FROM")
-        self._domain = config.get("EMAIL_DOMAIN") or config.get("UID_DOMAIN")
+        self._email_domain, self._uid_domain = config.get("EMAIL_DOMAIN"), config.get("UID_DOMAIN")
 
-    def addresses(self, given: str) -> tuple[str, ...]:
+    def addresses(self, given: str, job_domain: str) -> tuple[str, ...]:
         """The addresses in a list such as NotifyUser. Empty if any word is not plainly one."""
         words = given.replace(",", " ").split()
         if len(words) > _MOST_ADDRESSES or not all(map(_ADDRESS.fullmatch, words)):
             return ()
-        return tuple(w if "@" in w or not self._domain else f"{w}@{self._domain}" for w in words)
+        own = job_domain if _ADDRESS.fullmatch(f"user@{job_domain}") else ""
+        domain = self._email_domain or own or self._uid_domain
+        return tuple(w if "@" in w or not domain else f"{w}@{domain}" for w in words)
 
     def send(self, to: tuple[str, ...], subject: str, body: str) -> None:
         if not to:

@@ -92,8 +92,9 @@ def _notify(dry_run: bool, complain: Callable[[str], None]) -> Iterator[Mail]:
             due = defaultdict(list)
             for job in jobs:
                 if job.is_news(now) and job.event not in record.events:
-                    owner = job.string("Owner")
-                    to = mailer.addresses(job.string("NotifyUser")) or mailer.addresses(owner)
+                    owner, domain = job.string("Owner"), job.string("UidDomain")
+                    to = mailer.addresses(job.string("NotifyUser"), domain)
+                    to = to or mailer.addresses(owner, domain)
                     due[owner, to].append(job)
             for (owner, to), news in due.items():
                 if record.has_had_enough((owner, to)):

@@ -288,3 +288,13 @@ def test_the_cron_job_obeys_the_knob_and_prints_nothing(site, monkeypatch, knob,
     assert notify.from_cron() == 0
     assert len(site.arrived()) == (knob == "true")
     assert (log.read_text()[18:], *site.capsys.readouterr()) == (logged, "", "")
+
+
+@pytest.mark.parametrize(
+    ("knobs", "own", "domain"),
+    [({}, "lab", "lab"), ({"EMAIL_DOMAIN": "mail"}, "lab", "mail"), ({}, "x\nBcc: y", "site")],
+)
+def test_a_jobs_own_domain_comes_before_the_sites(site, knobs, own, domain):
+    site.knobs.update(knobs)
+    site.add(**HELD, UidDomain=own)
+    assert [mail["To"] for mail in site.notify()] == [f"alice@{domain}"]
