@@ -19,13 +19,14 @@ _STRINGS = (
     *("Name", "Machine", "JobId", "GlobalJobId", "RemoteUser", "LowCPUMode", "LowCPURun"),
     *("LowCPUState", "LowCPUReason", "LowCPUSource", "LowCPURuleOrigin", "LowCPURuleWaiver"),
     *("LowCPUCause", "LowCPURuleProblem", "LowCPURuleNarrowed", "LowCPUOutputProblem", "OpSys"),
+    "State",
 )
 _NUMBERS = (
     *("Cpus", "JobStart", "MyCurrentTime", "LowCPUMonitorTime", "LowCPUSampleInterval"),
     *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
     *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
     *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
-    "LowCPURuleOutputTimeout",
+    *("LowCPURuleOutputTimeout", "IsDataSlot"),
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
@@ -63,6 +64,7 @@ class Figures(NamedTuple):
     output_problem: str | None = None
     narrowed: str | None = None  # What the site's bounds changed in its rule.
     supported: bool = True  # Whether its node's operating system can run the monitor.
+    vacating: bool = False  # The startd is ending the job, as after a hold.
 
     @property
     def idle(self) -> bool:
@@ -78,14 +80,15 @@ def figures_of(ad: ads.Ad) -> Figures:
     supported = monitor == ALIVE or get("OpSys", "LINUX").upper() == "LINUX"
     monitor = monitor if supported else ABSENT
     outage = monitor == ALIVE and bool(get("LowCPUOutage"))
-    job = get("JobId")
+    job = None if get("IsDataSlot") else get("JobId")  # A data slot names a job, but runs none.
     owner = get("RemoteUser", "").rpartition("@")[0] or get("RemoteUser") if job else None
     slot = get("Name", ""), get("Machine", ""), monitor, job, get("GlobalJobId"), owner
     run = get("LowCPURun")
     # A monitor that cannot reach its startd publishes Unknown without naming the run.
     current = run == f"{job}@{get('JobStart')}" if run else get("LowCPUState") == UNKNOWN
-    if monitor != ALIVE or not current:
-        return Figures(*slot, get("Cpus", 1), outage=outage, supported=supported)
+    vacating = bool(job) and get("State") == "Preempting"
+    if monitor != ALIVE or not current or vacating:
+        return Figures(*slot, get("Cpus", 1), outage=outage, supported=supported, vacating=vacating)
     state, reason = get("LowCPUState", UNKNOWN), get("LowCPUReason")
     enforced = bool(get("LowCPUEnforced")) and get("LowCPUMode", "").lower() != "none"
     due = get("LowCPUSince") if state == STALLED else get("LowCPUStallTime")

@@ -8,15 +8,17 @@ import json
 import re
 import shlex
 import time
+from collections.abc import Callable
 
 from ... import text
-from ...condor import ads
+from ...condor import ads, isolation
 from ...condor.figures import PROJECTION, Figures, figures_of
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
 from . import story
 
 _STARTD_SECONDS = 5
+_EVALUATION_SECONDS, _CPU_SECONDS = 20, 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,12 +34,13 @@ def run(options: argparse.Namespace) -> int:
     cluster, process = int(match[1]), int(match[2] or 0)
     name = f"{cluster}.{process}"
     job = _find_job(options, name, f"ClusterId == {cluster} && ProcId == {process}")
-    slot, source = _find_slot(options, job) if story.is_on_a_slot(job) else (None, None)
+    plain = _without_expressions(job)
+    slot, source = _find_slot(options, plain) if story.is_on_a_slot(plain) else (None, None)
 
     reach = ["-pool", options.pool] if options.pool else []
     reach += ["-name", options.name] if options.name else []
     now = time.time()
-    told = story.tell(job, name, shlex.join([*reach, name]), slot, now)
+    told = _told(lambda ad: story.tell(ad, name, shlex.join([*reach, name]), slot, now), job, plain)
     if slot and slot.sample_time:
         age = text.duration(now - slot.sample_time)
         fallback = ", from the collector, as its node did not answer" * (source == "collector")
@@ -46,6 +49,7 @@ def run(options: argparse.Namespace) -> int:
         result = {
             "job": name,
             "situation": told.situation,
+            "cause": told.cause,
             "explanation": told.sentences,
             "advice": [{"purpose": why, "command": command} for why, command in told.advice],
             "figures": slot._asdict() if slot else None,
@@ -60,6 +64,27 @@ def run(options: argparse.Namespace) -> int:
         for why, command in told.advice:
             print(f"{why + ':':<{width}}  {text.printable(command)}")
     return OK
+
+
+def _without_expressions(job: ads.Ad) -> ads.Ad:
+    """A copy in which each expression is `error`."""
+    plain = ads.bindings().ClassAd(ads.literals(job, job.keys()))
+    for name in set(job.keys()) - set(plain.keys()):
+        if ads.source(job, name) != "undefined":
+            plain[name] = ads.bindings().ExprTree("error")
+    return plain
+
+
+def _told(tell: Callable[[ads.Ad], story.Story], job: ads.Ad, plain: ads.Ad) -> story.Story:
+    """In a child, as an owner's expression may never end, or may crash the bindings."""
+    try:
+        return isolation.call(lambda: tell(job), _EVALUATION_SECONDS, _CPU_SECONDS)
+    except isolation.Failed as failure:
+        told = tell(plain)
+        told.sentences.append(
+            f"Its expressions could not be evaluated ({failure}), so each counts as an error here."
+        )
+        return told
 
 
 def _find_job(options: argparse.Namespace, name: str, where: str) -> ads.Ad:
@@ -79,6 +104,7 @@ def _find_job(options: argparse.Namespace, name: str, where: str) -> ads.Ad:
 def _find_slot(options: argparse.Namespace, job: ads.Ad) -> tuple[Figures | None, str | None]:
     """The startd has the freshest figures, but a firewall or its security settings may hide it."""
     where = f"GlobalJobId == {ads.bindings().quote(ads.string(job, 'GlobalJobId'))}"
+    where += " && IsDataSlot =!= true"
     address = ads.string(job, "StartdIpAddr")
     if address.startswith("<"):
         ads.htcondor().param["QUERY_TIMEOUT"] = str(_STARTD_SECONDS)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from typing import NamedTuple
 
 from ... import quantities, text
 from ...condor import ads
 from ...condor.figures import ABSENT, SILENT, Figures
 from ...condor.hold import HOLD_CODE, HOLD_SUBCODE, Tag, split_reason
+from ...condor.output import is_in_docker
 from ...condor.rules import LIMIT, OUTPUT_TIMEOUT, TIMEOUT, injected, rule_for
 from ...condor.settings import Settings
 from ...core import states
@@ -18,6 +20,7 @@ from ...core.states import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, U
 _IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD, _TRANSFERRING, _SUSPENDED = range(1, 8)
 _NEXT_RUN = "An edit applies only from the job's next run."
 _ACCESS_POINT_UNIVERSES = (7, 12)
+_WORKS_PERCENT = 1  # Of a core. A job that uses this much is not called idle.
 _NEW_WINDOW = "When that ends, it starts with an empty window."
 _ADMINISTRATOR = "It cannot be held meanwhile. If this lasts, tell the pool's administrator."
 # By LowCPUCause.
@@ -26,12 +29,17 @@ _REMEDIES = {
     **dict.fromkeys(("io", "shared-io", "slow-files"), "That counts as work while it lasts."),
     **dict.fromkeys(("unmeasurable", "no-answer", "no-gpu-figures"), _ADMINISTRATOR),
 }
+_HELD_BECAUSE = {
+    states.SILENT: "stopped writing output",
+    states.SLOW: "kept working, but with less CPU than its limit",
+}
 
 
 class Story(NamedTuple):
     situation: str  # One word, for programs.
     sentences: list[str]
     advice: list[tuple[str, str]]  # What for, and the command.
+    cause: str | None = None  # LowCPUCause: of its slot, or of the hold.
 
 
 def is_on_a_slot(job: ads.Ad) -> bool:
@@ -56,7 +64,9 @@ def tell(job: ads.Ad, name: str, target: str, slot: Figures | None, now: float) 
         where = ads.string(job, "RemoteHost") or "an execute node"
         sentence = f"Job {name} is running on {where}, but that slot reports no such job just now."
         return Story("unknown", [sentence, "It may be starting or ending; ask again shortly."], [])
-    return _running(job, name, target, slot, now)
+    if slot.vacating:
+        return Story("vacating", [f"Job {name} is being held or evicted from {slot.slot}."], [])
+    return _running(job, name, target, slot, now)._replace(cause=slot.cause)
 
 
 def _was_stalled(job: ads.Ad, prefix: str = "") -> bool:
@@ -69,12 +79,13 @@ def _was_stalled(job: ads.Ad, prefix: str = "") -> bool:
 
 def _ended(job: ads.Ad, name: str, completed: bool) -> Story:
     sentences = [f"Job {name} has {'completed' if completed else 'been removed'}."]
+    tag = None
     for prefix in ("", "Last"):
         if _was_stalled(job, prefix):
-            reason, _ = split_reason(ads.string(job, f"{prefix}HoldReason"))
+            reason, tag = split_reason(ads.string(job, f"{prefix}HoldReason"))
             sentences.append(f"It had been held for a stall: {reason}")
             break
-    return Story("completed" if completed else "removed", sentences, [])
+    return Story("completed" if completed else "removed", sentences, [], tag.cause if tag else None)
 
 
 def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
@@ -83,23 +94,26 @@ def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
         sentence = f"Job {name} is on hold, but not for low CPU use: {reason}"
         return Story("held", [sentence], [("Once that is fixed", f"condor_release {target}")])
     ago = text.duration(now - (ads.number(job, "EnteredCurrentStatus") or now))
-    why = "stalled"  # Without a tag, nothing says which rule it broke.
-    if tag:
-        why = "stopped writing output" if tag.cause == states.SILENT else "stopped using the CPU"
+    # Without a tag, nothing says which rule it broke.
+    why = _HELD_BECAUSE.get(tag.cause, "stopped using the CPU") if tag else "stalled"
     sentences = [f"Job {name} was held {ago} ago because it had {why}.", reason]
     holds = ads.evaluate("NumHoldsByReason.StartdHeldJob", job)
     retries = ads.evaluate("int(LowCPURetries)", job)
     if isinstance(retries, int) and isinstance(holds, int) and retries > 0:
         left = holds <= retries
         sentences.append("It has a retry left." if left else "Its retries are spent.")
-    edits = _edits_by_tag(target, tag) if tag else _edits_by_ad(target, job)
+    edits = _edits_by_tag(target, job, tag) if tag else _edits_by_ad(target, job)
     advice = [*edits, ("To run it again", f"condor_release {target}")]
-    return Story("held-stalled", sentences, [*advice, ("To give it up", f"condor_rm {target}")])
+    advice.append(("To give it up", f"condor_rm {target}"))
+    return Story("held-stalled", sentences, advice, tag.cause if tag else None)
 
 
-def _edits_by_tag(target: str, tag: Tag) -> list[tuple[str, str]]:
+def _edits_by_tag(target: str, job: ads.Ad, tag: Tag) -> list[tuple[str, str]]:
     if tag.cause == states.SILENT:  # The site's bounds do not apply to the output timeout.
         return _edits(target, tag.timeout, OUTPUT_TIMEOUT)
+    if tag.cause == states.SLOW:
+        cores, percent = (ads.number(job, a) for a in ("RequestCpus", "RecentCPUPercentUsage"))
+        return [*_fewer_cores(target, cores or 1, percent), *[_opt_out(target)] * (not tag.longest)]
     # A site with bounds would narrow the edits. The reason says what that site allows.
     return [] if tag.longest else _edits(target, tag.timeout)
 
@@ -152,10 +166,15 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
 
     span = text.duration(now - slot.since)
     using = f"it is using {text.percent(slot.recent_percent or 0)} of a core"
+    low, stalled = f"has been nearly idle for {span}: {using}. It may be hung", "it looks hung"
+    if (slot.recent_percent or 0) >= _WORKS_PERCENT:
+        low = f"has been under its limit for {span}: {using}"
+    if slot.cause == states.SLOW:
+        stalled = "it works, but with less CPU than its limit"
     situation, sentences = {
         WORKING: ("working", [f"{where}, and it is working: {using}."]),
-        LOW: ("low", [f"{where}, and has been nearly idle for {span}: {using}. It may be hung."]),
-        STALLED: ("hung", [f"{where}, and it looks hung.", slot.reason or ""]),
+        LOW: ("low", [f"{where}, and {low}."]),
+        STALLED: ("hung", [f"{where}, and {stalled}.", slot.reason or ""]),
         STARVED: ("starved", [f"{where}, and is starved: {using}, as it has to wait for a CPU."]),
         STAGING: (
             "staging",
@@ -196,7 +215,10 @@ def _running_advice(target: str, slot: Figures, sentences: list[str]) -> list[tu
     editable = slot.enforced and not slot.narrowed and slot.cause != states.SILENT
     if editable and slot.timeout and slot.state in (LOW, STALLED):
         sentences.append(_NEXT_RUN)
-        advice += _edits(target, slot.timeout)
+        if slot.cause == states.SLOW:
+            advice += [*_fewer_cores(target, slot.cores, slot.window_percent), _opt_out(target)]
+        else:
+            advice += _edits(target, slot.timeout)
     return advice
 
 
@@ -227,7 +249,8 @@ def _output(slot: Figures, job: ads.Ad) -> list[str]:
     terms = f"writes no output for {text.duration(slot.output_timeout)}"
     if slot.output_problem:
         return [f"It asks to be held if it {terms}, but cannot be: {slot.output_problem}."]
-    return [f"It is held, however busy, if it {terms}."]
+    docker = "Under Docker, that works only while it goes on using the CPU or the network."
+    return [f"It is held, however busy, if it {terms}.", *[docker] * is_in_docker(job)]
 
 
 def _look(target: str) -> tuple[str, str]:
@@ -245,5 +268,16 @@ def _edits(target: str, timeout: float, name: str = TIMEOUT) -> list[tuple[str, 
             f"To allow it {text.duration(longer)} of quiet",
             f"condor_qedit {target} {name} {longer:.0f}",
         ),
-        ("To opt out", f"condor_qedit {target} {name} 0"),
+        _opt_out(target, name),
     ]
+
+
+def _opt_out(target: str, name: str = TIMEOUT) -> tuple[str, str]:
+    return "To opt out", f"condor_qedit {target} {name} 0"
+
+
+def _fewer_cores(target: str, cores: float, percent: float | None) -> list[tuple[str, str]]:
+    """As many as it used, or half if that is unknown. More time would not help a slow job."""
+    fewer = max(1, int(cores // 2) if percent is None else math.ceil(percent / 100))
+    edit = "To request fewer cores", f"condor_qedit {target} RequestCpus {fewer}"
+    return [edit] if fewer < cores else []

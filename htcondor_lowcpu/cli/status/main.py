@@ -78,6 +78,7 @@ def _as_json(slots: list[Figures]) -> dict[str, object]:
     return {
         "time": int(time.time()),
         "jobs": [job._asdict() for job in jobs],
+        "vacating_jobs": [slot._asdict() for slot in slots if slot.vacating],
         "cores": cores(jobs),
         "stalled_cores": cores(jobs, STALLED),
         "low_cores": cores(jobs, LOW),

@@ -15,7 +15,7 @@ def render(slots: list[Figures], now: float) -> str:
     jobs = [
         ({"state": job.state, "cause": job.cause or "", "owner": job.owner or ""}, job)
         for job in slots
-        if job.job
+        if job.job and not job.vacating
     ]
     unused = [
         (labels, max(0, job.cores - job.recent_percent / 100))

@@ -20,7 +20,8 @@ from .. import terminal
 _WORST_FIRST = (STALLED, LOW, STARVED, UNKNOWN, EXCUSED, SUSPENDED, STAGING, WORKING)
 _RANK = {state: rank for rank, state in enumerate(_WORST_FIRST)}
 _COLOURS = {STALLED: terminal.RED, LOW: terminal.YELLOW}
-_HEADER = ("SLOT", "JOB", "OWNER", "CORES", "RECENT", "WINDOW", "STATE", "FOR", "HELD IN", "I/O")
+_HEADER = ("SLOT", "JOB", "OWNER", "CORES", "RECENT", "WINDOW", "STATE", "FOR", "HELD IN")
+_FRESH_SECONDS = 60  # If any job's figures are older, each row shows the age of its own.
 _MOST_NAMES = 10
 _NODE_SENTENCES = {
     STARTING: "The monitor is starting on {}. Figures come with the node's next update.",
@@ -35,7 +36,7 @@ def running(slots: list[Figures]) -> list[Figures]:
     def badness(job: Figures) -> tuple[int, float, float, str]:
         return _RANK.get(job.state, 0), job.hold_time or 1e18, job.since or 1e18, job.slot
 
-    return sorted((slot for slot in slots if slot.job), key=badness)
+    return sorted((slot for slot in slots if slot.job and not slot.vacating), key=badness)
 
 
 def cores(jobs: list[Figures], *states: str) -> float:
@@ -49,11 +50,13 @@ def render(slots: list[Figures], now: float) -> str:
         outage = terminal.paragraph(_OUTAGE.format(text.some(nodes[OUTAGE], _MOST_NAMES)))
         lines += [terminal.paint(outage, terminal.RED), ""]
     if jobs:
-        header = _HEADER if any(job.io_rate is not None for job in jobs) else _HEADER[:-1]
-        rows = [_row(job, now)[: len(header)] for job in jobs]
+        extra = _extra_columns(jobs, now)
+        rows = [(*_row(job, now), *cells) for job, *cells in zip(jobs, *extra.values())]
         colours = [_COLOURS.get(job.state, "") for job in jobs]
-        lines += [terminal.table(header, rows, {1, 3, 4, 5, 7, 8, 9}, colours), ""]
+        lines += [terminal.table((*_HEADER, *extra), rows, {1, 3, 4, 5, 7, 8, 9, 10}, colours), ""]
     sentences = _summary(jobs, now) if jobs else ["No running job matches."]
+    if leaving := sorted(f"{slot.job} on {slot.slot}" for slot in slots if slot.vacating):
+        sentences.append(f"Held or evicted, and still vacating: {text.some(leaving, _MOST_NAMES)}.")
     for condition, sentence in _NODE_SENTENCES.items():
         if nodes[condition]:
             sentences.append(sentence.format(text.some(nodes[condition], _MOST_NAMES)))
@@ -76,8 +79,17 @@ def _row(job: Figures, now: float) -> tuple[str, ...]:
         state if job.supported else "unsupported",
         "-" if job.since is None else text.duration(now - job.since),
         held,
-        "-" if job.io_rate is None else text.rate(job.io_rate),
     )
+
+
+def _extra_columns(jobs: list[Figures], now: float) -> dict[str, list[str]]:
+    columns = {}
+    if any(job.io_rate is not None for job in jobs):
+        columns["I/O"] = ["-" if job.io_rate is None else text.rate(job.io_rate) for job in jobs]
+    ages = [now - job.sample_time if job.sample_time else None for job in jobs]
+    if any(age and age > _FRESH_SECONDS for age in ages):
+        columns["AGE"] = ["-" if age is None else text.duration(age) for age in ages]
+    return columns
 
 
 def _summary(jobs: list[Figures], now: float) -> list[str]:

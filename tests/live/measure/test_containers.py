@@ -69,6 +69,8 @@ def watch():
             for script in ("works", "waits", "ends", "downloads"):
                 job = {"executable": f"/opt/{script}", "transfer_executable": "true", **commands}
                 watch.submit(f"{container}_{script}", **job)
+        silent = {"executable": "/opt/docker", "transfer_executable": "true", "output": "out"}
+        watch.submit("silent", rule={"LowCPUOutputTimeout": 600}, **silent, **CONTAINERS["docker"])
         watch.submit("lost", "start nowhere", executable="/opt/docker")
         wait_for("a container to plug in", lambda: pool.run(CABLE, check=False).returncode == 0)
 
@@ -81,7 +83,7 @@ def watch():
         watch.during(QUIET + 4)
         watch.while_blocked = {name: watch.states(name) for name in ending}
         pool.run(["kill", "-CONT", *starters])
-        watch.until_held(*watch.ids.keys() - {"lost", *ending})
+        watch.until_held(*watch.ids.keys() - {"lost", "silent", *ending})
         yield watch
 
 
@@ -115,3 +117,10 @@ def test_a_container_that_cannot_be_found_is_unknown(watch):
     watch.assert_undisturbed("lost")
     assert watch.seen["lost"][-1]["LowCPUState"] == "Unknown"
     assert "container cannot be found" in watch.seen["lost"][-1]["LowCPUReason"]
+
+
+def test_a_docker_job_is_told_what_keeps_its_output_timeout_from_holding_it(watch):
+    def told():
+        return "Docker" in watch.pool.run(["condor_lowcpu", "explain", watch.ids["silent"]]).stdout
+
+    wait_for("explain to speak of Docker", told)

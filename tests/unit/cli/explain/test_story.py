@@ -81,3 +81,37 @@ def test_an_unusable_value_is_named_even_if_the_node_does_not_name_it():
     rule = {"LowCPURuleTimeout": 1800, "LowCPURuleLimit": 1, "LowCPURuleWaiver": "unusable"}
     told = story({"JobStatus": 2, "LowCPULimit": -1}, **rule, LowCPUEnforced=False)
     assert told.sentences[-1].endswith("for low CPU use: LowCPULimit = -1 is negative.")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "bound", "advised"),
+    [
+        ({"RequestCpus": 8, "RecentCPUPercentUsage": 10}, "", ["RequestCpus 1", "LowCPUTimeout 0"]),
+        ({"RequestCpus": 64, "RecentCPUPercentUsage": 210}, " max=3600", ["RequestCpus 3"]),
+        ({"RequestCpus": 8}, " max=3600", ["RequestCpus 4"]),
+        ({"RequestCpus": 1}, "", ["LowCPUTimeout 0"]),
+    ],
+)
+def test_a_slow_job_is_advised_fewer_cores_and_no_more_time(attributes, bound, advised):
+    told = held(f"{REASON} [cause=slow timeout=1800{bound}]", **attributes)
+    assert told.sentences[0].endswith("kept working, but with less CPU than its limit.")
+    assert (edits(told), told.cause) == (advised, "slow")
+
+
+@pytest.mark.parametrize("state", [{}, {"LowCPUState": "Stalled", "LowCPUCause": "slow"}])
+def test_a_running_job_at_a_steady_rate_is_not_called_hung(state):
+    rates = {"RecentCPUPercentUsage": 10, "LowCPUWindowPercent": 10}
+    told = story({"JobStatus": 2}, **state, **rates, LowCPURuleTimeout=1800, LowCPURuleLimit=40)
+    assert "hung" not in told.sentences[0] and "idle" not in told.sentences[0]
+    assert not state or edits(told) == ["RequestCpus 1", "LowCPUTimeout 0"]
+
+
+def test_a_job_that_is_leaving_its_slot_is_not_staging():
+    assert (
+        story({"JobStatus": 2}, State="Preempting", LowCPUState="Staging").situation == "vacating"
+    )
+
+
+def test_a_docker_job_is_told_what_its_output_timeout_needs():
+    rule = {"LowCPURuleTimeout": 1800, "LowCPURuleLimit": 1, "LowCPURuleOutputTimeout": 600}
+    assert "Under Docker" in " ".join(story({"JobStatus": 2, "WantDocker": True}, **rule).sentences)

@@ -7,7 +7,7 @@ from htcondor_lowcpu.cli.status.main import _as_json, render
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.figures import figures_of
 
-from ..slots import SLOT
+from ..slots import SLOT, printed
 
 
 def shown(**changes):
@@ -114,3 +114,21 @@ def test_a_node_that_is_not_linux_is_not_called_broken(config):
     assert lines[4:] == ["Not supported, as the monitor needs Linux: w1."]
     nodes = {name: found for name, found in as_json(slot).items() if "nodes" in name and found}
     assert nodes == {"unsupported_nodes": ["w1"]}
+
+
+def test_old_figures_show_their_age():
+    header, row = shown(LowCPUSampleTime=760)[:2]
+    assert header.endswith(" AGE") and row.endswith(" 4m")
+
+
+def test_a_job_that_is_vacating_is_named_but_not_counted():
+    leaving = {"State": "Preempting", "LowCPUState": "Staging"}
+    assert shown(**leaving) == [
+        "No running job matches.",
+        "Held or evicted, and still vacating: 7.0 on slot1@n1.",
+    ]
+    assert "alice" not in printed([leaving])
+
+
+def test_a_data_slot_is_no_job():
+    assert shown(IsDataSlot=True) == ["No running job matches."]
