@@ -12,7 +12,7 @@ from ...condor import settings
 from ...condor.config import Config, ToolError
 from .. import terminal
 from ..errors import FOUND, OK
-from . import hooks, node, policy, running
+from . import hooks, node, policy, running, spelling
 from .finding import ERROR, FINE, WARNING, Finding
 
 _COLOURS = {FINE: terminal.GREEN, WARNING: terminal.YELLOW, ERROR: terminal.RED}
@@ -54,6 +54,7 @@ def _findings(config: Config) -> Iterator[Finding]:
         return
     site = settings.load(config.get)
     yield from policy.knobs(site)
+    yield from spelling.findings(config)
     yield from hooks.router(config)
     daemons = policy.words(config._replace(subsystem="MASTER", local_name="").get("DAEMON_LIST"))
     if not config.local_name and "startd" not in daemons:

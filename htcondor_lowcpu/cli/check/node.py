@@ -22,6 +22,7 @@ from ...measure.mounts import mounts
 from ...measure.network import Network
 from ...measure.procfs import Procfs
 from ...measure.sockets import Sockets
+from . import files
 from .finding import ERROR, FINE, WARNING, Finding
 
 # HTCONDOR-3709: cron output reaches the ad that policy sees only minutes later.
@@ -77,6 +78,8 @@ def monitor(config: Config, site: Settings) -> list[Finding]:
     if its.ids and settings.load(its.get) != site:
         message = "The monitor's user reads other LOWCPU_* settings than the startd does."
         found.append(Finding(ERROR, "access", message, "Let it read every file that sets them."))
+    if is_monitor:
+        found += files.findings(its, site)
     return [*found, *_cgroups(config, slots)]
 
 

@@ -37,10 +37,13 @@ def knobs(site: Settings) -> Iterator[Finding]:
     for problem in site.problems:
         yield Finding(ERROR, "knobs", f"{problem}, so no job will be held.", "Correct it.")
     if not site.problems:
-        limit = site.limit_expression or f"{site.default_limit:g}%"
+        limit = f"({site.limit_expression})" if site.limit_expression else f"{site.default_limit:g}"
         timeout = site.timeout_expression or text.duration(site.default_timeout)
-        default = f"{limit} of a core for {timeout}"
+        default = f"{limit}% of a core for {timeout}"
         yield Finding(FINE, "knobs", f"LOWCPU_ENFORCE is {site.enforce}; the default is {default}.")
+        if site.enforce_if.lower() != "true":
+            message = f"LOWCPU_ENFORCE_IF keeps the default to jobs with {site.enforce_if}."
+            yield Finding(FINE, "knobs", message)
     for sentence in site.misspelt():
         yield Finding(WARNING, "knobs", f"{sentence}.")
     if site.outage_closes and not site.outage_grace:
