@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from htcondor_lowcpu.condor import settings
+from htcondor_lowcpu.condor import ads, rules, settings
 from htcondor_lowcpu.condor.figures import Figures
 from htcondor_lowcpu.condor.wiring import wiring
 from htcondor_lowcpu.core import states
@@ -15,6 +15,7 @@ from htcondor_lowcpu.publish import slot_ad
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 REFERENCE = (CHECKOUT / "docs/reference.md").read_text()
+ROLLOUT = (CHECKOUT / "docs/rollout.md").read_text()
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 CONFIG = wiring(str)
 
@@ -35,6 +36,14 @@ def test_the_defaults_agree_in_the_manual_the_config_and_the_code():
     assert shipped == dict(re.findall(r"(?m)^\| `(LOWCPU_\w+)` \| `(.*?)` \|", REFERENCE))
     plain = {knob: value for knob, value in shipped.items() if "$" not in value}
     assert settings.load(plain.get) == settings.Settings()
+
+
+@pytest.mark.parametrize("cores", [1, 8, 32, 256])
+def test_the_limit_that_the_manual_suggests_keeps_the_io_excuse(cores):
+    (limit,) = re.findall(r"(?m)^LOWCPU_DEFAULT_LIMIT = (.*RequestCpus.*)", ROLLOUT)
+    site = settings.load({"LOWCPU_DEFAULT_LIMIT": limit}.get)
+    rule = rules.rule_for(ads.bindings().ClassAd({"RequestCpus": cores}), site)
+    assert rule.io_limit and rule.limit >= min(cores, 100) and not rule.waiver
 
 
 def test_the_slot_attributes():
