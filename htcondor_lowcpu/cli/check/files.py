@@ -21,8 +21,7 @@ def findings(its: Config, site: Settings) -> Iterator[Finding]:
     """`its` runs tools as the monitor's user."""
     files = ("LOWCPU_HISTORY", site.history, ERROR), ("LOWCPU_LOG", site.log, WARNING)
     for knob, path, level in files:
-        if path:
-            directory = os.path.dirname(path) or "."
+        if os.path.isdir(directory := os.path.dirname(path)):  # `policy.knobs` names a missing one.
             try:
                 its.run("/bin/sh", "-c", _WRITABLE, path, directory)
             except ToolError:

@@ -55,7 +55,8 @@ def knobs(site: Settings) -> Iterator[Finding]:
     for knob, path in (("LOWCPU_LOG", site.log), ("LOWCPU_HISTORY", site.history)):
         if path and not os.path.isdir(os.path.dirname(path)):
             message = f"{knob} is {path}, whose directory does not exist."
-            yield Finding(WARNING, "knobs", message, "Create it, for user condor to write in.")
+            level = ERROR if knob == "LOWCPU_HISTORY" else WARNING
+            yield Finding(level, "knobs", message, "Create it, for user condor to write in.")
 
 
 def wiring(config: Config, site: Settings | None = None) -> Iterator[Finding]:
