@@ -28,6 +28,8 @@ def findings(config: Config) -> Iterator[Finding]:
     for name in sorted(given - used):
         slips = difflib.get_close_matches(name, _PUBLIC, 1, _SLIP)
         if slips or name.replace("_", "").startswith("LOWCPU"):
-            (nearest,) = slips or difflib.get_close_matches(name, _PUBLIC, 1, 0)
+            default = name.replace("LOWCPU_", "LOWCPU_DEFAULT_")  # The word most often left out.
+            meant = default if default in _PUBLIC else name
+            (nearest,) = difflib.get_close_matches(meant, _PUBLIC, 1, 0)
             message = f"{text.inert(name, 60)} is set, but there is no such knob."
             yield Finding(ERROR if slips else WARNING, "knobs", message, f"Is {nearest} meant?")

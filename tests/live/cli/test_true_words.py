@@ -202,7 +202,7 @@ def test_check_names_misspelt_knobs_and_a_history_that_cannot_be_written(pool, j
         pool.run(["chown", "condor", HISTORY])
     assert [(level, words.split()[0], words.split()[-2]) for level, words in found[:3]] == [
         ("error", "LOWCPU_DEFAULT_TIMOUT", "LOWCPU_DEFAULT_TIMEOUT"),
-        ("warning", "LOWCPU_TIMEOUT", "LOWCPU_MAX_TIMEOUT"),
+        ("warning", "LOWCPU_TIMEOUT", "LOWCPU_DEFAULT_TIMEOUT"),
         ("error", "LOW_CPU_ENFORCE", "LOWCPU_ENFORCE"),
     ]
     ((level, words),) = found[3:]
