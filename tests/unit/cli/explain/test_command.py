@@ -13,7 +13,9 @@ from htcondor_lowcpu.condor import ads
 daemons.schedd = lambda *_: mock.Mock(query=lambda _: [ads.bindings().ClassAd(sys.argv[1])])
 sys.exit(main(["explain", "--json", "7.0"]))
 """
-ENDLESS = "; ".join(f"A{n} = A{n + 1} + A{n + 1}" for n in range(60)) + "; A60 = 1"
+# Newer bindings give up after so many steps, so each step is a slow one.
+ENDLESS = "; ".join(f"A{n} = A{n + 1} + A{n + 1}" for n in range(16))
+ENDLESS += f'; A16 = int(regexp("(a+)+$", "{"a" * 20}b"))'
 HELD = "JobStatus = 5; HoldReasonCode = 21; HoldReasonSubCode = 1701"
 
 
