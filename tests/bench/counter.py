@@ -1,4 +1,4 @@
-"""What the traffic counter takes from a bulk transfer over loopback, where packets are cheapest."""
+"""What the traffic counter takes from a download over loopback, the fastest network there is."""
 
 import contextlib
 import os
@@ -11,36 +11,39 @@ from htcondor_lowcpu.helper import counter
 from ..pool import roots
 from .target import verdict
 
-BLOCK, BLOCKS, PAIRS = 1 << 16, 4000, 150
+BLOCK, BLOCKS, PAIRS = 1 << 20, 100, 400
 
 
-def seconds(sender, receiver):
-    """CPU time, in one thread, so that nothing but the counter differs."""
-    block, space, began = bytes(BLOCK), bytearray(BLOCK), time.thread_time()
+def serve(door):
+    block = bytes(BLOCK)
+    with door.accept()[0] as link, contextlib.suppress(ConnectionError):
+        while True:
+            link.sendall(block)
+
+
+def seconds(link):
+    space, began = bytearray(BLOCK), time.perf_counter()
     for _ in range(BLOCKS):
-        sender.sendall(block)
-        receiver.recv_into(space, BLOCK, socket.MSG_WAITALL)
-    return time.thread_time() - began
+        link.recv_into(space, BLOCK, socket.MSG_WAITALL)
+    return time.perf_counter() - began
 
 
 def measure(cgroup):
-    with socket.create_server(("127.0.0.1", 0)) as door:
-        (cgroup / "cgroup.procs").write_text("0")  # Only the receiver is the job's.
-        receiver = socket.create_connection(door.getsockname())
-        sender = door.accept()[0]
-    ratios = []
-    for pair in range(PAIRS):
-        took = {}
-        for counted in (pair % 2, 1 - pair % 2):
-            with counter.attached(str(cgroup)) if counted else contextlib.nullcontext():
-                took[counted] = seconds(sender, receiver)
-        ratios.append(took[1] / took[0])
-    verdict(
-        "CPU time of a download, with the counter",
-        100 * (statistics.median(ratios) - 1),
-        2,
-        "% more",
-    )
+    door = socket.create_server(("127.0.0.1", 0))
+    if os.fork() == 0:
+        serve(door)
+        os._exit(0)
+    (cgroup / "cgroup.procs").write_text("0")  # Only the receiver is the job's.
+    took = {False: [], True: []}
+    with socket.create_connection(door.getsockname()) as link:
+        for pair in range(PAIRS):
+            for counted in (True, False) if pair % 2 else (False, True):
+                with counter.attached(str(cgroup)) if counted else contextlib.nullcontext():
+                    took[counted].append(seconds(link))
+    os.wait()
+    print(f"without the counter: {BLOCK * BLOCKS / statistics.median(took[False]) / 1e9:.1f} GB/s")
+    ratio = statistics.median(without / counted for without, counted in zip(*took.values()))
+    verdict("speed lost to the counter", 100 * (1 - ratio), 2, "%")
 
 
 if __name__ == "__main__":
