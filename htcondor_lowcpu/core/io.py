@@ -10,6 +10,8 @@ from .window import Window
 class IoUse:
     def __init__(self) -> None:
         self._window, self._recent = Window(1), Window(1)
+        self._traffic = Window(1)  # Only what is surely the job's. No verdict rests on it.
+        self._silent_seconds = 0.0  # Since there was any of that.
         self._limit = 0.0
         self._latest: Io | None = None
         self.cause = IO  # The main kind of I/O in the last sample that had enough.
@@ -18,6 +20,7 @@ class IoUse:
         """`limit` is in bytes a second. With 0, I/O does not count."""
         self._limit, self._recent.span = limit, recent_seconds
         self._window.span, self._window.budget = timeout, timeout * limit
+        self._traffic.span = timeout
 
     def add(self, seconds: float, io: Io | None) -> float:
         """Gives the seconds for which this much I/O would keep a job at its limit."""
@@ -45,11 +48,14 @@ class IoUse:
             self.cause = max(unmeasured, key=unmeasured.__getitem__)
         self._window.add(seconds, own + traffic.shared, own + besides)
         self._recent.add(seconds, recent + traffic.shared, recent + besides)
+        self._traffic.add(seconds, traffic.own, traffic.own)
+        self._silent_seconds = 0.0 if traffic.own else self._silent_seconds + seconds
         return (own + besides) / self._limit if self._limit else 0.0
 
     def start_afresh(self) -> None:
         self._window.clear()
         self._recent.clear()
+        self._traffic.clear()
 
     def take_back(self, seconds: float) -> None:
         self._window.take_back(seconds)
@@ -74,6 +80,12 @@ class IoUse:
     def traffic(self) -> Traffic | None:
         """That of the last sample, if it was counted."""
         return self._latest.traffic if self._latest else None
+
+    @property
+    def trickle(self) -> float:
+        """The job's own traffic over its window in bytes a second, or 0 if that has dried up."""
+        rates = self._traffic.rates()
+        return rates.used if rates and self._silent_seconds < self._traffic.span / 4 else 0.0
 
     def rate(self, recent: bool) -> float | None:
         """Bytes a second over the recent window or the job's own, if they were counted."""

@@ -20,3 +20,16 @@ REMEDIES = {
     IDLE: "",
     SILENT: "",
 }
+FAIR_PERCENT = 5  # Of a core. A job that keeps up this much may simply be working.
+# Under any other cause, a job's traffic is beside the point.
+_MAY_BE_CLIENTS = ("network", "maybe-network", "sleep", IDLE, SLOW)
+
+
+def remedy(cause: str, traffic: float, percent: float = 0.0) -> str:
+    """For a job that still has this much traffic, and uses this `percent` of a core."""
+    if cause in ("sleep", IDLE) and percent >= FAIR_PERCENT:
+        cause = SLOW
+    if not traffic or cause not in _MAY_BE_CLIENTS:
+        return REMEDIES.get(cause, "")
+    cores = REMEDIES[SLOW] if cause == SLOW else ""
+    return f"{cores} If that traffic is progress, set LowCPUIOLimit below it.".lstrip()

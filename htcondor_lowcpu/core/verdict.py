@@ -15,6 +15,7 @@ class Diagnosis(NamedTuple):
     public: str  # For slot ads, which the whole pool can list.
     private: str  # The same with paths, for the hold reason and the history.
     place: str | None = None  # The peer, mount or lock file, which many jobs may have in common.
+    traffic: float = 0.0  # Bytes a second that it still moves, if those are too few to excuse it.
 
     def recorded(self) -> dict[str, str | None]:
         """As the history and `try --json` have it."""

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from ..core.process import Process
 from ..measure import procfs
-from ..measure.network import Network
 from ..measure.owner import Owner
 from ..measure.procfs import UNREADABLE, Procfs
 from ..measure.sockets import CONNECTING, LISTENING, Socket
@@ -28,36 +27,44 @@ class Link(NamedTuple):
     silent: float | None  # Seconds since data last moved in the direction of its state.
     sure: bool  # That it is this job's.
     asked: bool = False  # The job spoke last. Otherwise it may just keep the connection open.
+    answered: bool = False  # The job has sent data, and has received some.
 
     def is_silent(self, quiet_seconds: float) -> bool:
         """For most of the time that its job has been quiet, as far as is known."""
         return self.silent is None or self.silent >= quiet_seconds / 2
 
 
+class Retry(NamedTuple):
+    """A server to which a short connection is made whenever the job wakes."""
+
+    peer: str
+    fails: bool
+
+
 class Scene(NamedTuple):
     processes: Sequence[Process]  # Those that are alive.
     threads: dict[int, list[Process]]  # The same, by process.
-    lock_holders: dict[int, str]  # By the process that waits.
+    lock_holders: dict[int, str]  # By the process that waits. Empty if the kernel names none.
     links: list[Link]
     killed: int  # Processes that the kernel killed for lack of memory.
+    retry: Retry | None = None  # Only `try` watches closely enough to know.
 
 
 def observe(
-    network: Network,
+    proc: Procfs,
     sockets: Sequence[Socket],
     processes: Sequence[Process],
     owner: Owner,
     cgroup: str = "",
 ) -> Scene:
     """`sockets` are those of the whole node, and `cgroup` is a directory."""
-    proc = network.proc
     alive = [process for process in processes if process.is_alive]
     threads = {p.pid: [t for t in proc.tasks(p) if t.state != b"Z"] for p in alive}
     scene = Scene(alive, threads, {}, [], 0)
     with contextlib.suppress(*UNREADABLE):
         scene.lock_holders.update(_lock_holders(proc, threads.keys()))
     with contextlib.suppress(*UNREADABLE):
-        scene.links.extend(_links(network, sockets, owner))
+        scene.links.extend(_links(proc, sockets, owner))
     with contextlib.suppress(*UNREADABLE):
         events = procfs.read(f"{cgroup}/memory.events") if cgroup else b""
         scene = scene._replace(killed=int(re.findall(rb"(?m)^oom_kill (\d+)", events)[0]))
@@ -67,7 +74,7 @@ def observe(
 def _lock_holders(proc: Procfs, own: Collection[int]) -> Iterator[tuple[int, str]]:
     """/proc/locks lists a lock, and then those who wait for it, each marked with an arrow."""
     holder = 0
-    listing = procfs.read(f"{proc.root}/locks")
+    listing = procfs.read_list(f"{proc.root}/locks")
     for arrow, pid in re.findall(rb"(?m)^\d+: +(-> )?\S+ +\S+ +\S+ +(-?\d+) ", listing):
         if not arrow:
             holder = int(pid)
@@ -76,7 +83,9 @@ def _lock_holders(proc: Procfs, own: Collection[int]) -> Iterator[tuple[int, str
 
 
 def _described(proc: Procfs, pid: int, own: Collection[int]) -> str:
-    if pid <= 0 or proc.process(pid) is None:  # A lock can outlive the process that took it.
+    if pid <= 0:  # An OFD lock belongs to an open file, which may even be the waiter's own.
+        return ""
+    if proc.process(pid) is None:  # A lock can outlive the process that took it.
         return "another process"
     if pid in own:
         return f"process {pid} (this job)"
@@ -84,17 +93,16 @@ def _described(proc: Procfs, pid: int, own: Collection[int]) -> str:
     return f"process {pid} (another job)" if in_a_job else f"process {pid}"
 
 
-def _links(network: Network, sockets: Sequence[Socket], owner: Owner) -> Iterator[Link]:
+def _links(proc: Procfs, sockets: Sequence[Socket], owner: Owner) -> Iterator[Link]:
     """Those that lead out of the job. Without cgroup v2 they may be another job's of its user."""
     own = [socket for socket in sockets if owner.has(socket)]
     ends = {(socket.port, socket.peer_port) for socket in own}
-    sure = owner.is_exact
     for socket in own:
         inner = socket.is_local and (socket.peer_port, socket.port) in ends
-        if not inner and (sure or not network.is_htcondors(socket)):
-            yield _link(socket, sure)
+        if not inner:
+            yield _link(socket, owner.is_exact)
     for pid in owner.namespaces.values():
-        for socket in _sockets_in_namespace(network.proc, pid):
+        for socket in _sockets_in_namespace(proc, pid):
             if socket.state == LISTENING or not socket.is_local:
                 yield _link(socket, True)._replace(silent=None)
 
@@ -127,5 +135,7 @@ def _link(socket: Socket, sure: bool) -> Link:
     else:
         state = "receiving"
     spoke_last = not socket.received or socket.ms_since_sent < socket.ms_since_received
-    asked = state != "receiving" or (socket.sent > 1 and spoke_last)  # Its SYN counts as a byte.
-    return Link(socket.inode, peer, state, milliseconds / 1000, sure, asked)
+    has_spoken = socket.sent > 1  # Its SYN counts as a byte.
+    asked = state != "receiving" or (has_spoken and spoke_last)
+    answered = has_spoken and socket.received > 0
+    return Link(socket.inode, peer, state, milliseconds / 1000, sure, asked, answered)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from .. import text
-from ..core.states import OUT_OF_MEMORY
+from ..core.ledger import Ledger
+from ..core.remedies import FAIR_PERCENT
+from ..core.states import OUT_OF_MEMORY, SLOW
 from ..core.verdict import Diagnosis
 from ..measure.reader import Question, Reader
 from ..measure.waits import Wait
@@ -22,6 +25,22 @@ _MALFORMED = (ValueError, KeyError, TypeError, AttributeError, IndexError, Recur
 _OUTSIDE = ("stopped", "lock", "file", "network")
 
 
+class Use(NamedTuple):
+    """What a stalled job still does."""
+
+    busy: bool = False
+    steady: bool = False  # It uses a fair part of a core, and has never used much more.
+    traffic: float = 0.0  # Bytes a second that are too few to excuse it.
+
+
+def use_of(ledger: Ledger) -> Use:
+    recent, traffic = ledger.cpu.recent_percent or 0.0, ledger.io.trickle
+    # One that has fallen to this rate from a higher one may be a framework that polls when stuck.
+    lowest = min(recent, ledger.cpu.window_percent or 0.0)
+    steady = lowest >= FAIR_PERCENT and not ledger.has_worked
+    return Use(recent >= _BUSY_PERCENT, steady, traffic * (1 <= traffic < ledger.rule.io_limit))
+
+
 def asking(reader: Reader, starter: int) -> Ask:
     def ask(what: str, pids: Sequence[int]) -> list[Wait]:
         answers = reader.read(what, [Question(starter, pids)])
@@ -33,7 +52,7 @@ def asking(reader: Reader, starter: int) -> Ask:
 def blocked_on(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> str:
     """The mount or server that has stopped a quiet job, if that is known. Otherwise empty."""
     with contextlib.suppress(*_MALFORMED):
-        clue = clues.best(scene, waits, quiet_seconds, busy=False)
+        clue = clues.best(scene, waits, quiet_seconds)
         if clue.cause == "file":
             return text.inert(clue.place or "a file system", 200)
         # A server that has answered lately is slow, or is being polled.
@@ -42,27 +61,35 @@ def blocked_on(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> str
     return ""
 
 
-def diagnose(scene: Scene, percent: float, quiet_seconds: float, ask: Ask) -> Diagnosis:
-    """The job has used `percent` of a core."""
-    busy, line = percent >= _BUSY_PERCENT, ""
-    clue = clues.best(scene, (), quiet_seconds, busy)
+def diagnose(scene: Scene, use: Use, quiet_seconds: float, ask: Ask) -> Diagnosis:
+    clue, line = _clue(scene, (), use, quiet_seconds), ""
     public = private = clue.sentence(scene, paths=False)
     with contextlib.suppress(*_MALFORMED):
         if waits := ask("waits", [process.pid for process in scene.processes]):
-            closer = clues.best(scene, waits, quiet_seconds, busy)
+            closer = _clue(scene, waits, use, quiet_seconds)
             public, private, clue = *(closer.sentence(scene, p) for p in (False, True)), closer
-        if waits or busy:
+        if waits or clue.cause == SLOW:
             line = _line(clue, ask("lines", [clue.process.pid]))
-    cause, lost = clue.cause, ""
+    cause, rest = clue.cause, ""
+    if use.traffic:
+        rest += f"; its network traffic is {text.rate(use.traffic)}"
     if scene.killed:
         killed = text.count(scene.killed, "process", "processes")
-        lost = f"; the kernel killed {killed} of this job for lack of memory"
-        cause = cause if cause in _OUTSIDE or busy else OUT_OF_MEMORY
+        rest += f"; the kernel killed {killed} of this job for lack of memory"
+        cause = cause if cause in (*_OUTSIDE, SLOW) else OUT_OF_MEMORY
     counted = text.count(len(scene.processes), "process", "processes")
     place = clue.place[:200] if isinstance(clue.place, str) and cause == clue.cause else None
-    return Diagnosis(
-        cause, f"{counted}, {public}{lost}", f"{counted}, {private}{line}{lost}", place
-    )
+    public, private = f"{counted}, {public}{rest}", f"{counted}, {private}{line}{rest}"
+    return Diagnosis(cause, public, private, place, use.traffic)
+
+
+def _clue(scene: Scene, waits: Sequence[Wait], use: Use, quiet_seconds: float) -> clues.Clue:
+    """A job that works has threads that wait too, but is not held for those."""
+    if not use.busy:
+        clue = clues.best(scene, waits, quiet_seconds)
+        if not use.steady or clue.lasts(quiet_seconds):
+            return clue
+    return clues.Clue("busy", max(scene.processes, key=lambda p: (p.state == b"R", p.cpu)))
 
 
 def _line(clue: clues.Clue, answers: Sequence[Wait]) -> str:

@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
-from .procfs import Procfs
+from .procfs import Procfs, read_list
 
 
 class Mount(NamedTuple):
@@ -21,7 +21,8 @@ class Mount(NamedTuple):
 def mounts(proc: Procfs, pid: int | str = "self") -> list[Mount]:
     """In a name the kernel escapes only spaces, tabs, newlines and backslashes."""
     found = []
-    for line in filter(None, os.fsdecode(proc.file(pid, "mountinfo")).split("\n")):
+    listing = os.fsdecode(read_list(f"{proc.root}/{pid}/mountinfo"))
+    for line in filter(None, listing.split("\n")):
         mount, _, file_system = line.partition(" - ")
         number, _, _, root, point = map(_unescaped, mount.split(" ")[:5])
         kind, source, options = map(_unescaped, file_system.split(" ")[:3])

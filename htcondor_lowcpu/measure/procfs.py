@@ -20,6 +20,12 @@ def read(path: str) -> bytes:
         os.close(descriptor)
 
 
+def read_list(path: str) -> bytes:
+    """For a file with entries of any length. The kernel ends a read early before a long one."""
+    with open(path, "rb") as file:
+        return file.read()
+
+
 def reread(descriptor: int) -> bytes:
     """The present content of an open kernel file, which comes about a page at a time."""
     data = chunk = os.pread(descriptor, 4096, 0)

@@ -1,4 +1,4 @@
-"""The kernel's list of TCP sockets, and its reports of those that close. Any user may ask."""
+"""The kernel's lists of sockets, and its reports of TCP sockets that close. Any user may ask."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from typing import NamedTuple
 # From linux/sock_diag.h, linux/inet_diag.h and linux/tcp.h.
 _SOCK_DIAG, _BY_FAMILY, _DUMP, _ERROR, _DONE = 4, 20, 0x301, 2, 3
 _INFO, _CGROUP_ID = 2, 21
+_REQUEST, _SHOW_NAME_PEER_PENDING = 1, 0b1101  # These and the next are from linux/unix_diag.h too.
+_UNIX_NAME, _UNIX_PEER, _UNIX_PENDING = 0, 2, 3
 _TCP_CLOSINGS = 0b101  # The multicast groups for IPv4 and IPv6.
 CONNECTING, LISTENING = 2, 10
 _STATES = 0xFFF & ~(1 << 3 | 1 << 6 | 1 << 7)  # Not SYN_RECV, TIME_WAIT or CLOSE.
@@ -124,6 +126,45 @@ class Sockets:
                 found += map(_SOCKET, rows)
             at = end
         return True
+
+
+def unix_peer(inode: int) -> tuple[int, str] | None:
+    """The inode and the name of a Unix socket's other end. Only a server's end has a name.
+
+    None if this is no connected Unix socket in our network namespace.
+    """
+    try:
+        ((_, own),) = _unix_sockets(_REQUEST, inode)
+        (peer,) = struct.unpack("=I", own[_UNIX_PEER])
+        # A connection that has not been accepted has no other end yet, but its listener lists it.
+        for number, other in _unix_sockets(_REQUEST if peer else _DUMP, peer):
+            if peer or (inode,) in struct.iter_unpack("=I", other.get(_UNIX_PENDING, b"")):
+                name = other.get(_UNIX_NAME, b"").rstrip(b"\0").replace(b"\0", b"@")
+                return number, os.fsdecode(name)
+    except (OSError, KeyError, ValueError):
+        pass
+    return None
+
+
+def _unix_sockets(flags: int, inode: int) -> Iterator[tuple[int, dict[int, bytes]]]:
+    """The inode and attributes of one socket or, in a dump, of every listener."""
+    wanted = socket.AF_UNIX, 1 << LISTENING, inode, _SHOW_NAME_PEER_PENDING, -1
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _SOCK_DIAG) as link:
+        link.send(struct.pack("=IHH8xB3xIIIq", 40, _BY_FAMILY, flags, *wanted))
+        data = b""
+        while data := data or link.recv(1 << 16):
+            length, kind, _ = _HEADER.unpack_from(data)
+            if kind in (_ERROR, _DONE):
+                return
+            attributes, at = {}, 32
+            while at < length:
+                size, kind = _ATTRIBUTE.unpack_from(data, at)
+                attributes[kind] = data[at + 4 : at + size]
+                at += (size + 3) & ~3
+            yield struct.unpack_from("=I", data, 20)[0], attributes
+            if flags != _DUMP:
+                return
+            data = data[(length + 3) & ~3 :]
 
 
 def _layout(message: bytes) -> struct.Struct | None:

@@ -23,6 +23,7 @@ _MOST_THREADS, _MOST_DESCRIPTORS = 2000, 64
 UNREADABLE = (OSError, ValueError, IndexError, OverflowError, struct.error)
 _AT_FDCWD = -100
 _MACHINE = os.uname().machine
+_MOST_SELECTED = 1024
 _SPY_SECONDS = 2.5
 _REMOTE = re.compile("nfs|fuse|ceph|lustre|gpfs|beegfs|cifs|smb|afs|9p|autofs|panfs")
 # fmt: off
@@ -40,6 +41,7 @@ _CALLS = {  # Their numbers on x86_64, and on aarch64.
     "futex": ("202", "98"),
     "sleep": ("35 230", "101 115"),
     "signal": ("34 128 130", "133 137"),
+    "restart": ("219", "128"),
 }
 # fmt: on
 _CALL_BY_NUMBER = {
@@ -48,6 +50,12 @@ _CALL_BY_NUMBER = {
     for machine, its_numbers in zip(("x86_64", "aarch64"), numbers)
     for number in its_numbers.split()
 }
+
+
+_TIMEOUT_ARGUMENT = {"poll": 2, "epoll": 3, "select": 4}
+# ppoll, select, pselect6 and epoll_pwait2 point to their timeout. The others give milliseconds.
+_POINT_TO_TIMEOUT = ("271", "73", "23", "270", "72", "441")
+_PRIVATE_FUTEX_WAITS = (128, 137, 393)
 
 
 def read(proc: Procfs, pids: Sequence[int]) -> list[Wait]:
@@ -60,21 +68,46 @@ def read(proc: Procfs, pids: Sequence[int]) -> list[Wait]:
                 with contextlib.suppress(*UNREADABLE):
                     wait = of_thread(f"{tasks}/{thread}")
                     waits.append({"pid": pid, "thread": int(thread), **wait})
-    pipes = [file for wait in waits for file in wait.get("files", ()) if "pipe" in file]
-    holders = _pipe_holders(proc, pids) if pipes else {}
-    for file in pipes:
-        file["other_end"] = holders.get((file.pop("pipe"), not file["writing"]), [])
+    _find_other_ends(proc, pids, [file for wait in waits for file in wait.get("files", ())])
     return waits
+
+
+def _find_other_ends(proc: Procfs, pids: Sequence[int], files: list[Wait]) -> None:
+    """Give each pipe and Unix socket the processes of the job that have its other end."""
+    inodes = {file["inode"] for file in files if file["kind"] == "socket"}
+    if inodes:
+        from .sockets import unix_peer  # Only here, as it slows the start of the reader.
+
+        peers = {inode: unix_peer(inode) for inode in inodes}
+        for file in files:
+            if file["kind"] == "socket" and (peer := peers[file["inode"]]):
+                file.update(kind="unix", link=f"socket:[{peer[0]}]", path=peer[1])
+    joined = [file for file in files if "link" in file]
+    holders = _holders(proc, pids) if joined else {}
+    for file in joined:
+        file["other_end"] = holders.get((file.pop("link"), not file["writing"]), [])
 
 
 def kind_of_call(line: str) -> str | None:
     """From a thread's file `syscall`. None for a call that is not in the table."""
     words = line.split()
-    if (
-        len(words) != 9 or int(words[7], 16) < 1 << 32
-    ):  # A 32-bit program numbers its calls otherwise.
-        return None
-    return _CALL_BY_NUMBER.get((_MACHINE, words[0]))
+    is_64_bit = len(words) == 9 and int(words[7], 16) >= 1 << 32  # Others have other numbers.
+    call = _CALL_BY_NUMBER.get((_MACHINE, words[0])) if is_64_bit else None
+    return _restarted(*(int(word, 16) for word in words[1:4])) if call == "restart" else call
+
+
+def _restarted(first: int, second: int, third: int) -> str | None:
+    """A sleep, a poll or a timed futex wait goes on as restart_syscall after a job is suspended.
+
+    Only the arguments, which it keeps, tell the three apart.
+    """
+    if first < 4096:  # No address, but a clock to sleep by. A poll of nothing has -1 for no timer.
+        return "poll" if third & 0xFFFFFFFF == 0xFFFFFFFF else "sleep"
+    if second >= 1 << 16:  # Where nanosleep puts the time that is left.
+        return "sleep"
+    if second == 0 or second in _PRIVATE_FUTEX_WAITS:  # 0 may also be a sleep, which is as timed.
+        return "futex"
+    return None if second in (9, 265) else "poll"  # Those are futex waits, or so many descriptors.
 
 
 def is_file(path: str) -> bool:
@@ -98,9 +131,11 @@ def of_thread(task: str) -> Wait:
     call = kind_of_call(line)
     if call is None:
         raise ValueError
-    arguments = [int(word, 16) for word in line.split()[1:7]]
+    number, *words = line.split()
+    arguments = [int(word, 16) for word in words[:6]]
     if call == "futex":
-        return {"call": call, "shared": not arguments[1] & 128, "timed": arguments[3] != 0}
+        timed = arguments[3] != 0 or _CALL_BY_NUMBER[_MACHINE, number] == "restart"
+        return {"call": call, "shared": not arguments[1] & 128, "timed": timed}
     first, kernel = struct.unpack_from("i", struct.pack("Q", arguments[0]))[0], _kernel_place(task)
     if call.startswith("path"):
         base, address = (first, arguments[1]) if call == "path at" else (_AT_FDCWD, arguments[0])
@@ -109,10 +144,21 @@ def of_thread(task: str) -> Wait:
         waited = list(_descriptors(task, call, first, arguments))[:_MOST_DESCRIPTORS]
         polled = call in ("poll", "select", "epoll")  # No ordinary file makes these wait.
         files = [_open_file(task, *each, polled or "pipe" in kernel) for each in waited]
-        call = ("poll" if files else "sleep") if polled else call
+        if polled:
+            call = "poll" if files else _empty_poll(number, call, first, arguments)
     if _text(f"{task}/syscall") != line:  # It has moved on, so the memory may have held anything.
         raise ValueError
     return {"call": call, "files": files}
+
+
+def _empty_poll(number: str, call: str, first: int, arguments: list[int]) -> str:
+    """With no descriptors, only its timeout or a signal can end it."""
+    given = {"select": first > _MOST_SELECTED, "poll": arguments[1] > _MOST_DESCRIPTORS}
+    if given.get(call):
+        raise ValueError  # It has more descriptors than were read.
+    timeout = arguments[_TIMEOUT_ARGUMENT[call]]
+    endless = timeout == 0 if number in _POINT_TO_TIMEOUT else timeout & 1 << 31
+    return "signal" if endless else "sleep"
 
 
 def _kernel_place(task: str) -> str:
@@ -130,10 +176,11 @@ def _descriptors(
         wanted = struct.iter_unpack("ihh", entries)
         yield from ((number, bool(events & 4)) for number, events, _ in wanted if number >= 0)
     elif call == "select":
+        count = min(first, _MOST_SELECTED)
         for address, writing in ((arguments[1], False), (arguments[2], True)):
-            bits = _memory(task, address, min(first, 1024) // 8 + 1) if address else b""
+            bits = _memory(task, address, count // 8 + 1) if address else b""
             chosen = int.from_bytes(bits, "little")
-            yield from ((n, writing) for n in range(min(first, 1024)) if chosen >> n & 1)
+            yield from ((n, writing) for n in range(count) if chosen >> n & 1)
     elif call == "epoll":
         listed = re.findall(r"tfd:\s*(\d+) events:\s*(\w+)", _text(f"{task}/fdinfo/{first}"))
         yield from ((int(number), int(events, 16) & 5 == 4) for number, events in listed)
@@ -144,7 +191,7 @@ def _open_file(task: str, number: int, writing: bool, is_fifo: bool) -> Wait:
     if target.startswith("socket:["):
         return {"kind": "socket", "inode": int(target[8:-1]), "writing": writing}
     if target.startswith("pipe:["):
-        return {"kind": "pipe", "pipe": target, "writing": writing}
+        return {"kind": "pipe", "link": target, "writing": writing}
     if re.fullmatch(r"/dev/(tty\w*|pts/\d+)", target):
         return {"kind": "terminal"}
     if not is_file(target):
@@ -176,15 +223,15 @@ def _mount(task: str, mount_id: str, path: str) -> Wait:
     return found
 
 
-def _pipe_holders(proc: Procfs, pids: Sequence[int]) -> dict[tuple[str, bool], list[int]]:
-    """By pipe, and by whether it is the end for writing. The link's own mode says which it is."""
+def _holders(proc: Procfs, pids: Sequence[int]) -> dict[tuple[str, bool], list[int]]:
+    """By pipe or socket, and by whether it is an end for writing. The link's own mode says that."""
     holders: dict[tuple[str, bool], set[int]] = {}
     for pid in pids:
         with contextlib.suppress(OSError):
             for link in list(os.scandir(f"{proc.directory(pid)}/fd")):
                 mode, target = link.stat(follow_symlinks=False).st_mode, os.readlink(link)
                 for writing, bit in ((True, 0o200), (False, 0o400)):
-                    if mode & bit and target.startswith("pipe:"):
+                    if mode & bit and target.startswith(("pipe:", "socket:")):
                         holders.setdefault((target, writing), set()).add(pid)
     return {end: sorted(pids) for end, pids in holders.items()}
 
@@ -199,9 +246,22 @@ def python_lines(proc: Procfs, pids: Sequence[int]) -> Iterator[Wait]:
                 continue
             command = ["py-spy", "dump", "--nonblocking", "--json", "--pid", str(pid)]
             dump = subprocess.run(command, capture_output=True, timeout=_SPY_SECONDS, check=True)
-            for thread in json.loads(dump.stdout):
+            threads, ids = json.loads(dump.stdout), _thread_ids(proc.directory(pid))
+            for thread in threads:
+                # Before Python 3.11, and after a fork, py-spy has no right id. The oldest is last.
+                known = ids.get(thread["os_thread_id"], pid if thread is threads[-1] else None)
                 frames = [(frame["filename"], frame["line"]) for frame in thread["frames"]]
                 own = [frame for frame in frames if not re.search(r"/python3|^<fro", frame[0])]
-                for file, line in (own or frames)[:1]:
+                for file, line in (own or frames)[:1] if known else ():
                     place = {"file": file, "line": line, "own": bool(own)}
-                    yield {"pid": pid, "thread": thread["os_thread_id"], **place}
+                    yield {"pid": pid, "thread": known, **place}
+
+
+def _thread_ids(directory: str) -> dict[int, int]:
+    """Our id of each thread, by the id that it has in its own pid namespace."""
+    ids = {}
+    for thread in os.listdir(f"{directory}/task")[:_MOST_THREADS]:
+        with contextlib.suppress(*UNREADABLE):
+            status = _text(f"{directory}/task/{thread}/status")
+            ids[int(re.findall(r"(?m)^NSpid:.*\b(\d+)$", status)[-1])] = int(thread)
+    return ids

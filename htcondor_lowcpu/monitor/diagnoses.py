@@ -33,7 +33,7 @@ class Diagnoses:
                 return None
             quiet = max(ledger.rule.timeout, self._now - (ledger.quiet_since or self._now))
             ask = stall.asking(self._access, run.job.starter.pid)
-            return stall.diagnose(seen, ledger.cpu.recent_percent or 0.0, quiet, ask)
+            return stall.diagnose(seen, stall.use_of(ledger), quiet, ask)
         except Exception as fault:
             self._log.problem(f"{run.slot_name}: its stall could not be diagnosed: {fault!r}")
             return None
@@ -63,4 +63,4 @@ class Diagnoses:
         own = [process for process in listed if process.started >= job.starter.started]
         is_own = isinstance(job.meter, CgroupMeter) and own == listed
         cgroup = job.meter.cgroup.directory if is_own and isinstance(job.meter, CgroupMeter) else ""
-        return scene.observe(self._network, self._sockets, own, job.owner(), cgroup)
+        return scene.observe(self._network.proc, self._sockets, own, job.owner(), cgroup)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from .. import text
 from ..condor.hold import Tag
 from ..core.ledger import Ledger
-from ..core.remedies import REMEDIES
-from ..core.rule import Rule
+from ..core.remedies import remedy
 from ..core.states import EXCUSED, LOW, SILENT, SLOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN
 
 
@@ -50,10 +49,11 @@ def _stall(ledger: Ledger, why: str) -> str:
             f"Job used {text.percent(ledger.cpu.window_percent or 0)} of a core over the last "
             f"{text.duration(rule.timeout)} ({rule.whose}: {rule.limit:g}%)"
         )
-    return f"{opening}; {why}. {_remedy(rule, cause)}"
+    return f"{opening}; {why}. {_remedy(ledger)}"
 
 
-def _remedy(rule: Rule, cause: str) -> str:
+def _remedy(ledger: Ledger) -> str:
+    rule, cause, diagnosis = ledger.rule, ledger.verdict.cause, ledger.verdict.diagnosis
     if not rule.binds(cause):
         why = rule.why_output_is_not_enforced if cause == SILENT else rule.why_not_enforced
         return f"It is not held: {why}."
@@ -67,4 +67,5 @@ def _remedy(rule: Rule, cause: str) -> str:
         SLOW: "If it is meant to use so little, lower LowCPULimit.",
     }.get(cause, f"If it waits on purpose, {patience}.")
     narrowed = f"{rule.narrowed}." if rule.narrowed and cause != SILENT else ""
-    return " ".join(filter(None, (narrowed, REMEDIES.get(cause), way_out)))
+    advice = remedy(cause, diagnosis.traffic if diagnosis else 0, ledger.cpu.window_percent or 0)
+    return " ".join(filter(None, (narrowed, advice, way_out)))

@@ -2,6 +2,7 @@
 
 They were model-written and model-labelled. Each is a line of shell, run where `surroundings.py`
 has put its files: $SILENT is a port that never answers, and $FULL one that takes no connection.
+On $HOST, $POLITE answers every request, and $CLOSED refuses.
 """
 
 import shlex
@@ -22,6 +23,22 @@ def python(program):
 ASK = "lambda *_: socket.create_connection(('127.0.0.1', PORT)).recv(1)"
 NOTHING = r"has had nothing from 127\.0\.0\.1:\d+ for \d+s"
 LOCKED = r"waits for a file lock on /\S+/{} that process \d+ has"
+UNIX = "link = socket.socket(socket.AF_UNIX); link.connect('{}.sock'); link.send(b'hi')\n"
+SERVER = "server = os.environ['HOST'], int(os.environ['{}'])\n"
+HOST = r"127\.9\.\d+\.\d+"
+# It works for a moment, and then waits for a lock beside a thread that runs an event loop.
+STUCK = (
+    "while time.process_time() < 0.2: pass\nimport select\n"
+    "threading.Thread(target=select.select, args=([select.epoll()], [], [])).start()\n"
+    "lock = threading.Lock(); lock.acquire(); lock.acquire()"
+)
+END = r"( \(at .*\))?$"  # With the line, where py-spy is installed.
+ON_A_LOCK = rf"python\S* waits for a lock or a thread{END}"
+# Its child suspends it for a moment, as HTCondor can, and then ends.
+RESUMED = (
+    "if not os.fork():\n"
+    " for number in (19, 18): time.sleep(0.3); os.kill(os.getppid(), number)\n os._exit(0)\n"
+)
 JAVA = "exec java -Xshare:auto -XX:+UseSerialGC -XX:-UsePerfData Hangs"
 
 # fmt: off
@@ -44,7 +61,7 @@ PYTHON = {
         python("import asyncio\nasync def ask():\n"
                " ends = await asyncio.open_connection('127.0.0.1', PORT)\n ends[1].write(b'hi')\n"
                " await ends[0].read()\nasyncio.run(ask())"),
-        "network", rf"python\S* {NOTHING}$"),
+        "network", rf"python\S* {NOTHING}{END}"),
     "upload": Kind(
         python("socket.create_connection(('127.0.0.1', PORT)).sendall(bytes(1 << 25))"),
         "network", r"python\S* waits to send to 127\.0\.0\.1:\d+"),
@@ -79,6 +96,56 @@ PYTHON = {
         python("import multiprocessing as m\nevent = m.get_context('fork').Event()\n"
                "if os.fork(): time.sleep(999)\nevent.wait()"),
         "sleep", r"python\S* sleeps on a timer"),
+    "unix_socket": Kind(
+        python(UNIX.format("mute") + "link.settimeout(999); link.recv(1)"),
+        "network", r"python\S* waits for data from the Unix socket mute\.sock"),
+    "unix_not_accepted": Kind(
+        python(UNIX.format("deaf") + "link.sendall(bytes(1 << 24))"),
+        "network", r"python\S* waits to send to the Unix socket deaf\.sock"),
+    "unix_pair": Kind(
+        python("ends = socket.socketpair(); ends[0].recv(1)"),
+        "idle", r"python\S* waits on a socket"),
+    "child_wants_input": Kind(
+        python("import subprocess as s\ns.Popen('cat; :', shell=True, stdin=s.PIPE).wait()"),
+        "pipe", r"cat waits for input from a pipe that python\S* keeps open, while python"),
+    "child_asks": Kind(
+        python("import subprocess as s\ns.Popen('cat', stdin=s.PIPE, stdout=s.PIPE).stdout.read()"),
+        "pipe", r"cat waits for input from a pipe that python\S* keeps open, while python"),
+    "ofd_lock": Kind(
+        python("import fcntl\nfiles = [open('ofd', 'w') for _ in 'ab']\n"
+               "for file in files: fcntl.fcntl(file, 38, b'\\1' + bytes(31))"),
+        "lock", rf"python\S* waits for a file lock on /\S+/ofd{END}"),
+    "empty_poll": Kind(
+        python("import select; select.poll().poll()"), "idle", r"python\S* waits for a signal"),
+    "empty_timed_poll": Kind(
+        python("import select; select.poll().poll(999000)"), "sleep", r"python\S* sleeps on a"),
+    "resumed_poll": Kind(
+        python(RESUMED + "socket.create_connection(('127.0.0.1', PORT), 999).recv(1)"),
+        "network", rf"python\S* {NOTHING}"),
+    "resumed_sleep": Kind(
+        python(RESUMED + "os.execvp('sleep', ['sleep', '999'])"), "sleep", "sleep sleeps on a"),
+    # These are found on a timer, between two requests.
+    "refused": Kind(
+        python(SERVER.format("CLOSED") +
+               "while socket.socket().connect_ex(server): time.sleep(0.29)"),
+        "maybe-network", rf"python\S* sleeps on a timer, and may be retrying {HOST} \(connect"),
+    "polls": Kind(
+        python(SERVER.format("POLITE") + "link = socket.create_connection(server)\n"
+               "while link.send(b'done?') and link.recv(99): time.sleep(0.5)"),
+        "maybe-network", rf"python\S* sleeps on a timer, and may be polling {HOST}:\d+ \(heard"),
+    "polls_afresh": Kind(
+        python(SERVER.format("POLITE") + "while not time.sleep(0.31):\n"
+               " with socket.create_connection(server) as link: link.send(b'?'); link.recv(99)"),
+        "maybe-network", rf"python\S* sleeps on a timer, and may be polling {HOST}:\d+ over"),
+    # These have something that ticks, and is not at fault.
+    "sidecar": Kind(
+        python("if not os.fork():\n open('/proc/self/comm', 'w').write('metrics')\n"
+               " while True: threading.Event().wait(5)\n" + STUCK),
+        "idle", ON_A_LOCK),
+    "logger_script": Kind(f"while sleep 5; do :; done & ({python(STUCK)})", "idle", ON_A_LOCK),
+    "heartbeat_thread": Kind(
+        python("threading.Thread(target=time.sleep, args=[999]).start()\n" + STUCK),
+        "idle", ON_A_LOCK),
     # These have a silent connection that is not what they wait for.
     "idle_connection": Kind(
         python("link = socket.create_connection(('127.0.0.1', PORT)); time.sleep(999)"),

@@ -8,8 +8,8 @@ from typing import Any
 
 from ... import text
 from ...core import evidence
-from ...core.remedies import REMEDIES
-from ...core.states import SILENT
+from ...core.remedies import remedy
+from ...core.states import SILENT, WORKING
 from ...core.verdict import Diagnosis
 from ...diagnose import scene, stall
 from ...measure import sampler
@@ -20,6 +20,7 @@ from .course import Course, Hold
 from .display import LiveLine, say, wrapped
 from .job import CommandJob
 from .output import OutputWatch
+from .retries import STEP_SECONDS, RetryWatch, retried
 
 
 def follow(
@@ -33,8 +34,9 @@ def follow(
     """Until it ends or, with `kill`, stalls. Gives the table of its processes when it stalled."""
     began, job, reader = time.monotonic(), CommandJob(command, proc), OwnReader(proc)
     processes: list[dict[str, Any]] = []
+    retries = RetryWatch(proc)
     while command.status is None and not (kill and course.hold) and command.signal != SIGTERM:
-        command.wait(course.interval)
+        _wait(command, course, retries)
         now, held_before = time.monotonic() - began, course.hold
         plan = course.ledger.plan(now)
         sample = sampler.sample(job, plan)
@@ -46,18 +48,38 @@ def follow(
         course.add(sample, command.status is not None, written)
         if course.hold and not held_before:
             processes = evidence.table(job.processes())
-            course.diagnosis = _diagnose(course, job, reader)
+            course.diagnosis = _diagnose(course, job, reader, retried(retries.steps))
             say(wrapped(f"condor_lowcpu: a job would be held now. {_why(course, course.hold)}"))
         live.show(course)
     return processes
 
 
-def _diagnose(course: Course, job: CommandJob, reader: OwnReader) -> Diagnosis | None:
-    seen = scene.observe(job.network, job.network.sockets(), job.processes(), job.owner())
+def _wait(command: Command, course: Course, retries: RetryWatch) -> None:
+    """For one interval. While the command is quiet, that is spent watching for retries."""
+    if course.hold or course.state == WORKING:
+        retries.start_afresh()
+        command.wait(course.interval)
+        return
+    pids, deadline = (
+        [process.pid for process in command.alive()],
+        time.monotonic() + course.interval,
+    )
+    while time.monotonic() < deadline and command.status is None and command.signal != SIGTERM:
+        command.wait(STEP_SECONDS)
+        retries.step(pids)
+
+
+def _diagnose(
+    course: Course, job: CommandJob, reader: OwnReader, retry: scene.Retry | None
+) -> Diagnosis | None:
+    seen = scene.observe(job.network.proc, job.network.sockets(), job.processes(), job.owner())
     if not seen.processes:
         return None
-    percent = course.ledger.cpu.recent_percent or 0.0
-    found = stall.diagnose(seen, percent, course.rule.timeout, stall.asking(reader, 0))
+    # A command that serves is woken by its clients' connections, which are no calls of its own.
+    if not any(link.state == "listening" for link in seen.links):
+        seen = seen._replace(retry=retry)
+    use, ask = stall.use_of(course.ledger), stall.asking(reader, 0)
+    found = stall.diagnose(seen, use, course.rule.timeout, ask)
     return found._replace(cause=SILENT) if course.hold and course.hold.silent else found
 
 
@@ -69,5 +91,6 @@ def _why(course: Course, hold: Hold) -> str:
         else f"It used {text.percent(hold.window_percent)} of a core over the last "
         f"{text.duration(rule.timeout)} (limit: {rule.limit:g}%)"
     )
-    where = diagnosis.private if diagnosis else course.ledger.verdict.why
-    return f"{opening}; {where}. {REMEDIES.get(diagnosis.cause, '') if diagnosis else ''}".rstrip()
+    if not diagnosis:
+        return f"{opening}; {course.ledger.verdict.why}."
+    return f"{opening}; {diagnosis.private}. {remedy(diagnosis.cause, diagnosis.traffic)}".rstrip()

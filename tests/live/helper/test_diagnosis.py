@@ -118,12 +118,15 @@ def test_without_privilege_the_reason_says_what_can_be_seen(watch, name, words):
     assert re.search(rf"; \d+ process(es)?, {words}", reason(watch, f"plain_{name}"))
 
 
-def test_a_silent_peer_is_a_fact_only_if_the_connection_is_known_to_be_the_jobs(watch):
-    sure, found = watch.pool.cgroups, record(watch, "plain_server")["diagnosis"]
-    words = kinds.NOTHING if sure else r"may be waiting for 127\.0\.0\.1:\d+ \(the connection may"
-    assert re.search(f"curl {words}", reason(watch, "plain_server"))
-    assert found["cause"] == ("network" if sure else "maybe-network")
-    assert re.fullmatch(r"127\.0\.0\.1:\d+", found["place"])
+def test_a_silent_peer_is_named_only_if_the_connection_is_known_to_be_the_jobs(watch):
+    found = record(watch, "plain_server")["diagnosis"]
+    if watch.pool.cgroups:
+        assert re.search(f"curl {kinds.NOTHING}", reason(watch, "plain_server"))
+        assert found["cause"] == "network"
+        assert re.fullmatch(r"127\.0\.0\.1:\d+", found["place"])
+    else:
+        assert "curl sleeping. If it" in reason(watch, "plain_server")
+        assert (found["cause"], found["place"]) == ("idle", None)
 
 
 @pytest.mark.parametrize("name", INSPECTED)
@@ -164,7 +167,8 @@ def test_explain_has_the_diagnosis(watch):
 
 
 def test_a_job_that_is_only_looked_at_notices_nothing(watch):
-    assert watch.seen["sensitive"][-1]["LowCPUCause"] == "sleep"  # Only the inspector sees that.
+    # Only the inspector sees that.
+    assert "waits for a signal" in watch.seen["sensitive"][-1]["LowCPUReason"]
     assert not watch.pool.path("/tmp/interrupted").exists()
     watch.assert_undisturbed("sensitive")
 

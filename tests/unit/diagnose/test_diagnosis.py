@@ -9,6 +9,7 @@ from htcondor_lowcpu.core import evidence
 from htcondor_lowcpu.core.process import Process
 from htcondor_lowcpu.diagnose import scene, stall
 from htcondor_lowcpu.diagnose.scene import Link, Scene
+from htcondor_lowcpu.diagnose.stall import Use
 from htcondor_lowcpu.measure.owner import Owner
 from htcondor_lowcpu.measure.sockets import CONNECTING
 from htcondor_lowcpu.publish import slot_ad
@@ -48,11 +49,7 @@ def stalled(node, job, cpu=0.0):
         ("cgroup2", {**QUIET, "ms_since_received": 900_000}, HEDGED.format("15m")),
         ("cgroup2", {**QUIET, "received": 500}, HEDGED.format("2m 5s")),
         ("cgroup2", {**QUIET, "sent": 1}, HEDGED.format("2m 5s")),
-        (
-            "processes",
-            QUIET,
-            "job may be waiting for 10.0.0.2:443 (the connection may be another job's)",
-        ),
+        ("processes", QUIET, PLAIN),  # It may be that of another job of the same user.
         ("processes", {**QUIET, "ports": (40000, 9618)}, PLAIN),
         ("cgroup2", {"ms_since_received": 3000}, PLAIN),
         ("cgroup2", {**QUIET, "unread": 9}, PLAIN),
@@ -67,6 +64,32 @@ def test_a_connection_is_blamed_only_as_far_as_it_is_known(node, sockets, kind, 
     sockets.put(1, job, **fields)
     why = stalled(node, job).ledger.verdict.why
     assert why.endswith(words)
+
+
+def test_a_users_connection_is_pinned_only_on_the_job_that_waits_on_it(tmp_path, sockets):
+    node = FakeNode(tmp_path, sockets=sockets, helper=True)
+    client, other = node.add_job("processes"), node.add_job("processes")
+    sockets.put(1, client, **QUIET)
+    client.wait = {"call": "read", "files": [{"kind": "socket", "inode": 1}]}
+    places = [stalled(node, job).ledger.verdict.diagnosis.place for job in (client, other)]
+    node.close()
+    assert places == ["10.0.0.2:443", None]
+
+
+@pytest.mark.parametrize(("kind", "samples", "told"), [
+    ("cgroup2", 14, True), ("cgroup2", 6, False), ("processes", 14, False)
+])  # fmt: skip
+def test_a_client_is_told_of_traffic_that_is_its_own_and_goes_on(
+    node, sockets, kind, samples, told
+):
+    job = node.add_job(kind)
+    for sample in range(14):
+        sockets.put(1, job, moved=4500 * min(sample, samples))
+        node.step()
+    words = "traffic is 450 B/s. If that traffic is progress, set LowCPUIOLimit below it."
+    assert node.ledger_of(job).verdict.holds
+    said = reason(node.ledger_of(job))
+    assert (words in said, "traffic" in said) == (told, told)
 
 
 def test_a_containers_own_connections_are_read(node):
@@ -107,6 +130,32 @@ def test_who_has_the_lock(node, holder):
         stalled(node, job).ledger.verdict.why
         == f"1 process, job waits for a file lock that {who} has"
     )
+
+
+def test_the_holder_of_an_ofd_lock_is_not_guessed(node):
+    job = node.add_job()
+    put(
+        f"{node.proc}/locks",
+        "1: OFDLCK ADVISORY  WRITE -1 08:01:9 0 EOF\n"
+        f"1: -> POSIX  ADVISORY  WRITE {job.pid} 08:01:9 0 EOF\n",
+    )
+    assert stalled(node, job).ledger.verdict.why == "1 process, job waits for a file lock"
+
+
+def test_a_job_at_a_steady_tenth_of_a_core_is_slow(node):
+    job = node.add_job(limit=40)
+    job.state = "D"  # As any job can be, for a moment.
+    said = reason(stalled(node, job, cpu=1).ledger)
+    assert node.ledger_of(job).verdict.cause == "slow"
+    assert "request fewer" in said
+    assert "LowCPUTimeout" not in said
+
+
+def test_a_job_that_has_fallen_to_a_tenth_of_a_core_may_be_stuck(node):
+    job = node.add_job(limit=40)
+    node.states(job, 10, cpu=80)
+    said = reason(stalled(node, job, cpu=1).ledger)
+    assert (node.ledger_of(job).verdict.cause, "request fewer" in said) == ("idle", True)
 
 
 def test_a_job_that_works_on_too_few_cores_is_not_said_to_wait(node, sockets):
@@ -162,7 +211,7 @@ def test_a_process_whose_main_thread_has_ended_has_not_exited():
 def test_a_connection_is_not_pinned_on_one_of_two_programs(parent, who):
     link = Link(7, "10.0.0.2:443", "receiving", 100, True, True)
     found = stall.diagnose(
-        seen(process(5, parent), process(6, b"gzip", 5), links=[link]), 0, 100, lambda *_: []
+        seen(process(5, parent), process(6, b"gzip", 5), links=[link]), Use(), 100, lambda *_: []
     )
     assert found.public == f"2 processes, {who} has had nothing from 10.0.0.2:443 for 1m 40s"
 
@@ -174,7 +223,63 @@ def test_of_two_processes_born_in_one_tick_the_second_is_the_one_left_behind(
     twins = [process(pid, b"job")._replace(started=100) for pid in (5, 6)]
     pipe = {"kind": "pipe", "writing": False, "other_end": [writer]}
     wait = {"thread": reader, "call": "read", "files": [pipe]}
-    assert (stall.diagnose(seen(*twins), 0, 100, lambda *_: [wait]).cause == "pipe") == blamed
+    assert (stall.diagnose(seen(*twins), Use(), 100, lambda *_: [wait]).cause == "pipe") == blamed
+
+
+SLEEP, LOOP = {"call": "sleep"}, {"call": "poll", "files": [{"kind": "other"}]}
+EVENT = "sim waits for an event or a timer"
+
+
+def diagnosed(*pairs, use=None):
+    """Each pair is a process and its wait, if that could be read."""
+    waits = [{"thread": each.pid, **wait} for each, wait in pairs if wait]
+    return stall.diagnose(seen(*(each for each, _ in pairs)), use or Use(), 100, lambda *_: waits)
+
+
+@pytest.mark.parametrize(
+    ("ticks", "waits", "words"),
+    [
+        (500, (LOOP, SLEEP), EVENT),
+        (500, (None, None), "sim sleeping"),
+        (500, (SLEEP, SLEEP), "sim sleeps on a timer"),
+        (500, ({"call": "child"}, SLEEP), "logger sleeps on a timer"),
+        (10, (LOOP, SLEEP), f"logger sleeps on a timer, and {EVENT}"),
+    ],
+)
+def test_a_process_that_ticks_is_not_blamed_for_the_main_program(ticks, waits, words):
+    both = process(5, b"sim")._replace(cpu=ticks), process(6, b"logger", 5)._replace(cpu=10)
+    assert diagnosed(*zip(both, waits)).public == f"2 processes, {words}"
+
+
+def test_a_child_that_reads_its_parents_output_is_not_blamed_while_another_child_hangs():
+    pipe = {"call": "read", "files": [{"kind": "pipe", "writing": False, "other_end": [5]}]}
+    found = diagnosed(
+        (process(5, b"job.sh"), {"call": "child"}),
+        (process(6, b"tee", 5), pipe),
+        (process(7, b"sim", 5), LOOP),
+    )
+    assert found.public == f"3 processes, {EVENT}"
+
+
+def test_a_unix_sockets_name_is_private_and_no_outage():
+    file = {"kind": "unix", "writing": False, "other_end": [], "path": "/run/db"}
+    job, wait = process(5, b"job"), {"thread": 5, "call": "read", "files": [file]}
+    found = diagnosed((job, wait))
+    assert found.public == "1 process, job waits for data from a Unix socket"
+    assert found.private.endswith("the Unix socket /run/db")
+    assert stall.blocked_on(seen(job), [wait], 100) == ""
+
+
+def test_a_server_that_is_polled_is_no_outage():
+    link = Link(7, "10.0.0.2:443", "receiving", 1, True, False, True)
+    polling, waits = seen(process(5, b"job"), links=[link]), [{"thread": 5, **SLEEP}]
+    assert stall.diagnose(polling, Use(), 100, lambda *_: waits).place == "10.0.0.2:443"
+    assert stall.blocked_on(polling, waits, 100) == ""
+
+
+def test_a_steady_rate_does_not_hide_a_task_that_is_stuck():
+    fifo = {"call": "open", "files": [{"kind": "fifo", "path": "/a"}]}
+    assert diagnosed((process(5, b"job"), fifo), use=Use(steady=True)).cause == "pipe"
 
 
 FILE = {"kind": "file", "path": "/a", "mount": "/", "type": "nfs"}
@@ -193,15 +298,15 @@ FILE = {"kind": "file", "path": "/a", "mount": "/", "type": "nfs"}
     ids=str,
 )  # fmt: skip
 def test_a_malformed_answer_leaves_the_plain_reason(answer):
-    found = stall.diagnose(seen(process(5, b"job")), 0, 100, lambda *_: answer)
-    assert found == ("idle", PLAIN, PLAIN, None)
+    found = stall.diagnose(seen(process(5, b"job")), Use(), 100, lambda *_: answer)
+    assert found == ("idle", PLAIN, PLAIN, None, 0)
 
 
 def test_a_hostile_path_stays_text_and_out_of_the_public_reason(node):
     path = '/secret"\n- x\nStart = false\x1b$(A)\\' + "x" * 5000
     wait = {"thread": 5, "call": "read", "files": [{**FILE, "path": path, "mount": path}]}
     run = stalled(node, node.add_job())
-    run.ledger.diagnosed(stall.diagnose(seen(process(5, b"job")), 0, 100, lambda *_: [wait]))
+    run.ledger.diagnosed(stall.diagnose(seen(process(5, b"job")), Use(), 100, lambda *_: [wait]))
     ad = slot_ad.of_run(run.ledger, 0)
     lines = slot_ad.for_slot("slot1", ad).splitlines()
     (private,) = [line for line in lines if "secret" in line]
@@ -212,6 +317,6 @@ def test_a_hostile_path_stays_text_and_out_of_the_public_reason(node):
 def test_what_cannot_be_read_costs_only_its_own_clue(node):
     job = node.add_job()
     alive = [process(job.pid, b"job")]
-    assert scene.observe(node.network, [], alive, Owner((), {9: 9}), "/nowhere") == seen(
+    assert scene.observe(node.network.proc, [], alive, Owner((), {9: 9}), "/nowhere") == seen(
         *alive
     )._replace(processes=alive)
