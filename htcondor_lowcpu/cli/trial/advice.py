@@ -66,6 +66,13 @@ def output_timeout(course: Course) -> int | None:
     return _rounded_up(MARGIN * course.longest_silence)
 
 
+def io_limit(course: Course) -> int | None:
+    """One that the traffic which it still had when it was held would have reached."""
+    held_for_cpu = course.hold and not course.hold.silent
+    most = int(course.diagnosis.traffic / MARGIN) if held_for_cpu and course.diagnosis else 0
+    return most - most % 10 ** (len(str(most)) - 1) or None
+
+
 def _rounded_up(seconds: float) -> int:
     """0, which opts out, if no timeout is long enough."""
     days = 86400 * math.ceil(seconds / 86400)

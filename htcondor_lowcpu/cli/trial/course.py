@@ -10,19 +10,21 @@ from ...condor.settings import Settings
 from ...core.ledger import Ledger
 from ...core.rule import Timing
 from ...core.sample import Job, Output, Sample, Slot
-from ...core.states import EXCUSED, SILENT, STALLED, UNKNOWN, WORKING
+from ...core.states import EXCUSED, IO, SILENT, SLOW_FILES, STALLED, UNKNOWN, WORKING
 from ...core.verdict import Diagnosis
 from ...core.window import mean
 from .lull import Lull
 
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.1, 1.0
 _SAMPLES_PER_TIMEOUT = 20
+_EXIT_CPU_SECONDS = 0.1  # A program can use this much just to end.
 
 
 class Hold(NamedTuple):
     seconds: float
     window_percent: float
     silent: bool = False
+    cpu_seconds: float = 0.0
 
 
 class Course:
@@ -42,7 +44,7 @@ class Course:
         self.ledger.learn(0, self._slot)
         self.state = UNKNOWN
         self.state_seconds: dict[str, float] = {}
-        self.io_seconds = 0.0  # For which I/O excused it.
+        self.excused_seconds: dict[str, float] = {}  # By cause.
         self.hold: Hold | None = None
         self.worked_again = False
         self.lowest_percent: float | None = None
@@ -79,7 +81,9 @@ class Course:
         else:
             self._lull.add(seconds, max(entry.credit, entry.io * self.rule.limit / 100))
             self.longest_lull = self._lull.longest
-        self.io_seconds += seconds * (self.state == EXCUSED and ledger.emptied != now)
+        if self.state == EXCUSED:
+            cause = ledger.verdict.cause
+            self.excused_seconds[cause] = self.excused_seconds.get(cause, 0.0) + seconds
         self.state_seconds[self.state] = self.state_seconds.get(self.state, 0.0) + seconds
 
         percent = ledger.cpu.window_percent
@@ -88,9 +92,12 @@ class Course:
         if self.hold and self.hold.silent:
             self.worked_again = self.worked_again or not ledger.silence.seconds
         elif self.hold:
-            self.worked_again = self.worked_again or self.state == WORKING or ledger.io.excuses
+            computes = self.cpu_seconds - self.hold.cpu_seconds > _EXIT_CPU_SECONDS
+            moves_data = ledger.io.excuses and ledger.io.cause in (IO, SLOW_FILES)
+            self.worked_again |= (computes and self.state == WORKING) or moves_data
         elif self.state == STALLED and not ended:
-            self.hold = Hold(self.seconds, percent or 0.0, ledger.verdict.cause == SILENT)
+            silent = ledger.verdict.cause == SILENT
+            self.hold = Hold(self.seconds, percent or 0.0, silent, self.cpu_seconds)
 
     def rates(self, count: int, step: float = 0.0) -> list[float]:
         """Mean rates over the last `count` steps or, without a step, over the whole trial."""

@@ -10,8 +10,8 @@ from ... import text
 from ...condor import rules
 from ...condor.settings import Settings
 from ...core.rule import MIN_SAMPLES
-from ...core.states import EXCUSED, STARVED, UNKNOWN
-from .advice import advise, levels, output_timeout
+from ...core.states import IO, SHARED_IO, SLOW_FILES, STARVED, UNKNOWN
+from .advice import advise, io_limit, levels, output_timeout
 from .command import Command
 from .course import Course
 from .display import sparkline
@@ -19,8 +19,12 @@ from .display import sparkline
 Outcome = dict[str, Any]
 
 _RATES = 60
-_SPARED = {
-    EXCUSED: "it said that it waits on purpose",
+_IO_CAUSES = (IO, SHARED_IO, SLOW_FILES)
+_SPARED = {  # By the cause of an excuse, or by state.
+    "waits": "it said that it waits on purpose",
+    IO: "it had lately moved data, over the network or in files",
+    SHARED_IO: "this machine had network traffic that could not be traced, and may be its own",
+    SLOW_FILES: "it had lately waited for a file system that is slow, but answers",
     STARVED: "it was short of CPU only because this machine is busy",
     UNKNOWN: "some of its work could not be counted",
 }
@@ -31,13 +35,16 @@ def outcome(
 ) -> Outcome:
     """`processes` is the table of the command's processes when it stalled."""
     status, hold, lowest = command.status, course.hold, course.lowest_percent
-    advice = advise(course, finished=status == 0 and not (killed or command.interrupted))
+    finished = status == 0 and not (killed or command.interrupted)
+    advice, excused = advise(course, finished), course.excused_seconds
     (resting, working), watched = levels(course), course.rule.output_timeout
     return {
         "timeout": course.rule.timeout,
         "limit": course.rule.limit,
         "io_limit": course.rule.io_limit or None,
-        "io_seconds": round(course.io_seconds, 2),
+        "io_seconds": round(sum(excused.get(cause, 0) for cause in _IO_CAUSES), 2),
+        "excused_seconds": {cause: round(time, 2) for cause, time in excused.items()},
+        "suggested_io_limit": io_limit(course),
         "output_timeout": watched or None,
         "longest_silence_seconds": round(course.longest_silence, 2) if watched else None,
         "suggested_output_timeout": output_timeout(course),
@@ -48,6 +55,7 @@ def outcome(
         "exit_status": None if status is None or status < 0 else status,
         "signal": -status if status and status < 0 else None,
         "killed": killed,
+        "finished": finished,
         "left_running": len(command.alive()),
         "seconds": round(course.seconds, 2),
         "cpu_seconds": round(course.cpu_seconds, 2),
@@ -55,6 +63,7 @@ def outcome(
         "state_seconds": {state: round(time, 2) for state, time in course.state_seconds.items()},
         "lowest_window_percent": None if lowest is None else round(lowest, 3),
         "longest_lull_seconds": round(course.longest_lull, 2),
+        "longest_quiet_seconds": round(course.longest_lull_under(course.rule.limit), 2),
         "would_hold": hold is not None,
         "held_at_seconds": round(hold.seconds, 2) if hold else None,
         "worked_again": course.worked_again,
@@ -73,16 +82,17 @@ def lines(found: Outcome) -> Iterator[str]:
         peak = text.percent(max(found["rates"]))
         yield f"  {sparkline(found['rates'], found['limit'])}  peak {peak}"
     yield _verdict(found)
-    spared = {why: found["state_seconds"].get(state, 0) for state, why in _SPARED.items()}
-    spared["it was moving data"] = found["io_seconds"]
-    spared[_SPARED[EXCUSED]] -= found["io_seconds"]
-    for why, seconds in spared.items():
-        if seconds >= 1:
-            yield f"For {text.duration(seconds)} {why}; that holds no job."
+    spent = {**found["state_seconds"], **found["excused_seconds"]}
+    for name, why in _SPARED.items():
+        if spent.get(name, 0) >= 1:
+            yield f"For {text.duration(spent[name])} {why}; that holds no job."
     if found["left_running"]:
         left = text.count(found["left_running"], "process", "processes")
         yield f"It left {left} running, which HTCondor would have ended."
     yield from _advice(found)
+    if found["suggested_io_limit"]:
+        yield "If its traffic is progress, this line lets it run, even if it polls for ever:"
+        yield f"  +{rules.IO_LIMIT} = {found['suggested_io_limit']}"
     if found["output_timeout"]:
         silence = f"Its longest silence was {text.duration(found['longest_silence_seconds'])}."
         if suggested := found["suggested_output_timeout"]:
@@ -106,6 +116,8 @@ def _verdict(found: Outcome) -> str:
         sentence = f"It would have been HELD at {text.duration(found['held_at_seconds'])}."
         if found["worked_again"]:
             return f"{sentence} It worked again after that, so the hold would have been false."
+        if found["finished"]:
+            return f"{sentence} It then finished with success, so the hold would have been false."
         return sentence
     if lowest is None:
         return f"It would not have been held: it was never judged on a full {timeout}."
@@ -123,7 +135,7 @@ def _advice(found: Outcome) -> Iterator[str]:
             "If it waits on purpose, try it again and let it finish."
         )
         return
-    lull = found["longest_lull_seconds"]
+    lull, quiet = found["longest_lull_seconds"], found["longest_quiet_seconds"]
     ending = "For a run like this one, these lines in the submit file leave room to spare:"
     if suggestion["limit"] > found["limit"]:
         resting, working = (text.percent(found[f"{n}_percent"]) for n in ("resting", "working"))
@@ -133,7 +145,14 @@ def _advice(found: Outcome) -> Iterator[str]:
         )
         ending = "These lines put the limit between the two, and allow a run like this one:"
     elif suggestion["limit"] != found["limit"]:
-        why = f"It is slow, but never fell under {text.percent(found['lowest_window_percent'])}."
+        lowest = text.percent(found["lowest_window_percent"])
+        window = text.duration(found["timeout"])
+        why = f"It is slow, but its mean over {window} never fell under {lowest}."
+    elif quiet - lull >= 1 or lull < 1 <= quiet:
+        why = (
+            f"Its longest time under {found['limit']:g}% was {text.duration(quiet)}, of which "
+            f"at most {text.duration(lull)} at a stretch counted towards a hold."
+        )
     elif lull >= 1:
         why = f"Its longest time under {found['limit']:g}% was {text.duration(lull)}."
     else:
@@ -146,6 +165,9 @@ def _advice(found: Outcome) -> Iterator[str]:
     yield f"{why} {ending}"
     yield f"  +{rules.TIMEOUT} = {suggestion['timeout']}"
     yield f"  +{rules.LIMIT} = {suggestion['limit']:g}"
+    tried_own = found["io_limit"] not in (None, Settings().default_io_limit)
+    if tried_own and not found["suggested_io_limit"]:  # The lines above may rest on it.
+        yield f"  +{rules.IO_LIMIT} = {found['io_limit']:.0f}"
     shortest = MIN_SAMPLES * Settings().sample_interval
     if found["timeout"] < shortest:
         yield f"(A node raises a timeout under {text.duration(shortest)} to that, by default.)"
