@@ -192,6 +192,8 @@ class Life:
             self.seen["resumed"] += 1
         if ledger.wants_answer(self.now) and not self.silent:
             slot = Slot("", "", "", 0, 1, Job(self.rule), self.suspended, self.suspended_seconds)
+            if self.rule.io_limit and not ledger.rule.io_limit:
+                self.idle = min(self.idle, 0.0)  # Nobody knew that its I/O was to be watched.
             ledger.learn(self.now, slot)
             self.idle, self.unheard = self.idle - self.unheard, 0.0
         ledger.decide(self.now)

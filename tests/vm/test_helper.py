@@ -55,11 +55,15 @@ def test_traffic_is_counted_and_a_wait_is_named(guest):
     submit(watch, "sends", f"exec {SENDS}")
     submit(watch, "shell_loop", "while sleep 5; do :; done")
     submit(watch, "fifo", "mkfifo /tmp/fifo; exec cat /tmp/fifo")
+    watch.until_running("fifo")
+    watch.during(10)
+    # This kernel does not say where a thread sleeps, so the FIFO is named as any file would be.
+    assert guest.run("cat /proc/$(pgrep -u alice -x cat)/wchan").stdout == "0"
     watch.until_held("shell_loop", "fifo")
     watch.assert_undisturbed("sends")
     assert watch.values("sends", "LowCPUIOSource")[-1] == "counter"
     assert statistics.median(watch.values("sends", "RecentIORate")) == pytest.approx(2e4, rel=0.2)
-    assert "waits for the other end of the FIFO /tmp/fifo" in watch.ads["fifo"]["HoldReason"]
+    assert "cat is blocked on /tmp/fifo" in watch.ads["fifo"]["HoldReason"]
     # That took the right which the helper adds under Yama.
     refused = guest.run("cat /proc/$(pgrep -u alice python3)/syscall", "alice", check=False)
     assert "not permitted" in refused.stderr
