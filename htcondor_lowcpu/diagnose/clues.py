@@ -63,6 +63,11 @@ _BY_STATE = {b"T": "stopped", b"t": "traced", b"D": "blocked", b"R": "running"}
 _MOST_READERS = 20  # That are tried for a circle.
 _TOOLS = (b"flock", b"sleep")  # The script that runs one of these says more than its name does.
 _WRAPPER = re.compile(rb"sh$|^(timeout|time|env|condor_exec.exe)$")
+# What a container runtime puts beside the job. Starting the container costs these some CPU.
+_RUNTIME = re.compile(
+    rb"(docker-init|tini|dumb-init|catatonit|starter|starter-suid|appinit|sinit)$"
+    rb"|squashfuse|fuse-overlayfs|fuse2fs"
+)
 _JVM_HOUSEKEEPING = re.compile(
     rb"(GC|G1|VM|C1|C2|Sweeper|Service|Monitor|Signal|Notification|Reference|Attach) "
     rb"|Finalizer|Common-Cleaner"
@@ -141,7 +146,8 @@ def best(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> Clue:
 def _programs(scene: Scene) -> set[Process]:
     """All of its processes but the shells and the like that run the others."""
     parents = {p.parent for p in scene.processes}
-    return {p for p in scene.processes if not (p.pid in parents and _WRAPPER.search(p.name))}
+    wrappers = {p for p in scene.processes if p.pid in parents and _WRAPPER.search(p.name)}
+    return {p for p in scene.processes if not _RUNTIME.match(p.name)} - wrappers
 
 
 def _of_main_program(found: Clue, rivals: list[Clue], scene: Scene) -> Clue:

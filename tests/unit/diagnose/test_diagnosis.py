@@ -251,6 +251,13 @@ def test_a_process_that_ticks_is_not_blamed_for_the_main_program(ticks, waits, w
     assert diagnosed(*zip(both, waits)).public == f"2 processes, {words}"
 
 
+@pytest.mark.parametrize("name", [b"docker-init", b"starter", b"squashfuse_ll"])
+def test_what_runs_a_container_is_not_taken_for_the_main_program(name):
+    runtime = process(5, name)._replace(cpu=500), {"call": "signal"}
+    found = diagnosed(runtime, (process(6, b"sim", 5), SLEEP))
+    assert found.public == "2 processes, sim sleeps on a timer"
+
+
 def test_a_child_that_reads_its_parents_output_is_not_blamed_while_another_child_hangs():
     pipe = {"call": "read", "files": [{"kind": "pipe", "writing": False, "other_end": [5]}]}
     found = diagnosed(
