@@ -36,13 +36,9 @@ def asking(whom: str, fix: str) -> Iterator[None]:
 
 
 def query_collector(pool: str | None, kind: str, where: str, projection: list[str]) -> list[ads.Ad]:
-    """`kind` is a member of the bindings' AdType, such as Startd."""
     whom = f"the collector {pool}" if pool else "the collector"
     with asking(whom, "Check that it runs, or name another with -pool."):
-        bindings = ads.htcondor()
-        collector = bindings.Collector(pool) if pool else bindings.Collector()
-        kinds = bindings.AdType if hasattr(bindings, "AdType") else bindings.AdTypes
-        return list(collector.query(getattr(kinds, kind), where, projection))
+        return ads.query_collector(pool, kind, where, projection)
 
 
 def schedd(pool: str | None, name: str | None) -> Any:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import itertools
 import math
 import re
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from . import isolation
@@ -36,6 +38,14 @@ def htcondor() -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return importlib.import_module(bindings().__name__.replace("classad", "htcondor"))
+
+
+def query_collector(pool: str | None, kind: str, where: str, projection: list[str]) -> list[Ad]:
+    """`kind` is a member of the bindings' AdType, such as Startd."""
+    module = htcondor()
+    collector = module.Collector(pool) if pool else module.Collector()
+    kinds = module.AdType if hasattr(module, "AdType") else module.AdTypes
+    return list(collector.query(getattr(kinds, kind), where, projection))
 
 
 def too_large(source: str) -> bool:
@@ -137,6 +147,16 @@ def number(ad: Ad, name: str) -> float | None:
 def string(ad: Ad, name: str) -> str:
     result = value(ad, name)
     return result if isinstance(result, str) else ""
+
+
+def literals(ad: Ad, names: Iterable[str]) -> dict[str, Any]:
+    """Expressions are left out: one owner's could take long enough to hold everybody up."""
+    values = {}
+    for name in names:
+        with contextlib.suppress(KeyError, UnicodeError):
+            if type(found := ad[name]) in (str, int, float, bool):
+                values[name] = found
+    return values
 
 
 def parse_expression(source: str) -> Any:

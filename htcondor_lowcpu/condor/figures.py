@@ -25,7 +25,7 @@ _NUMBERS = (
     *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
     *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
     *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
-    "LowCPURuleOutputTimeout",
+    *("LowCPURuleOutputTimeout", "LowCPURuleAllowed"),
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
@@ -63,6 +63,7 @@ class Figures(NamedTuple):
     output_problem: str | None = None
     narrowed: str | None = None  # What the site's bounds changed in its rule.
     supported: bool = True  # Whether its node's operating system can run the monitor.
+    allowed: float | None = None  # The timeout that `allow` has asked for in this run.
 
     @property
     def idle(self) -> bool:
@@ -113,6 +114,7 @@ def figures_of(ad: ads.Ad) -> Figures:
         get("LowCPURuleOutputTimeout"),
         get("LowCPUOutputProblem"),
         get("LowCPURuleNarrowed"),
+        allowed=get("LowCPURuleAllowed"),
     )
 
 

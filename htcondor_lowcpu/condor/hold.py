@@ -9,7 +9,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from . import ads
+
 HOLD_CODE, HOLD_SUBCODE = 21, 1701  # cron/policy.conf sets the second.
+OUR_HOLD = f"JobStatus == 5 && HoldReasonCode == {HOLD_CODE} && HoldReasonSubCode == {HOLD_SUBCODE}"
 _TAG = re.compile(r" \[cause=([a-z-]+) timeout=([0-9]{1,9})(?: max=([0-9]{1,9}))?\]$")
 
 
@@ -21,6 +24,12 @@ class Tag(NamedTuple):
     def __str__(self) -> str:
         bound = f" max={self.longest:.0f}" if self.longest else ""
         return f"[cause={self.cause} timeout={self.timeout:.0f}{bound}]"
+
+
+def is_ours(job: ads.Ad, which: str = "") -> bool:
+    """Whether the job's hold is one of ours. With "Last", the hold that it was released from."""
+    codes = ads.literals(job, (f"{which}HoldReasonCode", f"{which}HoldReasonSubCode"))
+    return tuple(codes.values()) == (HOLD_CODE, HOLD_SUBCODE)
 
 
 def split_reason(reason: str) -> tuple[str, Tag | None]:

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     problems: tuple[str, ...] = ()
     default_io_limit: float = 1000
     notify: bool = False
+    keep_output: bool = True
     inspect: bool = True
     outage_closes: bool = False
     enforce_if: str = "true"
@@ -132,6 +133,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "submit_defaults": _flag,
     "prepare_hook": _flag,
     "notify": _flag,
+    "keep_output": _flag,
     "inspect": _flag,
     "outage_closes": _flag,
     "log": str,

@@ -15,6 +15,7 @@ _PARTS = (
     "hooks",
     "schedd",
     "notify",
+    "keep",
     "inspector",
 )
 
@@ -33,6 +34,7 @@ EXECUTABLES = (
     ),
     Executable("LOWCPU_TRANSLATE_JOB", "hooks/translate-job", "condor_lowcpu_translate_job"),
     Executable("LOWCPU_NOTIFIER", "cron/notify", "condor_lowcpu_notifier"),
+    Executable("LOWCPU_KEEPER", "cron/keep", "condor_lowcpu_keeper"),
     Executable("LOWCPU_INSPECTOR", "cron/inspector", "condor_lowcpu_inspector"),
 )
 

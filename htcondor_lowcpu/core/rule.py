@@ -36,6 +36,7 @@ class Rule(NamedTuple):
     output_enforced: bool = False
     longest: float = 0  # The longest timeout that the site's bounds allow it. 0 if it has none.
     narrowed: str = ""  # What those bounds changed.
+    allowed: float = 0  # The timeout that its owner has asked for since this run began.
 
     def binds(self, cause: str) -> bool:
         """Whether a stall with this cause is held."""

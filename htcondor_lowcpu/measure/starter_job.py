@@ -38,7 +38,7 @@ class StarterJob:
         self.maybe_mine = TreeMeter(proc)
         self.maybe_orphans_cpu = 0.0  # Of orphans that have ended unseen, since the last reading.
         self.rounds_since_orphan = math.inf
-        self.has_login = False
+        self.logins: list[int] = []  # The starter's children that are condor_ssh_to_job's.
         self.has_doubtful_child = False
         self.reported_pid: int | None = None  # From the startd, to settle what a doubtful child is.
         self._looker: Looker | None = None
@@ -50,6 +50,10 @@ class StarterJob:
         self._counted = 0.0
         self._may_have_ended = True
         self._scattered: set[int] = set()  # Its processes, once one has left its cgroup.
+
+    @property
+    def has_login(self) -> bool:
+        return bool(self.logins)
 
     def read(self, plan: Plan) -> Reading:
         now = plan.now
@@ -197,7 +201,7 @@ class StarterJob:
                 )
                 roles[pid] = JOB if role == DOUBTFUL and pid == self.reported_pid else role
         roots = {pid: role for pid, role in roles.items() if role in (JOB, CONTAINER_CLIENT)}
-        self.has_login = LOGIN in roles.values()
+        self.logins = [pid for pid, role in roles.items() if role == LOGIN]
         self.has_doubtful_child = not roots and DOUBTFUL in roles.values()
         self._settled = listing if roots == roles else b""
 

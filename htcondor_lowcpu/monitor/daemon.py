@@ -19,11 +19,11 @@ from ..measure.procfs import Procfs
 from ..measure.sockets import Sockets
 from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS, Publisher
+from . import allowances, saved
 from .access import Access
 from .events import Events
 from .node import Node
 from .run import Run
-from .saved import FILE_NAME, SavedWindows
 from .watchdog import Watchdog
 
 _WATCHDOG_SECONDS = 60
@@ -168,9 +168,7 @@ class Daemon:
         try:
             new, self._settings_are_read = settings.load(self._knob), True
             if self._node.saved is None:
-                name = ".".join(filter(None, [FILE_NAME, self._config.local_name]))
-                path = os.path.join(self._config.get("LOG") or "", name)
-                self._node.saved = SavedWindows(path, Procfs(), self._log)
+                self._take_up_files(self._config.get("LOG") or "")
         except ToolError as problem:
             new = self._node.settings._replace(enforce="none")
             self._settings_are_read = False
@@ -192,6 +190,13 @@ class Daemon:
                 f"configured: enforce {new.enforce}, default {limit} over {timeout}, "
                 f"a sample every {new.sample_interval:g} s"
             )
+
+    def _take_up_files(self, directory: str) -> None:
+        """Those that one monitor leaves for the next."""
+        suffix = f".{self._config.local_name}" if self._config.local_name else ""
+        windows = os.path.join(directory, saved.FILE_NAME + suffix)
+        self._node.saved = saved.SavedWindows(windows, Procfs(), self._log)
+        self._node.allowances.keep_in(os.path.join(directory, allowances.FILE_NAME + suffix))
 
     def run_ended(self, run: Run) -> None:
         self._record(run, ended=True)

@@ -24,6 +24,7 @@ from ..publish.reason import reason
 from ..publish.size import NodeSize
 from . import steady
 from .access import Access
+from .allowances import Allowances
 from .diagnoses import Diagnoses
 from .finder import Finder
 from .outages import Outages
@@ -54,6 +55,7 @@ class Node:
         self._finder = Finder(startd_pid, startd, log, network, access)
         self._diagnoses = Diagnoses(access, network, log)
         self._outages, self.in_outage = Outages(self._diagnoses, log), False
+        self.allowances = Allowances(network.proc, log)
         self.size = NodeSize()
         self.began: float | None = None  # The time of the first round.
         self.saved: SavedWindows | None = None
@@ -62,6 +64,7 @@ class Node:
     def round(self, now: float) -> None:
         self._find(now)
         sampled = self._sample(now)
+        self._each(now, lambda run: self.allowances.listen(run, self.runs.values()), sampled)
         self._ask(sampled, now)
         self._decide(now)
         self._listener.publish(self)
@@ -125,7 +128,7 @@ class Node:
                 self._log.problem(f"cannot enforce: {rule.problem}; run condor_lowcpu check")
             elif rule.problem and rule != run.ledger.rule:
                 self._log.say(f"{run.slot_name} job {slot.job_id}: {rule.problem}")
-            run.learn(now, slot)
+            run.learn(now, self.allowances.applied_to(run, slot))
 
     def _decide(self, now: float) -> None:
         self._diagnoses.begin_round(now)

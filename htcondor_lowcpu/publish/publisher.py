@@ -17,6 +17,7 @@ from ..core.rule import Rule
 from ..core.states import NEW, STAGING, UNKNOWN
 from ..core.verdict import Verdict
 from . import shared_rates, slot_ad
+from .near_hold import seconds_to_hold
 from .size import NodeSize
 
 PAUSE_SECONDS = 0.3  # Between bursts, for the startd to do other work.
@@ -36,6 +37,7 @@ class _Sent(NamedTuple):
     verdict: Verdict = Verdict("", "", "", 0, Rule(0, 0))
     recent: float | None = None
     sampled: float = -math.inf
+    near_hold: bool = False
     rest: slot_ad.Attributes | None = None  # The ad, if it left its rate to a shared one.
 
 
@@ -49,6 +51,7 @@ class Publisher:
         self._then = now
         self._beat = self._told = -math.inf
         self._outage = False
+        self._awaited = False  # A slot has news that an access point is waiting for.
 
     def inherit(self, with_figures: list[str]) -> None:
         """Ads outlive their monitor. Those that no run replaces will be blanked."""
@@ -99,6 +102,11 @@ class Publisher:
             burst -= len(ads)
             if urgency in most_debt:
                 self._spent[urgency] += len(ads)
+        # The heartbeat is in every slot, so one update brings the collector the news of them all.
+        if self._awaited and self._updates >= 1:
+            timestamp, interval = now + clock_offset, settings.sample_interval
+            self._write(slot_ad.heartbeat(timestamp, interval, self._outage, True))
+            self._awaited, self._updates = False, self._updates - 1
         return False
 
     def _due(
@@ -131,6 +139,8 @@ class Publisher:
         new, old, age = run.verdict, sent.verdict, run.last.now - sent.sampled
         if sent.run is not run or old.state != new.state or old.rule != new.rule:
             return _VERDICT if new.holds or old.holds else _STATE
+        if sent.near_hold != (seconds_to_hold(run) is not None):
+            return _STATE
         if new.holds:  # It is renewed well before it expires.
             renewal = 15 if self._size.is_large else min(settings.sample_interval, 10)
             return _VERDICT if age >= renewal else None
@@ -158,7 +168,10 @@ class Publisher:
         if run is None:
             return [slot_ad.for_slot(slot, slot_ad.BLANK)]
         attributes = slot_ad.of_run(run, clock_offset)
-        sent = _Sent(run, run.verdict, slot_ad.recent_percent(run), run.last.now)
+        near_hold = attributes["LowCPUHoldTime"] is not None
+        sent = _Sent(run, run.verdict, slot_ad.recent_percent(run), run.last.now, near_hold)
+        if near_hold != before.near_hold or run.rule.allowed > before.verdict.rule.allowed:
+            self._awaited = True
         ads = []
         if not (self._size.is_large and shared_rates.band_of(run)):
             self._sent[slot] = sent
@@ -174,7 +187,8 @@ class Publisher:
 
         # The comings and goings of a job reach the collector without our help.
         changed = before.run is run and before.verdict.state != run.verdict.state
-        force = changed and run.verdict.state not in (STAGING, UNKNOWN) and self._updates >= 1
+        may_force = self._updates >= 1 and not self._awaited
+        force = changed and run.verdict.state not in (STAGING, UNKNOWN) and may_force
         self._updates -= force
         # A constraint costs the startd more than a name, so a large node relies on a blank ad.
         constrained = not self._size.is_large or run.verdict.holds

@@ -8,6 +8,7 @@ from .. import text
 from ..core.ledger import Ledger
 from ..core.sample import Slot
 from ..core.states import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN, WORKING
+from .near_hold import seconds_to_hold
 from .reason import hold_reason, reason
 
 Attributes = dict[str, Optional[Union[str, float, bool]]]
@@ -30,12 +31,14 @@ BLANK: Attributes = dict.fromkeys(
         "LowCPURun",
         "LowCPUVerdictExpires",
         "LowCPUStallTime",
+        "LowCPUHoldTime",
         "LowCPURuleTimeout",
         "LowCPURuleLimit",
         "LowCPURuleIOLimit",
         "LowCPURuleOrigin",
         "LowCPURuleWaiver",
         "LowCPURuleProblem",
+        "LowCPURuleAllowed",
         "LowCPURuleNarrowed",
         "LowCPURuleOutputTimeout",
         "LowCPUOutputProblem",
@@ -85,6 +88,7 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
             LowCPURuleOrigin=run.rule.origin,
             LowCPURuleWaiver=run.rule.waiver or None,
             LowCPURuleNarrowed=run.rule.narrowed or None,
+            LowCPURuleAllowed=run.rule.allowed or None,
             LowCPURuleProblem=run.rule.problem or None,
         )
     if run.slot and run.rule.output_timeout:
@@ -98,6 +102,8 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
         )
     if run.verdict.state == LOW:
         attributes["LowCPUStallTime"] = int(sampled + run.seconds_left)
+    if (left := seconds_to_hold(run)) is not None:
+        attributes["LowCPUHoldTime"] = int(sampled + left)
     return attributes
 
 

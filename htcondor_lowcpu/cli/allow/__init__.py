@@ -1,0 +1,1 @@
+"""Giving jobs more time, whether they are queued, running or held for a stall."""

@@ -1,0 +1,45 @@
+"""Which of a job's timeouts `allow` sets in the queue."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+
+from ... import quantities
+from ...condor import ads, isolation
+from ...condor.figures import Figures
+from ...condor.hold import Tag
+from ...condor.rules import LIMIT, OUTPUT_TIMEOUT, TIMEOUT
+from ...core.states import SILENT
+
+TIMEOUTS = (TIMEOUT, OUTPUT_TIMEOUT)
+_BROKEN_BY_CAUSE = {SILENT: OUTPUT_TIMEOUT}  # With any other cause, it broke LowCPUTimeout.
+_EVALUATION_SECONDS, _CPU_SECONDS = 20, 2
+
+
+def own_timeouts(job: ads.Ad) -> dict[str, float]:
+    """Those that the job sets to a usable value."""
+    values, found = ads.literals(job, TIMEOUTS), {}
+    for name in TIMEOUTS:
+        with contextlib.suppress(ValueError, isolation.Failed):
+            if name in job and name not in values:  # An expression may never end.
+                evaluate = functools.partial(ads.value, job, name)
+                values[name] = isolation.call(evaluate, _EVALUATION_SECONDS, _CPU_SECONDS)
+            found[name] = quantities.seconds(values.get(name))
+    return found
+
+
+def to_set(job: ads.Ad, seconds: float, tag: Tag | None, slot: Figures | None) -> list[str]:
+    """No timeout gets shorter, and an opt-out stays. `tag` is that of its hold, if it is held."""
+    own = own_timeouts(job)
+    names = [name for name, timeout in own.items() if 0 < timeout < seconds]
+    # Setting LowCPUTimeout turns the CPU rule on. A job with only another rule did not ask for it.
+    has_only_other_rules = any(own.values()) and LIMIT not in job
+    if tag:
+        unset, needed = _BROKEN_BY_CAUSE.get(tag.cause, TIMEOUT), tag.timeout < seconds
+    elif slot and slot.timeout:
+        applies = slot.enforced or not (slot.waiver or has_only_other_rules)
+        unset, needed = TIMEOUT, applies and slot.timeout < seconds
+    else:
+        unset, needed = TIMEOUT, not has_only_other_rules
+    return [*names, unset] if needed and unset not in own else names

@@ -1,0 +1,66 @@
+"""What became of each job, in words. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ... import text
+from ...condor.figures import Figures
+
+QUEUED, RELEASED, RUNNING, LEFT, FAILED = "queued", "released", "running", "left", "failed"
+_MOST_NAMES = 8
+
+
+class Result(NamedTuple):
+    """These names are also fields of the JSON output."""
+
+    outcome: str
+    message: str
+    narrowed_to: float | None = None  # The site's bound, if that is under what was asked for.
+
+
+def edited(names: list[str], seconds: float) -> str:
+    if not names:
+        return "no timeout in the queue needed raising"
+    return f"{' and '.join(names)} set to {text.duration(seconds)}"
+
+
+def not_running(outcome: str, names: list[str], seconds: float, longest: float) -> Result:
+    """`longest` is the site's bound as far as it is known here, or 0."""
+    message = f"{edited(names, seconds)}{', and released' if outcome == RELEASED else ''}."
+    if 0 < longest < seconds:
+        bound = f" The site narrows LowCPUTimeout to {text.duration(longest)}."
+        return Result(outcome, message + bound, longest)
+    return Result(outcome, message)
+
+
+def confirmed(slot: Figures, names: list[str], seconds: float) -> Result:
+    timeouts = [slot.output_timeout] if slot.output_timeout and not slot.output_problem else []
+    timeouts += [slot.timeout] if slot.timeout and (slot.enforced or not timeouts) else []
+    timeout = min(timeouts, default=seconds)
+    now = f"running, and the node confirms a timeout of {text.duration(timeout)}."
+    bound = f" The site narrowed it from {text.duration(seconds)}." if timeout < seconds else ""
+    later = f" For later runs: {edited(names, seconds)}." if names else ""
+    return Result(RUNNING, now + bound + later, timeout if bound else None)
+
+
+def safe(names: list[str], seconds: float) -> Result:
+    later = f" For later runs: {edited(names, seconds)}." if names else ""
+    return Result(RUNNING, f"running, and no rule can hold this run.{later}")
+
+
+def unreached(why: str, names: list[str], seconds: float) -> Result:
+    later = f" For later runs: {edited(names, seconds)}." if names else ""
+    return Result(FAILED, f"this run keeps its old timeout, because {why}.{later}")
+
+
+def lines(results: dict[str, Result]) -> list[str]:
+    """One for all the jobs that fared alike."""
+    alike = defaultdict(list)
+    for job, result in results.items():
+        alike[result.message].append(job)
+    return [
+        f"{'Job' if len(jobs) == 1 else 'Jobs'} {text.some(jobs, _MOST_NAMES)}: {message}"
+        for message, jobs in alike.items()
+    ]

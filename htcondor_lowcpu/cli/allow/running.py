@@ -1,0 +1,110 @@
+"""Giving running jobs more time. An edit never reaches a node, so the request goes by a login."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+
+from ... import text
+from ...condor import ads
+from ...condor.figures import Figures
+from ...core import allowance
+from .. import terminal
+from ..errors import CommandError
+from ..jobs import JobId, Queue, fresh_slots
+
+# On a large node, the monitor looks at a busy job's processes only every three minutes.
+PATIENCE_SECONDS = 240
+_AT_ONCE = 16
+_STAGGER_SECONDS = 0.3  # The schedd has few workers, and each login takes one for a moment.
+_POLL_SECONDS = 2
+_LOGOUT_SECONDS = 10
+_STARTING_SECONDS = 30  # HTCondor cannot find a starter until that has sent its first update.
+
+
+class _Login:
+    """It stays open, with the request in sight of the monitor, until it is closed."""
+
+    def __init__(self, queue: Queue, job: ads.Ad, seconds: int) -> None:
+        request = allowance.request(seconds)
+        self._command = ["condor_ssh_to_job", *queue.reach, str(JobId.of(job)), *request]
+        started = ads.literals(job, ["JobCurrentStartDate"]).get("JobCurrentStartDate")
+        self._ready = started + _STARTING_SECONDS if isinstance(started, int) else 0
+        self._open()
+
+    def _open(self) -> None:
+        self._opened, self._said = time.time(), tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            self._command, stdin=subprocess.PIPE, stdout=self._said, stderr=self._said
+        )
+
+    def failure(self) -> str:
+        """Why it has ended, if it has. One to a job that was only starting is opened again."""
+        if self._process.poll() is None:
+            return ""
+        if self._opened < self._ready:
+            self.close()
+            self._open()
+            return ""
+        self._said.seek(0)
+        said = " ".join(self._said.read(300).decode(errors="replace").split()).rstrip(".")
+        return f"condor_ssh_to_job failed: {said or f'status {self._process.returncode}'}"
+
+    def close(self) -> None:
+        try:
+            self._process.communicate(timeout=_LOGOUT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+        self._said.close()
+
+
+def extend(queue: Queue, jobs: list[ads.Ad], seconds: int) -> dict[JobId, Figures | str]:
+    """For each job, its slot once that shows the new timeout, or else what went wrong."""
+    results: dict[JobId, Figures | str] = {}
+    with terminal.Progress() as progress:
+        for first in range(0, len(jobs), _AT_ONCE):
+            waiting = text.count(len(jobs) - first, "running job")
+            progress.show(f"Waiting for the nodes of {waiting} ...", at_once=True)
+            results.update(_extend_some(queue, jobs[first : first + _AT_ONCE], seconds))
+    return results
+
+
+def _extend_some(
+    queue: Queue, jobs: list[ads.Ad], seconds: int
+) -> Iterator[tuple[JobId, Figures | str]]:
+    with contextlib.ExitStack() as stack:
+        waiting = {}
+        for job in jobs:
+            try:
+                login = _Login(queue, job, seconds)
+            except OSError as problem:
+                yield JobId.of(job), f"cannot run condor_ssh_to_job: {problem.strerror}"
+                continue
+            stack.callback(login.close)
+            waiting[JobId.of(job)] = job, login
+            time.sleep(_STAGGER_SECONDS)
+
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while waiting and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+            slots = slots_of(queue, [job for job, _ in waiting.values()])
+            for name, (_, login) in list(waiting.items()):
+                slot = slots.get(name)
+                if result := slot if slot and (slot.allowed or 0) >= seconds else login.failure():
+                    del waiting[name]
+                    yield name, result
+        patience = text.duration(PATIENCE_SECONDS)
+        for name in waiting:
+            yield name, f"its node has not confirmed it in {patience}, and may run an older release"
+
+
+def slots_of(queue: Queue, jobs: list[ads.Ad]) -> dict[JobId, Figures]:
+    """None are known while neither their startds nor the collector answer."""
+    try:
+        return {job: slot for job, (slot, _) in fresh_slots(queue.pool, jobs).items()}
+    except CommandError:
+        return {}

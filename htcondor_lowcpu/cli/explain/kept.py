@@ -1,0 +1,116 @@
+"""What the access point has kept of a held job's output, or why it has nothing."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ... import text
+from ...condor import ads, settings
+from ...condor.config import Config
+from ...keep import fetch
+from ...keep.store import DAYS, STDERR, STDOUT, Copy, Store
+from ..jobs import JobId
+
+_LINES, _TAIL_BYTES, _LINE_LENGTH = 10, 8192, 200
+_SAFE_TIMEOUT = 180
+_NEXT_TIME = "To keep it next time, submit with stream_output = true and stream_error = true."
+
+
+class Kept(NamedTuple):
+    """These names are also the fields of the JSON output."""
+
+    explanation: list[str]
+    directory: str | None = None
+    files: tuple[dict[str, Any], ...] = ()
+    last_lines: tuple[dict[str, Any], ...] = ()  # Each with `name` and `lines`.
+    earlier: tuple[str, ...] = ()  # The directories of its earlier runs.
+
+    def printed_lines(self) -> list[str]:
+        printed = []
+        for file in self.last_lines:
+            printed += ["", f"The last lines of {text.printable(file['name'], 100)}:"]
+            printed += [f"  | {line}" for line in file["lines"]]
+        return printed
+
+
+def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept:
+    """For a job whose latest run we held. `timeout` is the one that it broke, or 0."""
+    store, values = Store.of(config), ads.literals(job, (*fetch.ATTRIBUTES, "JobCurrentStartDate"))
+    name = f"{JobId.of(job)}-{values.get('JobCurrentStartDate')}"
+    earlier = of_earlier_runs(job, config, but=name)
+    try:
+        copy = store.read(name)
+        kept = _described(copy, store.directory(copy))
+    except FileNotFoundError:
+        age = now - (ads.literals(job, ["EnteredCurrentStatus"]).get("EnteredCurrentStatus") or now)
+        kept = Kept(_why_nothing(values, timeout, age, store, config))
+    except PermissionError:
+        kept = Kept([f"Only its owner and root may read its output, in {store.path / name}."])
+    except (OSError, ValueError) as problem:
+        kept = Kept([f"Its output in {store.path / name} cannot be read: {problem}."])
+    return kept._replace(explanation=kept.explanation + earlier.explanation, earlier=earlier.earlier)
+
+
+def of_earlier_runs(job: ads.Ad, config: Config, but: str = "") -> Kept:
+    store = Store.of(config)
+    try:
+        names = store.names(str(JobId.of(job)))
+    except OSError:
+        names = []
+    paths = [str(store.path / name) for name in reversed(names) if name != but]
+    sentences = [f"The output of earlier runs is in {text.some(paths, 3)}."] if paths else []
+    return Kept(sentences, earlier=tuple(paths))
+
+
+def _described(copy: Copy, directory: Path) -> Kept:
+    if not copy.files:
+        why = copy.problem or "it was held before the copy was complete"
+        return Kept([f"Its output could not be kept: {why}.", _NEXT_TIME])
+    listed = [f"{file.path}{' (its end)' if file.cut else ''}" for file in copy.files]
+    sentences = [
+        f"Its output, as of shortly before the hold, is kept for {DAYS} days in {directory}: "
+        f"{text.some(listed, 6)}."
+    ]
+    if copy.problem:
+        sentences.append(f"The last attempt to copy it was incomplete: {copy.problem}.")
+    streams = [file for file in copy.files if file.path in (STDOUT, STDERR)]
+    tails = tuple(
+        {"name": file.name, "lines": last_lines(directory / file.path)}
+        for file in streams
+        if file.size
+    )
+    if streams and not tails:
+        sentences.append("It had printed nothing. A program must flush its output for it to show.")
+    return Kept(sentences, str(directory), tuple(file._asdict() for file in copy.files), tails)
+
+
+def last_lines(path: Path) -> list[str]:
+    """Safe to print."""
+    with open(path, "rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        lines = file.read(_TAIL_BYTES).splitlines()[-_LINES:]
+    return [
+        text.printable(line.decode(errors="replace").expandtabs(), _LINE_LENGTH) for line in lines
+    ]
+
+
+def _why_nothing(
+    job: dict[str, Any], timeout: float, age: float, store: Store, config: Config
+) -> list[str]:
+    if not (fetch.streams_of(job) or fetch.files_of(job)):
+        if all(job.get(name) in (None, "", "/dev/null") for name in ("Out", "Err")):
+            return ["It has no output to keep. Next time, submit it with output and error files."]
+        return ["It wrote straight to your own output files. Copy them, as a new run empties them."]
+    if not settings.load({"LOWCPU_KEEP_OUTPUT": config.get("LOWCPU_KEEP_OUTPUT")}.get).keep_output:
+        why = "this access point does not keep output (LOWCPU_KEEP_OUTPUT)"
+    elif age > DAYS * 86400:
+        why = f"copies are deleted after {DAYS} days"
+    elif not store.is_attended():
+        why = "this access point cannot keep output; its administrator can run condor_lowcpu check"
+    elif 0 < timeout < _SAFE_TIMEOUT:
+        why = "a timeout under three minutes can leave no time to copy it"
+    else:
+        why = "its node gave no notice of the hold, or there was no room on the access point"
+    return [f"There is no copy of its output: {why}.", _NEXT_TIME]

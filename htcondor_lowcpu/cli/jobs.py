@@ -1,0 +1,112 @@
+"""Jobs as people name them on a command line, and the slots that they run on."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ..condor import ads
+from ..condor.figures import PROJECTION, Figures, figures_of
+from . import daemons
+from .errors import CommandError
+
+_STARTD_SECONDS = 5
+_MOST_COMPARISONS = (
+    100  # For more jobs, it is cheaper for a collector to send their schedd's slots.
+)
+
+
+class JobId(NamedTuple):
+    cluster: int
+    process: int | None = None  # None for the whole cluster.
+
+    @classmethod
+    def parse(cls, word: str) -> JobId:
+        match = re.fullmatch(r"([0-9]{1,9})(?:\.([0-9]{1,9}))?", word)
+        if not match:
+            raise CommandError(f"{word!r} is not a job id such as 12.0; condor_q lists them")
+        return cls(int(match[1]), None if match[2] is None else int(match[2]))
+
+    @classmethod
+    def of(cls, job: ads.Ad) -> JobId:
+        return cls(int(job["ClusterId"]), int(job["ProcId"]))
+
+    def __str__(self) -> str:
+        return str(self.cluster) if self.process is None else f"{self.cluster}.{self.process}"
+
+
+def selecting(ids: Iterable[JobId]) -> str:
+    """A constraint for these jobs and clusters."""
+    by_cluster = defaultdict(set)
+    for cluster, process in ids:
+        by_cluster[cluster].add(process)
+    clauses = []
+    for cluster, processes in by_cluster.items():
+        listed = ",".join(map(str, processes))
+        which = "" if None in processes else f" && member(ProcId, {{{listed}}})"
+        clauses.append(f"(ClusterId == {cluster}{which})")
+    return " || ".join(clauses) or "false"
+
+
+def unmatched(ids: Iterable[JobId], jobs: Iterable[ads.Ad]) -> list[JobId]:
+    found = {JobId.of(job) for job in jobs}
+    found |= {JobId(job.cluster) for job in found}
+    return [job for job in ids if job not in found]
+
+
+class Queue:
+    """The schedd that -pool and -name choose."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.pool, self._name = options.pool, options.name
+        self.whom = f"the schedd {self._name}" if self._name else "this machine's schedd"
+        # The arguments that lead another tool to it.
+        self.reach = ["-pool", self.pool] if self.pool else []
+        self.reach += ["-name", self._name] if self._name else []
+        self.schedd = daemons.schedd(self.pool, self._name)
+
+    @contextlib.contextmanager
+    def asking(self) -> Iterator[Any]:
+        with daemons.asking(self.whom, "Check that it runs, or name another with -name."):
+            yield self.schedd
+
+    def query(self, where: str) -> list[ads.Ad]:
+        with self.asking() as schedd:
+            return sorted(schedd.query(where), key=JobId.of)
+
+
+def collected_slots(pool: str | None, jobs: list[ads.Ad]) -> dict[JobId, Figures]:
+    """From a collector, or from a startd if `pool` is its address."""
+    ids = {_string(job, "GlobalJobId"): JobId.of(job) for job in jobs}
+    if not ids:
+        return {}
+    quote = ads.bindings().quote
+    if len(ids) <= _MOST_COMPARISONS:
+        where = f"member(GlobalJobId, {{{','.join(map(quote, ids))}}})"
+    else:
+        where = f'split(GlobalJobId, "#")[0] == {quote(min(ids).partition("#")[0])}'
+    slots = map(figures_of, daemons.query_collector(pool, "Startd", where, PROJECTION))
+    return {ids[s.global_job_id]: s for s in slots if s.job and s.global_job_id in ids}
+
+
+def fresh_slots(pool: str | None, jobs: list[ads.Ad]) -> dict[JobId, tuple[Figures, str]]:
+    """Each with its source: the startd, unless a firewall or its security settings hide it."""
+    by_startd = defaultdict(list)
+    for job in jobs:
+        by_startd[_string(job, "StartdIpAddr")].append(job)
+    ads.htcondor().param["QUERY_TIMEOUT"] = str(_STARTD_SECONDS)
+    found = {}
+    for address, its_jobs in by_startd.items():
+        with contextlib.suppress(CommandError):
+            slots = collected_slots(address, its_jobs) if address.startswith("<") else {}
+            found.update({job: (slot, "startd") for job, slot in slots.items()})
+    others = collected_slots(pool, [job for job in jobs if JobId.of(job) not in found])
+    return {**found, **{job: (slot, "collector") for job, slot in others.items()}}
+
+
+def _string(job: ads.Ad, name: str) -> str:
+    return str(ads.literals(job, [name]).get(name, ""))

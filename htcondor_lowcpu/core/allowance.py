@@ -1,0 +1,42 @@
+"""More time for one run, which its owner has asked for with `condor_lowcpu allow`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .. import quantities, text
+from .rule import Rule
+
+_REQUEST = re.compile(rb"lowcpu-allow=([0-9]{1,7})\b")
+
+
+def request(seconds: int) -> list[str]:
+    """The command that asks for it, when run in a login to the job.
+
+    All that matters is its argument, which the monitor can see. It waits for its input to end.
+    """
+    return ["grep", f"lowcpu-allow={seconds}"]
+
+
+def requested(arguments: Sequence[bytes]) -> int:
+    """The seconds that a login's process with these arguments asks for. 0 if it asks for none."""
+    found = _REQUEST.search(b" ".join(arguments))
+    return min(int(found[1]), quantities.MAX_SECONDS) if found else 0
+
+
+def extended(rule: Rule, seconds: float) -> Rule:
+    """No timeout gets shorter, no rule is turned on, and the site's bound stands."""
+    if not seconds:
+        return rule
+    bounded = min(seconds, rule.longest or seconds)
+    timeout, narrowed = max(rule.timeout, bounded), rule.narrowed
+    if timeout < seconds:
+        wish, limit = text.duration(seconds), text.duration(timeout)
+        narrowed = f"The site narrowed LowCPUTimeout from {wish} to {limit}"
+    return rule._replace(
+        timeout=timeout,
+        output_timeout=rule.output_timeout and max(rule.output_timeout, seconds),
+        narrowed=narrowed,
+        allowed=seconds,
+    )

@@ -1,0 +1,85 @@
+"""Asking a node itself, where the collector would hear of a coming hold too late.
+
+Many releases of HTCondor ignore a cron job's request to update the collector. Their slot ads there
+can be five minutes old, which is in time for a long timeout, but not for a short one.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from concurrent import futures
+
+from ..condor import ads
+from ..condor.config import Config, ToolError
+from ..condor.snapshot import parse_ads
+
+ASKING_SECONDS = 20
+_SHORT_SECONDS = 660  # A longer timeout gives more than five minutes' notice.
+_ANSWER_SECONDS, _WAITING_SECONDS, _AT_ONCE = 10, 2, 16
+_FIRST_GOOD_PATCH = {(24, 0): 21, (24, 12): 21, (25, 0): 11}
+# Slots whose job has a short timeout, or a rule that the ad does not show yet.
+MAY_BE_SHORT = (
+    'LowCPUMode != "none" && JobStart > 0 && (LowCPURun =!= strcat(JobId, "@", JobStart) || '
+    f"(LowCPUEnforced && LowCPURuleTimeout < {_SHORT_SECONDS}) =?= true || "
+    f"LowCPURuleOutputTimeout < {_SHORT_SECONDS})"
+)
+ATTRIBUTES = ["MyAddress", "CondorVersion", "GlobalJobId", "JobStart"]
+
+
+def is_late(condor_version: str) -> bool:
+    version = tuple(map(int, re.findall(r"\d+", condor_version)[:3]))
+    if len(version) < 3 or not (23, 7) <= version < (25, 11):
+        return False
+    return version[2] < _FIRST_GOOD_PATCH.get((version[0], version[1]), math.inf)
+
+
+class LateNodes:
+    def __init__(
+        self, config: Config, attributes: list[str], complain: Callable[[str], None]
+    ) -> None:
+        """`attributes` are those that the caller wants of each slot."""
+        self._config, self._complain = config, complain
+        self._attributes = ",".join({*attributes, *ATTRIBUTES})
+        self._threads = futures.ThreadPoolExecutor(_AT_ONCE)
+        # By address: the questions under way, each with the runs that it is about, and the answers.
+        self._asking: dict[str, tuple[set[str], futures.Future[str]]] = {}
+        self._answers: dict[str, list[ads.Ad]] = {}
+        self._long: set[str] = set()  # Runs that have turned out to need no asking.
+
+    def ask(self, slots: list[ads.Ad]) -> None:
+        """Of the collector's slots that MAY_BE_SHORT. No node is waited for more than a moment."""
+        self._long &= set(map(_run, slots))
+        runs: dict[str, set[str]] = {}
+        for slot in slots:
+            if is_late(ads.string(slot, "CondorVersion")) and _run(slot) not in self._long:
+                runs.setdefault(ads.string(slot, "MyAddress"), set()).add(_run(slot))
+        self._answers = {node: self._answers[node] for node in self._answers.keys() & runs.keys()}
+        for node in runs.keys() - self._asking.keys():
+            if node.startswith("<"):
+                self._asking[node] = runs[node], self._threads.submit(self._status, node)
+        futures.wait([future for _, future in self._asking.values()], _WAITING_SECONDS)
+
+    def slots(self) -> list[ads.Ad]:
+        """From each node's last answer."""
+        for node, (runs, future) in list(self._asking.items()):
+            if future.done():
+                del self._asking[node]
+                try:
+                    self._answers[node] = parse_ads(future.result())
+                    self._long |= runs - set(map(_run, self._answers[node]))
+                except ToolError:
+                    self._complain(
+                        "a node did not answer, so a short timeout there may pass unseen"
+                    )
+        return [slot for answer in self._answers.values() for slot in answer]
+
+    def _status(self, node: str) -> str:
+        selection = "-attributes", self._attributes, "-const", MAY_BE_SHORT
+        arguments = "-direct", node, "-long:new", *selection
+        return self._config.run("condor_status", *arguments, seconds=_ANSWER_SECONDS)
+
+
+def _run(slot: ads.Ad) -> str:
+    return f"{ads.string(slot, 'GlobalJobId')}@{ads.number(slot, 'JobStart')}"
