@@ -11,6 +11,8 @@ _FIRST_VERSION = (24, 5)
 # Only an update from the starter changes these, so a change proves that the files' times are fresh.
 # A container's updates lack the first.
 _UPDATED = ("StatsLifetime", "RemoteUserCpu", "RemoteSysCpu", "NetworkIn", "NetworkOut")
+_IN_SANDBOX = {"StdoutMtime": "_condor_stdout", "StderrMtime": "_condor_stderr"}
+REPORTED = (*_IN_SANDBOX, *_UPDATED)
 
 
 def output_of(job: ads.Ad, slot: ads.Ad) -> Output:
@@ -22,13 +24,18 @@ def output_of(job: ads.Ad, slot: ads.Ad) -> Output:
     written = [ads.number(job, name) or 0 for file, name in files.items() if _is_kept(file)]
     if not written:
         return Output(problem="it has neither an output nor an error file")
-    if min(written) < (ads.number(slot, "JobStart") or 0):  # Such a time is from an earlier run.
+    started = ads.number(slot, "JobStart") or 0
+    if min(written) < started:  # Such a time is from an earlier run.
         problem = (
             "HTCondor has not said when it last wrote, and never does if its output or error "
             "is streamed or is not transferred"
         )
         return Output(problem=problem)
-    return Output(tuple(written), tuple(ads.number(job, name) for name in _UPDATED))
+    return Output(
+        tuple(written),
+        tuple(ads.number(job, name) for name in _UPDATED),
+        files=tuple(_IN_SANDBOX[name] for file, name in files.items() if _is_kept(file)),
+    )
 
 
 def _is_kept(file: str) -> bool:
