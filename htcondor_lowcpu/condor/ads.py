@@ -129,6 +129,16 @@ def value(ad: Ad, name: str) -> object:
         return ERROR
 
 
+def literals(ad: Ad, names: Iterable[str]) -> dict[str, Any]:
+    """Those of the named attributes that are plain values. Nothing is evaluated."""
+    values = {}
+    for name in names:
+        with contextlib.suppress(KeyError, UnicodeError):
+            if type(found := ad[name]) in (str, int, float, bool):
+                values[name] = found
+    return values
+
+
 def source(ad: Ad, name: str) -> str:
     """An attribute as it was written; "undefined" if it is absent."""
     try:
@@ -147,16 +157,6 @@ def number(ad: Ad, name: str) -> float | None:
 def string(ad: Ad, name: str) -> str:
     result = value(ad, name)
     return result if isinstance(result, str) else ""
-
-
-def literals(ad: Ad, names: Iterable[str]) -> dict[str, Any]:
-    """Expressions are left out: one owner's could take long enough to hold everybody up."""
-    values = {}
-    for name in names:
-        with contextlib.suppress(KeyError, UnicodeError):
-            if type(found := ad[name]) in (str, int, float, bool):
-                values[name] = found
-    return values
 
 
 def parse_expression(source: str) -> Any:
