@@ -14,6 +14,8 @@ from ..condor.figures import PROJECTION, Figures, figures_of
 from . import daemons
 from .errors import CommandError
 
+ON_A_SLOT = (2, 6, 7)  # Running, transferring output and suspended.
+_ACCESS_POINT_UNIVERSES = (7, 12)
 _STARTD_SECONDS = 5
 _MOST_COMPARISONS = (
     100  # For more jobs, it is cheaper for a collector to send their schedd's slots.
@@ -40,16 +42,19 @@ class JobId(NamedTuple):
 
 
 def selecting(ids: Iterable[JobId]) -> str:
-    """A constraint for these jobs and clusters."""
-    by_cluster = defaultdict(set)
+    """A constraint for these jobs and clusters. It stays shallow for the thousands of a DAG."""
+    by_cluster, alike = defaultdict(set), defaultdict(list)
     for cluster, process in ids:
         by_cluster[cluster].add(process)
-    clauses = []
     for cluster, processes in by_cluster.items():
-        listed = ",".join(map(str, processes))
-        which = "" if None in processes else f" && member(ProcId, {{{listed}}})"
-        clauses.append(f"(ClusterId == {cluster}{which})")
+        chosen = "" if None in processes else f" && {_one_of('ProcId', processes)}"
+        alike[chosen].append(cluster)
+    clauses = [_one_of("ClusterId", clusters) + chosen for chosen, clusters in alike.items()]
     return " || ".join(clauses) or "false"
+
+
+def _one_of(attribute: str, numbers: Iterable[int | None]) -> str:
+    return f"member({attribute}, {{{','.join(sorted(map(str, numbers)))}}})"
 
 
 def unmatched(ids: Iterable[JobId], jobs: Iterable[ads.Ad]) -> list[JobId]:
@@ -58,16 +63,22 @@ def unmatched(ids: Iterable[JobId], jobs: Iterable[ads.Ad]) -> list[JobId]:
     return [job for job in ids if job not in found]
 
 
+def is_on_a_slot(job: ads.Ad) -> bool:
+    values = ads.literals(job, ("JobStatus", "JobUniverse"))
+    is_elsewhere = values.get("JobUniverse") not in _ACCESS_POINT_UNIVERSES
+    return values.get("JobStatus") in ON_A_SLOT and is_elsewhere
+
+
 class Queue:
     """The schedd that -pool and -name choose."""
 
     def __init__(self, options: argparse.Namespace) -> None:
-        self.pool, self._name = options.pool, options.name
-        self.whom = f"the schedd {self._name}" if self._name else "this machine's schedd"
+        self.pool, self.name = options.pool, options.name
+        self.whom = f"the schedd {self.name}" if self.name else "this machine's schedd"
         # The arguments that lead another tool to it.
         self.reach = ["-pool", self.pool] if self.pool else []
-        self.reach += ["-name", self._name] if self._name else []
-        self.schedd = daemons.schedd(self.pool, self._name)
+        self.reach += ["-name", self.name] if self.name else []
+        self.schedd = daemons.schedd(self.pool, self.name)
 
     @contextlib.contextmanager
     def asking(self) -> Iterator[Any]:

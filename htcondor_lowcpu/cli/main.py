@@ -17,7 +17,7 @@ from .errors import UNABLE, CommandError
 # Each has a module with `add_arguments(parser)` and `run(options) -> int`.
 SUBCOMMANDS = {
     "status": "list running jobs with their recent CPU use, worst first",
-    "explain": "say what one job is doing, and what its owner can do",
+    "explain": "say what jobs are doing, and what their owner can do",
     "allow": "give jobs more time, whether they are queued, running or held for a stall",
     "notify": "mail owners about jobs that are on course for a hold, or were held",
     "check": "check that this node is set up right",

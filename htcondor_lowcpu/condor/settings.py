@@ -30,6 +30,8 @@ class Settings(NamedTuple):
     problems: tuple[str, ...] = ()
     default_io_limit: float = 1000
     notify: bool = False
+    notify_help: str = ""
+    notify_copy: str = ""
     keep_output: bool = True
     inspect: bool = True
     outage_closes: bool = False
@@ -133,6 +135,8 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "submit_defaults": _flag,
     "prepare_hook": _flag,
     "notify": _flag,
+    "notify_help": str,
+    "notify_copy": str,
     "keep_output": _flag,
     "inspect": _flag,
     "outage_closes": _flag,

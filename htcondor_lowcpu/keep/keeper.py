@@ -41,6 +41,8 @@ class Keeper:
                 self._copies[name] = store.read(name)
             except (FileNotFoundError, ValueError):  # No owner could be shown it.
                 store.remove(name)
+            except OSError as problem:
+                complain(f"cannot look after {store.path / name}: {problem.strerror}")
 
     def round(self, now: float, wanted: bool) -> None:
         """Unless new copies are `wanted`, it only looks after the earlier ones."""

@@ -18,7 +18,8 @@ STDOUT, STDERR = "stdout", "stderr"
 ACL_ATTRIBUTE = "system.posix_acl_access"
 DAYS = 14
 TOTAL_BYTES = 5_000_000_000
-RESERVE_BYTES = 1_000_000_000  # Left free, since the schedd stops if it cannot write its queue.
+# The schedd stops if it cannot write its queue, so the smaller of these is left free.
+_RESERVE_BYTES, _RESERVE_SHARE = 1_000_000_000, 0.1
 _ABSENT_SECONDS = 120
 _RECORD = "record.json"
 _OVERHEAD_BYTES = 8192  # A directory and its record.
@@ -117,7 +118,8 @@ class Store:
 
     def free_bytes(self) -> int:
         """What may be written before the reserve is reached."""
-        return shutil.disk_usage(self.path).free - RESERVE_BYTES
+        disk = shutil.disk_usage(self.path)
+        return disk.free - min(_RESERVE_BYTES, int(_RESERVE_SHARE * disk.total))
 
 
 def _acl(reader: int) -> bytes:

@@ -1,9 +1,9 @@
-"""LowCPUReason: a run's state in a sentence. For a stalled job it becomes the hold reason."""
+"""LowCPUReason: a run's state in a sentence. A stalled job also gets a hold reason."""
 
 from __future__ import annotations
 
 from .. import text
-from ..condor.hold import Tag
+from ..condor.hold import Tag, join_reason, place_code
 from ..core.ledger import Ledger
 from ..core.remedies import REMEDIES
 from ..core.rule import Rule
@@ -14,7 +14,7 @@ def reason(ledger: Ledger, exact: bool = True) -> str:
     """One that is not `exact` gives a bound for the rate, and so stays true while that moves."""
     rule, verdict = ledger.rule, ledger.verdict
     if verdict.state == STALLED:
-        return _stall(ledger, verdict.why)
+        return _stall(ledger, verdict.why, _patience(rule))
     rate = ledger.cpu.recent_percent or 0
     bound = f"{'under' if rate < rule.limit else 'at least'} {rule.limit:g}%"
     using = f"Job is using {text.percent(rate) if exact else bound} of a core"
@@ -32,15 +32,17 @@ def reason(ledger: Ledger, exact: bool = True) -> str:
 
 
 def hold_reason(ledger: Ledger) -> str:
-    """A stalled job's reason with paths, and with the tag for programs."""
-    rule, verdict = ledger.rule, ledger.verdict
-    why = verdict.diagnosis.private if verdict.diagnosis else verdict.why
+    """A stalled job's reason with paths and a tag. How to get more time is left to `explain`."""
+    rule, verdict, diagnosis = ledger.rule, ledger.verdict, ledger.verdict.diagnosis
+    why, place = (diagnosis.private, diagnosis.place) if diagnosis else (verdict.why, None)
     if verdict.cause == SILENT:
-        return f"{_stall(ledger, why)} {Tag(SILENT, rule.output_timeout)}"
-    return f"{_stall(ledger, why)} {Tag(verdict.cause, rule.timeout, rule.longest)}"
+        tag = Tag(SILENT, rule.output_timeout, place=place_code(place))
+    else:
+        tag = Tag(verdict.cause, rule.timeout, rule.longest, place_code(place))
+    return join_reason(_stall(ledger, why), tag, ledger.slot.job_id if ledger.slot else "")
 
 
-def _stall(ledger: Ledger, why: str) -> str:
+def _stall(ledger: Ledger, why: str, patience: str = "") -> str:
     rule, cause = ledger.rule, ledger.verdict.cause
     if cause == SILENT:
         silence = text.duration(rule.output_timeout)
@@ -50,21 +52,25 @@ def _stall(ledger: Ledger, why: str) -> str:
             f"Job used {text.percent(ledger.cpu.window_percent or 0)} of a core over the last "
             f"{text.duration(rule.timeout)} ({rule.whose}: {rule.limit:g}%)"
         )
-    return f"{opening}; {why}. {_remedy(rule, cause)}"
+    return f"{opening}; {why}. {_remedy(rule, cause, patience)}".rstrip()
 
 
-def _remedy(rule: Rule, cause: str) -> str:
+def _remedy(rule: Rule, cause: str, patience: str) -> str:
     if not rule.binds(cause):
         why = rule.why_output_is_not_enforced if cause == SILENT else rule.why_not_enforced
         return f"It is not held: {why}."
-    patience = "raise LowCPUTimeout or set it to 0"
-    if rule.longest > rule.timeout:
-        patience = f"raise LowCPUTimeout; this site allows {text.duration(rule.longest)}"
-    elif rule.longest:
-        patience = "have it run a process named lowcpu-wait meanwhile"
     way_out = {
         SILENT: "If it buffers its output, make it flush; or raise LowCPUOutputTimeout.",
         SLOW: "If it is meant to use so little, lower LowCPULimit.",
-    }.get(cause, f"If it waits on purpose, {patience}.")
+    }.get(cause, patience)
     narrowed = f"{rule.narrowed}." if rule.narrowed and cause != SILENT else ""
     return " ".join(filter(None, (narrowed, REMEDIES.get(cause), way_out)))
+
+
+def _patience(rule: Rule) -> str:
+    how = "raise LowCPUTimeout or set it to 0"
+    if rule.longest > rule.timeout:
+        how = f"raise LowCPUTimeout; this site allows {text.duration(rule.longest)}"
+    elif rule.longest:
+        how = "have it run a process named lowcpu-wait meanwhile"
+    return f"If it waits on purpose, {how}."

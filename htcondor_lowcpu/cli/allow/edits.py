@@ -33,13 +33,10 @@ def to_set(job: ads.Ad, seconds: float, tag: Tag | None, slot: Figures | None) -
     """No timeout gets shorter, and an opt-out stays. `tag` is that of its hold, if it is held."""
     own = own_timeouts(job)
     names = [name for name, timeout in own.items() if 0 < timeout < seconds]
-    # Setting LowCPUTimeout turns the CPU rule on. A job with only another rule did not ask for it.
-    has_only_other_rules = any(own.values()) and LIMIT not in job
     if tag:
         unset, needed = _BROKEN_BY_CAUSE.get(tag.cause, TIMEOUT), tag.timeout < seconds
     elif slot and slot.timeout:
-        applies = slot.enforced or not (slot.waiver or has_only_other_rules)
-        unset, needed = TIMEOUT, applies and slot.timeout < seconds
-    else:
-        unset, needed = TIMEOUT, not has_only_other_rules
+        unset, needed = TIMEOUT, slot.enforced and slot.timeout < seconds
+    else:  # Setting it turns the CPU rule on, which a job with only another rule did not ask for.
+        unset, needed = TIMEOUT, LIMIT in job or not any(own.values())
     return [*names, unset] if needed and unset not in own else names

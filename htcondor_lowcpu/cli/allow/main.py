@@ -14,12 +14,11 @@ from ...condor.figures import ABSENT, Figures
 from ...condor.hold import OUR_HOLD, Tag, is_ours, split_reason
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from ..jobs import JobId, Queue, selecting, unmatched
+from ..jobs import ON_A_SLOT, JobId, Queue, is_on_a_slot, selecting, unmatched
 from . import edits, results, running
 from .results import FAILED, LEFT, QUEUED, RELEASED, Result
 
-_IDLE, _HELD, _ON_A_SLOT = 1, 5, (2, 6, 7)
-_UNMEASURED_UNIVERSES = (7, 9, 12)  # Scheduler, grid and local.
+_IDLE, _HELD = 1, 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +68,7 @@ def _allow(queue: Queue, jobs: list[ads.Ad], seconds: int) -> dict[JobId, Result
     """A job may start or be held at any moment, so the queue is read again after each step."""
     done = {JobId.of(job): result for job in jobs if (result := _reason_to_leave(job))}
     jobs = [job for job in jobs if JobId.of(job) not in done]
-    slots = running.slots_of(queue, [job for job in jobs if _is_on_a_slot(job)])
+    slots = running.slots_of(queue, [job for job in jobs if is_on_a_slot(job)])
     changes = {
         JobId.of(job): edits.to_set(job, seconds, _tag(job), slots.get(JobId.of(job)))
         for job in jobs
@@ -78,7 +77,7 @@ def _allow(queue: Queue, jobs: list[ads.Ad], seconds: int) -> dict[JobId, Result
 
     jobs = queue.query(selecting(changes.keys() - done.keys()))
     at_risk = []
-    for job in filter(_is_on_a_slot, jobs):
+    for job in filter(is_on_a_slot, jobs):
         if _cannot_be_held(slots.get(JobId.of(job))):
             done[JobId.of(job)] = results.safe(changes[JobId.of(job)], seconds)
         else:
@@ -97,7 +96,7 @@ def _allow(queue: Queue, jobs: list[ads.Ad], seconds: int) -> dict[JobId, Result
     )
     for job in rest:
         name, tag = JobId.of(job), _tag(job)
-        if _is_on_a_slot(job) and name in failures:
+        if is_on_a_slot(job) and name in failures:
             done[name] = results.unreached(failures[name], changes[name], seconds)
         elif _is_held_by_us(job):
             bound = tag.longest if tag else longest
@@ -112,19 +111,13 @@ def _reason_to_leave(job: ads.Ad) -> Result | None:
     status = job.get("JobStatus")
     if status == _HELD and not _is_held_by_us(job):
         return Result(LEFT, "left alone, as the hold is not for a stall.")
-    if status not in (_IDLE, _HELD, *_ON_A_SLOT):
+    if status not in (_IDLE, _HELD, *ON_A_SLOT):
         return Result(LEFT, "already completed or removed.")
     return None
 
 
 def _is_held_by_us(job: ads.Ad) -> bool:
     return job.get("JobStatus") == _HELD and is_ours(job)
-
-
-def _is_on_a_slot(job: ads.Ad) -> bool:
-    values = ads.literals(job, ("JobStatus", "JobUniverse"))
-    measured = values.get("JobUniverse") not in _UNMEASURED_UNIVERSES
-    return values.get("JobStatus") in _ON_A_SLOT and measured
 
 
 def _tag(job: ads.Ad) -> Tag | None:

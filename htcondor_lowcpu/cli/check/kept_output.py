@@ -12,7 +12,7 @@ from ... import text
 from ...condor.config import Config
 from ...condor.settings import Settings
 from ...keep.plan import LEAST_BYTES
-from ...keep.store import ACL_ATTRIBUTE, DIRECTORY, RESERVE_BYTES, Store
+from ...keep.store import ACL_ATTRIBUTE, DIRECTORY, Store
 from .finding import FINE, WARNING, Finding
 from .policy import words
 
@@ -52,8 +52,7 @@ def _of_disk(store: Store) -> Iterator[tuple[str, str]]:
         yield f"No output is kept, as the keeper does not run or cannot write {store.path}.", fix
         return
     if store.free_bytes() < LEAST_BYTES:
-        reserve = f"{RESERVE_BYTES / 1e9:g} GB"
-        yield f"No output is kept, as {store.path} has under {reserve} free.", "Make room there."
+        yield f"No output is kept, as the disk of {store.path} is nearly full.", "Make room there."
     if not spool.st_mode & 0o001:
         yield f"Owners cannot reach their output through {store.path.parent}.", "Give it mode 755."
     try:

@@ -12,7 +12,7 @@ from ...condor import settings
 from ...condor.config import Config, ToolError
 from .. import terminal
 from ..errors import FOUND, OK
-from . import helper, hooks, node, policy, running, spelling
+from . import helper, hooks, kept_output, node, policy, running, spelling
 from .finding import ERROR, FINE, WARNING, Finding
 
 _COLOURS = {FINE: terminal.GREEN, WARNING: terminal.YELLOW, ERROR: terminal.RED}
@@ -57,6 +57,8 @@ def _findings(config: Config) -> Iterator[Finding]:
     yield from spelling.findings(config)
     yield from hooks.router(config)
     daemons = policy.words(config._replace(subsystem="MASTER", local_name="").get("DAEMON_LIST"))
+    if not config.local_name and "schedd" in daemons:
+        yield from kept_output.findings(config._replace(subsystem="SCHEDD"), site)
     if not config.local_name and "startd" not in daemons:
         yield Finding(FINE, "monitor", "This machine runs no startd, and so no monitor.")
         return

@@ -50,7 +50,9 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
         kept = Kept([f"Only its owner and root may read its output, in {store.path / name}."])
     except (OSError, ValueError) as problem:
         kept = Kept([f"Its output in {store.path / name} cannot be read: {problem}."])
-    return kept._replace(explanation=kept.explanation + earlier.explanation, earlier=earlier.earlier)
+    return kept._replace(
+        explanation=kept.explanation + earlier.explanation, earlier=earlier.earlier
+    )
 
 
 def of_earlier_runs(job: ads.Ad, config: Config, but: str = "") -> Kept:

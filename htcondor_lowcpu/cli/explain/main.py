@@ -1,51 +1,61 @@
-"""condor_lowcpu explain: find a job and its slot, and tell what it is doing."""
+"""condor_lowcpu explain: find the jobs, and tell one job's story or sum several up."""
 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
-import re
 import shlex
 import time
 from collections.abc import Callable
 
 from ... import text
 from ...condor import ads, isolation
-from ...condor.figures import PROJECTION, Figures, figures_of
+from ...condor.config import Config
+from ...condor.hold import is_ours, split_reason
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from . import story
+from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, unmatched
+from . import kept, search, story, summary
 
-_STARTD_SECONDS = 5
 _EVALUATION_SECONDS, _CPU_SECONDS = 20, 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", metavar="JOB", help="a job id, such as 12.0")
+    parser.add_argument("jobs", nargs="+", metavar="JOB", help="a job or a cluster: 12.3, 12")
     daemons.add_pool_argument(parser)
-    parser.add_argument("-name", "--name", help="the schedd that has the job")
+    parser.add_argument("-name", "--name", help="the schedd that has the jobs")
 
 
 def run(options: argparse.Namespace) -> int:
-    match = re.fullmatch(r"([0-9]{1,9})(?:\.([0-9]{1,9}))?", options.job)
-    if not match:
-        raise CommandError(f"{options.job!r} is not a job id such as 12.0; condor_q lists them")
-    cluster, process = int(match[1]), int(match[2] or 0)
-    name = f"{cluster}.{process}"
-    job = _find_job(options, name, f"ClusterId == {cluster} && ProcId == {process}")
-    plain = _without_expressions(job)
-    slot, source = _find_slot(options, plain) if story.is_on_a_slot(plain) else (None, None)
+    ids = list(dict.fromkeys(map(JobId.parse, options.jobs)))
+    queue = Queue(options)
+    found = search.find(queue, ids)
+    if not found:
+        raise CommandError(
+            f"{queue.whom} has no job {text.some(list(map(str, ids)), 5)}, in its queue or its "
+            "history. If it was submitted elsewhere, name that access point with -name.",
+            FOUND,
+        )
+    missing = unmatched(ids, found)
+    if len(ids) == len(found) == 1:
+        _explain_one(queue, found[0], options.json)
+    else:
+        summary.show(queue, found, f"({search.scope(ids)})", missing, options.json)
+    return FOUND if missing else OK
 
-    reach = ["-pool", options.pool] if options.pool else []
-    reach += ["-name", options.name] if options.name else []
-    now = time.time()
-    told = _told(lambda ad: story.tell(ad, name, shlex.join([*reach, name]), slot, now), job, plain)
+
+def _explain_one(queue: Queue, job: ads.Ad, as_json: bool) -> None:
+    plain, name, now = _without_expressions(job), str(JobId.of(job)), time.time()
+    slots = fresh_slots(queue.pool, [plain]) if is_on_a_slot(plain) else {}
+    slot, source = slots.get(JobId.of(job), (None, None))
+    target = shlex.join([*queue.reach, name])
+    told = _told(lambda ad: story.tell(ad, name, target, slot, now), job, plain)
     if slot and slot.sample_time:
         age = text.duration(now - slot.sample_time)
         fallback = ", from the collector, as its node did not answer" * (source == "collector")
         told.sentences.append(f"These figures are {age} old{fallback}.")
-    if options.json:
+    output = _kept_output(queue, plain, now)
+    if as_json:
         result = {
             "job": name,
             "situation": told.situation,
@@ -54,16 +64,31 @@ def run(options: argparse.Namespace) -> int:
             "advice": [{"purpose": why, "command": command} for why, command in told.advice],
             "figures": slot._asdict() if slot else None,
             "figures_from": source,
+            "kept_output": output._asdict(),
         }
         print(json.dumps(result))
-        return OK
-    print("\n".join(map(terminal.paragraph, told.sentences)))
+        return
+    sentences = map(terminal.paragraph, told.sentences + output.explanation)
+    print("\n".join([*sentences, *output.printed_lines()]))
     if told.advice:
         width = max(len(why) for why, _ in told.advice) + 1
         print()
         for why, command in told.advice:
             print(f"{why + ':':<{width}}  {text.printable(command)}")
-    return OK
+
+
+def _kept_output(queue: Queue, job: ads.Ad, now: float) -> kept.Kept:
+    status = ads.number(job, "JobStatus")
+    # A removal renames the attributes of the hold.
+    ended_by_us = is_ours(job) or (status == 3 and is_ours(job, "Last"))
+    config = Config("SCHEDD", in_process=True)
+    if queue.name and queue.name != config.get("FULL_HOSTNAME"):
+        there = "To see its output, run condor_lowcpu explain on its access point."
+        return kept.Kept([there] if ended_by_us else [])
+    if not ended_by_us:
+        return kept.of_earlier_runs(job, config)
+    _, tag = split_reason(ads.string(job, "HoldReason") or ads.string(job, "LastHoldReason"))
+    return kept.of_held_run(job, tag.timeout if tag else 0, config, now)
 
 
 def _without_expressions(job: ads.Ad) -> ads.Ad:
@@ -85,32 +110,3 @@ def _told(tell: Callable[[ads.Ad], story.Story], job: ads.Ad, plain: ads.Ad) -> 
             f"Its expressions could not be evaluated ({failure}), so each counts as an error here."
         )
         return told
-
-
-def _find_job(options: argparse.Namespace, name: str, where: str) -> ads.Ad:
-    schedd = daemons.schedd(options.pool, options.name)
-    whom = f"the schedd {options.name}" if options.name else "this machine's schedd"
-    with daemons.asking(whom, "Check that it runs, or name another with -name."):
-        found = schedd.query(where) or list(schedd.history(where, [], 1))
-    if not found:
-        raise CommandError(
-            f"{whom} has no job {name}, in its queue or its history. "
-            "If it was submitted elsewhere, name that access point with -name.",
-            FOUND,
-        )
-    return found[0]
-
-
-def _find_slot(options: argparse.Namespace, job: ads.Ad) -> tuple[Figures | None, str | None]:
-    """The startd has the freshest figures, but a firewall or its security settings may hide it."""
-    where = f"GlobalJobId == {ads.bindings().quote(ads.string(job, 'GlobalJobId'))}"
-    where += " && IsDataSlot =!= true"
-    address = ads.string(job, "StartdIpAddr")
-    if address.startswith("<"):
-        ads.htcondor().param["QUERY_TIMEOUT"] = str(_STARTD_SECONDS)
-        with contextlib.suppress(CommandError):
-            for slot in daemons.query_collector(address, "Startd", where, PROJECTION):
-                return figures_of(slot), "startd"
-    for slot in daemons.query_collector(options.pool, "Startd", where, PROJECTION):
-        return figures_of(slot), "collector"
-    return None, None

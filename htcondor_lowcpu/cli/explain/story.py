@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
-import math
 from typing import NamedTuple
 
-from ... import quantities, text
+from ... import text
 from ...condor import ads
 from ...condor.figures import ABSENT, SILENT, Figures
-from ...condor.hold import HOLD_CODE, HOLD_SUBCODE, Tag, split_reason
+from ...condor.hold import Tag, is_ours, split_reason
 from ...condor.output import is_in_docker
 from ...condor.rules import LIMIT, OUTPUT_TIMEOUT, TIMEOUT, injected, rule_for
 from ...condor.settings import Settings
 from ...core import states
 from ...core.rule import JOB, SITE, UNUSABLE, Rule
 from ...core.states import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
+from ..jobs import is_on_a_slot
+from . import advice
+from .advice import Advice
 
-_IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD, _TRANSFERRING, _SUSPENDED = range(1, 8)
-_NEXT_RUN = "An edit applies only from the job's next run."
-_ACCESS_POINT_UNIVERSES = (7, 12)
+_IDLE, _REMOVED, _COMPLETED, _HELD = 1, 3, 4, 5
+_AT_THE_BOUND = (
+    "This site allows no longer timeout. If the job waits on purpose, have it run a process named "
+    "lowcpu-wait meanwhile."
+)
 _WORKS_PERCENT = 1  # Of a core. A job that uses this much is not called idle.
 _NEW_WINDOW = "When that ends, it starts with an empty window."
 _ADMINISTRATOR = "It cannot be held meanwhile. If this lasts, tell the pool's administrator."
@@ -38,13 +41,8 @@ _HELD_BECAUSE = {
 class Story(NamedTuple):
     situation: str  # One word, for programs.
     sentences: list[str]
-    advice: list[tuple[str, str]]  # What for, and the command.
+    advice: Advice
     cause: str | None = None  # LowCPUCause: of its slot, or of the hold.
-
-
-def is_on_a_slot(job: ads.Ad) -> bool:
-    running = ads.number(job, "JobStatus") in (_RUNNING, _TRANSFERRING, _SUSPENDED)
-    return running and ads.number(job, "JobUniverse") not in _ACCESS_POINT_UNIVERSES
 
 
 def tell(job: ads.Ad, name: str, target: str, slot: Figures | None, now: float) -> Story:
@@ -69,19 +67,11 @@ def tell(job: ads.Ad, name: str, target: str, slot: Figures | None, now: float) 
     return _running(job, name, target, slot, now)._replace(cause=slot.cause)
 
 
-def _was_stalled(job: ads.Ad, prefix: str = "") -> bool:
-    codes = (
-        ads.number(job, f"{prefix}HoldReasonCode"),
-        ads.number(job, f"{prefix}HoldReasonSubCode"),
-    )
-    return codes == (HOLD_CODE, HOLD_SUBCODE)
-
-
 def _ended(job: ads.Ad, name: str, completed: bool) -> Story:
     sentences = [f"Job {name} has {'completed' if completed else 'been removed'}."]
     tag = None
     for prefix in ("", "Last"):
-        if _was_stalled(job, prefix):
+        if is_ours(job, prefix):
             reason, tag = split_reason(ads.string(job, f"{prefix}HoldReason"))
             sentences.append(f"It had been held for a stall: {reason}")
             break
@@ -90,7 +80,7 @@ def _ended(job: ads.Ad, name: str, completed: bool) -> Story:
 
 def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
     reason, tag = split_reason(ads.string(job, "HoldReason"))
-    if not _was_stalled(job):
+    if not is_ours(job):
         sentence = f"Job {name} is on hold, but not for low CPU use: {reason}"
         return Story("held", [sentence], [("Once that is fixed", f"condor_release {target}")])
     ago = text.duration(now - (ads.number(job, "EnteredCurrentStatus") or now))
@@ -102,45 +92,47 @@ def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
     if isinstance(retries, int) and isinstance(holds, int) and retries > 0:
         left = holds <= retries
         sentences.append("It has a retry left." if left else "Its retries are spent.")
-    edits = _edits_by_tag(target, job, tag) if tag else _edits_by_ad(target, job)
-    advice = [*edits, ("To run it again", f"condor_release {target}")]
-    advice.append(("To give it up", f"condor_rm {target}"))
-    return Story("held-stalled", sentences, advice, tag.cause if tag else None)
+    if tag and 0 < tag.longest <= tag.timeout and tag.cause != states.SLOW:
+        sentences.append(_AT_THE_BOUND)
+    sentences += _waiting_dag(job)
+    edits = _after_hold(target, job, tag) if tag else advice.after_untagged_hold(target, job)
+    plain = [
+        ("To run it again", f"condor_release {target}"),
+        ("To give it up", f"condor_rm {target}"),
+    ]
+    return Story("held-stalled", sentences, [*edits, *plain], tag.cause if tag else None)
 
 
-def _edits_by_tag(target: str, job: ads.Ad, tag: Tag) -> list[tuple[str, str]]:
-    if tag.cause == states.SILENT:  # The site's bounds do not apply to the output timeout.
-        return _edits(target, tag.timeout, OUTPUT_TIMEOUT)
+def _after_hold(target: str, job: ads.Ad, tag: Tag) -> Advice:
+    """A site with bounds lets no job opt out of the CPU rule."""
+    opt_out = (
+        [] if tag.longest and tag.cause != states.SILENT else [advice.opt_out(target, tag.cause)]
+    )
     if tag.cause == states.SLOW:
         cores, percent = (ads.number(job, a) for a in ("RequestCpus", "RecentCPUPercentUsage"))
-        return [*_fewer_cores(target, cores or 1, percent), *[_opt_out(target)] * (not tag.longest)]
-    # A site with bounds would narrow the edits. The reason says what that site allows.
-    return [] if tag.longest else _edits(target, tag.timeout)
+        return [*advice.fewer_cores(target, cores or 1, percent), *opt_out]
+    return [*advice.after_hold(target, tag), *opt_out]
 
 
-def _edits_by_ad(target: str, job: ads.Ad) -> list[tuple[str, str]]:
-    """For a hold by an older node, whose default timeout and bounds are unknown.
-
-    Only a timeout in the job's ad is raised: any other figure might be under the node's default.
-    """
-    edits = []
-    for name in TIMEOUT, OUTPUT_TIMEOUT:
-        with contextlib.suppress(ValueError):  # It is unset or unusable.
-            if timeout := quantities.seconds(ads.value(job, name)):
-                longer = _longer(timeout)
-                purpose = f"To ask for a {name} of {text.duration(longer)}"
-                edits.append((purpose, f"condor_qedit {target} {name} {longer:.0f}"))
-    return [*edits, ("To ask to opt out of the CPU rule", f"condor_qedit {target} {TIMEOUT} 0")]
+def _waiting_dag(job: ads.Ad) -> list[str]:
+    dag = ads.number(job, "DAGManJobId")
+    if dag is None:
+        return []
+    node = f"node {ads.string(job, 'DAGNodeName')[:100]}".rstrip()
+    return [
+        f"It is {node} of the DAG in job {dag:.0f}.0, which waits for it. Release it, and the DAG "
+        "goes on. Remove it, and the node fails, or is run anew if the DAG has a RETRY for it."
+    ]
 
 
 def _queued(job: ads.Ad, name: str, target: str) -> Story:
     sentences = [f"Job {name} is waiting in the queue, so it uses no CPU."]
-    advice = [("To see why it has not started", f"condor_q -better-analyze {target}")]
-    if _was_stalled(job, "Last"):
+    commands = [("To see why it has not started", f"condor_q -better-analyze {target}")]
+    if is_ours(job, "Last"):
         sentences.append("An earlier run stalled, and was held and released.")
         if ads.number(job, "LowCPURetries"):
             sentences.append("While it has retries, it avoids the machines that it last ran on.")
-            advice.append(("To let it run anywhere", f"condor_qedit {target} LowCPURetries 0"))
+            commands.append(("To let it run anywhere", f"condor_qedit {target} LowCPURetries 0"))
     rule = rule_for(job, Settings(sample_interval=0))
     unset = [a for a in (TIMEOUT, LIMIT) if ads.value(job, a) is None]
     if rule.origin == SITE and not rule.waiver:
@@ -152,7 +144,7 @@ def _queued(job: ads.Ad, name: str, target: str) -> Story:
     if rule.output_timeout:
         silence = text.duration(rule.output_timeout)
         sentences.append(f"It asks to be held if it writes no output for {silence}.")
-    return Story("queued", sentences, advice)
+    return Story("queued", sentences, commands)
 
 
 def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> Story:
@@ -203,23 +195,21 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
     if slot.hold_time is not None:
         when = f"in {text.duration(slot.hold_time - now)}" if slot.hold_time > now else "any moment"
         sentences.append(f"If it stays idle, that will be {when}.")
-    return Story(situation, sentences, _running_advice(target, slot, sentences))
+    return Story(situation, sentences, _running_advice(target, slot))
 
 
-def _running_advice(target: str, slot: Figures, sentences: list[str]) -> list[tuple[str, str]]:
+def _running_advice(target: str, slot: Figures) -> Advice:
     if slot.state == SUSPENDED:
         return [("If you suspended it yourself", f"condor_continue {target}")]
     if slot.state not in (LOW, STALLED, STARVED, UNKNOWN):
         return []
-    advice = [_look(target), ("To restart it", f"condor_vacate_job {target}")]
-    editable = slot.enforced and not slot.narrowed and slot.cause != states.SILENT
-    if editable and slot.timeout and slot.state in (LOW, STALLED):
-        sentences.append(_NEXT_RUN)
-        if slot.cause == states.SLOW:
-            advice += [*_fewer_cores(target, slot.cores, slot.window_percent), _opt_out(target)]
-        else:
-            advice += _edits(target, slot.timeout)
-    return advice
+    general = [_look(target), ("To restart it", f"condor_vacate_job {target}")]
+    if not slot.enforced or slot.state not in (LOW, STALLED):
+        return general
+    if slot.cause == states.SLOW and not slot.narrowed:
+        smaller = advice.fewer_cores(target, slot.cores, slot.window_percent)
+        return [*general, *smaller, advice.opt_out(target, slot.cause)]
+    return [*advice.before_hold(target, slot), *general]
 
 
 def _rule(rule: Rule, job: ads.Ad) -> str:
@@ -255,29 +245,3 @@ def _output(slot: Figures, job: ads.Ad) -> list[str]:
 
 def _look(target: str) -> tuple[str, str]:
     return "To look inside it", f"condor_ssh_to_job {target}"
-
-
-def _longer(timeout: float) -> float:
-    return min(max(4 * timeout, 7200), quantities.MAX_SECONDS)
-
-
-def _edits(target: str, timeout: float, name: str = TIMEOUT) -> list[tuple[str, str]]:
-    longer = _longer(timeout)
-    return [
-        (
-            f"To allow it {text.duration(longer)} of quiet",
-            f"condor_qedit {target} {name} {longer:.0f}",
-        ),
-        _opt_out(target, name),
-    ]
-
-
-def _opt_out(target: str, name: str = TIMEOUT) -> tuple[str, str]:
-    return "To opt out", f"condor_qedit {target} {name} 0"
-
-
-def _fewer_cores(target: str, cores: float, percent: float | None) -> list[tuple[str, str]]:
-    """As many as it used, or half if that is unknown. More time would not help a slow job."""
-    fewer = max(1, int(cores // 2) if percent is None else math.ceil(percent / 100))
-    edit = "To request fewer cores", f"condor_qedit {target} RequestCpus {fewer}"
-    return [edit] if fewer < cores else []

@@ -3,70 +3,70 @@
 from __future__ import annotations
 
 import os
-import shlex
 import textwrap
 import time
 
 from ... import text
 from ...condor import ads
-from ...condor.hold import HOLD_SUBCODE, split_reason
-from ..explain import story
-from .events import Job
+from ..explain.groups import Group, Job, grouped
+from .events import HELD, RECORDED, WARNED, kind_of
 
-_MOST_JOBS = 10  # Of each kind.
-_LOGIN = (
-    "An edit does not reach a job that is running. To keep this run, look inside:\n"
-    "a job is not held while you are in it, and has a new timeout afterwards."
-)
+_MOST_GROUPS = 5  # Of each kind.
+_SUBJECTS = {WARNED: "on course for a hold", HELD: "held", RECORDED: "would have been held"}
+_OPENINGS = {
+    WARNED: "These have gone quiet, and will be held if they stay so:",
+    HELD: "These were held:",
+    RECORDED: "These look hung. They keep running, as this site only records that\n"
+    "for now. With its rule enforced, they would have been held:",
+}
+_CLOSINGS = {
+    WARNED: "To look inside:\n    condor_ssh_to_job {job}",
+    HELD: "To see what a job printed last, and what else you can do:\n"
+    "    condor_lowcpu explain {job}",
+    RECORDED: "If a job is hung, free its slot:\n    condor_rm {job}\n"
+    "If it waits on purpose, give its longest pause in seconds in its submit\n"
+    "file, as in +LowCPUTimeout = 21600.",
+}
+_DAG = "A DAG waits for a held node until you release or remove that job."
 
 
 def subject(jobs: list[Job]) -> str:
-    held = sum(job.held for job in jobs)
-    counts = ((len(jobs) - held, "on course for a hold"), (held, "held"))
+    kinds = [kind_of(job) for job in jobs]
+    counts = ((kinds.count(kind), what) for kind, what in _SUBJECTS.items())
     return "[Condor] " + ", ".join(f"{text.count(n, 'job')} {what}" for n, what in counts if n)
 
 
-def body(jobs: list[Job], host: str, now: float) -> str:
+def body(jobs: list[Job], host: str, help_address: str, now: float) -> str:
     owner = jobs[0].string("Owner")
-    quiet, held = [job for job in jobs if not job.held], [job for job in jobs if job.held]
-    lines = [text.inert(f"This is about the HTCondor jobs of {owner} on {host}."), ""]
-    if quiet:
-        lines += ["These have gone quiet, and will be held if they stay so:", ""]
-        lines += [*_listed(quiet, now), _LOGIN, "", *_commands(quiet[0], now)]
-    if held:
-        lines += ["These were held:", ""]
-        lines += [*_listed(held, now), *_commands(held[0], now)]
-    if len(held) > 1:
-        mine = f"Owner == {ads.bindings().quote(owner)} && HoldReasonSubCode == {HOLD_SUBCODE}"
-        lines += ["For all of your jobs that were held in this way, replace the job id with:"]
-        lines += [f"    -constraint {shlex.quote(mine)}", ""]
-    return "\n".join([*lines, f"To learn more: condor_lowcpu explain {jobs[0].name}", ""])
+    scope = f"Owner == {ads.bindings().quote(text.inert(owner))}"
+    paragraphs = [text.inert(f"This is about the HTCondor jobs of {owner} on {host}.")]
+    for kind, opening in _OPENINGS.items():
+        if groups := grouped(job for job in jobs if kind_of(job) == kind):
+            paragraphs += [opening, *(_told(group, scope, now) for group in groups[:_MOST_GROUPS])]
+            if rest := sum(len(group.jobs) for group in groups[_MOST_GROUPS:]):
+                paragraphs.append(f"  and {rest:,} more")
+            paragraphs.append(_CLOSINGS[kind].format(job=groups[0].example.name))
+    if any(job.held and "DAGManJobId" in job.values for job in jobs):
+        paragraphs.append(_DAG)
+    if help_address:
+        paragraphs.append(f"For help: {text.inert(help_address, 200)}")
+    return "\n\n".join(paragraphs) + "\n"
 
 
-def _listed(jobs: list[Job], now: float) -> list[str]:
-    lines = []
-    for job in jobs[:_MOST_JOBS]:
-        label = job.string("JobBatchName") or os.path.basename(job.string("Cmd"))
-        what, _ = split_reason(job.string("HoldReason"))
-        if not job.held and job.slot and job.slot.since and job.slot.hold_time:
-            when = time.strftime("%b %d %H:%M %Z", time.localtime(job.slot.hold_time))
-            what = (
-                f"Quiet for {text.duration(now - job.slot.since)} on {job.slot.machine}. "
-                f"It will be held in {text.duration(job.slot.hold_time - now)}, at {when}."
-            )
-        lines += [f"  {job.name}  {text.inert(label, 60)}", _indented(what)]
-    if len(jobs) > _MOST_JOBS:
-        lines.append(f"  and {len(jobs) - _MOST_JOBS:,} more")
-    return [*lines, ""]
+def _told(group: Group, scope: str, now: float) -> str:
+    job, slot = group.example, group.example.slot
+    label = job.string("JobBatchName") or os.path.basename(job.string("Cmd"))
+    what = job.reason
+    if not job.held and slot and slot.since and slot.hold_time:
+        when = time.strftime("%b %d %H:%M %Z", time.localtime(slot.hold_time))
+        what = (
+            f"Quiet for {text.duration(now - slot.since)} on {slot.machine}. "
+            f"It will be held in {text.duration(slot.hold_time - now)}, at {when}."
+        )
+    purpose, command = group.command(scope)
+    lines = [_indented(group.heading, "  "), f"    {job.name}  {text.inert(label, 60)}"]
+    return "\n".join([*lines, _indented(what, "    "), f"    {purpose}:", f"        {command}"])
 
 
-def _commands(job: Job, now: float) -> list[str]:
-    try:
-        told = story.tell(ads.bindings().ClassAd(job.values), job.name, job.name, job.slot, now)
-    except Exception:  # An odd ad must not stop the mail, which then only points to `explain`.
-        return []
-    return [*(f"{purpose}:\n    {command}" for purpose, command in told.advice), ""]
-
-
-def _indented(words: str) -> str:
-    return textwrap.indent(textwrap.fill(text.inert(words, 600), 72), "    ")
+def _indented(words: str, indent: str) -> str:
+    return textwrap.indent(textwrap.fill(text.inert(words, 600), 72), indent)

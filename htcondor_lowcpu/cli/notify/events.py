@@ -2,61 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
-
 from ...condor import ads
 from ...condor.figures import Figures
-from ...condor.hold import HOLD_CODE, HOLD_SUBCODE
+from ...condor.hold import OUR_HOLD
+from ...core.states import STALLED
+from ..explain.groups import ATTRIBUTES, Job
+
+# On course for a hold; held; stalled on a node that only records.
+WARNED, HELD, RECORDED = "running", "held", "recorded"
 
 # Jobs on a slot, and jobs that stalled and that LowCPURetries is not about to release.
 JOBS = (
-    "member(JobStatus, {2, 6, 7}) || (JobStatus == 5 && "
-    f"HoldReasonCode == {HOLD_CODE} && HoldReasonSubCode == {HOLD_SUBCODE} && "
+    f"member(JobStatus, {{2, 6, 7}}) || ({OUR_HOLD} && "
     "(NumHoldsByReason.StartdHeldJob <= int(LowCPURetries)) =!= true)"
 )
 PROJECTION = [
-    *("ClusterId", "ProcId", "GlobalJobId", "Owner", "NotifyUser", "UidDomain", "Cmd"),
-    *("JobBatchName", "RequestCpus", "RecentCPUPercentUsage"),
-    *("JobStatus", "EnteredCurrentStatus", "JobCurrentStartDate"),
-    *("HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
-    *("LowCPUTimeout", "LowCPULimit", "LowCPUOutputTimeout"),
+    *ATTRIBUTES,
+    *("Owner", "NotifyUser", "UidDomain", "Cmd", "JobBatchName", "JobCurrentStartDate"),
 ]
-SLOTS = 'LowCPUState == "Low" && LowCPUEnforced'
+# A waiver is from the CPU rule alone.
+SLOTS = (
+    '(LowCPUState == "Low" && LowCPUEnforced) || (LowCPUState == "Stalled" && '
+    'LowCPUMode == "none" && (LowCPURuleWaiver =?= undefined || LowCPUCause == "silent"))'
+)
 
 
-class Job(NamedTuple):
-    values: dict[str, Any]
-    slot: Figures | None
+def kind_of(job: Job) -> str:
+    if job.held:
+        return HELD
+    return RECORDED if job.slot and job.slot.state == STALLED else WARNED
 
-    @property
-    def name(self) -> str:
-        return f"{self.values['ClusterId']}.{self.values['ProcId']}"
 
-    @property
-    def held(self) -> bool:
-        return self.values.get("JobStatus") == 5
+def event_of(job: Job) -> str:
+    """Names this hold or this run, each of which is mentioned once."""
+    began = job.values.get("EnteredCurrentStatus" if job.held else "JobCurrentStartDate")
+    return f"{HELD if job.held else WARNED} {job.name} {began!a}"
 
-    @property
-    def event(self) -> str:
-        """Names this hold or this run, each of which is mentioned once."""
-        began = self.values.get("EnteredCurrentStatus" if self.held else "JobCurrentStartDate")
-        return f"{'held' if self.held else 'running'} {self.name} {began!a}"
 
-    def is_news(self, now: float) -> bool:
-        """A running job is news once it is halfway to its hold, so a short pause sends no mail."""
-        if self.held:
-            return True
-        if self.slot is None or self.slot.since is None or self.slot.hold_time is None:
-            return False
-        return (self.slot.since + self.slot.hold_time) / 2 <= now < self.slot.hold_time
-
-    def string(self, name: str) -> str:
-        value = self.values.get(name)
-        return value if isinstance(value, str) else ""
+def is_news(job: Job, now: float) -> bool:
+    """A quiet job is news once it is halfway to its hold, so a short pause sends no mail."""
+    if kind_of(job) != WARNED:
+        return True
+    if job.slot is None or job.slot.since is None or job.slot.hold_time is None:
+        return False
+    return (job.slot.since + job.slot.hold_time) / 2 <= now < job.slot.hold_time
 
 
 def jobs_of(queue: list[ads.Ad], slots: list[Figures]) -> list[Job]:
-    """Expressions are left out: one owner's could take long enough to stop everybody's mail."""
     by_job = {slot.global_job_id: slot for slot in slots}
     plain = (ads.literals(ad, PROJECTION) for ad in queue)
     jobs = [Job(values, by_job.get(values.get("GlobalJobId"))) for values in plain]

@@ -32,16 +32,17 @@ class Mailer:
         domain = self._email_domain or own or self._uid_domain
         return tuple(w if "@" in w or not domain else f"{w}@{domain}" for w in words)
 
-    def send(self, to: tuple[str, ...], subject: str, body: str) -> None:
+    def send(self, to: tuple[str, ...], copy_to: tuple[str, ...], subject: str, body: str) -> None:
         if not to:
             raise ToolError("neither the owner's name nor NotifyUser is a mail address")
         if self._sendmail:
             sender = f"From: {self._sender}\n" if self._sender else ""
             headers = f"To: {', '.join(to)}\nSubject: {subject}\nAuto-Submitted: auto-generated\n"
-            _run([self._sendmail, "-t", "-i"], f"{sender}{headers}\n{body}")
+            copy = f"Cc: {', '.join(copy_to)}\n" if copy_to else ""
+            _run([self._sendmail, "-t", "-i"], f"{sender}{copy}{headers}\n{body}")
         elif self._mail:
             options = ["-r", self._sender] if self._sender else []
-            _run([self._mail, "-s", subject, *options, *to], body)
+            _run([self._mail, "-s", subject, *options, *to, *copy_to], body)
         else:
             raise ToolError("there is no mailer: set SENDMAIL or MAIL")
 

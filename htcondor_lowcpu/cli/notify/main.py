@@ -15,6 +15,7 @@ from ...condor.config import Config, ToolError
 from ...history.log import Log
 from .. import daemons, terminal
 from ..errors import OK, UNABLE, CommandError
+from ..explain.groups import Job
 from . import digest, events, told
 from .mailer import Mailer
 
@@ -30,6 +31,8 @@ class Mail(NamedTuple):
     body: str
     warned: list[str]
     held: list[str]
+    recorded: list[str]  # Those that would have been held.
+    copy_to: tuple[str, ...]
 
     def receipt(self) -> str:
         return f"Mailed {', '.join(self.to)}: {self.subject}"
@@ -51,7 +54,8 @@ def run(options: argparse.Namespace) -> int:
     for mail in _notify(options.dry_run, complain):
         mails.append(mail._asdict())
         if not options.json:
-            whole = f"To: {', '.join(mail.to)}\nSubject: {mail.subject}\n\n{mail.body}"
+            copy = f"Cc: {', '.join(mail.copy_to)}\n" if mail.copy_to else ""
+            whole = f"To: {', '.join(mail.to)}\n{copy}Subject: {mail.subject}\n\n{mail.body}"
             print(whole if options.dry_run else mail.receipt())
     if options.json:
         print(json.dumps({"dry_run": options.dry_run, "mails": mails, "problems": problems}))
@@ -82,40 +86,57 @@ def from_cron() -> int:
 
 def _notify(dry_run: bool, complain: Callable[[str], None]) -> Iterator[Mail]:
     """Each mail, once it has been sent. One that fails is not recorded, and so stays due."""
-    mailer, host = Mailer(_CONFIG), _CONFIG.get("FULL_HOSTNAME") or "this access point"
-    directory = _CONFIG.get("LOG") or ""
+    mailer, directory = Mailer(_CONFIG), _CONFIG.get("LOG") or ""
+    administrator = _CONFIG.get("LOWCPU_NOTIFY_COPY") or ""
+    copy_to = mailer.addresses(administrator, "")
+    if administrator and not copy_to:
+        complain(f"LOWCPU_NOTIFY_COPY = {text.inert(administrator, 60)} is not mail addresses")
     try:
         with told.opened(directory, time.time(), dry_run) as record:
             jobs, now = _ask(complain), time.time()
             if not dry_run:
-                record.keep_only({job.event for job in jobs})
+                record.keep_only(set(map(events.event_of, jobs)))
             due = defaultdict(list)
             for job in jobs:
-                if job.is_news(now) and job.event not in record.events:
-                    owner, domain = job.string("Owner"), job.string("UidDomain")
-                    to = mailer.addresses(job.string("NotifyUser"), domain)
-                    to = to or mailer.addresses(owner, domain)
-                    due[owner, to].append(job)
+                if events.is_news(job, now) and events.event_of(job) not in record.events:
+                    due[job.string("Owner"), _addresses(mailer, job)].append(job)
             for (owner, to), news in due.items():
                 if record.has_had_enough((owner, to)):
                     continue
-                warned, held = ([j.name for j in news if j.held is kind] for kind in (False, True))
-                words = digest.subject(news), digest.body(news, host, now)
+                mail = _mail(owner, to, copy_to, news, now)
                 if not dry_run:
                     try:
-                        mailer.send(to, *words)
+                        mailer.send(to, copy_to, mail.subject, mail.body)
                     except ToolError as problem:
                         complain(f"the mail to {text.inert(owner)} must wait: {problem}")
                         continue
-                    record.add((owner, to), [job.event for job in news])
-                yield Mail(owner, to, *words, warned, held)
+                    record.add((owner, to), list(map(events.event_of, news)))
+                yield mail
     except OSError as problem:
         fix = " Run this as root or as user condor." * isinstance(problem, PermissionError)
         where = f"{directory}/{told.FILE_NAME}"
         raise CommandError(f"cannot keep track in {where}: {problem.strerror}.{fix}") from None
 
 
-def _ask(complain: Callable[[str], None]) -> list[events.Job]:
+def _addresses(mailer: Mailer, job: Job) -> tuple[str, ...]:
+    domain = job.string("UidDomain")
+    named = mailer.addresses(job.string("NotifyUser"), domain)
+    return named or mailer.addresses(job.string("Owner"), domain)
+
+
+def _mail(
+    owner: str, to: tuple[str, ...], copy_to: tuple[str, ...], news: list[Job], now: float
+) -> Mail:
+    host = _CONFIG.get("FULL_HOSTNAME") or "this access point"
+    body = digest.body(news, host, _CONFIG.get("LOWCPU_NOTIFY_HELP") or "", now)
+    warned, held, recorded = (
+        [job.name for job in news if events.kind_of(job) == kind]
+        for kind in (events.WARNED, events.HELD, events.RECORDED)
+    )
+    return Mail(owner, to, digest.subject(news), body, warned, held, recorded, copy_to)
+
+
+def _ask(complain: Callable[[str], None]) -> list[Job]:
     with daemons.asking("this machine's schedd", "Run this on an access point whose schedd is up."):
         queue = ads.htcondor().Schedd().query(events.JOBS, events.PROJECTION)
     try:

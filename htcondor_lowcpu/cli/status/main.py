@@ -1,4 +1,4 @@
-"""condor_lowcpu status: every running job in the pool, worst first."""
+"""condor_lowcpu status: every running job in the pool, worst first, and the jobs that we hold."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from ...condor.figures import (
 from ...core.states import LOW, STALLED
 from .. import daemons
 from ..errors import FOUND, OK, CommandError
-from . import metrics
+from . import held, metrics
 from .table import cores, render, running
 
 
@@ -42,10 +42,14 @@ def run(options: argparse.Namespace) -> int:
     if options.prometheus:
         print(metrics.render(slots, time.time()))
         return OK
+    holds = held.find(options)
     if options.json:
-        print(json.dumps(_as_json(slots)))
+        listed = None if holds is None else [job._asdict() for job in holds]
+        print(json.dumps({**_as_json(slots), "held_jobs": listed}))
     else:
         print(render(slots, time.time()))
+        if holds:
+            print(f"\n{held.render(holds, time.time())}")
     asked_for_some = options.which or options.name or options.constraint
     return FOUND if asked_for_some and not any(slot.job for slot in slots) else OK
 

@@ -93,7 +93,8 @@ def test_a_mail_that_failed_is_sent_later_and_once(pool):
     assert "/opt/sendmail exited with status 75: the relay is down" in pool.failed.stderr
     (mail,) = mails(pool, "c@lab.test")
     assert mail["Subject"] == "[Condor] 3 jobs held"
-    assert mail.get_payload().count("Job used") == 3
+    assert mail.get_payload().count("Job used") == 1
+    assert "3 jobs held for a stall (sleep)" in mail.get_payload()
     assert pool.again.stdout == "No mail is due.\n"
     assert pool.read(LOG).count("Mailed c@lab.test: [Condor] 3 jobs held") == 1
 
@@ -114,7 +115,8 @@ def test_an_owner_is_warned_before_the_hold_and_told_after_it(pool):
     assert re.search(r"It will be held in \d+s, at ", warning.get_payload())
     assert f"condor_ssh_to_job {pool.hanging}\n" in warning.get_payload()
     assert hold["Subject"] == "[Condor] 1 job held"
-    assert f"condor_release {pool.hanging}\n" in hold.get_payload()
+    for mail in (warning, hold):
+        assert f"condor_lowcpu allow {pool.hanging} --timeout 2h\n" in mail.get_payload()
 
 
 def test_a_short_pause_an_opt_out_and_another_hold_cause_no_mail(pool):
@@ -122,11 +124,9 @@ def test_a_short_pause_an_opt_out_and_another_hold_cause_no_mail(pool):
     assert mails(pool, "bob@site.test") == []
 
 
-def test_the_commands_in_the_mail_release_all_of_the_owners_jobs_and_no_others(pool):
+def test_the_command_in_the_mail_releases_all_of_the_owners_jobs_and_no_others(pool):
     body = mails(pool, "c@lab.test")[0].get_payload()
-    everything = re.search(r"-constraint .*", body)[0]
-    for pattern in (r"condor_qedit \S+ LowCPUTimeout [1-9]\d*", r"condor_release \S+"):
-        pool.run(re.search(pattern, body)[0].replace(pool.three[0], everything), "carol")
+    pool.run(re.search(r"condor_lowcpu allow .*", body)[0], "carol")
     jobs = pool.jobs()
     assert [(jobs[j]["JobStatus"] == HELD, jobs[j]["LowCPUTimeout"]) for j in pool.three] == [
         (False, 7200)

@@ -92,7 +92,7 @@ def test_status_selects_as_htcondors_tools_do(watch):
     ("name", "situation", "words"),
     [
         ("working", "working", "that comes from its own LowCPUTimeout and LowCPULimit"),
-        ("low", "low", "An edit applies only from the job's next run."),
+        ("low", "low", "condor_lowcpu allow"),
         ("hung", "hung", "(the site default), but this node only records that"),
         ("staging", "staging", "does not count against it"),
         ("suspended", "suspended", "condor_continue"),

@@ -76,12 +76,11 @@ def test_a_hung_job_is_held_in_time(watch, name):
     watch.assert_held_in_time(name)
 
 
-def test_the_hold_reason_gives_the_facts_and_the_remedy(watch):
+def test_the_hold_reason_gives_the_facts_and_leads_to_explain(watch):
     assert re.fullmatch(
         rf"(Error from slot\S+ )?Job used [0-2](\.\d+)?% of a core over the last {TIMEOUT}s "
         r"\(job's own limit: 3%\); 1 process, payload sleeps on a timer\. "
-        r"If it waits on purpose, raise LowCPUTimeout or set it to 0\. "
-        rf"\[cause=sleep timeout={TIMEOUT}\]",
+        rf"\[cause=sleep timeout={TIMEOUT}\] See: condor_lowcpu explain {watch.ids['hangs_later']}",
         watch.ads["hangs_later"]["HoldReason"],
     )
 

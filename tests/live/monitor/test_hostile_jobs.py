@@ -60,7 +60,8 @@ def watch(kind):
 def test_a_hung_job_does_not_slip_out(watch, name):
     watch.assert_held_in_time(name)
     assert watch.ads[name]["HoldReason"].isprintable()
-    assert watch.ads[name]["HoldReason"].endswith(f"set it to 0. [cause=sleep timeout={TIMEOUT}]")
+    ending = f". [cause=sleep timeout={TIMEOUT}] See: condor_lowcpu explain {watch.ids[name]}"
+    assert watch.ads[name]["HoldReason"].endswith(ending)
 
 
 @pytest.mark.parametrize("name", UNUSABLE)

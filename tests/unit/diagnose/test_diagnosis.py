@@ -1,6 +1,7 @@
 """Diagnoses that real programs cannot easily be made to give."""
 
 import os
+import re
 import socket
 
 import pytest
@@ -206,7 +207,8 @@ def test_a_hostile_path_stays_text_and_out_of_the_public_reason(node):
     lines = slot_ad.for_slot("slot1", ad).splitlines()
     (private,) = [line for line in lines if "secret" in line]
     assert (len(lines), private.isprintable()) == (len(ad) + 2, True)
-    assert private.startswith("_condor_priv") and private.endswith('0. [cause=file timeout=120]"')
+    assert private.startswith("_condor_priv") and private.endswith(' explain 101.0"')
+    assert re.search(r"administrator\. \[cause=file place=\w{4} timeout=120\] See: ", private)
 
 
 def test_what_cannot_be_read_costs_only_its_own_clue(node):

@@ -64,8 +64,7 @@ def test_a_cause_without_a_remedy_still_gives_a_reason(node):
     node.states(job, FULL)
     node.ledger_of(job).diagnosed(Diagnosis("novel", "it waits", "it waits"))
     assert slot_ad.of_run(node.ledger_of(job), 0)["_condor_privLowCPUReason"].endswith(
-        "; it waits. If it waits on purpose, raise LowCPUTimeout or set it to 0. "
-        "[cause=novel timeout=120]"
+        "; it waits. [cause=novel timeout=120] See: condor_lowcpu explain 101.0"
     )
 
 
@@ -74,7 +73,6 @@ def test_the_tag_of_a_hold_reason_gives_the_rule_that_was_broken(node):
     job.rule = job.rule._replace(longest=28800)
     node.states(job, FULL)
     ad = slot_ad.of_run(node.ledger_of(job), 0)
-    assert split_reason(ad["_condor_privLowCPUReason"]) == (
-        ad["LowCPUReason"],
-        ("idle", 120, 28800),
-    )
+    sentences, tag = split_reason(ad["_condor_privLowCPUReason"])
+    assert tag == ("idle", 120, 28800, "")
+    assert ad["LowCPUReason"].startswith(f"{sentences} If it waits on purpose")

@@ -20,7 +20,7 @@ HELD = "JobStatus = 5; HoldReasonCode = 21; HoldReasonSubCode = 1701"
 
 
 def explain(attributes):
-    command = [sys.executable, "-c", PROGRAM, f"[{attributes}]"]
+    command = [sys.executable, "-c", PROGRAM, f"[ClusterId = 7; ProcId = 0; {attributes}]"]
     return json.loads(subprocess.check_output(command, timeout=60))
 
 

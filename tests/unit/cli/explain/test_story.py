@@ -1,4 +1,4 @@
-"""What explain says of a hold, with and without the tag that ends its reason."""
+"""What explain says of a hold, with and without the tag in its reason."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from htcondor_lowcpu.condor.figures import figures_of
 from ..slots import SLOT
 
 REASON = "Job used 0% of a core over the last 4h 30m (site default: 1%); 1 process."
-TAGGED = f"{REASON} [cause=idle timeout=16200]"
+TAGGED = f"{REASON} [cause=idle timeout=16200] See: condor_lowcpu explain 7.0"
 CODES = {"HoldReasonCode": 21, "HoldReasonSubCode": 1701}
 
 
@@ -23,12 +23,16 @@ def held(reason, **attributes):
 
 
 def edits(told):
-    return [command.split(" ", 2)[2] for _, command in told.advice if "qedit" in command]
+    """What follows the job's id in each command that changes it."""
+    return list(filter(None, (command.partition(" 7.0 ")[2] for _, command in told.advice)))
 
 
 def test_the_advice_to_a_job_held_by_a_long_default_is_a_longer_timeout():
     told = held(TAGGED)
-    assert told.advice[0] == ("To allow it 18h of quiet", "condor_qedit 7.0 LowCPUTimeout 64800")
+    assert told.advice[0] == (
+        "To run again, with 18h of quiet allowed",
+        "condor_lowcpu allow 7.0 --timeout 18h",
+    )
     assert told.sentences[0].endswith("because it had stopped using the CPU.")
 
 
@@ -36,11 +40,36 @@ def test_the_advice_to_a_job_held_by_a_long_default_is_a_longer_timeout():
 def test_a_silent_job_is_advised_to_change_its_output_timeout(bound):
     told = held(f"{REASON} [cause=silent timeout=3600{bound}]")
     assert told.sentences[0].endswith("because it had stopped writing output.")
-    assert edits(told) == ["LowCPUOutputTimeout 14400", "LowCPUOutputTimeout 0"]
+    assert edits(told) == ["--timeout 4h", "LowCPUOutputTimeout 0"]
 
 
 def test_no_edit_is_advised_that_the_site_would_narrow():
-    assert edits(held(f"{REASON} [cause=idle timeout=1800 max=3600]")) == []
+    assert edits(held(f"{REASON} [cause=idle timeout=1800 max=5400]")) == ["--timeout 1h30m"]
+    told = held(f"{REASON} [cause=idle timeout=3600 max=3600]")
+    assert edits(told) == [] and "lowcpu-wait" in told.sentences[-1]
+
+
+@pytest.mark.parametrize(
+    ("slot", "advised"),
+    [
+        ({}, ["--timeout 2h"]),
+        ({"LowCPUState": "Stalled"}, ["--timeout 2h"]),
+        ({"LowCPUState": "Stalled", "LowCPUCause": "silent"}, ["--timeout 4h"]),
+        ({"LowCPUEnforced": False}, []),
+        ({"LowCPURuleNarrowed": "The site narrowed it"}, []),
+        ({"LowCPUState": "Working"}, []),
+    ],
+)
+def test_a_running_job_is_offered_only_what_can_save_it(slot, advised):
+    rule = {"LowCPURuleTimeout": 600, "LowCPURuleLimit": 1, "LowCPURuleOutputTimeout": 3600}
+    assert edits(story({"JobStatus": 2}, **rule, **slot)) == advised
+
+
+def test_a_held_node_says_that_its_dag_waits():
+    told = held(TAGGED, DAGManJobId=5, DAGNodeName="fit")
+    assert told.sentences[-1].startswith(
+        "It is node fit of the DAG in job 5.0, which waits for it."
+    )
 
 
 def test_the_words_of_a_reason_decide_nothing():
@@ -52,16 +81,16 @@ def test_the_words_of_a_reason_decide_nothing():
     ("attributes", "raised"),
     [
         ({}, []),
-        ({"LowCPUTimeout": "3h"}, ["LowCPUTimeout 43200"]),
+        ({"LowCPUTimeout": "3h"}, ["--timeout 12h"]),
         ({"LowCPUTimeout": "long"}, []),
-        ({"LowCPUTimeout": 0, "LowCPUOutputTimeout": 60}, ["LowCPUOutputTimeout 7200"]),
+        ({"LowCPUTimeout": 0, "LowCPUOutputTimeout": 60}, ["--timeout 2h"]),
     ],
 )
 def test_without_a_tag_only_the_jobs_own_timeouts_are_raised(attributes, raised):
     told = held(REASON, **attributes)
     assert told.sentences == ["Job 7.0 was held 0s ago because it had stalled.", REASON]
     assert edits(told) == [*raised, "LowCPUTimeout 0"]
-    assert all(why.startswith("To ask") for why, command in told.advice if "qedit" in command)
+    assert all(why.startswith("To ask") for why, command in told.advice if " 7.0 " in command)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 from htcondor_lowcpu.cli import daemons
 from htcondor_lowcpu.cli.errors import CommandError
 from htcondor_lowcpu.cli.main import main
-from htcondor_lowcpu.cli.notify import mailer, told
+from htcondor_lowcpu.cli.notify import events, mailer, told
 from htcondor_lowcpu.cli.notify import main as notify
 from htcondor_lowcpu.condor import ads
 
@@ -124,7 +124,7 @@ def test_ten_thousand_jobs_make_one_short_mail_and_are_forgotten_when_they_leave
     site.now = 1300
     (mail,) = site.notify()
     assert mail["Subject"] == "[Condor] 1 job on course for a hold, 10,000 jobs held"
-    assert "and 9,990 more" in mail.get_payload() and len(mail.get_payload()) < 3000
+    assert "and 9,996 more" in mail.get_payload() and len(mail.get_payload()) < 3000
     site.queue, site.now = [], 9000
     assert site.notify() == []
     assert (site.directory / told.FILE_NAME).read_text() == ""
@@ -234,7 +234,7 @@ def test_a_holds_tag_chooses_the_advice_and_is_not_mailed(site):
     site.add(**{**HELD, "HoldReason": f"{REASON} [cause=sleep timeout=16200]"})
     (mail,) = site.notify()
     assert "python sleeping.\n" in mail.get_payload() and "cause=" not in mail.get_payload()
-    assert "condor_qedit 7.0 LowCPUTimeout 64800" in mail.get_payload()
+    assert "condor_lowcpu allow 7.0 --timeout 18h" in mail.get_payload()
 
 
 def test_a_dry_run_changes_nothing(site):
@@ -298,3 +298,64 @@ def test_a_jobs_own_domain_comes_before_the_sites(site, knobs, own, domain):
     site.knobs.update(knobs)
     site.add(**HELD, UidDomain=own)
     assert [mail["To"] for mail in site.notify()] == [f"alice@{domain}"]
+
+
+def test_holds_are_grouped_by_cause_and_place_with_a_command_for_each(site):
+    for tag in ["network place=00aa"] * 11 + ["network place=00bb", "sleep"]:
+        site.add(**{**HELD, "HoldReason": f"{REASON} [cause={tag} timeout=60]"}, DAGManJobId=1)
+    (mail,) = site.notify()
+    body = mail.get_payload()
+    assert (body.count("Job used"), body.count("condor_lowcpu allow")) == (3, 3)
+    assert "11 jobs held for a stall (network)" in body and "A DAG waits" in body
+
+
+def test_the_groups_beyond_the_fifth_are_counted(site):
+    for place in range(8):
+        site.add(**{**HELD, "HoldReason": f"{REASON} [cause=lock place=000{place} timeout=60]"})
+    (mail,) = site.notify()
+    assert mail.get_payload().count("Job used") == 5 and "and 3 more" in mail.get_payload()
+
+
+RECORDED = {"LowCPUMode": "none", "LowCPUState": "Stalled", "LowCPUEnforced": False}
+
+
+@pytest.mark.parametrize(
+    ("slot", "wanted"),
+    [
+        ({}, True),
+        ({"LowCPUMode": "requested"}, False),
+        ({"LowCPUState": "Low"}, False),
+        ({"LowCPURuleWaiver": "exempt"}, False),
+        ({"LowCPURuleWaiver": "opted out", "LowCPUCause": "silent"}, True),
+    ],
+)
+def test_a_node_that_only_records_is_asked_for_what_it_would_hold(slot, wanted):
+    ad = ads.bindings().ClassAd({**SLOT, **RECORDED, **slot})
+    assert (ads.evaluate(events.SLOTS, ad) is True) == wanted
+
+
+def test_a_site_that_only_records_mails_once_what_would_have_been_held(site):
+    site.add_quiet(**RECORDED, LowCPUReason=REASON)
+    (mail,) = site.notify("--json")
+    assert mail["Subject"] == "[Condor] 1 job would have been held"
+    assert "They keep running" in mail.get_payload() and "Job used 0%" in mail.get_payload()
+    assert json.loads(site.printed.out)["mails"][0]["recorded"] == ["7.0"]
+    assert site.notify() == []
+
+
+def test_a_site_can_add_its_help_address_and_a_copy(site):
+    site.knobs.update(LOWCPU_NOTIFY_HELP="https://help.test/\x1b", LOWCPU_NOTIFY_COPY="ops, b@c")
+    site.add(**HELD)
+    (mail,) = site.notify()
+    assert (mail["To"], mail["Cc"]) == ("alice@site", "ops@site, b@c")
+    assert mail.get_payload().endswith("For help: https://help.test/?\n")
+    site.knobs.update(SENDMAIL="no-such-mailer", MAIL=str(site.mailer))
+    site.add(**HELD)
+    assert site.notify()[0]["X-Arguments"].endswith(" alice@site ops@site b@c")
+
+
+def test_a_bad_address_for_the_copy_is_reported_and_the_owner_is_still_mailed(site):
+    site.knobs["LOWCPU_NOTIFY_COPY"] = "|cat"
+    site.add(**HELD)
+    (mail,) = site.notify(status=2)
+    assert mail["Cc"] is None and "LOWCPU_NOTIFY_COPY = |cat is not" in site.printed.err

@@ -1,0 +1,62 @@
+"""Commands that change a job's rule or its size. `target` selects jobs on a command line. Pure."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+
+from ... import quantities, text
+from ...condor import ads
+from ...condor.figures import Figures
+from ...condor.hold import Tag
+from ...condor.rules import OUTPUT_TIMEOUT, TIMEOUT
+from ...core.states import SILENT
+
+Advice = list[tuple[str, str]]  # What for, and the command.
+
+
+def after_hold(target: str, tag: Tag) -> Advice:
+    """Nothing if the job already had the longest timeout that its site allows."""
+    longest = 0 if tag.cause == SILENT else tag.longest  # Output timeouts have no bound.
+    return _allow(target, tag.timeout, longest, "To run again, with {} of quiet allowed")
+
+
+def after_untagged_hold(target: str, job: ads.Ad) -> Advice:
+    """For a hold by an older node, whose default timeout and bounds are unknown.
+
+    Only a timeout in the job's ad is raised: any other figure might be under the node's default.
+    """
+    own = [0.0]
+    for name in TIMEOUT, OUTPUT_TIMEOUT:
+        with contextlib.suppress(ValueError):  # It is unset or unusable.
+            own.append(quantities.seconds(ads.value(job, name)))
+    purpose = "To ask for a timeout of {}, and run again"
+    more_time = _allow(target, max(own), 0, purpose) if max(own) else []
+    return [*more_time, ("To ask to opt out of the CPU rule", f"condor_qedit {target} {TIMEOUT} 0")]
+
+
+def before_hold(target: str, slot: Figures) -> Advice:
+    """Nothing for a job whose rule the site has narrowed, as it would narrow this too."""
+    timeout = slot.output_timeout if slot.cause == SILENT else not slot.narrowed and slot.timeout
+    return (
+        _allow(target, timeout, 0, "To keep running, with {} of quiet allowed") if timeout else []
+    )
+
+
+def _allow(target: str, timeout: float, longest: float, purpose: str) -> Advice:
+    longer = min(max(4 * timeout, 7200), longest or quantities.MAX_SECONDS)
+    time = text.duration(longer)
+    command = f"condor_lowcpu allow {target} --timeout {time.replace(' ', '')}"
+    return [(purpose.format(time), command)] if longer > timeout else []
+
+
+def opt_out(target: str, cause: str | None) -> tuple[str, str]:
+    name = OUTPUT_TIMEOUT if cause == SILENT else TIMEOUT
+    return "To opt out, from its next run", f"condor_qedit {target} {name} 0"
+
+
+def fewer_cores(target: str, cores: float, percent: float | None) -> Advice:
+    """As many as it used, or half if that is unknown. More time would not help a slow job."""
+    fewer = max(1, int(cores // 2) if percent is None else math.ceil(percent / 100))
+    edit = "To request fewer cores for its next run", f"condor_qedit {target} RequestCpus {fewer}"
+    return [edit] if fewer < cores else []

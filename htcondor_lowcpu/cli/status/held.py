@@ -1,0 +1,64 @@
+"""The jobs that are held for a stall. They have no slot, so only their schedd knows of them."""
+
+from __future__ import annotations
+
+import argparse
+from collections import Counter
+from typing import NamedTuple
+
+from ... import text
+from ...condor import ads
+from ...condor.hold import OUR_HOLD, split_reason
+from .. import daemons, terminal
+from ..errors import CommandError
+
+_ATTRIBUTES = ["ClusterId", "ProcId", "Owner", "User", "EnteredCurrentStatus", "HoldReason"]
+_MOST_ROWS = 20
+_SCHEDD_SECONDS = 5
+
+
+class HeldJob(NamedTuple):
+    """These names are also the fields of the JSON output."""
+
+    job: str
+    owner: str
+    since: int | None
+    cause: str | None
+    reason: str
+
+
+def find(options: argparse.Namespace) -> list[HeldJob] | None:
+    """Of the schedd that -name gives, or else of this machine's. None if there is none to ask."""
+    if options.constraint or (options.pool and not options.name):
+        return None
+    try:
+        with daemons.asking("the schedd", ""):
+            ads.htcondor().param["Q_QUERY_TIMEOUT"] = str(_SCHEDD_SECONDS)
+            queue = daemons.schedd(options.pool, options.name).query(OUR_HOLD, _ATTRIBUTES)
+    except CommandError:  # This machine is no access point, or -name is a node's.
+        return None
+    held, wanted = [], set(options.which)
+    for job in (ads.literals(ad, _ATTRIBUTES) for ad in queue):
+        name, since = f"{job['ClusterId']}.{job['ProcId']}", job.get("EnteredCurrentStatus")
+        if not wanted or wanted & {name, str(job["ClusterId"]), job.get("Owner"), job.get("User")}:
+            reason, tag = split_reason(str(job.get("HoldReason", "")))
+            since = since if isinstance(since, int) else None
+            held.append(HeldJob(name, str(job.get("Owner")), since, tag and tag.cause, reason))
+    return sorted(held, key=lambda job: -(job.since or 0))
+
+
+def render(held: list[HeldJob], now: float) -> str:
+    """The latest holds."""
+    rows = [
+        (job.job, job.owner, text.duration(now - job.since) if job.since else "-", job.cause or "-")
+        for job in held[:_MOST_ROWS]
+    ]
+    causes = Counter(job.cause or "unknown" for job in held).most_common()
+    summary = (
+        f"{text.count(len(held), 'job')} held for a stall: "
+        f"{', '.join(f'{count:,} {cause}' for cause, count in causes)}. "
+        f"{f'These are the latest {len(rows)}. ' if len(rows) < len(held) else ''}"
+        f"To learn more: condor_lowcpu explain {held[0].job}"
+    )
+    table = terminal.table(("JOB", "OWNER", "HELD FOR", "CAUSE"), rows, {0, 2})
+    return f"{table}\n\n{terminal.paragraph(summary)}"
