@@ -1,53 +1,64 @@
-"""`make demo`: watch a real pool hold a hung job and leave a healthy one alone."""
+"""`make demo`: in a real pool, an owner is warned, saves one job, and reads another's last lines."""
 
 import sys
-import time
 
 from .pool.machine import wait_for
 from .pool.pool import Pool
 from .pool.roots import PoolUnavailable
+from .pool.watch import HELD, RUNNING
 
-RULE = {"LowCPUTimeout": 20, "LowCPULimit": 5}
+SITE = "UPDATE_INTERVAL = 2\nLOWCPU_RECENT_WINDOW = 6"
+RULE = {"LowCPUTimeout": 60, "LowCPULimit": 5}
+# By name: what the job does, and its script.
+JOBS = {
+    "healthy": ("works", "exec /opt/payload work:25:900"),
+    "patient": ("waits on purpose", "echo waiting for a licence; exec sleep 900"),
+    "hung": (
+        "works, and then hangs",
+        "echo step 1 done; /opt/payload work:25:2; echo reading the results of step 1\n"
+        "mkfifo results; exec cat results",
+    ),
+}
 
 
-def show_changes(pool, jobs, shown, began):
-    slots = {slot.get("JobId"): slot for slot in pool.slots()}
-    cells = []
-    for job in jobs:
-        slot = slots.get(job, {})
-        rate = slot.get("RecentCPUPercentUsage")
-        rate = "" if rate is None else f"{rate:.0f}%"
-        cells.append(f"{slot.get('LowCPUState') or '-':<8}{rate:>4}")
-    if cells != shown:
-        print(f"{time.monotonic() - began:4.0f} s    {cells[0]:<18}{cells[1]}", flush=True)
-        shown[:] = cells
+def say(words):
+    print(f"\n*** {words}", flush=True)
 
 
-def show(pool, command):
-    output = pool.run(f"condor_lowcpu {command}", "alice").stdout
-    print(f"\n$ condor_lowcpu {command}\n{output}", end="", flush=True)
+def show(pool, command, user="alice"):
+    print(f"\n$ {'sudo ' * (user == 'root')}{command}", flush=True)
+    print(pool.run(command, user, timeout=300).stdout, end="", flush=True)
+
+
+def submit(pool, name):
+    what, script = JOBS[name]
+    pool.write(f"/opt/{name}", f"#!/bin/sh\n{script}\n", 0o755)
+    job = pool.submit(executable=f"/opt/{name}", output=f"{name}.out", **RULE)
+    print(f"Job {job} {what}.", flush=True)
+    return job
 
 
 def main():
-    print("Starting a throw-away HTCondor pool with the RPM installed ...", flush=True)
-    with Pool("25", config="UPDATE_INTERVAL = 2\nLOWCPU_RECENT_WINDOW = 6") as pool:
-        print("Submitting two jobs, each with +LowCPUTimeout = 20 and +LowCPULimit = 5.\n")
-        healthy = pool.submit("work:25:900", **RULE)
-        hangs = pool.submit("work:25:12 hang", **RULE)
-        print(f"{'':10}{healthy + ' healthy':<18}{hangs} works, then hangs")
-        shown, looked, began = [], [], time.monotonic()
+    say("Starting a throw-away HTCondor pool with the RPM installed ...")
+    with Pool("25", config=SITE) as pool:
+        say("Alice submits three jobs, each with +LowCPUTimeout = 60 and +LowCPULimit = 5.\n")
+        healthy, patient, hung = (submit(pool, name) for name in JOBS)
 
-        def held():
-            show_changes(pool, (healthy, hangs), shown, began)
-            if not looked and shown[1].startswith("Low"):
-                wait_for("the collector", lambda: "Low" in pool.run("condor_lowcpu status").stdout)
-                looked.extend(show(pool, command) for command in ("status", f"explain {hangs}"))
-                print()
-            return pool.job(hangs).get("HoldReason")
+        say("Halfway to their hold, she is warned of the two that are quiet ...")
+        mail = "condor_lowcpu notify --dry-run"
+        wait_for("the warning", lambda: "2 jobs on course" in pool.run(mail).stdout, 90, pause=1)
+        show(pool, mail, "root")
 
-        reason = wait_for("the hold", held, 80, pause=1)
-        assert pool.job(healthy)["JobStatus"] == 2
-        print(f"\nJob {healthy} is still running. HTCondor has held job {hangs}:\n\n{reason}")
+        say(f"She knows that job {patient} only waits, and gives it more time.")
+        show(pool, f"condor_lowcpu allow {patient} --timeout 6h")
+
+        say(f"Job {hung} stays quiet, and is held ...")
+        pool.wait_for_status(hung, HELD)
+        assert [pool.job(job)["JobStatus"] for job in (healthy, patient)] == [RUNNING] * 2
+        show(pool, "condor_lowcpu status")
+
+        say("The hold deleted its directory on the node, but its output has been kept.")
+        show(pool, f"condor_lowcpu explain {hung}")
 
 
 if __name__ == "__main__":

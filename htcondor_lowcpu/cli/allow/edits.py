@@ -7,7 +7,7 @@ import functools
 
 from ... import quantities
 from ...condor import ads, isolation
-from ...condor.figures import Figures
+from ...condor.figures import ABSENT, Figures
 from ...condor.hold import Tag
 from ...condor.rules import LIMIT, OUTPUT_TIMEOUT, TIMEOUT
 from ...core.states import SILENT
@@ -35,8 +35,8 @@ def to_set(job: ads.Ad, seconds: float, tag: Tag | None, slot: Figures | None) -
     names = [name for name, timeout in own.items() if 0 < timeout < seconds]
     if tag:
         unset, needed = _BROKEN_BY_CAUSE.get(tag.cause, TIMEOUT), tag.timeout < seconds
-    elif slot and slot.timeout:
-        unset, needed = TIMEOUT, slot.enforced and slot.timeout < seconds
+    elif slot and (slot.timeout or slot.monitor == ABSENT):
+        unset, needed = TIMEOUT, slot.enforced and (slot.timeout or 0) < seconds
     else:  # Setting it turns the CPU rule on, which a job with only another rule did not ask for.
         unset, needed = TIMEOUT, LIMIT in job or not any(own.values())
     return [*names, unset] if needed and unset not in own else names

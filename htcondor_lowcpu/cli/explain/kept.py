@@ -44,7 +44,7 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
         copy = store.read(name)
         kept = _described(copy, store.directory(copy))
     except FileNotFoundError:
-        age = now - (ads.literals(job, ["EnteredCurrentStatus"]).get("EnteredCurrentStatus") or now)
+        age = now - (ads.number(job, "EnteredCurrentStatus") or now)
         kept = Kept(_why_nothing(values, timeout, age, store, config))
     except PermissionError:
         kept = Kept([f"Only its owner and root may read its output, in {store.path / name}."])

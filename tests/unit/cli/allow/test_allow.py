@@ -1,0 +1,168 @@
+"""The command, with a queue and a condor_ssh_to_job of the test's own."""
+
+import os
+import time
+
+import pytest
+
+from htcondor_lowcpu.cli.allow import running
+from htcondor_lowcpu.condor.ads import bindings
+
+from ..queue import held
+
+TIMEOUT, OUTPUT = "LowCPUTimeout", "LowCPUOutputTimeout"
+CONFIRMED = {"LowCPURuleAllowed": 21600, "LowCPURuleTimeout": 21600}
+
+
+@pytest.fixture(autouse=True)
+def ssh(tmp_path, monkeypatch):
+    """Its text can be replaced. It writes its arguments to the file `logins` beside it."""
+    tool = tmp_path / "condor_ssh_to_job"
+    tool.write_text(f'#!/bin/sh\necho "$*" >> {tmp_path}/logins\nexec cat\n')
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr(running, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(running, "_STAGGER_SECONDS", 0)
+    return tool
+
+
+def allow(queue, *jobs, status=0):
+    return queue.json("allow", *(jobs or ["7"]), "--timeout", "6h", status=status)["jobs"]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "raised"),
+    [
+        ({}, [TIMEOUT]),
+        ({TIMEOUT: "30m"}, [TIMEOUT]),
+        ({TIMEOUT: "long"}, [TIMEOUT]),
+        ({TIMEOUT: 0}, []),
+        ({TIMEOUT: 86400}, []),
+        ({TIMEOUT: bindings().ExprTree("24 * 3600")}, []),
+        ({OUTPUT: 60}, [OUTPUT]),
+        ({OUTPUT: 60, "LowCPULimit": 5}, [TIMEOUT, OUTPUT]),
+        (held(), [TIMEOUT]),
+        (held(""), [TIMEOUT]),
+        (held("cause=sleep timeout=86400"), []),
+        ({**held("cause=silent timeout=60"), OUTPUT: 60}, [OUTPUT]),
+        ({**held(), OUTPUT: 60}, [TIMEOUT, OUTPUT]),
+    ],
+)
+def test_no_timeout_gets_shorter_and_no_other_rule_is_turned_on(queue, attributes, raised):
+    job = queue.add(**attributes)
+    (result,) = allow(queue)
+    assert [name for name in (TIMEOUT, OUTPUT) if str(job.get(name)) == "21600"] == raised
+    assert result["outcome"] == ("released" if "HoldReason" in attributes else "queued")
+    assert job["JobStatus"] == 1
+
+
+@pytest.mark.parametrize("job", [{**held(), "HoldReasonSubCode": 102}, {"JobStatus": 3}])
+def test_other_holds_and_ended_jobs_are_left_alone(queue, job):
+    ad = queue.add(**job)
+    assert allow(queue)[0]["outcome"] == "left"
+    assert (ad["JobStatus"], TIMEOUT in ad) == (job["JobStatus"], False)
+
+
+def test_a_refusal_and_a_missing_job_stop_no_other(queue, ssh):
+    queue.add(Owner="bob", slot={})
+    queue.add(Owner="bob", **held(), **{TIMEOUT: 86400})
+    queue.add()
+    outcomes = {job["job"]: job["outcome"] for job in allow(queue, "7", "8.1", status=1)}
+    assert outcomes == {"7.0": "failed", "7.1": "failed", "7.2": "queued", "8.1": "failed"}
+    assert not ssh.with_name("logins").exists()
+
+
+def test_ids_and_a_constraint_must_both_match_and_a_sweep_is_one_line(queue):
+    for number in range(30):
+        queue.add(Size=number)
+    queue.add(8, Size=20)
+    said = queue.printed("allow", "7", "-constraint", "Size >= 10", "--timeout", "90")
+    assert said.endswith(" 7.17 and 12 more: LowCPUTimeout set to 1m 30s.\n")
+    assert said.count("\n") == 1 and sum(TIMEOUT in job for job in queue.jobs) == 20
+
+
+def test_the_bound_in_a_hold_is_told(queue):
+    queue.add(**held("cause=sleep timeout=60 max=3600"))
+    assert allow(queue)[0]["narrowed_to"] == 3600
+
+
+@pytest.mark.parametrize(("timeout", "narrowed"), [(21600, None), (3600, 3600)])
+def test_a_running_job_is_told_what_its_node_confirms(queue, ssh, timeout, narrowed):
+    job = queue.add(slot={**CONFIRMED, "LowCPURuleTimeout": timeout}, **{TIMEOUT: 60})
+    (result,) = allow(queue, "7", "-name", "ap")
+    assert (result["outcome"], result["narrowed_to"], job[TIMEOUT]) == ("running", narrowed, 21600)
+    assert ssh.with_name("logins").read_text() == "-name ap 7.0 grep lowcpu-allow=21600\n"
+
+
+@pytest.mark.parametrize(
+    "slot", [{"LowCPUEnforced": False}, {"OpSys": "WINDOWS", "LowCPUMonitorTime": 1}]
+)
+def test_a_run_that_cannot_be_held_needs_no_login(queue, ssh, slot):
+    job = queue.add(slot=slot)
+    assert "no rule can hold this run" in allow(queue)[0]["message"]
+    assert not ssh.with_name("logins").exists() and TIMEOUT not in job
+
+
+def test_without_the_nodes_word_it_is_a_failure(queue, monkeypatch):
+    monkeypatch.setattr(running, "PATIENCE_SECONDS", 0.2)
+    job = queue.add(slot={"LowCPURuleAllowed": 3600})
+    assert "has not confirmed it" in allow(queue, status=1)[0]["message"]
+    assert job[TIMEOUT] == 21600
+
+
+def test_a_failed_login_is_told_as_text(queue, ssh):
+    ssh.write_text("#!/bin/sh\nprintf 'no \\033[2Jroute' >&2; exit 1\n")
+    queue.add(slot={})
+    said = queue.printed("allow", "7", "--timeout", "6h", status=1)
+    assert "keeps its old timeout, because condor_ssh_to_job failed: no ?[2Jroute." in said
+
+
+def test_a_missing_tool_is_named(queue, monkeypatch):
+    monkeypatch.setenv("PATH", "/nonexistent")
+    queue.add(slot={})
+    assert "cannot run condor_ssh_to_job" in allow(queue, status=1)[0]["message"]
+
+
+def test_a_job_that_is_only_starting_is_entered_again(queue, ssh):
+    ssh.write_text('#!/bin/sh\n[ ! -e "$0.1" ] || { : > "$0.2"; exec cat; }\n: > "$0.1"; exit 1\n')
+    queue.add(slot={}, JobCurrentStartDate=int(time.time()))
+    query = queue.query_collector
+
+    def confirm_after_the_second_login(*arguments):
+        if ssh.with_suffix(".2").exists():
+            queue.slots[0].update(CONFIRMED)
+        return query(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("htcondor_lowcpu.cli.daemons.query_collector", confirm_after_the_second_login)
+        assert allow(queue)[0]["outcome"] == "running"
+
+
+def test_a_job_that_is_held_meanwhile_is_released(queue, monkeypatch):
+    job = queue.add(slot={})
+
+    def too_late(_queue, _jobs, _seconds):
+        job.update(held())
+        return {(7, 0): "it is not running"}
+
+    monkeypatch.setattr(running, "extend", too_late)
+    assert allow(queue)[0]["outcome"] == "released"
+    assert (job["JobStatus"], job[TIMEOUT]) == (1, 21600)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("7 --timeout soon", 2, "is not a number of seconds"),
+        ("7 --timeout 0", 2, "must be over 0"),
+        ("7 --timeout 31d", 2, "over the maximum"),
+        ("--timeout 1h", 2, "name the jobs"),
+        ("alice --timeout 1h", 2, "is not a job id"),
+        ("-constraint (( --timeout 1h", 2, "is not a ClassAd expression"),
+        ("9 --timeout 1h", 1, "has no such job"),
+    ],
+)
+def test_bad_input_changes_nothing(queue, arguments, status, words):
+    job = queue.add()
+    assert words in queue.printed("allow", *arguments.split(), status=status)
+    assert TIMEOUT not in job

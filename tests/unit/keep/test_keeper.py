@@ -1,0 +1,245 @@
+"""Which runs are copied, when, and what becomes of the copies."""
+
+import errno
+import os
+
+import pytest
+
+from htcondor_lowcpu.keep import fetch, plan, tail
+from htcondor_lowcpu.keep.store import DAYS, TOTAL_BYTES, Copy, KeptFile
+
+from .site import OUR_HOLD
+
+STREAMS = {"job.out": "begun\n", "job.err": "no route\n"}
+RELEASED = {"JobStatus": 1, "LastHoldReasonCode": 21, "LastHoldReasonSubCode": 1701}
+
+
+def test_a_held_jobs_copy_is_private_and_stays_for_its_days(site):
+    job = site.add()
+    site.round()
+    site.hold(job)
+    site.round()
+    assert site.store.directory(site.copy(job)).stat().st_mode & 0o007 == 0
+    site.restart()
+    del site.queue[job]
+    site.round(DAYS * 86400 - 10)
+    assert site.kept(job) == STREAMS and site.copy(job).ended
+    site.round(1)
+    assert site.store.names() == []
+
+
+@pytest.mark.parametrize(
+    ("attributes", "names"),
+    [
+        ({"Err": "job.out"}, ["job.out"]),
+        ({"Err": "/dev/null"}, ["job.out"]),
+        ({"StreamOut": True}, ["job.err"]),
+        ({"Out": 7}, ["job.err"]),
+        ({"ShouldTransferFiles": "NO"}, []),
+        ({"GlobalJobId": "another#7.0"}, []),
+        ({"JobStatus": 1}, []),
+        ({"JobCurrentStartDate": "../.."}, []),
+    ],
+)
+def test_only_what_a_hold_would_delete_is_copied(site, attributes, names):
+    job = site.add(**attributes)
+    site.round()
+    assert (list(site.kept(job)) if site.store.names() else []) == names
+
+
+def test_the_output_files_that_exist_are_kept_under_harmless_names(site):
+    (site.sandbox / "d").mkdir()
+    (site.sandbox / "d/r").write_text("42")
+    job = site.add(TransferOutput=f"missing, d, d/r,d/../out, -follow, {'x' * 300}, d/r")
+    site.round()
+    assert site.kept(job) == {**STREAMS, "d/r": "42", "d/../out": "begun\n"}
+    assert sorted(os.listdir(site.store.directory(site.copy(job)))) == [
+        *("file-d%2F..%2Fout", "file-d%2Fr", "record.json", "stderr", "stdout")
+    ]
+    assert site.copy(job).problem == "" and not any("-follow" in call for call in site.calls())
+
+
+def test_the_limits_keep_the_end_and_say_what_is_left_out(site, monkeypatch):
+    monkeypatch.setattr(fetch, "FILE_BYTES", 6)
+    monkeypatch.setattr(fetch, "MOST_FILES", 2)
+    job = site.add(TransferOutput="out")
+    site.round()
+    assert site.kept(job) == {"job.out": "begun\n", "job.err": "route\n"}
+    assert site.copy(job).files[1].cut
+    assert site.copy(job).problem == "out and the files after it are over the limits"
+
+
+def test_a_large_output_leaves_room_for_the_error_file(site, monkeypatch):
+    monkeypatch.setattr(plan, "budget", lambda *_: 8)
+    job = site.add(TransferOutput="out")
+    site.round()
+    assert site.kept(job) == {"job.out": "gun\n", "job.err": "ute\n"}
+
+
+def test_the_copy_is_renewed_as_the_hold_nears(site):
+    job, times = site.add(Err=""), []
+    for _ in range(20):
+        (site.sandbox / "out").write_text(str(site.now + 10))
+        site.round()
+        times.append(int(site.kept(job)["job.out"]))
+    assert sorted(set(times)) == [1010, 1100, 1120, 1140, 1160, 1200]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "said"),
+    [
+        ("echo half; echo '12/29 debug' >&2; echo Refused >&2; exit 1", "job.out: Refused"),
+        ("rm -f sandbox/out", "job.out: the node does not have it"),
+        ("exec sleep 60", "the node did not answer"),
+    ],
+)
+def test_a_failed_fetch_keeps_the_earlier_copy(site, monkeypatch, trouble, said):
+    job = site.add()
+    site.round()
+    if "sleep" in trouble:
+        monkeypatch.setattr(tail, "SECONDS", 0.2)
+    site.trouble(job, trouble)
+    site.round(100)
+    assert site.kept(job) == STREAMS and site.copy(job).problem.startswith(said)
+
+
+def test_a_retry_leaves_the_earlier_runs_copy(site):
+    job = site.add()
+    site.round()
+    site.queue[job].update(RELEASED, JobStatus=2, JobCurrentStartDate=200)
+    (site.sandbox / "out").write_text("again\n")
+    site.round()
+    assert [site.kept(job, run)["job.out"] for run in (100, 200)] == ["begun\n", "again\n"]
+
+
+@pytest.mark.parametrize("place", ["queue", "history"])
+@pytest.mark.parametrize(
+    ("after", "stays"),
+    [
+        (OUR_HOLD, True),
+        (RELEASED, True),
+        ({**RELEASED, "JobStatus": 3}, True),
+        ({**RELEASED, "JobStatus": 4, "JobCurrentStartDate": 200}, True),
+        (None, True),
+        ({**RELEASED, "JobStatus": 4}, False),
+        ({**OUR_HOLD, "HoldReasonSubCode": 102}, False),
+        ({"JobStatus": 1}, False),
+    ],
+)
+def test_a_copy_stays_only_if_we_may_have_held_its_run(site, place, after, stays):
+    job = site.add()
+    site.round()
+    ad = site.queue.pop(job)
+    site.near.clear()
+    if after:
+        getattr(site, place)[job] = {**ad, **after}
+    site.round()
+    assert bool(site.store.names()) == stays
+
+
+def test_a_job_has_recovered_only_once_it_has_outlived_its_hold(site):
+    site.add()
+    site.round()
+    site.near.clear()
+    site.round(170)
+    assert site.store.names()
+    site.round(1)
+    assert site.store.names() == []
+
+
+def test_a_slow_node_delays_no_other(site):
+    slow, others = [site.add("slow") for _ in range(8)], [site.add(f"n{n}") for n in range(8)]
+    for job in slow:
+        site.trouble(job, "while [ ! -e gate ]; do sleep 0.1; done")
+    try:
+        site.round(spared=2)
+        assert [site.kept(job) for job in others] == [STREAMS] * 8
+    finally:
+        (site.directory / "gate").touch()
+    site.round()
+    assert [site.kept(job) for job in slow] == [STREAMS] * 8
+
+
+def test_of_a_thousand_jobs_each_gets_its_stream_before_any_gets_more(site, monkeypatch):
+    order = []
+
+    def instant(_tool, _job, selection, _most, target):
+        order.append(selection)
+        target.write_text("x")
+
+    monkeypatch.setattr(fetch, "tail", instant)
+    jobs = [site.add(f"n{n % 20}", Err="", TransferOutput="r") for n in range(1000)]
+    site.round()
+    assert all(list(site.kept(job)) == ["job.out", "r"] for job in jobs)
+    assert order.index(("-no-stdout", "r")) >= 1000 - site.workers
+
+
+def test_with_the_knob_off_nothing_is_fetched(site):
+    site.add()
+    site.round(wanted=False)
+    assert (site.calls(), site.store.names()) == ([], [])
+
+
+def test_a_full_disk_is_reported_and_not_written_to(site, monkeypatch):
+    monkeypatch.setattr(site.store, "free_bytes", lambda: 0)
+    job = site.add()
+    site.round()
+    assert (site.calls(), site.copy(job).problem) == ([], "the access point's disk was nearly full")
+    assert "nearly full" in site.complaints[0]
+
+
+def test_a_store_that_cannot_be_written_is_reported(site):
+    site.store.path.rmdir()
+    site.store.path.touch()
+    site.add()
+    site.round()
+    assert site.calls() == [] and "cannot write to" in site.complaints[0]
+
+
+def test_without_an_acl_the_copy_is_kept_and_stays_closed(site, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.EOPNOTSUPP, "Operation not supported")
+
+    jobs = [site.add(Owner="no-such-account")]
+    site.round()
+    monkeypatch.setattr(os, "setxattr", unsupported)
+    jobs.append(site.add())
+    site.round()
+    for job in jobs:
+        assert site.kept(job) == STREAMS
+        assert site.store.directory(site.copy(job)).stat().st_mode & 0o077 == 0
+    reasons = {complaint.rpartition(": ")[2] for complaint in site.complaints}
+    assert reasons == {"there is no such account", "Operation not supported"}
+
+
+@pytest.mark.parametrize("record", ["", "{", "[]", '{"files": [[1]]}'])
+def test_a_damaged_record_costs_only_its_own_copy(site, record):
+    jobs = site.add(), site.add()
+    site.round()
+    (site.store.directory(site.copy(jobs[0])) / "record.json").write_text(record)
+    site.restart()
+    assert site.store.names() == [f"{jobs[1]}-100"]
+
+
+@pytest.mark.parametrize(
+    ("used", "free", "runs", "budget"),
+    [
+        (0, 10**12, 1, fetch.RUN_BYTES),
+        (0, 10**12, 1000, TOTAL_BYTES // 1000),
+        (0, 10**7, 10, 10**6),
+        (TOTAL_BYTES, 10**12, 1, plan.LEAST_BYTES),
+        (0, plan.LEAST_BYTES - 1, 1, 0),
+    ],
+)
+def test_runs_share_the_room(used, free, runs, budget):
+    assert plan.budget(used, free, runs) == budget
+
+
+def test_over_the_total_the_owner_with_the_most_loses_the_oldest():
+    def copy(reader, fetched, ended=True):
+        files = (KeptFile("o", "stdout", TOTAL_BYTES // 4, False),)
+        return Copy("7.0", fetched, reader, fetched=fetched, files=files, ended=ended)
+
+    copies = [copy("alice", 1), copy("bob", 0, False), copy("bob", 3), copy("bob", 2)]
+    assert plan.surplus(copies[:3], 10) == []
+    assert plan.surplus(copies, 10) == [copy("bob", 2)]
