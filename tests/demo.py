@@ -1,4 +1,4 @@
-"""`make demo`: in a real pool, an owner is warned, saves one job, and reads another's last lines."""
+"""`make demo`: in a real pool, an owner is warned, saves one job, and reads why another hung."""
 
 import sys
 
