@@ -19,7 +19,8 @@ _ON_A_SLOT, _COMPLETED = (2, 6, 7), 4
 def is_due(copy: Copy, now: float) -> bool:
     """Fetches come closer together as the hold nears, and further apart if it does not come."""
     left = copy.hold_time - now
-    return now - copy.fetched >= max(_SHORTEST_GAP, 3 * left, -left / 2)
+    early = 3 * left if copy.files else 0  # With nothing in hand, it is tried again soon.
+    return now - copy.fetched >= max(_SHORTEST_GAP, early, -left / 2)
 
 
 def budget(used: int, free: int, runs: int) -> int:

@@ -59,5 +59,5 @@ def _run(command: list[str], output: int) -> None:
     if status < 0:
         raise TimeoutError(f"the node did not answer within {SECONDS} s")
     if status:
-        said = last.decode(errors="replace").strip()[:300]
+        said = last.decode(errors="replace").strip().rstrip(".")[:300]
         raise ToolError(said or f"condor_tail exited with status {status}")

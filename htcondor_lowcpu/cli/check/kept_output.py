@@ -69,12 +69,13 @@ def _of_config(config: Config) -> Iterator[tuple[str, str]]:
 
 
 def _of_recent_copies(store: Store) -> Iterator[tuple[str, str]]:
-    """Of those that the caller may read. They show what a schedd or a node has refused."""
+    """Of held runs' copies that the caller may read. They show what a schedd or a node has refused."""
     failed = []
     for name in store.names():
         with contextlib.suppress(OSError, ValueError):
             copy = store.read(name)
-            if copy.problem and not copy.files and time.time() - copy.fetched < _RECENT_SECONDS:
+            is_lost = copy.ended and copy.problem and not copy.files
+            if is_lost and time.time() - copy.fetched < _RECENT_SECONDS:
                 failed.append(copy)
     if failed:
         last = max(failed, key=lambda copy: copy.fetched)

@@ -173,6 +173,8 @@ def test_preen_spares_the_copies(pool):
 def test_explain_and_check_tell_of_the_one_copy_that_the_schedd_refused(pool):
     why, next_time = explained(pool, "no_login")["explanation"]
     assert "denied by SCHEDD_ENABLE_SSH_TO_JOB" in why and "stream_output = true" in next_time
+    (record,) = pool.path(STORE).glob(f"{pool.ids['no_login']}-*/record.json")
+    wait_for("the keeper to see the hold", lambda: json.loads(record.read_text())["ended"])
     findings = json.loads(lowcpu(pool, "check --json", "root").stdout)["findings"]
     (finding,) = [f for f in findings if f["subject"] == "output"]
     assert finding["level"] == "warning" and "kept of 1 run. " in finding["message"]

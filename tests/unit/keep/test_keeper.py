@@ -103,6 +103,15 @@ def test_a_failed_fetch_keeps_the_earlier_copy(site, monkeypatch, trouble, said)
     assert site.kept(job) == STREAMS and site.copy(job).problem.startswith(said)
 
 
+def test_a_first_fetch_that_fails_is_soon_tried_again(site):
+    job = site.add()
+    site.trouble(job, "exit 1")
+    site.round()
+    site.trouble(job, "")
+    site.round(20)
+    assert (site.kept(job), site.copy(job).problem) == (STREAMS, "")
+
+
 def test_a_retry_leaves_the_earlier_runs_copy(site):
     job = site.add()
     site.round()

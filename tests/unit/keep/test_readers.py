@@ -98,6 +98,10 @@ def test_check_warns_of_a_store_that_cannot_serve(site, knobs, monkeypatch, spoi
 def test_check_warns_of_preen_and_of_refused_copies(site, knobs):
     assert "condor_preen will delete" in checked({**knobs, "VALID_SPOOL_FILES": "other"})
     site.now = time.time()
-    site.trouble(site.add(), "echo not authorized >&2; exit 1")
+    job = site.add()
+    site.trouble(job, "echo not authorized >&2; exit 1")
+    site.round()
+    assert checked(knobs).startswith("ok")
+    site.hold(job)
     site.round()
     assert "kept of 1 run. For job 7.0: job.out: not authorized" in checked(knobs)
