@@ -69,7 +69,7 @@ def _of_config(config: Config) -> Iterator[tuple[str, str]]:
 
 
 def _of_recent_copies(store: Store) -> Iterator[tuple[str, str]]:
-    """Of held runs' copies that the caller may read. They show what a schedd or a node has refused."""
+    """Those that the caller may read show what a schedd or a node has refused."""
     failed = []
     for name in store.names():
         with contextlib.suppress(OSError, ValueError):
