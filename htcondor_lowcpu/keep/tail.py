@@ -15,7 +15,7 @@ SECONDS = 130
 
 
 class NotThere(ToolError):
-    """The job has no such file at present."""
+    """The job has no such file, or its starter has yet to report to the startd."""
 
 
 def tail(tool: str, job: str, selection: Sequence[str], most_bytes: int, target: Path) -> None:
@@ -50,7 +50,7 @@ def _run(command: list[str], output: int) -> None:
             for line in process.stderr:
                 if line.rstrip().endswith(b"Retry = true"):
                     process.kill()
-                    raise NotThere("the node does not have it")
+                    raise NotThere("the node does not have it, or is not ready to send it")
                 if line.strip() and not line[:1].isdigit():  # Debug lines begin with the time.
                     last = line
             status = process.wait()

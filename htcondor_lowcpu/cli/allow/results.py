@@ -10,6 +10,7 @@ from ...condor.figures import Figures
 
 QUEUED, RELEASED, RUNNING, LEFT, FAILED = "queued", "released", "running", "left", "failed"
 _MOST_NAMES = 8
+_AGAIN = "If the job is suspended or only starting, try again when it runs."
 
 
 class Result(NamedTuple):
@@ -52,7 +53,7 @@ def safe(names: list[str], seconds: float) -> Result:
 
 def unreached(why: str, names: list[str], seconds: float) -> Result:
     later = f" For later runs: {edited(names, seconds)}." if names else ""
-    return Result(FAILED, f"this run keeps its old timeout, because {why}.{later}")
+    return Result(FAILED, f"this run keeps its old timeout, because {why}.{later} {_AGAIN}")
 
 
 def lines(results: dict[str, Result]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ... import text
 from ...condor.figures import Figures
-from ...condor.hold import OUR_HOLD, Tag, is_ours, split_reason
+from ...condor.hold import HOLD_SUBCODE, Tag, is_ours, split_reason
 from ...core.states import LOW, SLOW, STALLED
 from . import advice
 
@@ -21,7 +21,7 @@ ATTRIBUTES = (
 )
 _MOST_LISTED = 12  # A command for more jobs has a constraint instead of their ids.
 _MOST_NAMED = 4
-_UNTAGGED = '!regexp("cause=", HoldReason)'
+_UNTAGGED = f'HoldReasonSubCode == {HOLD_SUBCODE} && !regexp("cause=", HoldReason)'
 _BY_STATUS = {1: "queued", 3: "removed", 4: "completed", 5: "held"}
 _BY_STATE = {LOW: "low", STALLED: "hung"}
 # The situations, worst first.
@@ -113,7 +113,7 @@ class Group(NamedTuple):
             return explain
         if self.situation == "held-stalled":
             alike = f'regexp("{tag.kind} timeout", HoldReason)' if tag else _UNTAGGED
-            target = self._target(scope, f"{OUR_HOLD} && {alike}", reach)
+            target = self._target(scope, f"JobStatus == 5 && {alike}", reach)
             longest = max((job.tag.timeout for job in self.jobs if job.tag), default=0)
             more_time = advice.after_hold(target, tag._replace(timeout=longest)) if tag else []
             return more_time[0] if more_time else ("To run again", f"condor_release {target}")

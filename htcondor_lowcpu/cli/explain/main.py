@@ -40,7 +40,9 @@ def run(options: argparse.Namespace) -> int:
     if len(ids) == len(found) == 1:
         _explain_one(queue, found[0], options.json)
     else:
-        summary.show(queue, found, f"({search.scope(ids)})", missing, options.json)
+        in_dag = any("DAGManJobId" in job for job in found)
+        scope = search.scope(ids) if in_dag else selecting(ids)
+        summary.show(queue, found, f"({scope})", missing, options.json)
     return FOUND if missing else OK
 
 

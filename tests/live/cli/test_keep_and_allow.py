@@ -1,6 +1,8 @@
 """What an owner does about a hold: read the output that was kept, or allow more time.
 
-HTCondor's update intervals are its defaults, and one node is a pilot's, without root.
+HTCondor's update intervals are its defaults, and one node is a pilot's, without root. The pool has no
+cgroups: in one without a memory controller, a starter may take ten minutes to report to its startd,
+and until then HTCondor can neither enter the job nor fetch its files.
 """
 
 import json
@@ -71,7 +73,7 @@ def start_pilot(pool):
 
 @pytest.fixture(scope="module")
 def pool(kind):
-    with Pool(kind, config=SITE) as pool:
+    with Pool(kind, False, SITE) as pool:
         for name, script in PROGRAMS.items():
             pool.write(f"/opt/{name}", f"#!/bin/sh\n{script}\n", 0o755)
         start_pilot(pool)

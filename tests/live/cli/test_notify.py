@@ -8,7 +8,7 @@ import pytest
 
 from ...pool.machine import wait_for
 from ...pool.pool import LOG, Pool
-from ...pool.watch import HELD
+from ...pool.watch import HELD, RUNNING
 
 SITE = """
 POLLING_INTERVAL = 1
@@ -139,3 +139,16 @@ def test_the_metrics_of_a_real_pool(pool):
     assert 'lowcpu_nodes{condition="alive"} 1' in lines
     counted = r'lowcpu_jobs\{state="\w+",cause="[\w-]*",owner="bob"\} (\d+)'
     assert sum(map(int, re.findall(counted, "\n".join(lines)))) == 2
+
+
+def test_a_site_that_only_records_mails_what_would_have_been_held(pool):
+    knobs = "LOWCPU_NOTIFY_HELP = help@site.test\nLOWCPU_NOTIFY_COPY = admin"
+    pool.reconfigure(f"LOWCPU_NOTIFY = on\nLOWCPU_ENFORCE = none\n{knobs}")
+    job = pool.submit("hang", LowCPUTimeout=6, notify_user="trial@lab.test")
+    (mail,) = wait_for("the mail", lambda: mails(pool, "trial@lab.test"), 90)
+    assert (mail["Subject"], mail["Cc"]) == (
+        "[Condor] 1 job would have been held",
+        "admin@site.test",
+    )
+    assert mail.get_payload().endswith("For help: help@site.test\n")
+    assert pool.job(job)["JobStatus"] == RUNNING
