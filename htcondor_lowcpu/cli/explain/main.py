@@ -14,7 +14,7 @@ from ...condor.config import Config
 from ...condor.hold import is_ours, split_reason
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, unmatched
+from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, selecting, unmatched
 from . import kept, search, story, summary
 
 _EVALUATION_SECONDS, _CPU_SECONDS = 20, 2

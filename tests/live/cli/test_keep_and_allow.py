@@ -1,8 +1,8 @@
 """What an owner does about a hold: read the output that was kept, or allow more time.
 
-HTCondor's update intervals are its defaults, and one node is a pilot's, without root. The pool has no
-cgroups: in one without a memory controller, a starter may take ten minutes to report to its startd,
-and until then HTCondor can neither enter the job nor fetch its files.
+HTCondor's update intervals are its defaults, and one node is a pilot's, without root.
+The pool has no cgroups. In one without a memory controller, a starter may take ten minutes to
+report to its startd, and until then HTCondor can neither enter the job nor fetch its files.
 """
 
 import json
