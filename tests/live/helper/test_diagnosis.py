@@ -119,8 +119,8 @@ def record(watch, name):
         ("stopped", r"sh was stopped by a signal\. Look for"),
         ("lock", r"job-plain_lock waits for a file lock that process \d+ \(another job\) has\."),
         ("dead_mount", r"cat blocked on I/O\. The file system may be down"),
-        ("fifo", r"cat sleeping\. If it waits on purpose"),
-        ("stuck_reader", r"\S+ sleeping\. If it waits on purpose"),  # The server is not at fault.
+        ("fifo", r"cat sleeping\. \[cause="),
+        ("stuck_reader", r"\S+ sleeping\. \[cause="),  # The server is not at fault.
     ],
 )
 def test_without_privilege_the_reason_says_what_can_be_seen(watch, name, words):
