@@ -40,6 +40,14 @@ def htcondor() -> Any:
         return importlib.import_module(bindings().__name__.replace("classad", "htcondor"))
 
 
+def query_collector(pool: str | None, kind: str, where: str, projection: list[str]) -> list[Ad]:
+    """`kind` is a member of the bindings' AdType, such as Startd."""
+    module = htcondor()
+    collector = module.Collector(pool) if pool else module.Collector()
+    kinds = module.AdType if hasattr(module, "AdType") else module.AdTypes
+    return list(collector.query(getattr(kinds, kind), where, projection))
+
+
 def too_large(source: str) -> bool:
     """Names, literals, operators and brackets each count as a term."""
     if len(source) <= MOST_DEPTH:

@@ -26,7 +26,7 @@ _NUMBERS = (
     *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
     *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
     *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
-    *("LowCPURuleOutputTimeout", "IsDataSlot"),
+    *("LowCPURuleOutputTimeout", "LowCPURuleAllowed", "IsDataSlot"),
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
@@ -65,6 +65,7 @@ class Figures(NamedTuple):
     narrowed: str | None = None  # What the site's bounds changed in its rule.
     supported: bool = True  # Whether its node's operating system can run the monitor.
     vacating: bool = False  # The startd is ending the job, as after a hold.
+    allowed: float | None = None  # The timeout that `allow` has asked for in this run.
 
     @property
     def idle(self) -> bool:
@@ -116,6 +117,7 @@ def figures_of(ad: ads.Ad) -> Figures:
         get("LowCPURuleOutputTimeout"),
         get("LowCPUOutputProblem"),
         get("LowCPURuleNarrowed"),
+        allowed=get("LowCPURuleAllowed"),
     )
 
 
