@@ -51,6 +51,16 @@ def rate(bytes_a_second: float) -> str:
     return f"{bytes_a_second:.0f} B/s"
 
 
+def cores(amount: float) -> str:
+    """A slot's size: 1 core, 8 cores."""
+    return f"{amount:g} {'core' if amount == 1 else 'cores'}"
+
+
+def cores_used(amount: float) -> str:
+    """A measured number of cores, without the unit: <0.1, 1.1, 30.0."""
+    return "<0.1" if amount < 0.05 else f"{amount:.1f}"
+
+
 def count(amount: int, singular: str, plural: str = "") -> str:
     return f"{amount:,} {singular if amount == 1 else plural or singular + 's'}"
 

@@ -18,9 +18,10 @@ _EVALUATION_SECONDS = 20
 _CPU_SECONDS = 2  # A job is blamed by CPU time only: on a loaded node everything is slow.
 _VM_UNIVERSE = 13
 _GPU_SILENCE_SECONDS = 120
+_LONGEST_GROUP = 64
 _JOB_ID = re.compile(r"\d+\.\d+")
 # What is read of a job's ad, and that its owner can make endless without HTCondor noticing.
-_OWNERS_OWN = (*rules.ATTRIBUTES, "JobPid", *REPORTED)
+_OWNERS_OWN = (*rules.ATTRIBUTES, "JobPid", "AccountingGroup", "AcctGroupUser", *REPORTED)
 
 
 class Hopeless(NamedTuple):
@@ -148,7 +149,17 @@ def _job(group: dict[str, ads.Ad], settings: Settings) -> Job:
         int(pid) if pid else None,
         ads.number(ad, "JobUniverse") == _VM_UNIVERSE,
         output_of(ad, group["Machine"]) if its_rule.output_timeout else Output(),
+        _accounting_group(ad)[:_LONGEST_GROUP],
     )
+
+
+def _accounting_group(job: ads.Ad) -> str:
+    """AccountingGroup is GROUP.USER, or only one of the two. Either can have dots in it."""
+    name = ads.string(job, "AccountingGroup")
+    user = ads.string(job, "AcctGroupUser") or ads.string(job, "Owner")
+    if name == user or name.endswith(f".{user}"):
+        return name.removesuffix(user).removesuffix(".")
+    return name.rpartition(".")[0] or name
 
 
 def _slot(group: dict[str, ads.Ad], job: Job) -> Slot:

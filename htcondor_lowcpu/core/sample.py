@@ -100,6 +100,7 @@ class Job(NamedTuple):
     pid: int | None = None
     is_vm: bool = False
     output: Output = Output()
+    accounting_group: str = ""
 
 
 class Slot(NamedTuple):

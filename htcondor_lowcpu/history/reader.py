@@ -14,6 +14,7 @@ from typing import Any
 
 from . import inputs
 from .tally import FORMAT_VERSION
+from .timeline import MARKS
 
 Record = dict[str, Any]
 
@@ -24,6 +25,7 @@ _MOST_WARNINGS = 5  # For one file. The rest are only counted.
 _MOST_FOREIGN_LINES = 100  # A file with no record among its first lines is something else.
 _PROGRESS_LINES = 2000
 _HUGE = 1e11  # Over any real figure, and under the last time that has a date.
+_HUGE_RATE = 1e15
 
 _TEXTS = itemgetter("job", "global_job_id", "owner", "command", "machine", "slot")
 _FIGURES = itemgetter("cores", "start", "end", "wall_seconds", "stalled_seconds")
@@ -154,8 +156,18 @@ def _problem(record: Any) -> str:
         if (diagnosis := record.get("diagnosis")) is not None:
             place = diagnosis["place"]
             texts += diagnosis["cause"], diagnosis["text"], "" if place is None else place
-        if (silence := rule.get("output_timeout")) is not None:
-            figures.append(silence)
+        if (group := record.get("accounting_group")) is not None:
+            texts.append(group)
+        for figure in rule.get("output_timeout"), record.get("last_worked"):
+            if figure is not None:
+                figures.append(figure)
+        sound = sound and 0 <= (rule.get("io_limit") or 0) < _HUGE_RATE
+        if (timeline := record.get("timeline")) is not None:
+            figures.append(timeline["step"])
+            for series in timeline["cpu"], timeline["io"]:
+                if series is not None:
+                    peak, marks = series
+                    sound = sound and 0 <= peak < _HUGE_RATE and not marks.strip(MARKS)
         for process in processes:
             texts += process["name"], process["state"]
             figures += [process.get(name, 0) for name in _PROCESS_FIGURES]

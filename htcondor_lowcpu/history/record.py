@@ -36,6 +36,7 @@ def record(
         "job": slot.job_id,
         "global_job_id": slot.global_job_id,
         "owner": slot.job.owner,
+        "accounting_group": slot.job.accounting_group,
         "command": slot.job.command,
         "machine": slot.machine,
         "slot": slot_name,
@@ -64,6 +65,12 @@ def record(
         "ending": None,  # The startd writes it down only later.
         "joined_late": joined_late,
         "windows": tally.ladder.windows(),
+        "timeline": {
+            "step": tally.cpu_timeline.step,
+            "cpu": tally.cpu_timeline.recorded(rule.limit),
+            "io": tally.io_timeline.recorded(rule.io_limit),
+        },
+        "last_worked": None if tally.last_worked is None else int(tally.last_worked + clock_offset),
         "processes": tally.processes,
         "diagnosis": tally.diagnosis and tally.diagnosis.recorded(),
     }

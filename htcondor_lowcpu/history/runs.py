@@ -9,7 +9,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .ladder import STEP_SECONDS
 from .reader import Record
@@ -108,6 +108,14 @@ def stalled_seconds(run: Run) -> Iterator[float]:
     for record in run:
         yield max(0, min(record["stalled_seconds"], record["wall_seconds"] - counted))
         counted = record["wall_seconds"] if record["stalled_seconds"] else counted
+
+
+def last_diagnosis(run: Run) -> dict[str, Any]:
+    """Empty if the run has none."""
+    for record in reversed(run):
+        if found := record.get("diagnosis"):
+            return {name: found[name] for name in ("cause", "place", "text")}
+    return {}
 
 
 def cpu_seconds(run: Run) -> float | None:

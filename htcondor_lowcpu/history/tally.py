@@ -10,6 +10,7 @@ from ..core.sample import Sample
 from ..core.states import SILENT, STALLED
 from ..core.verdict import Diagnosis, Verdict
 from .ladder import Ladder
+from .timeline import Timeline
 
 FORMAT_VERSION = 1
 
@@ -24,21 +25,34 @@ class Tally:
         self.would_hold = False
         self.processes: list[dict[str, Any]] = []
         self.diagnosis: Diagnosis | None = None  # Of its last stall.
+        self.cpu_timeline, self.io_timeline = Timeline(), Timeline()
+        self.last_worked: float | None = None
+        self._entry: Entry | None = None  # Of the latest sample.
 
     def add(self, state: str, seconds: float, sample: Sample, entry: Entry | None) -> None:
         self.state_seconds[state] = self.state_seconds.get(state, 0.0) + seconds
         self.cpu_seconds += sample.cpu
+        cpu_percent = io_rate = None
         if sample.io and (traffic := sample.io.traffic):
             moved = traffic.own + traffic.shared + sample.io.files.amount
             self.io_bytes = (self.io_bytes or 0) + moved
+            if seconds and sample.io.watched and not sample.io.began:
+                io_rate = moved / seconds
         if entry:
             self.ladder.add(*entry)
+            if entry.seconds and not sample.blind:
+                cpu_percent = 100 * entry.cpu / seconds
+        self.cpu_timeline.add(seconds, cpu_percent)
+        self.io_timeline.add(seconds, io_rate)
+        self._entry = entry
 
     def hear(self, before: Verdict, ledger: Ledger) -> None:
         """After each decision. `before` is the verdict that it replaced."""
         verdict, sample = ledger.verdict, ledger.last
         if ledger.emptied == sample.now:
             self.ladder.start_afresh()
+        if self._entry and _shows_work(self._entry, ledger):
+            self.last_worked = sample.now
         if verdict.state != STALLED:
             return
         self.would_hold = self.would_hold or verdict.cause == SILENT or not verdict.rule.waiver
@@ -53,3 +67,10 @@ class Tally:
         )
         if sample.processes and is_new:
             self.processes = evidence.table(sample.processes)
+
+
+def _shows_work(entry: Entry, ledger: Ledger) -> bool:
+    """A heartbeat that does not end a quiet spell is not work, and nor is waiting for a CPU."""
+    if not entry.seconds or ledger.quiet_since is not None:
+        return False
+    return 100 * entry.cpu >= ledger.rule.limit * entry.seconds or entry.io >= entry.seconds

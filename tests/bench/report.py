@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ..unit.cli.report.records import HOUR, record_of
 
-TARGET_SECONDS, TARGET_MB = 45, 200
+TARGET_SECONDS, TARGET_MB = 45, 150
 COMMAND = Path(__file__).resolve().parents[2] / "bin/condor_lowcpu"
 SHAPES = 2000
 SPLIT_SHARE = 0.03
@@ -59,6 +59,7 @@ def records(count, seed=1):
             "start": start,
             "end": end,
         }
+        record["accounting_group"] = f"group_{record['owner'][-1]}.production"
         if rng.random() < 0.05:
             record.update(rule={**record["rule"], "waiver": "exempt"}, would_hold=False)
         peer = f"10.1.4.{rng.randrange(200)}:1094"
@@ -125,10 +126,11 @@ def main():
             f"({cpu:.1f} s of CPU), peak memory {megabytes:.0f} MB; "
             f"the target for a million is {TARGET_SECONDS} s and {TARGET_MB} MB"
         )
-        print(f"its CPU time against only parsing the JSON: {cpu / parsing_seconds(history):.2f} x")
+        ratio = cpu / parsing_seconds(history)
+        print(f"its CPU time against only parsing the JSON: {ratio:.2f} x; the target is 3 x")
         measured = _measured_megabytes(history, scratch)
         print(f"audit --measured: peak memory {measured:.0f} MB; the target is {TARGET_MB} MB")
-    return int(seconds > TARGET_SECONDS or max(megabytes, measured) > TARGET_MB)
+    return int(seconds > TARGET_SECONDS or ratio > 3 or max(megabytes, measured) > TARGET_MB)
 
 
 if __name__ == "__main__":

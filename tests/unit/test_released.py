@@ -59,7 +59,8 @@ def test_the_same_files_give_the_same_results():
     """The pins of `report` are corrected where the release was wrong.
 
     It counted runs whose ending is not recorded as gains, and they are unknown. It also said that
-    LOWCPU_ENFORCE = all would have held a run whose rule was enforced already.
+    LOWCPU_ENFORCE = all would have held a run whose rule was enforced already. Three of its
+    tables have plainer headings now, and the cause of a stall in place of a process.
     """
     now = outputs.of_files()
     for name in ("report", "audit_columns"):  # These may gain lines and columns.

@@ -7,6 +7,7 @@ import contextlib
 import datetime
 import json
 import math
+import re
 import time
 from collections.abc import Callable, Sequence
 
@@ -15,8 +16,9 @@ from ...condor.settings import Settings
 from ...history.ladder import LIMITS, WINDOWS
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from . import page, page_file, plain, sources
-from .summary import Totals
+from . import job_runs, page, page_file, plain, sources
+from .summary import Report, Selection, Totals
+from .whatif import WhatIf
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="only runs that ended since then: 7d, 12h, or a date such as 2025-03-01",
     )
     add("--until", "-until", type=_moment, default=math.inf, metavar="WHEN", help="and before then")
+    add("--job", "-job", type=_job, metavar="JOB", help="show each run of this job, such as 12.3")
     daemons.add_pool_argument(parser)
     add(
         *("--constraint", "-constraint"),
@@ -72,23 +75,47 @@ def run(options: argparse.Namespace) -> int:
         raise CommandError("--until must be later than --since, as in --since 14d --until 7d")
     if options.html:
         page_file.check(options.html)
-    rule = options.timeout, options.limit
-    totals = Totals(*rule, options.top, options.since, options.all_runs, options.until)
+    selection = Selection(options.since, options.until, options.job)
+    what_if = WhatIf(options.timeout, options.limit)
+    totals = Totals(what_if, options.top, selection, options.all_runs)
     nodes = None
     if of_pool:
-        nodes = sources.add_pool(totals, options.pool, options.constraint, options.since)
+        nodes = sources.add_pool(totals, options.pool, options.constraint)
     else:
         sources.add_files(totals, options.files)
     report = {**totals.report(), "nodes": nodes}
+    if options.job:
+        runs = sorted(totals.runs_of_job, key=lambda run: (run[0]["start"], run[0]["machine"]))
+        report.update(job=options.job, job_runs=[job_runs.described(run) for run in runs])
     if report["duplicate_records"]:
         terminal.warn(f"left out {text.count(report['duplicate_records'], 'repeated record')}")
     if options.html:
         try:
-            page_file.write(options.html, page.render(report, options.top))
+            page_file.write(options.html, page.render(report, _name(options, report), options.top))
         except OSError as problem:
             raise CommandError(f"cannot write {options.html}: {problem.strerror}") from None
     print(json.dumps(report, indent=2) if options.json else plain.render(report, options.top))
-    return FOUND if nodes and nodes["failed"] else OK
+    is_missing = (nodes and nodes["failed"]) or (options.job and not report["runs"])
+    return FOUND if is_missing else OK
+
+
+def _name(options: argparse.Namespace, report: Report) -> str:
+    """What the page calls the pool. A history does not name it, but its machines give a hint."""
+    machines = [row["machine"] for row in report["by_machine"]]
+    if options.pool:
+        return f"part of {options.pool}" if options.constraint else str(options.pool)
+    if len(machines) == 1:
+        return str(machines[0])
+    domains = {machine.partition(".")[2] for machine in machines}
+    counted = text.count(len(machines), "machine")
+    return f"{counted} of {domains.pop()}" if len(domains) == 1 and all(domains) else counted
+
+
+def _job(given: str) -> str:
+    match = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,9})", given)
+    if not match:
+        raise argparse.ArgumentTypeError(f"{given!r} is not a job id such as 12.3")
+    return f"{int(match[1])}.{int(match[2])}"
 
 
 def _one_of(

@@ -9,19 +9,20 @@ from typing import Any
 from ... import __version__, text
 from ...core import states
 from ...history.ladder import LIMITS
-from . import charts, tables, wording
+from . import charts, job_runs, tables, wording
+from .accounts import most_unused_first
 from .charts import Bar, Part, escape
 from .style import STYLE
 from .summary import DAY, Report
 
-_TITLE = "Stalled HTCondor jobs"
 _MOST_COLUMNS = 60
-_MOST_BARS = 10
+_MOST_BARS = 5
 _OUTCOMES = {
     "false": Part("Worked again or succeeded: a false hold", 0, "red"),
     "unknown": Part("Unknown", 0, "grey"),
     "stayed_low": Part("Stayed low, then failed or was killed", 0, "blue"),
 }
+_USES = Part("Unused", 0, "amber"), Part("Unused in a stall", 0, "red"), Part("Used", 0, "blue")
 _STATE_COLOURS = {
     states.WORKING: "blue",
     states.LOW: "amber",
@@ -34,48 +35,86 @@ _STATE_COLOURS = {
 }
 
 
-def render(report: Report, top: int) -> str:
-    body = "\n".join([*_stalls(report, top), *_what_if(report)] if report["runs"] else [])
+def render(report: Report, pool: str, top: int) -> str:
+    if "job" in report:
+        title, sections = f"The runs of job {report['job']}", [*_runs(report["job_runs"])]
+    else:
+        title, sections = f"CPU use of {pool}", []
+        if report["runs"]:
+            sections = [*_overview(report, top), *_stalls(report, top), *_what_if(report)]
+    body = "\n".join(sections)
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{_TITLE}</title><style>{STYLE}</style></head>
-<body><h1>{_TITLE}</h1>
+<title>{escape(title)}</title><style>{STYLE}</style></head>
+<body><h1>{escape(title)}</h1>
 {"".join(map(_paragraph, [wording.scope(report), *wording.gaps(report["nodes"])]))}
 {body}
 <footer>Made by condor_lowcpu report, version {__version__}.</footer></body></html>
 """
 
 
-def _stalls(report: Report, top: int) -> Iterator[str]:
-    idle = report["stalled_core_hours"]
-    tiles = {
-        "runs stalled": f"{report['stalled_runs']:,}",
-        "core-hours stalled": text.hours(idle),
-        "of all core-hours": wording.share(idle, report["core_hours"]),
-        "runs held": f"{report['held_runs']:,}",
-        "more broke an unenforced rule": f"{report['would_hold_runs']:,}",
-    }
-    cards = (f"<section><b>{escape(figure)}</b>{name}</section>" for name, figure in tiles.items())
+def _overview(report: Report, top: int) -> Iterator[str]:
+    """The first screen, for a reader who will go no further."""
+    previous = report["previous"]
+    before = f"; {wording.efficiency(previous)} before" if previous and previous["runs"] else ""
+    reserved, idle = text.hours(report["core_hours"]), text.hours(report["held_idle_core_hours"])
+    tiles = [
+        (wording.efficiency(report), f"CPU efficiency{before}"),
+        (wording.amount(report["unused_core_hours"]), f"core-hours unused, of {reserved} reserved"),
+        (text.hours(report["stalled_unused_core_hours"]), "of the unused were in stalls"),
+        (text.count(report["held_runs"], "run"), f"held, after {idle} idle core-hours"),
+    ]
+    cards = (f"<section><b>{escape(figure)}</b>{escape(name)}</section>" for figure, name in tiles)
     yield f'<div class="tiles">{"".join(cards)}</div>'
-    yield "<h2>Who stalled</h2>"
-    yield from map(_paragraph, wording.remarks(report))
+    yield _most_unused(report)
+    yield from map(_paragraph, [wording.use(report), *wording.comparison(report)])
+    yield from map(_table, tables.of_use(report, top))
+
+
+def _stalls(report: Report, top: int) -> Iterator[str]:
+    yield "<h2>Stalls</h2>"
+    yield from map(_paragraph, [wording.stalls(report), *wording.remarks(report)])
     if report["stalled_runs"]:
-        yield f'<div class="pair">{_by_day(report)}{_by_owner(report)}</div>'
-    else:
-        yield _paragraph(wording.stalls(report))
-    yield _by_state(report)
+        yield _by_day(report)
     yield from map(_table, tables.of_stalls(report, top))
+    yield _by_state(report)
 
 
 def _what_if(report: Report) -> Iterator[str]:
-    yield "<h2>What if</h2>" + _paragraph(wording.population(report))
+    yield "<h2>What other rules would have held</h2>" + _paragraph(wording.population(report))
     if wording.rules_by_timeout(report):
-        yield _card("What the records show", "".join(map(_paragraph, wording.conclusions(report))))
+        yield from map(_paragraph, wording.conclusions(report))
         yield _grid(report)
         yield _by_timeout(report)
         yield _table(tables.of_workloads(report))
+
+
+def _runs(runs: list[dict[str, Any]]) -> Iterator[str]:
+    for number, run in enumerate(runs, 1):
+        lines = "".join(
+            f"<dt>{label}</dt><dd>{escape(words)}</dd>"
+            for label, words in job_runs.lines(run, "utf-8")
+        )
+        yield _card(job_runs.heading(run, number, len(runs)), f"<dl>{lines}</dl>")
+    if runs:
+        yield _paragraph(job_runs.LEGEND, "note")
+
+
+def _most_unused(report: Report) -> str:
+    rows = []
+    for owner in most_unused_first(report["owners"])[:_MOST_BARS]:
+        if unused := owner["unused_core_hours"]:
+            stalled, (_, used) = owner["stalled_unused_core_hours"], wording.typical(owner)
+            parts = [
+                part._replace(amount=amount, figure=text.hours(amount))
+                for part, amount in zip(_USES, (unused - stalled, stalled, owner["cpu_hours"]))
+            ]
+            habit = f"typically uses {used} of {text.cores(owner['typical_cores'])}"
+            rows.append(Bar(owner["owner"], parts, f"{text.hours(unused)} unused; {habit}"))
+    chart = charts.bars(rows) + charts.legend(_USES)
+    return _card("Who left the most core-hours unused", chart) if rows else ""
 
 
 def _by_day(report: Report) -> str:
@@ -90,17 +129,7 @@ def _by_day(report: Report) -> str:
         for at, amount in enumerate(sums)
     ]
     period = "the day" if step == 1 else f"the {step} days"
-    return _card(f"Core-hours stalled, by {period} when the run ended", charts.columns(parts))
-
-
-def _by_owner(report: Report) -> str:
-    rows = []
-    for owner in report["owners"][:_MOST_BARS]:
-        amount = owner["stalled_core_hours"]
-        if owner["stalled_runs"]:
-            part = Part("Core-hours", amount, "red", text.hours(amount))
-            rows.append(Bar(owner["owner"], [part], part.figure))
-    return _card("Core-hours stalled, by owner", charts.bars(rows))
+    return _details(f"Core-hours stalled, by {period} when the run ended", charts.columns(parts))
 
 
 def _by_state(report: Report) -> str:
@@ -111,9 +140,10 @@ def _by_state(report: Report) -> str:
         for state, colour in _STATE_COLOURS.items()
         if spent.get(state)
     ]
-    note = "A stall begins as Low, and is Stalled only once a whole timeout has passed."
+    note = "A stall begins as Low, and is Stalled only once a whole timeout has passed. "
+    note += "Working means only that a run was over its limit, not that it used all its cores."
     chart = charts.stack(parts, whole) + charts.legend(parts) + _paragraph(note, "note")
-    return _card("Core-hours by state", chart) if parts else ""
+    return _details("Core-hours by state", chart) if parts else ""
 
 
 def _grid(report: Report) -> str:
@@ -130,7 +160,7 @@ def _grid(report: Report) -> str:
         "may have been false holds too. A high limit also holds runs that work slowly. Those count "
         "as having stayed low if they then failed or were killed."
     )
-    return _card(
+    return _details(
         "Runs that each timeout and limit would have held",
         f'<div class="scroll"><table class="grid"><tr><th>Timeout</th>{header}</tr>{rows}</table>'
         f"</div>{_paragraph(note, 'note')}",
@@ -168,7 +198,7 @@ def _by_timeout(report: Report) -> str:
         if rule["limit"] == limit and rule["judged"]
     ]
     chart = charts.bars(rows) + charts.legend(list(_OUTCOMES.values()))
-    return _card(f"What the held runs did next, at a limit of {limit:g}%", chart)
+    return _details(f"What the held runs did next, at a limit of {limit:g}%", chart)
 
 
 def _table(table: tables.Table) -> str:
@@ -179,11 +209,15 @@ def _table(table: tables.Table) -> str:
 
     rows = "\n".join([row(table.header, "th"), *(row(cells, "td") for cells in table.rows)])
     content = f'<div class="scroll"><table>{rows}</table></div>'
-    return _card(table.title, content) if table.rows else ""
+    return _details(table.title, content) if table.rows else ""
 
 
 def _card(title: str, content: str) -> str:
     return f"<section><h3>{escape(title)}</h3>{content}</section>"
+
+
+def _details(title: str, content: str) -> str:
+    return f"<details><summary>{escape(title)}</summary>{content}</details>"
 
 
 def _paragraph(words: str, kind: str = "") -> str:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 from ... import text
 from ...history.ladder import LIMITS
 from .. import terminal
-from . import tables, wording
+from . import job_runs, tables, wording
 from .summary import Report
 
 _BOLD = "1"
+_LABEL_WIDTH = 13
 _GRIDS = {
     "held": "Runs that each timeout and limit would have held",
     "false": "Of those, false holds: it worked again or succeeded (+N? is how many more may have)",
@@ -27,6 +29,12 @@ def _blocks(report: Report, top: int) -> Iterator[str]:
     yield from map(terminal.paragraph, wording.gaps(report["nodes"]))
     if not report["runs"]:
         return
+    if "job" in report:
+        yield from _runs(report["job_runs"])
+        return
+    yield from map(terminal.paragraph, [wording.use(report), *wording.comparison(report)])
+    for table in tables.of_use(report, top):
+        yield from _table(table)
     yield from map(terminal.paragraph, [wording.stalls(report), *wording.remarks(report)])
     for table in tables.of_stalls(report, top):
         yield from _table(table)
@@ -44,6 +52,16 @@ def _blocks(report: Report, top: int) -> Iterator[str]:
         yield from _table(tables.Table(title, header, rows, range(1, len(header))))
     yield from _table(tables.of_workloads(report))
     yield from map(terminal.paragraph, wording.conclusions(report))
+
+
+def _runs(runs: list[dict[str, Any]]) -> Iterator[str]:
+    for number, run in enumerate(runs, 1):
+        lines = (
+            terminal.paragraph(f"{label:<{_LABEL_WIDTH}}{words}", " " * _LABEL_WIDTH)
+            for label, words in job_runs.lines(run, sys.stdout.encoding or "ascii")
+        )
+        yield _heading(text.printable(job_runs.heading(run, number, len(runs)))) + "\n".join(lines)
+    yield terminal.paragraph(job_runs.LEGEND)
 
 
 def _cell(rule: dict[str, Any], figure: str) -> str:

@@ -16,14 +16,14 @@ from . import fetch, wording
 from .summary import Report, Totals
 
 
-def add_pool(totals: Totals, pool: str | None, constraint: str | None, since: float) -> Report:
+def add_pool(totals: Totals, pool: str | None, constraint: str | None) -> Report:
     """Add the histories of a pool's nodes to `totals`. Returns what became of each node."""
     startds, others = _nodes(pool, constraint)
     nodes: Report = {"read": [], "failed": [], "without_history": [], "without_monitor": others}
     with terminal.Progress() as progress:
         progress.show(f"Fetching from {text.count(len(startds), 'node')}", at_once=True)
         try:
-            for done, node in enumerate(fetch.histories(pool, startds, since), 1):
+            for done, node in enumerate(fetch.histories(pool, startds, totals.earliest), 1):
                 totals.add(Runs(node.records(terminal.warn)))
                 if node.problem:
                     nodes["failed"].append({"machine": node.machine, "problem": node.problem})

@@ -11,16 +11,23 @@ body { margin: 0 auto; padding: 24px 16px; max-width: 1120px; color: var(--ink);
   background: var(--paper); font: 15px/1.45 system-ui, sans-serif;
   font-variant-numeric: tabular-nums; }
 h1 { margin: 0; font-size: 26px; }
-h2 { margin: 32px 0 0; font-size: 20px; }
+h2 { break-after: avoid; margin: 28px 0 0; font-size: 20px; }
 h3 { margin: 0 0 12px; font-size: 15px; }
 p { margin: 6px 0; max-width: 95ch; }
 .note, footer { color: var(--faint); font-size: 13px; }
 footer { margin-top: 24px; }
-section { margin-top: 14px; padding: 16px; min-width: 0; background: var(--card);
+section, details { margin-top: 14px; padding: 16px; min-width: 0; background: var(--card);
   border: 1px solid var(--line); border-radius: 8px; break-inside: avoid; }
-.pair, .tiles { display: grid; gap: 0 14px; }
-.pair { grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); }
-.tiles { grid-template-columns: repeat(auto-fit, minmax(165px, 1fr)); color: var(--faint); }
+details { margin-top: 8px; padding: 8px 16px; }
+summary { font-weight: 600; cursor: pointer; }
+details[open] summary { margin-bottom: 10px; }
+section + p { margin-top: 14px; }
+dl { display: grid; grid-template-columns: auto 1fr; gap: 4px 16px; margin: 0; }
+dt { color: var(--faint); }
+dd { margin: 0; font-family: ui-monospace, "DejaVu Sans Mono", monospace; font-size: 14px; }
+h1, h3, p, dd { overflow-wrap: anywhere; }
+.tiles { display: grid; gap: 0 14px; color: var(--faint);
+  grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); }
 .tiles b { display: block; color: var(--ink); font-size: 28px; }
 
 .scroll { overflow-x: auto; }
@@ -61,4 +68,16 @@ td { border-top: 1px solid var(--line); }
   justify-content: center; }
 .plot i { width: 100%; max-width: 44px; }
 .plot span { position: absolute; top: 100%; padding-top: 4px; white-space: nowrap; }
+
+@media screen and (max-width: 600px) {
+  .bars { grid-template-columns: fit-content(35%) 1fr; row-gap: 2px; }
+  .bars span:nth-child(3n) { grid-column: 1 / -1; margin-bottom: 6px; color: var(--faint); } }
+/* Paper cannot be unfolded or scrolled. */
+@media print {
+  body { padding: 0; background: none; font-size: 12px; }
+  details::details-content { content-visibility: visible; }
+  summary { margin-bottom: 8px; list-style: none; }
+  table, .grid small, dd { font-size: 10px; }
+  th, td { padding: 3px 5px; white-space: normal; }
+  .grid { min-width: 0; } }
 """

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import heapq
 import math
+import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core.rule import JOB, NO_DEFAULT
 from ...core.states import SILENT
 from ...history.reader import Record
-from ...history.runs import Run, Runs, cpu_seconds, stalled_seconds
+from ...history.runs import Run, Runs, last_diagnosis, stalled_seconds
+from .accounts import Accounts, Stall, hours
 from .groups import Groups, against_its_share
 from .whatif import WhatIf
 
@@ -21,25 +21,18 @@ DAY = 86400
 _BOUND = (None, NO_DEFAULT)  # The waivers of runs that a default would apply to.
 
 
-@dataclass
-class _Account:
-    runs: int = 0
-    stalled_runs: int = 0
-    held_runs: int = 0
-    would_hold_runs: int = 0
-    core_seconds: float = 0.0
-    stalled_core_seconds: float = 0.0
-    held_idle_core_seconds: float = 0.0
+class Selection(NamedTuple):
+    """The runs to report on."""
 
-    def figures(self) -> dict[str, Any]:
-        return {
-            name.replace("seconds", "hours"): _hours(amount) if "seconds" in name else amount
-            for name, amount in vars(self).items()
-        }
+    since: float = 0
+    until: float = math.inf
+    job: str | None = None
 
-
-def _sum(accounts: Iterable[_Account]) -> _Account:
-    return _Account(*map(sum, zip(*(vars(account).values() for account in accounts))))
+    def earliest(self) -> float:
+        """The start of the equally long period before, if there is one to compare with."""
+        if not self.since or self.job:
+            return self.since
+        return self.since - max(0, min(self.until, time.time()) - self.since)
 
 
 class _Stalls:
@@ -47,54 +40,22 @@ class _Stalls:
 
     def __init__(self, top: int) -> None:
         self._top = top
-        self._owners: dict[str, _Account] = defaultdict(_Account)
         self._states: dict[str, float] = defaultdict(float)
         self._days: dict[int, float] = defaultdict(float)
-        self._machines: dict[str, _Account] = defaultdict(_Account)
         self._causes, self._places = Groups("cause"), Groups("place")
         self._worst: list[tuple[tuple[Any, ...], int, dict[str, Any]]] = []
-        self._stalls = self._unmeasured = 0
-        self._cpu = 0.0
-        self._first, self._last = math.inf, -math.inf
+        self._stalls = 0
 
-    def add(self, run: Run) -> None:
-        last = run[-1]
-        cores, wall, end = last["cores"], last["wall_seconds"], last["end"]
-        accounts = self._owners[last["owner"]], self._machines[last["machine"]]
-        for account in accounts:
-            account.runs += 1
-            account.core_seconds += cores * wall
-        self._first, self._last = min(self._first, end), max(self._last, end)
-        cpu = cpu_seconds(run)
-        if cpu is None:
-            self._unmeasured += 1
-        else:
-            self._cpu += cpu
-
-        stalled, states = last["held"], self._states
+    def add(self, run: Run, stall: Stall | None) -> None:
+        cores, states = run[-1]["cores"], self._states
         for record in run:
-            stalled = stalled or record["stalled_seconds"]
             for state, seconds in record["state_seconds"].items():
                 states[state] += cores * seconds
-        if stalled:
-            self._add_stall(run, accounts)
+        if stall:
+            self._add_stall(run, stall)
 
-    def _add_stall(self, run: Run, accounts: Iterable[_Account]) -> None:
-        last, seconds, idle, diagnosis = run[-1], 0.0, 0.0, {}
-        for record, stalled in zip(run, stalled_seconds(run)):
-            seconds += stalled
-            if found := record.get("diagnosis"):
-                diagnosis = {name: found[name] for name in ("cause", "place", "text")}
-            if diagnosis.get("cause") != SILENT:  # A silent job may have been busy.
-                idle += stalled
-        core_seconds = idle * last["cores"]
-        would_hold = any(record["would_hold"] and not _was_enforced(record) for record in run)
-        for account in accounts:
-            account.stalled_runs += 1
-            account.held_runs += last["held"]
-            account.would_hold_runs += would_hold and not last["held"]
-            account.stalled_core_seconds += core_seconds
-            account.held_idle_core_seconds += core_seconds * last["held"]
+    def _add_stall(self, run: Run, stall: Stall) -> None:
+        last, core_seconds, diagnosis = run[-1], stall.core_seconds, last_diagnosis(run)
         self._causes.add(last, diagnosis, core_seconds)
         if diagnosis.get("place"):
             self._places.add(last, diagnosis, core_seconds)
@@ -109,66 +70,54 @@ class _Stalls:
         names = ("job", "global_job_id", "owner", "command", "machine", "slot", "cores", "start")
         described = {
             **{name: last[name] for name in (*names, "end", "held")},
-            "would_hold": would_hold or last["held"],
+            "would_hold": stall.would_hold or stall.held,
             "waiver": last["rule"]["waiver"],
-            "stalled_seconds": seconds,
-            "stalled_core_hours": _hours(core_seconds),
+            "stalled_seconds": sum(stalled_seconds(run), 0.0),
+            "stalled_core_hours": hours(core_seconds),
             "processes": next((part["processes"] for part in run[::-1] if part["processes"]), []),
             "diagnosis": diagnosis or None,
         }
         heapq.heappush(self._worst, (rank, self._stalls, described))
 
     def figures(self) -> Report:
-        total = _sum(self._owners.values())
-        owners = sorted(
-            self._owners.items(), key=lambda item: (-item[1].stalled_core_seconds, item[0])
-        )
         return {
-            "first_end": self._first if total.runs else None,
-            "last_end": self._last if total.runs else None,
-            "machines": len(self._machines),
-            **total.figures(),
-            "unmeasured_runs": self._unmeasured,
-            "cpu_hours": _hours(self._cpu) if self._unmeasured < total.runs else None,
-            "state_core_hours": {name: _hours(self._states[name]) for name in sorted(self._states)},
+            "state_core_hours": {name: hours(self._states[name]) for name in sorted(self._states)},
             "days": [
-                {"start": day * DAY, "stalled_core_hours": _hours(core_seconds)}
+                {"start": day * DAY, "stalled_core_hours": hours(core_seconds)}
                 for day, core_seconds in sorted(self._days.items())
             ],
-            "owners": [{"owner": owner, **account.figures()} for owner, account in owners],
             "stalls": [entry[-1] for entry in sorted(self._worst, reverse=True)],
-            "by_machine": self._by_machine(total),
             "by_cause": self._causes.figures(),
             "by_place": self._places.figures(),
         }
-
-    def _by_machine(self, total: _Account) -> list[dict[str, Any]]:
-        pool = total.stalled_runs, total.runs, len(self._machines)
-        rows = [
-            {"machine": name, **own.figures()}
-            | against_its_share(own.stalled_runs, own.runs, *pool)
-            for name, own in sorted(self._machines.items())
-        ]
-        return sorted(rows, key=lambda row: (not row["stands_out"], -row["stalled_runs"]))
 
 
 class Totals:
     """The what-if table is of the runs that a site's defaults bind, unless `all_runs` is set."""
 
-    def __init__(
-        self, timeout: int, limit: float, top: int, since: float, all_runs: bool, until: float
-    ) -> None:
-        self._top, self._since, self._until, self._all_runs = top, since, until, all_runs
-        self._stalls, self._what_if = _Stalls(top), WhatIf(timeout, limit)
+    def __init__(self, what_if: WhatIf, top: int, selection: Selection, all_runs: bool) -> None:
+        self._top, self._selection, self._all_runs = top, selection, all_runs
+        self.earliest = selection.earliest()  # No run that ended before then is needed.
+        self._accounts, self._previous = Accounts(), Accounts()
+        self._stalls, self._what_if = _Stalls(top), what_if
         self._left_out: Counter[str] = Counter()
         self._records = self._duplicates = 0
+        self.runs_of_job: list[Run] = []
 
     def add(self, runs: Runs) -> None:
+        since, until, job = self._selection
         for run in runs:
             last = run[-1]
-            if not self._since <= last["end"] < self._until:
+            if not self.earliest <= last["end"] < until or (job and last["job"] != job):
                 continue
-            self._stalls.add(run)
+            stall = _stall_of(run)
+            if last["end"] < since:
+                self._previous.add(run, stall)
+                continue
+            if job:
+                self.runs_of_job.append(run)
+            self._accounts.add(run, stall)
+            self._stalls.add(run, stall)
             waiver, origin = last["rule"]["waiver"], last["rule"]["origin"]
             if self._all_runs or (origin != JOB and waiver in _BOUND):
                 self._what_if.add(run)
@@ -178,9 +127,16 @@ class Totals:
         self._duplicates += runs.duplicates
 
     def report(self) -> Report:
+        accounts, since, previous = self._accounts.figures(), self._selection.since, None
+        if self.earliest < since:
+            period = {"since": round(self.earliest), "until": round(since)}
+            previous = {**period, **self._previous.figures()}
         return {
             "records": self._records,
             "duplicate_records": self._duplicates,
+            **accounts,
+            "by_machine": self._by_machine(accounts["stalled_runs"], accounts["runs"]),
+            "previous": previous,
             **self._stalls.figures(),
             "what_if": {
                 "runs": self._what_if.runs,
@@ -190,12 +146,34 @@ class Totals:
             },
         }
 
+    def _by_machine(self, stalled_runs: int, runs: int) -> list[dict[str, Any]]:
+        machines = self._accounts.machines
+        rows = [
+            {"machine": name, **own.figures()}
+            | against_its_share(own.stalled_runs, own.runs, stalled_runs, runs, len(machines))
+            for name, own in sorted(machines.items())
+        ]
+        return sorted(rows, key=lambda row: (not row["stands_out"], -row["stalled_runs"]))
+
+
+def _stall_of(run: Run) -> Stall | None:
+    last = run[-1]
+    has_stalled = last["held"]
+    for record in run:
+        has_stalled = has_stalled or record["stalled_seconds"]
+    if not has_stalled:
+        return None
+    idle, cause = 0.0, None
+    for record, stalled in zip(run, stalled_seconds(run)):
+        if diagnosis := record.get("diagnosis"):
+            cause = diagnosis["cause"]
+        if cause != SILENT:  # A silent job may have been busy.
+            idle += stalled
+    would_hold = any(record["would_hold"] and not _was_enforced(record) for record in run)
+    return Stall(idle * last["cores"], last["held"], would_hold)
+
 
 def _was_enforced(record: Record) -> bool:
     """A stall under an enforced rule that was not held was excused, or ended, just in time."""
     silent = (record.get("diagnosis") or {}).get("cause") == SILENT
     return bool(record["rule"].get("output_enforced" if silent else "enforced"))
-
-
-def _hours(seconds: float) -> float:
-    return round(seconds / 3600, 3)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ... import text
+from .accounts import most_unused_first
 from .summary import Report
-from .wording import rule_name, share
+from .wording import amount, efficiency, rule_name, share, typical
 
 
 class Table(NamedTuple):
@@ -14,6 +15,37 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     right: range  # The columns of figures.
+
+
+def of_use(report: Report, top: int) -> list[Table]:
+    """Who left most unused. A pool without accounting groups gets no table of them."""
+    tables = [_use_table(report, "owners", "owner", top)]
+    if any(row["accounting_group"] for row in report["by_group"]):
+        tables.append(_use_table(report, "by_group", "accounting_group", top))
+    return tables
+
+
+def _use_table(report: Report, listed: str, field: str, top: int) -> Table:
+    name = field.replace("_", " ").capitalize()
+    header = [name, "Runs", "Reserved", "Used", "Unused", "Efficiency"]
+    header += ["Typical request", "Typical use"]
+    earlier = report["previous"][listed] if report["previous"] else []
+    before = {row[field]: amount(row["unused_core_hours"]) for row in earlier}
+    if before:
+        header.append("Unused before")
+    rows = [
+        [
+            "(unknown)" if row[field] is None else row[field] or "(none)",
+            f"{row['runs']:,}",
+            *(amount(row[name]) for name in ("core_hours", "cpu_hours", "unused_core_hours")),
+            efficiency(row),
+            *typical(row),
+            *([before.get(row[field], "no runs")] if before else []),
+        ]
+        for row in most_unused_first(report[listed])[:top]
+    ]
+    title = _titled(f"{name}s with the most unused core-hours", rows, len(report[listed]))
+    return Table(title, header, rows, range(1, len(header)))
 
 
 def of_stalls(report: Report, top: int) -> list[Table]:
@@ -24,6 +56,8 @@ def of_stalls(report: Report, top: int) -> list[Table]:
 
 def _machine_table(report: Report, top: int) -> Table:
     machines = [row for row in report["by_machine"] if row["stalled_runs"]]
+    if not any(row["stands_out"] for row in machines):
+        machines = []
     rows = [
         [
             row["machine"],
@@ -35,7 +69,7 @@ def _machine_table(report: Report, top: int) -> Table:
         ]
         for row in machines[:top]
     ]
-    header = ["Machine", "Runs", "Stalled", "Expected", "Held", "Core-hours", "Remark"]
+    header = ["Machine", "Runs", "Stalls", "Expected stalls", "Held", "Core-hours", "Remark"]
     return Table(_titled("Stalls by machine", rows, len(machines)), header, rows, range(1, 6))
 
 
@@ -66,7 +100,8 @@ def _owner_table(report: Report, top: int) -> Table:
         ]
         for owner in owners[:top]
     ]
-    header = ["Owner", "Runs", "Stalled", "Held", "Would hold", "Core-hours", "Of own"]
+    header = ["Owner", "Runs", "Stalls", "Held", "Not enforced"]
+    header += ["Core-hours stalled", "Share of reserved"]
     return Table(_titled("Owners who stalled", rows, len(owners)), header, rows, range(1, 7))
 
 
@@ -80,11 +115,12 @@ def _stall_table(report: Report) -> Table:
             text.duration(run["stalled_seconds"]),
             text.hours(run["stalled_core_hours"]),
             "held" if run["held"] else "would hold" if run["would_hold"] else run["waiver"] or "-",
-            "{name} {state}".format_map(run["processes"][0]) if run["processes"] else "-",
+            run["diagnosis"]["cause"] if run["diagnosis"] else "unknown",
         ]
         for run in report["stalls"]
     ]
-    header = ["Job", "Owner", "Command", "Machine", "Stalled", "Core-hours", "Verdict", "Process"]
+    header = ["Job", "Owner", "Command", "Machine", "Stalled for", "Core-hours"]
+    header += ["Verdict", "Cause"]
     title = _titled("Costliest stalls", rows, report["stalled_runs"])
     return Table(title, header, rows, range(4, 6))
 
@@ -101,7 +137,7 @@ def of_workloads(report: Report) -> Table:
         for workload in chosen["workloads"]
     ]
     title = _titled(f"Whom {rule_name(chosen)} would hit", rows, chosen["workload_count"])
-    header = ["Owner", "Command", "Held", "False", "Unknown", "Example"]
+    header = ["Owner", "Command", "Held", "False holds", "Outcome unknown", "Example"]
     return Table(title, header, rows, range(2, 5))
 
 

@@ -29,17 +29,75 @@ def rule_name(rule: dict[str, Any]) -> str:
 
 
 def scope(report: Report) -> str:
+    if not report["runs"] and "job" in report:
+        return (
+            f"No run of job {report['job']} is among the records that were chosen. "
+            "A run is recorded when it ends, on the node where it ran."
+        )
     if not report["runs"]:
         return "No run ended in that time." if report["records"] else "No run has been recorded."
-    first, last = date(report["first_end"]), date(report["last_end"])
-    days = f"on {first}" if first == last else f"from {first} to {last}"
     sentence = (
         f"{text.count(report['runs'], 'run')} of {text.count(len(report['owners']), 'owner')} "
-        f"on {text.count(report['machines'], 'machine')}, ending {days} (UTC)."
+        f"on {text.count(report['machines'], 'machine')}, ending {_days(report)} (UTC)."
     )
     if report["unmeasured_runs"]:
         sentence += f" Nothing is known of {report['unmeasured_runs']:,} that went unmeasured."
     return sentence
+
+
+def _days(figures: Report) -> str:
+    first, last = date(figures["first_end"]), date(figures["last_end"])
+    return f"on {first}" if first == last else f"from {first} to {last}"
+
+
+def amount(hours: float | None) -> str:
+    return "unknown" if hours is None else text.hours(hours)
+
+
+def efficiency(figures: Report) -> str:
+    percent = figures["efficiency_percent"]
+    return "unknown" if percent is None else f"{percent:.0f}%"
+
+
+def use(report: Report) -> str:
+    reserved, unused = report["core_hours"], report["unused_core_hours"]
+    sentence = f"They reserved {text.hours(reserved)} core-hours"
+    if unused is None:
+        return f"{sentence}, and their use is unknown."
+    used, unknown = report["cpu_hours"], report["unknown_core_hours"]
+    sentence += (
+        f", used {text.hours(used)} and left {text.hours(unused)} unused: a CPU efficiency of "
+        f"{efficiency(report)}. Of the unused core-hours, "
+        f"{text.hours(report['stalled_unused_core_hours'])} were in stalls."
+    )
+    if unknown:
+        sentence += f" The use of {text.hours(unknown)} is unknown, and counts as neither."
+    if (beyond := used + unused + unknown - reserved) > max(0.05, reserved / 1000):
+        sentence += f" Some runs took more cores than they reserved: {text.hours(beyond)} in all."
+    return sentence
+
+
+def comparison(report: Report) -> list[str]:
+    """It gives the earlier runs' dates, as the histories may not reach back through that period."""
+    if not (previous := report["previous"]):
+        return []
+    period = f"the {text.duration(previous['until'] - previous['since'])} before"
+    if not previous["runs"]:
+        return [f"No run is recorded for {period}, so there is nothing to compare with."]
+    sentence = (
+        f"In {period}, {text.count(previous['runs'], 'run')} ending {_days(previous)} reserved "
+        f"{text.hours(previous['core_hours'])} core-hours"
+    )
+    if previous["unused_core_hours"] is None:
+        return [f"{sentence}, and their use is unknown."]
+    unused = text.hours(previous["unused_core_hours"])
+    return [f"{sentence} and left {unused} unused: an efficiency of {efficiency(previous)}."]
+
+
+def typical(row: Report) -> tuple[str, str]:
+    """An owner's or a group's typical request and use, in cores."""
+    used = row["typical_used_cores"]
+    return f"{row['typical_cores']:g}", "unknown" if used is None else text.cores_used(used)
 
 
 def stalls(report: Report) -> str:

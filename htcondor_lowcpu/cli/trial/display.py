@@ -1,4 +1,4 @@
-"""The sparkline, and the live line that shows it under the command's own output."""
+"""The live line that shows a sparkline under the command's own output."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from types import FrameType
 
 from ... import text
 from ...core.states import LOW, STALLED, WORKING
+from .. import sparkline as marks
 from .. import terminal
 from .command import in_foreground
 from .course import Course
 
-_BLOCKS, _ASCII = "▁▂▃▄▅▆▇█", "_.:-=+*#"
 _COLOURS = {WORKING: terminal.GREEN, LOW: terminal.YELLOW, STALLED: terminal.RED}
 _SAVE, _RESTORE = "\x1b7", "\x1b8"
 _WORDS_WIDTH = 44
@@ -26,12 +26,7 @@ _WIDEST_SPARKLINE = 60
 
 
 def sparkline(rates: Sequence[float], limit: float) -> str:
-    """The lowest mark is for rates under the limit, and only for those."""
-    marks = _BLOCKS if "utf" in sys.stderr.encoding.lower() else _ASCII
-    top = max([*rates, limit])
-    return "".join(
-        marks[0 if rate < limit else math.ceil(rate / top * (len(marks) - 1))] for rate in rates
-    )
+    return marks.sparkline(rates, limit, sys.stderr.encoding)
 
 
 def status_line(course: Course, columns: int) -> str:

@@ -122,7 +122,7 @@ def test_report_reads_a_torn_copy_from_a_pipe(pool, jobs):
     done = pool.run(f"head -c -20 {HISTORY} | gzip | condor_lowcpu report -", "condor")
     assert "standard input, line 4: skipped" in done.stderr
     assert "3 runs of 2 owners on 1 machine" in done.stdout
-    assert "payload sleeping" in done.stdout
+    assert re.search(r"payload .* held +sleep\n", done.stdout)
 
 
 def test_try_needs_neither_root_nor_a_configuration(pool):

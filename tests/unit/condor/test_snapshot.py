@@ -119,3 +119,20 @@ def test_a_job_that_cannot_be_shown_to_be_bound_is_not(field):
     site = BOUNDS._replace(**{field: "Endless"})
     rule = snapshot.parse_snapshot(output("LowCPULimit = Endless"), site)["slot1"].job.rule
     assert (rule.waiver, rule.enforced) == (UNUSABLE, False)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "group"),
+    [
+        ("A = 1", ""),
+        ('AccountingGroup = "cms.higgs.a.b"; AcctGroupUser = "a.b"', "cms.higgs"),
+        ('AccountingGroup = "a.b"; AcctGroupUser = "a.b"', ""),
+        ('AccountingGroup = strcat("cms.", Owner)', "cms"),
+        ('AccountingGroup = "cms.bob"', "cms"),
+        ('AccountingGroup = "cms"', "cms"),
+        (f'AccountingGroup = "{"x" * 99}"', "x" * 64),
+    ],
+)
+def test_the_accounting_group(attributes, group):
+    slots = snapshot.parse_snapshot(output(f'Owner = "alice"; {attributes}'), Settings())
+    assert slots["slot1"].job.accounting_group == group

@@ -5,6 +5,7 @@ import json
 from htcondor_lowcpu.core.cpu import CpuUse
 from htcondor_lowcpu.core.states import STALLED
 from htcondor_lowcpu.history.ladder import Ladder
+from htcondor_lowcpu.history.timeline import Timeline
 
 HOUR = 3600
 WORK, IDLE = (HOUR, 100), (HOUR, 0)  # Phases for `record_of`.
@@ -16,6 +17,7 @@ BLOCKED = {"name": "python", "state": "blocked on I/O", "cpu_seconds": 3.5, "mem
 def record_of(phases, job="1.0", before=None, **fields):
     """`phases` are (seconds, percent of a core). `before` is the same run's previous record."""
     ladder, judge = Ladder(), CpuUse(1800, 1, 60)
+    cpu_timeline, io_timeline, worked = Timeline(), Timeline(), None
     states, state, stalled = {}, None, 0
     wall, cpu = (before["wall_seconds"], before["cpu_seconds"] or 0) if before else (0, 0)
     for seconds, percent in phases:
@@ -26,11 +28,15 @@ def record_of(phases, job="1.0", before=None, **fields):
             if state == STALLED:
                 stalled += 60 if was == STALLED else 1800
             wall, cpu = wall + 60, cpu + 0.6 * percent
+            cpu_timeline.add(60, percent)
+            io_timeline.add(60, None if percent >= 1 else 0)
+            worked = START + wall if percent >= 1 else worked
     return {
         "version": 1,
         "job": job,
         "global_job_id": f"ap.example.org#{job}#{START}",
         "owner": "alice",
+        "accounting_group": "",
         "command": "simulate",
         "machine": "node1.example.org",
         "slot": "slot1_1",
@@ -49,6 +55,12 @@ def record_of(phases, job="1.0", before=None, **fields):
         "ending": None if fields.get("cut_short") else "killed",
         "joined_late": bool(before),
         "windows": ladder.windows(),
+        "timeline": {
+            "step": cpu_timeline.step,
+            "cpu": cpu_timeline.recorded(1),
+            "io": io_timeline.recorded(1000),
+        },
+        "last_worked": worked,
         "processes": [{"pid": 812, "parent": 811, **BLOCKED}] if stalled else [],
         **fields,
     }

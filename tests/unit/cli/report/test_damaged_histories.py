@@ -16,7 +16,7 @@ from .records import HOUR, SITE_RULE, record_of, write
 
 SOUND = record_of(
     [(600, 100), (HOUR, 0), (120, 50)],
-    rule={**SITE_RULE, "output_timeout": 600},
+    rule={**SITE_RULE, "output_timeout": 600, "io_limit": 1000},
     diagnosis={"cause": "network", "place": "10.1.4.7:1094", "text": "python has had nothing"},
 )
 ABSENT = object()
@@ -50,7 +50,7 @@ def damaged(record, place, junk):
 def report(tmp_path, capsys, *records):
     history = write(tmp_path / "history", *records)
     options = ["report", "--all-runs", "--top", "99", "--html", str(tmp_path / "page"), history]
-    assert main(options) == 0
+    assert main(options) == main([*options, "--job", "1.0"]) == 0
     capsys.readouterr()
     assert main([*options, "--json"]) == 0
     out, err = capsys.readouterr()
@@ -79,6 +79,11 @@ def test_each_field_may_hold_anything(tmp_path, capsys):
         (("diagnosis", "cause"), None),
         (("diagnosis", "place"), 0),
         (("diagnosis", "text"), ["x"]),
+        (("accounting_group",), 7),
+        (("last_worked",), "noon"),
+        (("rule", "io_limit"), "1 kB/s"),
+        (("timeline", "cpu", 0), -1),
+        (("timeline", "cpu", 1), "9x9"),
         (("cut_short",), 0),
         (("held",), 1.0),
         (("processes",), {}),

@@ -70,10 +70,24 @@ def test_every_file_of_every_node_counts_once(node, gather):
     }
 
 
-def test_files_from_before_the_period_are_not_fetched(node, gather, tmp_path):
+def test_files_from_before_the_compared_periods_are_not_fetched(node, gather, tmp_path):
     node("a", {"": [5, 6], ".1": [2, 4], ".2": [1]})
-    assert gather("--since", "2025-03-04")[1]["runs"] == 3
+    found = gather("--since", "2025-03-06", "--until", "2025-03-08")[1]
+    assert (found["runs"], found["previous"]["runs"]) == (2, 1)
     assert (tmp_path / "asked").read_text() == "a LOWCPU_HISTORY\na LOWCPU_HISTORY.1\n"
+
+
+def test_one_jobs_runs_are_gathered_from_every_node(node, gather):
+    node("a", {"": [1]})
+    node("b", {".1": [2]})
+    assert [run["machine"] for run in gather("--job", "1.0")[1]["job_runs"]] == ["a", "b"]
+
+
+def test_the_page_names_the_pool(node, gather, tmp_path):
+    node("a", {"": [1]})
+    for options, name in ([], "cm"), (["-constraint", "true"], "part of cm"):
+        gather("--html", tmp_path / "page", *options)
+        assert f"<h1>CPU use of {name}</h1>" in (tmp_path / "page").read_text()
 
 
 def test_nodes_are_asked_side_by_side(node, gather, monkeypatch):

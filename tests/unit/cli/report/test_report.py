@@ -260,7 +260,7 @@ def test_since_leaves_out_runs_that_ended_earlier(report, since, count):
 
 
 def test_users_text_stays_text_and_the_page_needs_nothing_else(command, report, tmp_path):
-    fields = dict.fromkeys(("job", "owner", "command", "machine"), HOSTILE)
+    fields = dict.fromkeys(("job", "owner", "accounting_group", "command", "machine"), HOSTILE)
     fields["rule"] = {**SITE_RULE, "waiver": HOSTILE}
     fields["diagnosis"] = diagnosis = dict.fromkeys(("cause", "place", "text"), HOSTILE)
     plain = record_of([IDLE], "2.0", owner=HOSTILE, command=HOSTILE, diagnosis=diagnosis)

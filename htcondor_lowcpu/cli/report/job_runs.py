@@ -1,0 +1,127 @@
+"""report --job: each run of one job, as figures and as labelled lines. Nothing is escaped yet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ... import text
+from ...core.rule import JOB, SITE
+from ...history.record import FAILURE, KILLED, SUCCESS
+from ...history.runs import Run, cpu_seconds, last_diagnosis, stalled_seconds
+from ...history.timeline import rates_of
+from ..sparkline import UNKNOWN_MARK, sparkline
+from .wording import date, rule_name
+
+LEGEND = (
+    f"In a timeline the lowest mark means under the rule's limit, and {UNKNOWN_MARK} means not "
+    "measured. I/O is measured only while a job is quiet. Times are UTC."
+)
+_FIELDS = ("job", "global_job_id", "owner", "command", "machine", "slot", "cores", "start", "end")
+_RULE_FIELDS = ("timeout", "limit", "io_limit", "output_timeout", "origin", "enforced", "waiver")
+_ORIGINS = {JOB: "the job's own", SITE: "the site's default"}
+_ENDINGS = {
+    SUCCESS: "It exited with success.",
+    FAILURE: "It exited with a failure.",
+    KILLED: "A signal ended it, or HTCondor did, as after condor_rm or an eviction.",
+}
+_MOMENT = "%Y-%m-%d %H:%M:%S"
+
+
+def described(run: Run) -> dict[str, Any]:
+    """An entry of `job_runs` in the JSON."""
+    last = run[-1]
+    worked = [record["last_worked"] for record in run if record.get("last_worked") is not None]
+    return {
+        **{name: last[name] for name in (*_FIELDS, "wall_seconds", "held", "cut_short")},
+        "accounting_group": last.get("accounting_group"),
+        "ending": last.get("ending"),
+        "rule": {name: last["rule"].get(name) for name in _RULE_FIELDS},
+        "cpu_seconds": cpu_seconds(run),
+        "stalled_seconds": sum(stalled_seconds(run)),
+        "last_worked": max(worked, default=None),
+        "diagnosis": last_diagnosis(run) or None,
+        "timelines": [_timeline(record) for record in run if record.get("timeline")],
+    }
+
+
+def _timeline(record: dict[str, Any]) -> dict[str, Any]:
+    timeline = {name: record["timeline"][name] for name in ("step", "cpu", "io")}
+    return {**timeline, "end": record["end"], "joined_late": record["joined_late"]}
+
+
+def heading(run: dict[str, Any], number: int, of: int) -> str:
+    return f"Run {number} of {of}: {run['global_job_id'] or run['job']}"
+
+
+def lines(run: dict[str, Any], encoding: str) -> Iterator[tuple[str, str]]:
+    """Each has a label."""
+    group = f", in accounting group {run['accounting_group']}" if run["accounting_group"] else ""
+    yield "Owner", run["owner"] + group
+    yield "Command", run["command"] or "unknown"
+    yield "Node", f"{run['machine']}, {run['slot']}"
+    span = f"{date(run['start'], _MOMENT)} to {date(run['end'], _MOMENT)}"
+    yield "Ran", f"{span} ({text.duration(run['wall_seconds'])})"
+    yield "Used", _use(run)
+    yield "Rule", _rule(run["rule"])
+    for timeline in run["timelines"]:
+        yield from _sparklines(timeline, run["rule"], encoding)
+    if not run["timelines"]:
+        yield "Timeline", "unknown"
+    yield "Last worked", _last_worked(run)
+    if run["stalled_seconds"]:
+        yield "Stalled", f"for {text.duration(run['stalled_seconds'])}"
+    yield "Ended", _ending(run)
+    if diagnosis := run["diagnosis"]:
+        yield "Diagnosis", f"{diagnosis['cause']}: {diagnosis['text']}"
+    elif run["stalled_seconds"] or run["held"]:
+        yield "Diagnosis", "unknown"
+
+
+def _use(run: dict[str, Any]) -> str:
+    if run["cpu_seconds"] is None or not run["wall_seconds"]:
+        return f"an unknown part of {text.cores(run['cores'])}"
+    mean = run["cpu_seconds"] / run["wall_seconds"]
+    return f"{text.cores_used(mean)} of {text.cores(run['cores'])}, on average"
+
+
+def _rule(rule: dict[str, Any]) -> str:
+    terms = f"under {rule_name(rule)}"
+    if rule["output_timeout"]:
+        terms += f", or no output for {text.duration(rule['output_timeout'])}"
+    origin = _ORIGINS.get(rule["origin"], f"from the {rule['origin']}")
+    force = "enforced" if rule["enforced"] else "not enforced"
+    waiver = f": {rule['waiver']}" if rule["waiver"] else ""
+    return f"{terms} ({origin}; the CPU limit was {force}{waiver})"
+
+
+def _sparklines(
+    timeline: dict[str, Any], rule: dict[str, Any], encoding: str
+) -> Iterator[tuple[str, str]]:
+    late = ", from the start of a new monitor" if timeline["joined_late"] else ""
+    step, end = text.duration(timeline["step"]), date(timeline["end"], _MOMENT)
+    yield "Timeline", f"{step} for each mark{late}, until {end}"
+    for label, recorded, limit, show in (
+        ("CPU", timeline["cpu"], rule["limit"], text.percent),
+        ("I/O", timeline["io"], rule["io_limit"] or 1, text.rate),
+    ):
+        if recorded:
+            marks = sparkline(rates_of(recorded, limit), limit, encoding)
+            yield label, f"{marks}  peak {show(recorded[0])}"
+        else:
+            yield label, "not measured"
+
+
+def _last_worked(run: dict[str, Any]) -> str:
+    if (moment := run["last_worked"]) is not None:
+        return f"{date(moment, _MOMENT)}, {text.duration(run['end'] - moment)} before the end"
+    watched = any(timeline["cpu"] for timeline in run["timelines"])
+    return "It was not seen to work." if watched else "unknown"
+
+
+def _ending(run: dict[str, Any]) -> str:
+    if run["held"]:
+        return "It was held, or ended just as it was to be held."
+    if run["cut_short"]:
+        return "unknown: the records stop while it was still running"
+    return _ENDINGS.get(run["ending"], "unknown")
