@@ -12,6 +12,8 @@ from .hold import split_reason
 # The slot's monitor.
 ALIVE, STARTING, SILENT, ABSENT = "alive", "starting", "silent", "absent"
 UNSUPPORTED, OUTAGE = "unsupported", "outage"  # The other conditions of a node.
+# In a slot's ad and in its job's. The starter copies only names that end in Usage.
+BUSY_CORES = "BusyCPUsUsage"
 _HEARTBEAT_SECONDS = 60
 _STARTING_SECONDS = 30
 
@@ -26,7 +28,7 @@ _NUMBERS = (
     *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
     *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
     *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
-    *("LowCPURuleOutputTimeout", "IsDataSlot"),
+    *("LowCPURuleOutputTimeout", "IsDataSlot", BUSY_CORES),
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
@@ -65,6 +67,7 @@ class Figures(NamedTuple):
     narrowed: str | None = None  # What the site's bounds changed in its rule.
     supported: bool = True  # Whether its node's operating system can run the monitor.
     vacating: bool = False  # The startd is ending the job, as after a hold.
+    busy_cores: int | None = None  # Enough for nine tenths of its running time.
 
     @property
     def idle(self) -> bool:
@@ -116,6 +119,7 @@ def figures_of(ad: ads.Ad) -> Figures:
         get("LowCPURuleOutputTimeout"),
         get("LowCPUOutputProblem"),
         get("LowCPURuleNarrowed"),
+        busy_cores=get(BUSY_CORES),
     )
 
 

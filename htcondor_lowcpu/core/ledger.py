@@ -6,6 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 from .cpu import CpuUse
+from .demand import Demand
 from .gpu import GpuWatch
 from .guards import FIRST_SAMPLE, Facts, first_that_fits
 from .io import IoUse
@@ -41,6 +42,7 @@ class Ledger:
         self.rule, self.timing = rule, timing
         self.cpu = CpuUse(rule.timeout, rule.limit, timing.recent_window)
         self.io, self.gpu, self.silence = IoUse(), GpuWatch(), Silence()
+        self.demand = Demand()
         self._set_rule(rule)
         self.verdict = Verdict(UNKNOWN, NEW, FIRST_SAMPLE, now, rule)
         self.held = False  # A verdict to hold the job stands, or the startd has acted on one.
@@ -158,6 +160,7 @@ class Ledger:
         if not any((seconds, cpu, waited, doubt)):
             return None
         credit = self.cpu.record(seconds, cpu, waited + doubt, unsure=seconds - surely_ran)
+        self.demand.add(seconds, cpu + waited + doubt)
         low = 100 * credit < self.rule.limit * seconds
         if not low or io >= seconds:
             self._worked_seconds += surely_ran

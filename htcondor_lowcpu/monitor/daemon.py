@@ -8,7 +8,7 @@ import sys
 import time
 
 from .. import __version__, text
-from ..condor import settings
+from ..condor import settings, site_rule
 from ..condor.config import Config, ToolError
 from ..condor.startd import Startd
 from ..history.log import Log
@@ -181,6 +181,7 @@ class Daemon:
         self._node.configure(new)
         self._log.path = new.log or self._log.path
         if self._settings_are_read:
+            self._publisher.site_rule = site_rule.described(new)
             try:
                 self._history.write_to(new.history)
             except OSError as problem:

@@ -49,6 +49,8 @@ class Publisher:
         self._then = now
         self._beat = self._told = -math.inf
         self._outage = False
+        self.site_rule: str | None = None  # None until the configuration has been read.
+        self._told_rule: str | None = None
 
     def inherit(self, with_figures: list[str]) -> None:
         """Ads outlive their monitor. Those that no run replaces will be blanked."""
@@ -58,13 +60,13 @@ class Publisher:
     def beat(
         self, now: float, clock_offset: float, settings: Settings, outage: bool = False
     ) -> None:
-        """The collector hears of an outage at once, and again before the closing expires."""
+        """The collector hears at once of an outage or a new rule, and before a closing expires."""
         renew = outage and settings.outage_closes and now - self._told >= _LONGEST_HEARTBEAT
-        tell = renew or outage != self._outage
+        tell = renew or outage != self._outage or self.site_rule != self._told_rule
         if tell or now - self._beat >= min(_LONGEST_HEARTBEAT, self._size.slots / 4) - 0.5:
-            self._write(
-                slot_ad.heartbeat(now + clock_offset, settings.sample_interval, outage, tell)
-            )
+            timestamp, interval = now + clock_offset, settings.sample_interval
+            self._write(slot_ad.heartbeat(timestamp, interval, outage, tell, self.site_rule))
+            self._told_rule = self.site_rule
             self._beat, self._outage, self._told = now, outage, now if tell else self._told
 
     def publish(

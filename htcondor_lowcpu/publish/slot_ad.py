@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Optional, Union
 
-from .. import text
+from .. import __version__, text
+from ..condor.figures import BUSY_CORES
 from ..core.ledger import Ledger
 from ..core.sample import Slot
 from ..core.states import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN, WORKING
@@ -13,11 +14,13 @@ from .reason import hold_reason, reason
 Attributes = dict[str, Optional[Union[str, float, bool]]]
 
 _LONGEST_TEXT = 1300
+_MOST_UNSEEN_SECONDS = 120  # If a run was older when it was found, its busy stretches are unknown.
 # Every ad sets all of these: the ad that policy sees never forgets an attribute.
 BLANK: Attributes = dict.fromkeys(
     (
         "RecentCPUPercentUsage",
         "LowCPUWindowPercent",
+        BUSY_CORES,
         "RecentIORate",
         "LowCPUIOSource",
         "LowCPUState",
@@ -87,6 +90,8 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
             LowCPURuleNarrowed=run.rule.narrowed or None,
             LowCPURuleProblem=run.rule.problem or None,
         )
+    if run.slot and run.first_seen + clock_offset - run.slot.job_start <= _MOST_UNSEEN_SECONDS:
+        attributes[BUSY_CORES] = run.demand.busy_cores
     if run.slot and run.rule.output_timeout:
         problem = run.slot.job.output.problem or run.rule.why_output_is_not_enforced
         attributes["LowCPURuleOutputTimeout"] = round(run.rule.output_timeout)
@@ -113,13 +118,19 @@ def only_during(slot: str, job: Slot) -> str:
 
 
 def heartbeat(
-    timestamp: float, sample_interval: float, outage: bool = False, update_collector: bool = False
+    timestamp: float,
+    sample_interval: float,
+    outage: bool = False,
+    update_collector: bool = False,
+    site_rule: str | None = None,
 ) -> str:
     """With no SlotName, this goes into every slot."""
     attributes: Attributes = {
         "LowCPUMonitorTime": int(timestamp),
         "LowCPUSampleInterval": sample_interval,
         "LowCPUOutage": outage,
+        "LowCPUVersion": __version__,
+        "LowCPUSiteRule": site_rule,
     }
     return _render(attributes, "monitor", update_collector)
 

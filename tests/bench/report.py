@@ -60,6 +60,8 @@ def records(count, seed=1):
             "end": end,
         }
         record["accounting_group"] = f"group_{record['owner'][-1]}.production"
+        if shape["last_worked"]:
+            record["last_worked"] += start - shape["start"]
         if rng.random() < 0.05:
             record.update(rule={**record["rule"], "waiver": "exempt"}, would_hold=False)
         peer = f"10.1.4.{rng.randrange(200)}:1094"

@@ -137,7 +137,7 @@ def test_the_monitor_joins_the_sites_cron_jobs(node):
     assert node.get("STARTD_CRON_JOBLIST").split() == ["SITE", "LOWCPU"]
     assert "'/usr/libexec/htcondor-lowcpu/cron/monitor'" in node.get("STARTD_CRON_LOWCPU_ARGS")
     assert node.get("STARTD_CRON_LOWCPU_METRICS") is None
-    assert node.get("STARTD_CRON_LOWCPU_METRICS", "STARTER") == "SUM:CPUPercent"
+    assert node.get("STARTD_CRON_LOWCPU_METRICS", "STARTER") == "SUM:CPUPercent, SUM:BusyCPUs"
 
 
 @pytest.mark.parametrize("site", ["", SITE_POLICY, "use POLICY: ALWAYS_RUN_JOBS"])

@@ -10,9 +10,9 @@ from .attributes import CORES, Values
 from .findings import Facts, Finding, Job
 
 PARALLEL = (8, 11)
-_OFF_THE_POOL, _WITHOUT_SLOT = (7, 9, 12), (7, 12)
+OFF_THE_POOL, _WITHOUT_SLOT = (7, 9, 12), (7, 12)
 _RUNNING, _COMPLETED = (2, 6, 7), 4
-_SETTLED = 3600  # Seconds. In the queue the counters lag by up to 20 minutes.
+SETTLED = 3600  # Seconds. In the queue the counters lag by up to 20 minutes.
 _LAST = "RemoteUserCpu + RemoteSysCpu"
 _ALL = "CumulativeRemoteUserCpu + CumulativeRemoteSysCpu"
 
@@ -175,11 +175,11 @@ def _check_rates(
 
 def _obstacle(ad: Values, whole: Facts) -> Finding | None:
     """Why the job's rates cannot be checked, if they cannot."""
-    if _is_running(ad) and (running_for(ad) or 0) < _SETTLED:
+    if _is_running(ad) and (running_for(ad) or 0) < SETTLED:
         return f.JUST_STARTED
     if whole.cpu == 0 and ad.get("NumJobStarts") == 0 and not ad.get("CpusUsage"):
         return f.NEVER_STARTED
-    if whole.cpu == 0 and whole.wall and ad.get("JobUniverse") in _OFF_THE_POOL:
+    if whole.cpu == 0 and whole.wall and ad.get("JobUniverse") in OFF_THE_POOL:
         return f.OFF_THE_POOL
     return None if whole.wall else f.NO_WALL
 

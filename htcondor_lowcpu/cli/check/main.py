@@ -1,4 +1,4 @@
-"""condor_lowcpu check: is this node set up right?"""
+"""condor_lowcpu check: is this node, or every node of a pool, set up right?"""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from ... import text
 from ...condor import settings
 from ...condor.config import Config, ToolError
-from .. import terminal
-from ..errors import FOUND, OK
-from . import helper, hooks, node, policy, running, spelling
+from .. import daemons, terminal
+from ..errors import FOUND, OK, CommandError
+from . import helper, hooks, node, policy, pool, running, spelling
 from .finding import ERROR, FINE, WARNING, Finding
 
 _COLOURS = {FINE: terminal.GREEN, WARNING: terminal.YELLOW, ERROR: terminal.RED}
@@ -22,9 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-local-name", "--local-name", default="", metavar="NAME", help="the startd's local name"
     )
+    daemons.add_pool_argument(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.pool is not None:
+        return _check_pool(options)
     findings: list[Finding] = []
     try:
         findings.extend(_findings(Config(local_name=options.local_name)))
@@ -36,12 +39,31 @@ def run(options: argparse.Namespace) -> int:
     if options.json:
         print(json.dumps({"ok": not errors, "findings": [f._asdict() for f in findings]}))
         return FOUND if errors else OK
-    for level, subject, message, fix in findings:
-        line = terminal.paragraph(f"{level:<8} {subject:<9} {message} {fix}".rstrip(), " " * 19)
-        print(terminal.paint(level, _COLOURS[level]) + line[len(level) :])
+    _print(findings)
     verdict = f"will not work: {text.count(errors, 'error')}" if errors else "will work"
     print(f"\nThis node {verdict}.")
     return FOUND if errors else OK
+
+
+def _check_pool(options: argparse.Namespace) -> int:
+    if options.local_name:
+        raise CommandError("-local-name names a startd of this machine, so give no -pool")
+    nodes = pool.nodes(options.pool)
+    findings = list(pool.findings(nodes))
+    errors = sum(finding.level == ERROR for finding in findings)
+    if options.json:
+        result = {"ok": not errors, "findings": [finding._asdict() for finding in findings]}
+        print(json.dumps({**result, "nodes": [each._asdict() for each in nodes]}))
+    else:
+        _print(findings)
+        print(f"\nThe collector's ads show {text.count(errors, 'error')}.")
+    return FOUND if errors else OK
+
+
+def _print(findings: list[Finding]) -> None:
+    for level, subject, message, fix in findings:
+        line = terminal.paragraph(f"{level:<8} {subject:<9} {message} {fix}".rstrip(), " " * 19)
+        print(terminal.paint(level, _COLOURS[level]) + line[len(level) :])
 
 
 def _findings(config: Config) -> Iterator[Finding]:

@@ -15,7 +15,7 @@ from ...condor import ads, isolation
 from ...condor.figures import PROJECTION, Figures, figures_of
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from . import story
+from . import story, use
 
 _STARTD_SECONDS = 5
 _EVALUATION_SECONDS, _CPU_SECONDS = 20, 2
@@ -41,6 +41,8 @@ def run(options: argparse.Namespace) -> int:
     reach += ["-name", options.name] if options.name else []
     now = time.time()
     told = _told(lambda ad: story.tell(ad, name, shlex.join([*reach, name]), slot, now), job, plain)
+    used = use.of_job(job, slot, now)
+    told.sentences.extend(use.sentences(used) if used else [])
     if slot and slot.sample_time:
         age = text.duration(now - slot.sample_time)
         fallback = ", from the collector, as its node did not answer" * (source == "collector")
@@ -54,6 +56,7 @@ def run(options: argparse.Namespace) -> int:
             "advice": [{"purpose": why, "command": command} for why, command in told.advice],
             "figures": slot._asdict() if slot else None,
             "figures_from": source,
+            "use": used._asdict() if used else None,
         }
         print(json.dumps(result))
         return OK

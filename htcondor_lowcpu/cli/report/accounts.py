@@ -54,7 +54,8 @@ class Account:
         if self.unmeasured_runs == self.runs:
             figures["cpu_hours"] = None
         if self.efficiency is None:
-            return {**figures, "unused_core_hours": None, "efficiency_percent": None}
+            unknown = ("unused_core_hours", "stalled_unused_core_hours", "efficiency_percent")
+            return {**figures, **dict.fromkeys(unknown)}
         return {**figures, "efficiency_percent": round(100 * self.efficiency, 1)}
 
 

@@ -58,13 +58,15 @@ def render(report: Report, pool: str, top: int) -> str:
 def _overview(report: Report, top: int) -> Iterator[str]:
     """The first screen, for a reader who will go no further."""
     previous = report["previous"]
-    before = f"; {wording.efficiency(previous)} before" if previous and previous["runs"] else ""
+    before = ""
+    if previous and previous["runs"]:
+        before = f"; {wording.efficiency(previous)} in the period before"
     reserved, idle = text.hours(report["core_hours"]), text.hours(report["held_idle_core_hours"])
     tiles = [
         (wording.efficiency(report), f"CPU efficiency{before}"),
         (wording.amount(report["unused_core_hours"]), f"core-hours unused, of {reserved} reserved"),
-        (text.hours(report["stalled_unused_core_hours"]), "of the unused were in stalls"),
-        (text.count(report["held_runs"], "run"), f"held, after {idle} idle core-hours"),
+        (wording.amount(report["stalled_unused_core_hours"]), "of the unused were in stalls"),
+        (text.count(report["held_runs"], "run"), f"held, which had sat idle for {idle} core-hours"),
     ]
     cards = (f"<section><b>{escape(figure)}</b>{escape(name)}</section>" for figure, name in tiles)
     yield f'<div class="tiles">{"".join(cards)}</div>'

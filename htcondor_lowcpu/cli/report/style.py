@@ -70,6 +70,8 @@ td { border-top: 1px solid var(--line); }
 .plot span { position: absolute; top: 100%; padding-top: 4px; white-space: nowrap; }
 
 @media screen and (max-width: 600px) {
+  dl { display: block; }
+  dd { margin-bottom: 6px; font-size: 12px; }
   .bars { grid-template-columns: fit-content(35%) 1fr; row-gap: 2px; }
   .bars span:nth-child(3n) { grid-column: 1 / -1; margin-bottom: 6px; color: var(--faint); } }
 /* Paper cannot be unfolded or scrolled. */

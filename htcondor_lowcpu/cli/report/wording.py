@@ -61,7 +61,7 @@ def efficiency(figures: Report) -> str:
 
 def use(report: Report) -> str:
     reserved, unused = report["core_hours"], report["unused_core_hours"]
-    sentence = f"They reserved {text.hours(reserved)} core-hours"
+    sentence = f"The runs reserved {text.hours(reserved)} core-hours"
     if unused is None:
         return f"{sentence}, and their use is unknown."
     used, unknown = report["cpu_hours"], report["unknown_core_hours"]

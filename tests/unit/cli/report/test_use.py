@@ -37,8 +37,8 @@ def test_an_owner_who_never_stalls_can_waste_most(report, shown, tmp_path):
     assert [row["accounting_group"] for row in found["by_group"]] == ["cms", ""]
     lines = shown()
     assert lines[2] == (
-        "They reserved 40.0 core-hours, used 6.0 and left 34.0 unused: a CPU efficiency of 15%. "
-        "Of the unused core-hours, 2.0 were in stalls."
+        "The runs reserved 40.0 core-hours, used 6.0 and left 34.0 unused: a CPU efficiency of "
+        "15%. Of the unused core-hours, 2.0 were in stalls."
     )
     assert lines[6:8] == ["greedy 5 36.0 5.0 31.0 14% 32 1.0", "alice 1 4.0 1.0 3.0 25% 2 0.5"]
     assert {"cms 5 36.0 5.0 31.0 14% 32 1.0", "(none) 1 4.0 1.0 3.0 25% 2 0.5"} <= set(lines)
@@ -69,9 +69,10 @@ def test_what_was_not_measured_is_not_unused(report, fields, expected):
     assert parts(found) == parts(found["owners"][0]) == parts(found["by_machine"][0]) == expected
 
 
-def test_unknown_use_is_shown_as_unknown(report, shown):
+def test_unknown_use_is_shown_as_unknown(report, shown, tmp_path):
     report(record_of([WORK], **BLIND))
-    assert "They reserved 1.0 core-hours, and their use is unknown." in shown()
+    assert "The runs reserved 1.0 core-hours, and their use is unknown." in shown()
+    assert (tmp_path / "page").read_text().count("<b>unknown</b>") == 3
     report(record_of([WORK], **BLIND), record_of([WORK], "2.0", owner="bob"))
     assert "alice 1 1.0 unknown unknown unknown 1 unknown" in shown()
     assert shown()[2].endswith("The use of 1.0 is unknown, and counts as neither.")
@@ -110,6 +111,6 @@ def test_since_compares_with_the_period_before(report, shown, tmp_path):
         "and left 6.0 unused: an efficiency of 25%."
     ) in lines
     assert {"alice 1 4.0 1.0 3.0 25% 4 1.0 6.0", "new 1 1.0 1.0 0 100% 1 1.0 no runs"} <= set(lines)
-    assert "40%CPU efficiency; 25% before" in Page(tmp_path / "page").words
+    assert "40%CPU efficiency; 25% in the period before" in Page(tmp_path / "page").words
     assert report(*records)["previous"] is None
     assert "so there is nothing to compare with." in shown("--since", "2025-03-01")[4]

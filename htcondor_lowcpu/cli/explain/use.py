@@ -1,0 +1,158 @@
+"""How many of its cores a job used, and what to request next time. Pure.
+
+Only plain values are read from a job's ad, so none of its owner's expressions is evaluated.
+"""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ... import text
+from ...condor import ads
+from ...condor.figures import BUSY_CORES, Figures
+from ...core.demand import whole_cores
+from ...core.states import WORKING
+from ..audit import attributes, job_ads
+from ..audit.findings import IN_USE_CORES, MOST_CORES, SHORTEST_RUN
+
+_RUNNING, _REMOVED, _COMPLETED = 2, 3, 4
+_SHORTEST_ADVISED = 300  # Seconds.
+# A job's ad can lack its last five minutes, which may be all of a shorter run's busy stretch.
+_SHORTEST_WITH_BUSY_CORES = 1800
+_OVERUSE = 1.25
+_NUMBERS = (*attributes.NUMBERS, BUSY_CORES, "JobSuccessExitCode", "ExitBySignal")
+ATTRIBUTES = (*_NUMBERS, *attributes.STRINGS)
+
+
+class Use(NamedTuple):
+    """These names are also the fields of the JSON output. None means unknown."""
+
+    finished: bool
+    cores: float
+    seconds: float
+    mean_cores: float | None
+    recent_cores: float | None
+    busy_cores: int | None  # Enough for nine tenths of its running time.
+    needed_cores: int | None  # None if the run is no guide to the next one.
+    request_cpus: int | None  # The advice. None if there is none.
+
+
+def of_job(job: ads.Ad, slot: Figures | None, now: float) -> Use | None:
+    """None unless the job is running, or has run and ended. The mean is the audit's."""
+    values = _values(job, now)
+    status = values.get("JobStatus")
+    finished = status in (_REMOVED, _COMPLETED)
+    if not (finished or status == _RUNNING) or values.get("JobUniverse") in job_ads.PARALLEL:
+        return None
+    judged, facts = job_ads.judge(values, ""), job_ads.slot_of(values)
+    seconds, cores = judged.last_wall_seconds, slot.cores if slot else facts.cores
+    if not seconds or math.isnan(cores) or values.get("JobUniverse") in job_ads.OFF_THE_POOL:
+        return None
+    mean = judged.mean_cores if seconds >= (SHORTEST_RUN if finished else job_ads.SETTLED) else None
+    recent = slot.recent_percent / 100 if slot and slot.recent_percent is not None else None
+    busy = slot.busy_cores if slot else values.get(BUSY_CORES)
+    busy = int(busy) if busy and 1 <= busy <= MOST_CORES else None
+
+    # A run that hung or failed may never have reached its busy stretches.
+    is_guide = _succeeded(values) if finished else slot is not None and slot.state == WORKING
+    has_worked = (mean or 0) >= IN_USE_CORES or (not finished and busy is not None)
+    needed = advised = None
+    if is_guide and has_worked and seconds >= _SHORTEST_ADVISED:
+        needed = max(whole_cores(figure or 0) for figure in (mean, recent, busy))
+        if needed < (facts.requested or cores) or (mean or 0) > _OVERUSE * cores:
+            advised = needed
+    return Use(finished, cores, seconds, mean, recent, busy, needed, advised)
+
+
+def _knows_busy_stretches(use: Use) -> bool:
+    """A figure that may be out of date can raise the advice, but cannot vouch for it."""
+    is_fresh = use.recent_cores is not None or use.seconds >= _SHORTEST_WITH_BUSY_CORES
+    return is_fresh and use.busy_cores is not None and use.busy_cores == use.needed_cores
+
+
+def _values(job: ads.Ad, now: float) -> attributes.Values:
+    values: attributes.Values = {"ServerTime": now}
+    for name, value in ads.literals(job, ATTRIBUTES).items():
+        if isinstance(value, str):
+            if name in attributes.STRINGS:
+                values[name] = value
+        elif name in _NUMBERS and math.isfinite(value):
+            values[name] = float(value)
+    return values
+
+
+def _succeeded(values: attributes.Values) -> bool:
+    exited = values["JobStatus"] == _COMPLETED and not values.get("ExitBySignal")
+    return exited and values.get("ExitCode") in (0, values.get("JobSuccessExitCode", 0))
+
+
+def sentences(use: Use) -> list[str]:
+    of_cores = f"of {text.cores(use.cores)}"
+    if use.mean_cores is not None:
+        verb = "It used" if use.finished else "So far it has used about"
+        said = [f"{verb} {text.cores_used(use.mean_cores)} {of_cores}."]
+    elif use.recent_cores is not None:
+        said = [f"It is using {text.cores_used(use.recent_cores)} {of_cores}."]
+    elif not use.finished:
+        return []
+    elif use.seconds < SHORTEST_RUN:
+        return [
+            f"It ran for {text.duration(use.seconds)}, too short to tell how many cores it used."
+        ]
+    else:
+        return ["Its CPU use is unknown, as HTCondor's counters for it are missing or faulty."]
+    return said + _advice(use)
+
+
+def _advice(use: Use) -> list[str]:
+    if use.needed_cores is None:
+        too_short = use.seconds < _SHORTEST_ADVISED and use.cores > 1
+        return ["The run is too short for advice on request_cpus."] if too_short else []
+    setting = f"request_cpus = {use.request_cpus}"
+    if use.request_cpus is None:
+        has_peaks = whole_cores(use.mean_cores or use.recent_cores or 0) < use.cores
+        needs_all = has_peaks and use.needed_cores >= use.cores
+        return (
+            ["It needs them all in its busy stretches, so keep its request."] if needs_all else []
+        )
+    if use.request_cpus > use.cores:
+        return [f"That is more than it reserved. Set {setting}, or have it start fewer threads."]
+    if not _knows_busy_stretches(use):
+        return [f"If its use is steady, set {setting}."]
+    enough = f"For nine tenths of its time it needed no more than {text.cores(use.request_cpus)}."
+    return [
+        enough,
+        f"Set {setting}." if use.finished else f"If that lasts, set {setting} next time.",
+    ]
+
+
+def spread(jobs: Sequence[ads.Ad], now: float) -> list[str]:
+    """For a cluster's jobs, whose ads need only ATTRIBUTES. Each size of slot is told apart."""
+    by_cores: dict[float, list[Use]] = {}
+    for job in jobs:
+        use = of_job(job, None, now)
+        if use and use.mean_cores is not None:
+            by_cores.setdefault(use.cores, []).append(use)
+    return [words for cores in sorted(by_cores) for words in _spread_of(by_cores[cores], cores)]
+
+
+def _spread_of(uses: list[Use], cores: float) -> list[str]:
+    means = sorted(use.mean_cores for use in uses if use.mean_cores is not None)
+    least, median, most = map(text.cores_used, (means[0], statistics.median(means), means[-1]))
+    used = f"{least} of {text.cores(cores)}"
+    if least != most:
+        used = f"from {least} to {most} of {text.cores(cores)}, with a median of {median}"
+    said = [f"The {text.count(len(uses), 'job')} with a known mean used {used}."]
+
+    # One request serves the whole cluster, so it must cover the busiest job, even one that failed.
+    needed = max(whole_cores(use.needed_cores or use.busy_cores or 0) for use in uses)
+    needed = max(needed, whole_cores(means[-1]))
+    guides = [use for use in uses if use.needed_cores]
+    if guides and needed < cores and all(use.request_cpus for use in guides):
+        known = all(map(_knows_busy_stretches, guides))
+        opening = "Set" if known else "If their use is steady, set"
+        said.append(f"{opening} request_cpus = {needed}, which covers the busiest of them.")
+    return said
