@@ -29,6 +29,7 @@ SECONDS = {
     "tests/live/measure/test_busy_node.py": 160,
     "tests/live/cli/test_report_and_try.py": 130,
     "tests/live/helper/test_diagnosis.py": 140,
+    "tests/live/cli/test_keep_and_allow.py": 130,
     "tests/hangs/test_hangs.py": 120,
     "tests/live/monitor/test_faults.py::test_a_monitor": 115,
     "tests/live/monitor/test_faults.py::test_daemons": 110,

@@ -28,7 +28,7 @@ _NUMBERS = (
     *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
     *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
     *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
-    *("LowCPURuleOutputTimeout", "IsDataSlot", BUSY_CORES),
+    *("LowCPURuleOutputTimeout", "LowCPURuleAllowed", "IsDataSlot", BUSY_CORES),
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
@@ -67,6 +67,7 @@ class Figures(NamedTuple):
     narrowed: str | None = None  # What the site's bounds changed in its rule.
     supported: bool = True  # Whether its node's operating system can run the monitor.
     vacating: bool = False  # The startd is ending the job, as after a hold.
+    allowed: float | None = None  # The timeout that `allow` has asked for in this run.
     busy_cores: int | None = None  # Enough for nine tenths of its running time.
 
     @property
@@ -119,6 +120,7 @@ def figures_of(ad: ads.Ad) -> Figures:
         get("LowCPURuleOutputTimeout"),
         get("LowCPUOutputProblem"),
         get("LowCPURuleNarrowed"),
+        allowed=get("LowCPURuleAllowed"),
         busy_cores=get(BUSY_CORES),
     )
 
