@@ -27,6 +27,7 @@ LANES = {
 # Roughly how long one pool or one test lasts, by the first id that fits. Only the order matters.
 SECONDS = {
     "tests/live/measure/test_busy_node.py": 160,
+    "tests/live/cli/test_use_and_pool_check.py": 160,
     "tests/live/cli/test_report_and_try.py": 130,
     "tests/live/helper/test_diagnosis.py": 140,
     "tests/live/cli/test_keep_and_allow.py": 130,

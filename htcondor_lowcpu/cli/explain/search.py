@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...condor import ads
 from ..jobs import JobId, Queue, selecting, unmatched
-from .groups import ATTRIBUTES
+from . import groups, use
 
 
 def scope(ids: list[JobId]) -> str:
@@ -27,6 +27,6 @@ def find(queue: Queue, ids: list[JobId]) -> list[ads.Ad]:
         submitted = min((date for date in dates if isinstance(date, int)), default=0)
         if submitted and any(job.process is None for job in ids):
             stop = ads.parse_expression(f"EnteredCurrentStatus < {submitted}")
-            found += schedd.history(scope(ids), list(ATTRIBUTES), since=stop)
+            found += schedd.history(scope(ids), [*groups.ATTRIBUTES, *use.ATTRIBUTES], since=stop)
     by_id = {JobId.of(job): job for job in reversed(found)}
     return [by_id[job] for job in sorted(by_id)]

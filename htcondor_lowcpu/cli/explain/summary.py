@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import time
 
 from ... import text
 from ...condor import ads
 from .. import terminal
 from ..jobs import JobId, Queue, collected_slots, fresh_slots, is_on_a_slot
-from . import groups
+from . import groups, use
 
 _MOST_ASKED = 20  # For more running jobs, the collector is asked instead of each node.
 _DAG = "Some of the held jobs are nodes of a DAG, which waits until they are released or removed."
@@ -29,6 +30,7 @@ def show(
     alike = groups.grouped(groups.Job(job, slots.get(JobId.of(job))) for job in plain)
 
     notes = [f"Not found: {text.some(list(map(str, missing)), 10)}."] if missing else []
+    notes += use.spread(found, time.time())
     stalled = [job for group in alike if group.situation == "held-stalled" for job in group.jobs]
     if any("DAGManJobId" in job.values for job in stalled):
         notes.append(_DAG)

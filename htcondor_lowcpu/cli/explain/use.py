@@ -32,7 +32,7 @@ class Use(NamedTuple):
 
     finished: bool
     cores: float
-    seconds: float
+    seconds: float  # Of its latest run.
     mean_cores: float | None
     recent_cores: float | None
     busy_cores: int | None  # Enough for nine tenths of its running time.
@@ -99,9 +99,8 @@ def sentences(use: Use) -> list[str]:
     elif not use.finished:
         return []
     elif use.seconds < SHORTEST_RUN:
-        return [
-            f"It ran for {text.duration(use.seconds)}, too short to tell how many cores it used."
-        ]
+        took = text.duration(use.seconds)
+        return [f"Its last run took {took}, too short to tell how many cores it used."]
     else:
         return ["Its CPU use is unknown, as HTCondor's counters for it are missing or faulty."]
     return said + _advice(use)
@@ -130,29 +129,37 @@ def _advice(use: Use) -> list[str]:
 
 
 def spread(jobs: Sequence[ads.Ad], now: float) -> list[str]:
-    """For a cluster's jobs, whose ads need only ATTRIBUTES. Each size of slot is told apart."""
+    """For several jobs, whose ads need only ATTRIBUTES. Each size of slot is told apart.
+
+    Only the jobs of one cluster are taken to be alike, and so to share one request.
+    """
     by_cores: dict[float, list[Use]] = {}
     for job in jobs:
         use = of_job(job, None, now)
         if use and use.mean_cores is not None:
             by_cores.setdefault(use.cores, []).append(use)
-    return [words for cores in sorted(by_cores) for words in _spread_of(by_cores[cores], cores)]
+    is_one_cluster = len({ads.literals(job, ["ClusterId"]).get("ClusterId") for job in jobs}) == 1
+    said = []
+    for cores, uses in sorted(by_cores.items()):
+        advice = _common_advice(uses, cores) if is_one_cluster else []
+        said.append(" ".join([_range_of(uses, cores), *advice]))
+    return said
 
 
-def _spread_of(uses: list[Use], cores: float) -> list[str]:
+def _range_of(uses: list[Use], cores: float) -> str:
     means = sorted(use.mean_cores for use in uses if use.mean_cores is not None)
     least, median, most = map(text.cores_used, (means[0], statistics.median(means), means[-1]))
     used = f"{least} of {text.cores(cores)}"
     if least != most:
         used = f"from {least} to {most} of {text.cores(cores)}, with a median of {median}"
-    said = [f"The {text.count(len(uses), 'job')} with a known mean used {used}."]
+    return f"The {text.count(len(uses), 'job')} with a known mean used {used}."
 
-    # One request serves the whole cluster, so it must cover the busiest job, even one that failed.
-    needed = max(whole_cores(use.needed_cores or use.busy_cores or 0) for use in uses)
-    needed = max(needed, whole_cores(means[-1]))
+
+def _common_advice(uses: list[Use], cores: float) -> list[str]:
+    """The request must cover the busiest job, even one that failed."""
+    needed = max(whole_cores(max(use.busy_cores or 0, use.mean_cores or 0)) for use in uses)
     guides = [use for use in uses if use.needed_cores]
-    if guides and needed < cores and all(use.request_cpus for use in guides):
-        known = all(map(_knows_busy_stretches, guides))
-        opening = "Set" if known else "If their use is steady, set"
-        said.append(f"{opening} request_cpus = {needed}, which covers the busiest of them.")
-    return said
+    if not guides or needed >= cores or not all(use.request_cpus for use in guides):
+        return []
+    opening = "Set" if all(map(_knows_busy_stretches, guides)) else "If their use is steady, set"
+    return [f"{opening} request_cpus = {needed}, which covers the busiest of them."]

@@ -7,7 +7,6 @@ import contextlib
 import datetime
 import json
 import math
-import re
 import time
 from collections.abc import Callable, Sequence
 
@@ -16,6 +15,7 @@ from ...condor.settings import Settings
 from ...history.ladder import LIMITS, WINDOWS
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
+from ..jobs import JobId
 from . import job_runs, page, page_file, plain, sources
 from .summary import Report, Selection, Totals
 from .whatif import WhatIf
@@ -112,10 +112,10 @@ def _name(options: argparse.Namespace, report: Report) -> str:
 
 
 def _job(given: str) -> str:
-    match = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,9})", given)
-    if not match:
-        raise argparse.ArgumentTypeError(f"{given!r} is not a job id such as 12.3")
-    return f"{int(match[1])}.{int(match[2])}"
+    with contextlib.suppress(CommandError):
+        if (job := JobId.parse(given)).process is not None:
+            return str(job)
+    raise argparse.ArgumentTypeError(f"{given!r} is not a job id such as 12.3")
 
 
 def _one_of(

@@ -13,6 +13,7 @@ START = true
 UPDATE_INTERVAL = 5
 MASTER_UPDATE_INTERVAL = 5
 STARTER_UPDATE_INTERVAL = 3
+SHADOW_QUEUE_UPDATE_INTERVAL = 3
 ALLOW_DAEMON = *
 ALLOW_ADVERTISE_STARTD = *
 ALLOW_ADVERTISE_MASTER = *
@@ -43,7 +44,8 @@ def jobs(pool):
     """The first is just long enough for a mean. The other nodes start meanwhile."""
     group = {"accounting_group": "cms.higgs", "accounting_group_user": "a.b"}
     jobs = {
-        "works": pool.submit("work:30:125", request_cpus=2),
+        "works": pool.submit("work:15:125", count=2, request_cpus=2),
+        "outlives": pool.submit("hang"),
         "hangs": pool.submit("work:30:10 hang", **group, **RULE),
     }
     for name, (user, config) in NODES.items():
@@ -102,6 +104,24 @@ def test_a_finished_jobs_ad_keeps_its_busy_cores(pool, jobs):
     wait_for("its record", lambda: jobs["works"] in [r["job"] for r in pool.history()], 240)
     assert pool.wait_for_status(jobs["works"], 4)["BusyCPUsUsage"] == 1
     told = lowcpu(pool, "explain", jobs["works"])
-    assert 0 < told["use"]["mean_cores"] < 0.35
+    assert 0 < told["use"]["mean_cores"] < 0.2
     assert told["explanation"][1].startswith("It used ")
     assert told["explanation"][1].endswith(" of 2 cores.")
+
+
+def test_explain_gives_a_finished_clusters_spread(pool, jobs):
+    cluster = jobs["works"].partition(".")[0]
+
+    def finished():
+        return pool.run(["condor_history", cluster, "-af", "ProcId"]).stdout.split()
+
+    wait_for("both jobs to leave the queue", lambda: len(finished()) == 2)
+    (spread,) = lowcpu(pool, "explain", cluster)["explanation"]
+    assert spread.startswith("The 2 jobs with a known mean used ") and " of 2 cores" in spread
+
+
+def test_a_new_monitor_takes_the_busy_cores_out_of_an_older_jobs_ad(pool, jobs):
+    wait_for("two minutes", lambda: jobs["works"] in [r["job"] for r in pool.history()], 240)
+    assert pool.job(jobs["outlives"])["BusyCPUsUsage"] == 1
+    pool.run(["kill", "-TERM", str(pool.monitor_pid())])
+    wait_for("the job's ad", lambda: pool.job(jobs["outlives"]).get("BusyCPUsUsage") is None)

@@ -57,7 +57,7 @@ def test_a_finished_job_is_told_what_to_request():
         (job(RequestCpus=2, CpusProvisioned=8), "It used 1.1 of 8 cores."),
         (job(seconds=300), STEADY.format(2)),
         (job(seconds=299), SHORT),
-        (job(seconds=119), "It ran for 1m 59s, too short to tell how many cores it used."),
+        (job(seconds=119), "Its last run took 1m 59s, too short to tell how many cores it used."),
         (job(ExitCode=1), "It used 1.1 of 8 cores."),
         (job(ExitCode=3, JobSuccessExitCode=3), STEADY.format(2)),
         (job(ExitBySignal=True), "It used 1.1 of 8 cores."),
@@ -112,12 +112,13 @@ def test_a_running_job():
 def test_a_cluster_gets_the_spread_and_a_request_that_covers_its_busiest_job():
     jobs = [job(0.9, BusyCPUsUsage=1), job(BusyCPUsUsage=2), job(1.5, BusyCPUsUsage=3)]
     assert use.spread([*jobs, job(JobStatus=1), job(seconds=9)], NOW) == [
-        "The 3 jobs with a known mean used from 0.9 to 1.5 of 8 cores, with a median of 1.1.",
+        "The 3 jobs with a known mean used from 0.9 to 1.5 of 8 cores, with a median of 1.1. "
         "Set request_cpus = 3, which covers the busiest of them.",
     ]
-    assert "steady, set request_cpus = 5," in use.spread([job(), job(4.5, ExitCode=1)], NOW)[1]
-    for other in job(BusyCPUsUsage=8), job(BusyCPUsUsage=8, ExitCode=1, seconds=600):
-        assert len(use.spread([*jobs, other], NOW)) == 1
+    assert "steady, set request_cpus = 5," in use.spread([job(), job(4.5, ExitCode=1)], NOW)[0]
+    failed = job(BusyCPUsUsage=8, ExitCode=1, seconds=600)
+    for other in job(BusyCPUsUsage=8), failed, job(ClusterId=9):
+        assert "request_cpus" not in use.spread([*jobs, other], NOW)[0]
     assert use.spread([job(ExitCode=1), job(1, RequestCpus=1)], NOW) == [
         "The 1 job with a known mean used 1.0 of 1 core.",
         "The 1 job with a known mean used 1.1 of 8 cores.",
