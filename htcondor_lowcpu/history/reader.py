@@ -29,9 +29,9 @@ _HUGE_RATE = 1e15
 
 _TEXTS = itemgetter("job", "global_job_id", "owner", "command", "machine", "slot")
 _FIGURES = itemgetter("cores", "start", "end", "wall_seconds", "stalled_seconds")
-_MAY_BE_NULL = itemgetter("source", "cut_short")
 _PROCESS_FIGURES = ("pid", "parent", "cpu_seconds", "memory_mb")
 _FLAGS = itemgetter("held", "would_hold", "joined_late")
+_AS_JSON = json.JSONEncoder(allow_nan=False).encode
 _TORN = "it is torn or damaged"
 _UNUSABLE = "one of its fields has an impossible value"
 
@@ -93,11 +93,11 @@ def records_in(file: io.BufferedReader, name: str, warn: Callable[[str], None]) 
     recognised, skipped = False, 0
     warnings: list[str] = []  # Kept back until the file is known to be a history.
     for number, line in enumerate(_lines(file, name, warn), 1):
-        if line.isspace():
+        if not (stripped := line.strip()):
             continue
         try:
-            record, end = decode(line.lstrip())
-            problem = _problem(record) if end == len(line.strip()) else _TORN
+            record, end = decode(stripped)
+            problem = _problem(record) if end == len(stripped) else _TORN
         except (ValueError, RecursionError):
             record, problem = None, _TORN
         if problem:
@@ -144,20 +144,19 @@ def _problem(record: Any) -> str:
         figures = [*_FIGURES(record), *record["state_seconds"].values(), 0 if cpu is None else cpu]
         sound = min(figures) >= 0 and rule["timeout"] > 0 and rule["limit"] > 0
         figures += rule["timeout"], rule["limit"]
-        lists = [processes]
         for window in record["windows"].values():
             figures += window["lowest"], window["cpu_after"]
-            lists.append(window["dips"])
+            sound = sound and type(window["dips"]) is list
             for mean, seconds, cpu_after, peak in window["dips"]:
                 figures += mean, seconds, cpu_after, peak
         texts = [*_TEXTS(record), rule["origin"]]
-        optional = rule["waiver"], record.get("ending"), *_MAY_BE_NULL(record)
-        texts += [each for each in optional if each is not None]
+        added = record.get("ending"), record.get("accounting_group")
+        for words in rule["waiver"], record["source"], record["cut_short"], *added:
+            if words is not None:
+                texts.append(words)
         if (diagnosis := record.get("diagnosis")) is not None:
             place = diagnosis["place"]
             texts += diagnosis["cause"], diagnosis["text"], "" if place is None else place
-        if (group := record.get("accounting_group")) is not None:
-            texts.append(group)
         for figure in rule.get("output_timeout"), record.get("last_worked"):
             if figure is not None:
                 figures.append(figure)
@@ -171,12 +170,13 @@ def _problem(record: Any) -> str:
         for process in processes:
             texts += process["name"], process["state"]
             figures += [process.get(name, 0) for name in _PROCESS_FIGURES]
-            json.dumps(process, allow_nan=False)  # It is printed whole, with any later fields.
+            _AS_JSON(process)  # It is printed whole, with any later fields.
         # hypot raises TypeError for anything but numbers, and join for anything but text.
         sound = sound and math.hypot(*figures) < _HUGE
         "".join(texts)
-        sound = sound and {*map(type, (*_FLAGS(record), rule["enforced"]))} == {bool}
-        sound = sound and {*map(type, lists)} == {list}
+        held, would_hold, joined_late = _FLAGS(record)
+        sound = sound and type(held) is type(would_hold) is type(joined_late) is bool
+        sound = sound and type(rule["enforced"]) is bool and type(processes) is list
     except KeyError as missing:
         return f"it has no field {missing}"
     except (TypeError, ValueError, AttributeError, OverflowError, RecursionError):

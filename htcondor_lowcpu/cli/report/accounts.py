@@ -91,7 +91,8 @@ class Accounts:
             account.runs += 1
             account.core_seconds += reserved
             account.unused_core_seconds += unused
-            account.unknown_core_seconds += unknown
+            if unknown:
+                account.unknown_core_seconds += unknown
             if cpu is None:
                 account.unmeasured_runs += 1
             else:
