@@ -12,6 +12,8 @@ from .hold import split_reason
 # The slot's monitor.
 ALIVE, STARTING, SILENT, ABSENT = "alive", "starting", "silent", "absent"
 UNSUPPORTED, OUTAGE = "unsupported", "outage"  # The other conditions of a node.
+# In a slot's ad and in its job's. The starter copies only names that end in Usage.
+BUSY_CORES = "BusyCPUsUsage"
 _HEARTBEAT_SECONDS = 60
 _STARTING_SECONDS = 30
 
@@ -26,7 +28,7 @@ _NUMBERS = (
     *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
     *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
     *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
-    *("LowCPURuleOutputTimeout", "LowCPURuleAllowed", "IsDataSlot"),
+    *("LowCPURuleOutputTimeout", "LowCPURuleAllowed", "IsDataSlot", BUSY_CORES),
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
@@ -66,6 +68,7 @@ class Figures(NamedTuple):
     supported: bool = True  # Whether its node's operating system can run the monitor.
     vacating: bool = False  # The startd is ending the job, as after a hold.
     allowed: float | None = None  # The timeout that `allow` has asked for in this run.
+    busy_cores: int | None = None  # Enough for nine tenths of its running time.
 
     @property
     def idle(self) -> bool:
@@ -118,6 +121,7 @@ def figures_of(ad: ads.Ad) -> Figures:
         get("LowCPUOutputProblem"),
         get("LowCPURuleNarrowed"),
         allowed=get("LowCPURuleAllowed"),
+        busy_cores=get(BUSY_CORES),
     )
 
 

@@ -15,7 +15,7 @@ from ...condor.hold import is_ours, split_reason
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
 from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, selecting, unmatched
-from . import kept, search, story, summary
+from . import kept, search, story, summary, use
 
 _EVALUATION_SECONDS, _CPU_SECONDS = 20, 2
 
@@ -52,6 +52,8 @@ def _explain_one(queue: Queue, job: ads.Ad, as_json: bool) -> None:
     slot, source = slots.get(JobId.of(job), (None, None))
     target = shlex.join([*queue.reach, name])
     told = _told(lambda ad: story.tell(ad, name, target, slot, now), job, plain)
+    used = use.of_job(job, slot, now)
+    told.sentences.extend(use.sentences(used) if used else [])
     if slot and slot.sample_time:
         age = text.duration(now - slot.sample_time)
         fallback = ", from the collector, as its node did not answer" * (source == "collector")
@@ -67,6 +69,7 @@ def _explain_one(queue: Queue, job: ads.Ad, as_json: bool) -> None:
             "figures": slot._asdict() if slot else None,
             "figures_from": source,
             "kept_output": output._asdict(),
+            "use": used._asdict() if used else None,
         }
         print(json.dumps(result))
         return
