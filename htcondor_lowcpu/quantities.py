@@ -39,13 +39,18 @@ def seconds(given: object, most: float = MAX_SECONDS) -> float:
     return _in_range(given, most, "a number of seconds or a time such as '30m'", " seconds")
 
 
-def percent(given: object) -> float:
+def percent(given: object, most: float = MAX_PERCENT) -> float:
     """5, "5" or "5%"."""
     if isinstance(given, str) and len(given) <= _LONGEST_TEXT:
         match = re.fullmatch(f"(-?{_NUMBER}) *%?", given.strip())
         if match:
             given = float(match[1])
-    return _in_range(given, MAX_PERCENT, "a percentage such as 5", "%")
+    return _in_range(given, most, "a percentage such as 5", "%")
+
+
+def gpu_percent(given: object) -> float:
+    """A mean over GPUs, which cannot be over 100."""
+    return percent(given, 100)
 
 
 def io_limit(given: object) -> float:

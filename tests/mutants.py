@@ -19,7 +19,7 @@ SOURCES = {
     "core/io.py": IO,
     "measure/io.py": IO,
     "measure/files.py": "measure/test_files.py",
-    "core/gpu.py": "core/test_guards.py",
+    "core/gpu.py": "core/test_gpus.py",
     "core/silence.py": "core/test_silence.py",
     "core/guards.py": CORE,
     "core/ledger.py": CORE,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import Any, NamedTuple
 
-from ..core.states import LOW, STALLED, UNKNOWN
+from ..core.states import IDLE_GPU, LOW, STALLED, UNKNOWN
 from . import ads
 from .hold import split_reason
 
@@ -21,7 +22,7 @@ _STRINGS = (
     *("Name", "Machine", "JobId", "GlobalJobId", "RemoteUser", "LowCPUMode", "LowCPURun"),
     *("LowCPUState", "LowCPUReason", "LowCPUSource", "LowCPURuleOrigin", "LowCPURuleWaiver"),
     *("LowCPUCause", "LowCPURuleProblem", "LowCPURuleNarrowed", "LowCPUOutputProblem", "OpSys"),
-    "State",
+    *("State", "LowGPUProblem"),
 )
 _NUMBERS = (
     *("Cpus", "JobStart", "MyCurrentTime", "LowCPUMonitorTime", "LowCPUSampleInterval"),
@@ -29,6 +30,8 @@ _NUMBERS = (
     *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
     *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
     *("LowCPURuleOutputTimeout", "LowCPURuleAllowed", "IsDataSlot", BUSY_CORES),
+    *("GPUs", "RecentGPUPercentUsage", "LowGPURuleTimeout", "LowGPURuleLimit", "LowGPUEnforced"),
+    "LowGPUStallTime",
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
@@ -68,14 +71,25 @@ class Figures(NamedTuple):
     supported: bool = True  # Whether its node's operating system can run the monitor.
     vacating: bool = False  # The startd is ending the job, as after a hold.
     allowed: float | None = None  # The timeout that `allow` has asked for in this run.
+    gpus: float = 0
+    gpu_percent: float | None = None  # The recent mean over them.
+    gpu_timeout: float | None = None
+    gpu_limit: float | None = None
+    gpu_enforced: bool = False
+    gpu_problem: str | None = None  # Why its GPU rule cannot judge it.
+    hold_by_gpu: bool = False  # `hold_time` is that of its GPU rule.
     busy_cores: int | None = None  # Enough for nine tenths of its running time.
 
     @property
     def idle(self) -> bool:
         """Whether the job leaves its cores idle for no known purpose."""
-        if self.cause == "silent":  # It is stalled for writing nothing, however busy it is.
+        if self.cause in ("silent", IDLE_GPU):  # It is stalled however busy its cores are.
             return self.recent_percent is not None and self.recent_percent < (self.limit or 1)
         return self.state in (STALLED, LOW) or self.cause == "outage"
+
+    @property
+    def has_idle_gpus(self) -> bool:
+        return self.gpu_percent is not None and self.gpu_percent < (self.gpu_limit or 1)
 
 
 def figures_of(ad: ads.Ad) -> Figures:
@@ -92,10 +106,16 @@ def figures_of(ad: ads.Ad) -> Figures:
     current = run == f"{job}@{get('JobStart')}" if run else get("LowCPUState") == UNKNOWN
     vacating = bool(job) and get("State") == "Preempting"
     if monitor != ALIVE or not current or vacating:
-        return Figures(*slot, get("Cpus", 1), outage=outage, supported=supported, vacating=vacating)
+        unknown = Figures(*slot, get("Cpus", 1), gpus=get("GPUs", 0))
+        return unknown._replace(outage=outage, supported=supported, vacating=vacating)
     state, reason = get("LowCPUState", UNKNOWN), get("LowCPUReason")
-    enforced = bool(get("LowCPUEnforced")) and get("LowCPUMode", "").lower() != "none"
+    holds = get("LowCPUMode", "").lower() != "none"
+    enforced, gpu_enforced = (holds and bool(get(f"Low{of}Enforced")) for of in ("CPU", "GPU"))
     due = get("LowCPUSince") if state == STALLED else get("LowCPUStallTime")
+    due = due if enforced and state in (LOW, STALLED) else None
+    by_gpu = due is not None and get("LowCPUCause") == IDLE_GPU
+    if gpu_enforced and get("LowGPUStallTime", math.inf) < (due or math.inf):
+        due, by_gpu = get("LowGPUStallTime"), True
     return Figures(
         *slot,
         get("Cpus", 1),
@@ -111,7 +131,7 @@ def figures_of(ad: ads.Ad) -> Figures:
         get("LowCPURuleOrigin"),
         get("LowCPURuleWaiver"),
         enforced,
-        due if enforced and state in (LOW, STALLED) else None,
+        due,
         get("LowCPUCause"),
         get("LowCPURuleProblem"),
         outage,
@@ -121,6 +141,13 @@ def figures_of(ad: ads.Ad) -> Figures:
         get("LowCPUOutputProblem"),
         get("LowCPURuleNarrowed"),
         allowed=get("LowCPURuleAllowed"),
+        gpus=get("GPUs", 0),
+        gpu_percent=get("RecentGPUPercentUsage"),
+        gpu_timeout=get("LowGPURuleTimeout"),
+        gpu_limit=get("LowGPURuleLimit"),
+        gpu_enforced=gpu_enforced,
+        gpu_problem=get("LowGPUProblem"),
+        hold_by_gpu=by_gpu,
         busy_cores=get(BUSY_CORES),
     )
 

@@ -24,7 +24,7 @@ _ENDING = re.compile(
 
 class Tag(NamedTuple):
     cause: str  # LowCPUCause.
-    timeout: float  # The one that the job broke. With the cause `silent`, its output timeout.
+    timeout: float  # The one that the job broke. Its cause says which of its timeouts that is.
     longest: float = 0  # The most that the site's bounds allow for it. 0 if there are none.
     place: str = ""  # From `place_code`.
 

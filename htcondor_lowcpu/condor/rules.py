@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from .. import quantities, text
 from ..core.rule import (
@@ -18,96 +18,144 @@ from ..core.rule import (
     UNUSABLE,
     Rule,
 )
+from ..core.states import IDLE_GPU, SILENT
 from . import ads
 from .settings import Settings
 
 TIMEOUT, LIMIT, DEFAULTED = "LowCPUTimeout", "LowCPULimit", "LowCPUDefaulted"
 IO_LIMIT, OUTPUT_TIMEOUT = "LowCPUIOLimit", "LowCPUOutputTimeout"
+GPU_TIMEOUT, GPU_LIMIT = "LowGPUTimeout", "LowGPULimit"
+_CPU_NAMES, _GPU_NAMES = (TIMEOUT, LIMIT), (GPU_TIMEOUT, GPU_LIMIT)
+HAVE_DEFAULTS = (*_CPU_NAMES, *_GPU_NAMES)
 
 _PARSERS: dict[str, Callable[[object], float]] = {
     TIMEOUT: quantities.seconds,
     LIMIT: quantities.percent,
     IO_LIMIT: quantities.io_limit,
     OUTPUT_TIMEOUT: quantities.seconds,
+    GPU_TIMEOUT: quantities.seconds,
+    GPU_LIMIT: quantities.gpu_percent,
 }
-ATTRIBUTES = (*_PARSERS, DEFAULTED)
+ATTRIBUTES = (*_PARSERS, DEFAULTED, "RequestGPUs")
 
 
 def rule_for(job: ads.Ad, settings: Settings) -> Rule:
-    given: dict[str, float] = {}
-    problems = []
-    for name, parse in _PARSERS.items():
-        value = ads.value(job, name)
-        try:
-            if value is not None:
-                given[name] = parse(value)
-        except ValueError as problem:
-            problems.append(f"{name} = {text.inert(ads.source(job, name), 40)} {problem}")
-
+    given, problem = _given(job, (*_CPU_NAMES, IO_LIMIT, OUTPUT_TIMEOUT))
     site = settings.for_job(job)
     # Neither of these two turns the CPU rule on. The output timeout is a separate rule.
     site = site._replace(default_io_limit=given.pop(IO_LIMIT, site.default_io_limit))
     silence = given.pop(OUTPUT_TIMEOUT, 0)
-    asked = bool(given.keys() - injected(job))
+    rule = _settled(job, site, _CPU_NAMES, given, problem)
+    measured = fallback(site, rule.timeout, rule.limit)
+    return rule._replace(
+        timeout=measured.timeout,
+        limit=measured.limit,
+        io_limit=measured.io_limit,
+        problem=rule.problem if rule.waiver == UNUSABLE or silence else "",
+        output_timeout=silence and max(silence, MIN_SAMPLES * site.sample_interval),
+        output_enforced=silence > 0 and site.enforce != "none" and not rule.problem,
+        gpu=_gpu_rule(job, site.for_gpus()),
+    )
+
+
+def _gpu_rule(job: ads.Ad, site: Settings) -> Rule | None:
+    """None for a job that has asked for neither a GPU nor the rule."""
+    given, problem = _given(job, _GPU_NAMES)
+    if not _requests_a_gpu(job):
+        if not (given or problem):
+            return None
+        site = site._replace(default_timeout=0)
+    # A bound narrows a timeout that somebody has asked for. It turns no rule on.
+    if not site.default_timeout and (problem or 0 in given.values() or GPU_TIMEOUT not in given):
+        site = site._replace(max_timeout=0)
+    rule = _settled(job, site, _GPU_NAMES, given, problem)
+    timeout = 0 if rule.waiver else max(rule.timeout, MIN_SAMPLES * site.sample_interval)
+    return rule._replace(timeout=timeout, limit=rule.limit or Settings().default_gpu_limit)
+
+
+def _requests_a_gpu(job: ads.Ad) -> bool:
+    return (ads.number(job, "RequestGPUs") or 0) > 0
+
+
+def _given(job: ads.Ad, names: Sequence[str]) -> tuple[dict[str, float], str]:
+    """The usable values of these attributes, and what is wrong with any others."""
+    given, problems = {}, []
+    for name in names:
+        value = ads.value(job, name)
+        try:
+            if value is not None:
+                given[name] = _PARSERS[name](value)
+        except ValueError as problem:
+            problems.append(f"{name} = {text.inert(ads.source(job, name), 40)} {problem}")
+    return given, "; ".join(problems)
+
+
+def _settled(
+    job: ads.Ad, site: Settings, names: tuple[str, str], given: dict[str, float], problem: str
+) -> Rule:
+    """What wins among the job's timeout and limit, which have these names, and the site's."""
+    (timeout_name, limit_name), added = names, injected(job)
+    asked = bool(given.keys() - added)
     origin = JOB if asked else ACCESS_POINT if given else SITE
-    limit_origin = SITE if LIMIT not in given else ACCESS_POINT if LIMIT in injected(job) else JOB
+    limit_origin = SITE if limit_name not in given else ACCESS_POINT if limit_name in added else JOB
     has_bounds = site.enforce == "all" and bool(site.max_timeout or site.min_limit)
     exempt, chosen = (has_bounds or not asked) and is_exempt(job, site), is_chosen(job, site)
 
     narrowed, longest = "", 0.0
     if has_bounds and chosen and not exempt:
-        own_limit, longest = given.get(LIMIT), site.max_timeout or quantities.MAX_SECONDS
-        given, narrowed = _bounded(given, "; ".join(problems), injected(job), site)
-        problems = []
-        if given.get(LIMIT) != own_limit:
-            limit_origin = BOUND if LIMIT in given else SITE
-    timeout = given.get(TIMEOUT, site.default_timeout)
-    limit = given.get(LIMIT, site.default_limit)
+        own_limit, longest = given.get(limit_name), site.max_timeout or quantities.MAX_SECONDS
+        given, narrowed = _bounded(names, given, problem, added, site)
+        problem = ""
+        if given.get(limit_name) != own_limit:
+            limit_origin = BOUND if limit_name in given else SITE
+    timeout = given.get(timeout_name, site.default_timeout)
+    limit = given.get(limit_name, site.default_limit)
 
     if 0 in given.values():
         waiver = OPTED_OUT
-    elif problems:
+    elif problem:
         waiver = UNUSABLE
     elif exempt and not asked:
         waiver = EXEMPT
     else:
         waiver = "" if timeout and limit else NO_DEFAULT
     wanted = site.enforce == "all" or (site.enforce == "requested" and bool(given))
-    return fallback(site, timeout, limit)._replace(
-        origin=origin,
-        limit_origin="" if limit_origin == origin else limit_origin,
+    return Rule(
+        timeout,
+        limit,
+        origin,
         enforced=wanted and (asked or chosen) and not waiver,
         waiver=waiver,
-        problem="; ".join(problems) if waiver == UNUSABLE or silence else "",
-        output_timeout=silence and max(silence, MIN_SAMPLES * site.sample_interval),
-        output_enforced=silence > 0 and site.enforce != "none" and not problems,
+        problem=problem,
+        limit_origin="" if limit_origin == origin else limit_origin,
         longest=longest,
         narrowed=narrowed,
     )
 
 
 def _bounded(
-    given: dict[str, float], problem: str, added: set[str], site: Settings
+    names: tuple[str, str], given: dict[str, float], problem: str, added: set[str], site: Settings
 ) -> tuple[dict[str, float], str]:
     """A job's timeout and limit within the site's bounds, and a sentence on what has changed."""
-    bounds = {TIMEOUT: site.max_timeout, LIMIT: site.min_limit}
-    defaults = {TIMEOUT: site.default_timeout, LIMIT: site.default_limit}
+    timeout = names[0]
+    bounds = dict(zip(names, (site.max_timeout, site.min_limit)))
+    defaults = dict(zip(names, (site.default_timeout, site.default_limit)))
     if problem or 0 in given.values():
         # Where the site sets no bound, the default applies, unless the job's own value is milder.
         mildest = {
             name: value
             for name, value in given.items()
-            if value and (value > defaults[name] if name == TIMEOUT else value < defaults[name])
+            if value and (value > defaults[name] if name == timeout else value < defaults[name])
         }
         mildest.update({name: bound for name, bound in bounds.items() if bound})
         why = problem or "Jobs cannot opt out here"
         return mildest, f"{why}, so the site narrowed it to its mildest rule"
     within, changes = dict(given), []
     for name, value in given.items():
-        outside = value > bounds[name] if name == TIMEOUT else value < bounds[name]
+        outside = value > bounds[name] if name == timeout else value < bounds[name]
         is_default = name in added and value == defaults[name]  # As an access point copied it in.
         if bounds[name] and outside and not is_default:
-            show = text.duration if name == TIMEOUT else "{:g}%".format
+            show = text.duration if name == timeout else "{:g}%".format
             within[name] = bounds[name]
             changes.append(f"{name} from {show(value)} to {show(bounds[name])}")
     return within, f"The site narrowed {' and '.join(changes)}" if changes else ""
@@ -121,10 +169,15 @@ def fallback(settings: Settings, timeout: float = 0, limit: float = 0) -> Rule:
     return Rule(max(timeout, MIN_SAMPLES * settings.sample_interval), limit, io_limit=io_limit)
 
 
+def timeout_behind(cause: str | None) -> str:
+    """The attribute whose timeout a stall with this cause has broken."""
+    return {SILENT: OUTPUT_TIMEOUT, IDLE_GPU: GPU_TIMEOUT}.get(cause or "", TIMEOUT)
+
+
 def injected(job: ads.Ad) -> set[str]:
     """The attributes that an access point added as defaults."""
     named = re.findall(r"\w+", ads.string(job, DEFAULTED)[:200].lower())
-    return {name for name in (TIMEOUT, LIMIT) if name.lower() in named}
+    return {name for name in HAVE_DEFAULTS if name.lower() in named}
 
 
 def is_exempt(job: ads.Ad, settings: Settings) -> bool:
@@ -140,7 +193,14 @@ def is_chosen(job: ads.Ad, settings: Settings) -> bool:
 def missing_defaults(job: ads.Ad, settings: Settings) -> dict[str, float]:
     """The attributes that a hook should add to this job."""
     site = settings.for_job(job)
-    defaults = {TIMEOUT: site.default_timeout, LIMIT: site.default_limit}
+    missing = _missing(job, site, _CPU_NAMES)
+    if _requests_a_gpu(job):
+        missing.update(_missing(job, site.for_gpus(), _GPU_NAMES))
+    return missing
+
+
+def _missing(job: ads.Ad, site: Settings, names: tuple[str, str]) -> dict[str, float]:
+    defaults = dict(zip(names, (site.default_timeout, site.default_limit)))
     if site.problems or 0 in defaults.values() or is_exempt(job, site) or not is_chosen(job, site):
         return {}
     return {

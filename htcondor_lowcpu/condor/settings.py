@@ -41,6 +41,11 @@ class Settings(NamedTuple):
     # A default that depends on the job. `for_job` turns it into the figure above.
     timeout_expression: str = ""
     limit_expression: str = ""
+    default_gpu_timeout: float = 0
+    default_gpu_limit: float = 1
+    gpu_timeout_expression: str = ""
+    gpu_limit_expression: str = ""
+    is_gpu_job: str = ""  # The part of `exempt` that does not exempt from the GPU rule.
 
     @property
     def timing(self) -> Timing:
@@ -55,6 +60,15 @@ class Settings(NamedTuple):
                 with contextlib.suppress(ValueError):
                     figures[field] = parse(ads.evaluate(expression, job))
         return self._replace(**figures)
+
+    def for_gpus(self) -> Settings:
+        """With the GPU rule's defaults and exemptions in place of the CPU rule's."""
+        return self._replace(
+            default_timeout=self.default_gpu_timeout,
+            default_limit=self.default_gpu_limit,
+            min_limit=0,
+            exempt=self.exempt.replace(self.is_gpu_job or "false", "false"),
+        )
 
     def misspelt(self) -> list[str]:
         """A sentence for each expression that is one bare word, which is rarely an attribute."""
@@ -119,13 +133,18 @@ def _depends_on_job(given: str) -> bool:
 _PER_JOB: dict[str, tuple[str, Callable[[object], float]]] = {
     "default_timeout": ("timeout_expression", quantities.seconds),
     "default_limit": ("limit_expression", quantities.percent),
+    "default_gpu_timeout": ("gpu_timeout_expression", quantities.seconds),
+    "default_gpu_limit": ("gpu_limit_expression", quantities.gpu_percent),
 }
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "enforce": _mode,
     "default_timeout": _quantity(quantities.seconds),
     "default_limit": _quantity(quantities.percent),
     "default_io_limit": _quantity(quantities.io_limit),
+    "default_gpu_timeout": _quantity(quantities.seconds),
+    "default_gpu_limit": _quantity(quantities.gpu_percent),
     "exempt": _expression,
+    "is_gpu_job": _expression,
     "enforce_if": _expression,
     "max_timeout": _quantity(quantities.seconds),
     "min_limit": _quantity(quantities.percent),

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from ..core.rule import UNUSABLE
 from ..core.sample import Job, Output, Slot
 from . import ads, isolation, policy, rules
+from .gpus import COUNTER, gpus_of
 from .output import REPORTED, output_of
 from .settings import Settings
 
 _EVALUATION_SECONDS = 20
 _CPU_SECONDS = 2  # A job is blamed by CPU time only: on a loaded node everything is slow.
 _VM_UNIVERSE = 13
-_GPU_SILENCE_SECONDS = 120
 _LONGEST_GROUP = 64
 _JOB_ID = re.compile(r"\d+\.\d+")
 # What is read of a job's ad, and that its owner can make endless without HTCondor noticing.
@@ -32,6 +32,15 @@ class Hopeless(NamedTuple):
     problem: str = ""  # Set if that is not enough to tell the job's rule.
 
 
+class _Group(NamedTuple):
+    """The ads that bear on one slot."""
+
+    public: ads.Ad
+    job: ads.Ad
+    config: ads.Ad | None
+    gpu_reports: list[ads.Ad]  # Those of the whole node.
+
+
 def parse_snapshot(
     output: str, settings: Settings, hopeless: dict[str, Hopeless] | None = None
 ) -> dict[str, Slot]:
@@ -41,17 +50,17 @@ def parse_snapshot(
     """
     deadline, known = time.monotonic() + _EVALUATION_SECONDS, {} if hopeless is None else hopeless
 
-    def slot_of(name: str, group: dict[str, ads.Ad]) -> Slot:
+    def slot_of(name: str, group: _Group) -> Slot:
         slot = _slot(group, Job(rules.fallback(settings)))
         if name in known and known[name].run == slot.run:
             if problem := known[name].problem:
                 waived = slot.job.rule._replace(waiver=UNUSABLE, problem=problem)
                 return slot._replace(job=Job(waived))
             for attribute in known[name].attributes:
-                group["Slot.Claim"][attribute] = ads.bindings().ExprTree("error")
+                group.job[attribute] = ads.bindings().ExprTree("error")
         return slot._replace(job=_job(group, settings))
 
-    def alone(name: str, group: dict[str, ads.Ad]) -> Slot:
+    def alone(name: str, group: _Group) -> Slot:
         try:
             evaluate = functools.partial(slot_of, name, group)
             return isolation.call(evaluate, deadline - time.monotonic(), _CPU_SECONDS / 2)
@@ -60,7 +69,7 @@ def parse_snapshot(
         except isolation.Failed as failure:
             run = _slot(group, Job(rules.fallback(settings))).run
             tried = name in known and known[name].run == run
-            if not tried and (endless := _endless(group["Slot.Claim"], deadline)):
+            if not tried and (endless := _endless(group.job, deadline)):
                 known[name] = Hopeless(run, endless)
                 return alone(name, group)
             # An expression of the site's may be at fault, and it may be the one that exempts.
@@ -108,13 +117,13 @@ def parse_ads(output: str) -> list[ads.Ad]:
     return parsed
 
 
-def _group(output: str) -> dict[str, dict[str, ads.Ad]]:
-    """The ads of each slot that has a job, by type."""
+def _group(output: str) -> dict[str, _Group]:
+    """The ads of each slot that has a job."""
     by_type: dict[str, list[ads.Ad]] = {}
     for ad in parse_ads(output):
         by_type.setdefault(ads.string(ad, "MyType"), []).append(ad)
 
-    groups = {}
+    groups, gpu_ads = {}, [ad for ad in by_type.get("Machine.Extra", []) if COUNTER in ad]
     for public in by_type.get("Machine", []):
         # A job can give itself any Name, but its GlobalJobId is the schedd's to set.
         jobs = _alike(by_type.get("Slot.Claim", []), public, "GlobalJobId")
@@ -122,11 +131,9 @@ def _group(output: str) -> dict[str, dict[str, ads.Ad]]:
             jobs = _alike(jobs, public, "PublicClaimId")
         running = ads.number(public, "JobStart") and _JOB_ID.fullmatch(ads.string(public, "JobId"))
         if running and len(jobs) == 1:
-            group = {"Machine": public, "Slot.Claim": jobs[0]}
-            for kind in ("Slot.State", "Slot.Config"):
-                for ad in _alike(by_type.get(kind, []), public, "Name")[:1]:
-                    group[kind] = ad
-            groups[ads.string(public, "Name").partition("@")[0]] = group
+            configs = _alike(by_type.get("Slot.Config", []), public, "Name")
+            name = ads.string(public, "Name").partition("@")[0]
+            groups[name] = _Group(public, jobs[0], configs[0] if configs else None, gpu_ads)
     return groups
 
 
@@ -135,20 +142,22 @@ def _alike(candidates: list[ads.Ad], public: ads.Ad, name: str) -> list[ads.Ad]:
     return [ad for ad in candidates if ads.string(ad, name) == wanted]
 
 
-def _job(group: dict[str, ads.Ad], settings: Settings) -> Job:
-    ad = group["Slot.Claim"]
+def _job(group: _Group, settings: Settings) -> Job:
+    ad = group.job
     its_rule, pid = rules.rule_for(ad, settings), ads.number(ad, "JobPid")
-    config = group.get("Slot.Config") if its_rule != its_rule.disarmed() else None
+    config = group.config if its_rule != its_rule.disarmed() else None
     if config is not None and (knob := policy.obstacle(config, ad)):
         problem = f"this node's configuration overrides {knob}"
-        its_rule = its_rule.disarmed()._replace(problem=problem)
+        its_rule = its_rule.disarmed()
+        gpu = its_rule.gpu and its_rule.gpu._replace(problem=problem)
+        its_rule = its_rule._replace(problem=problem, gpu=gpu)
     return Job(
         its_rule,
         ads.string(ad, "Owner")[:100],
         ads.string(ad, "Cmd").rpartition("/")[2][:100],
         int(pid) if pid else None,
         ads.number(ad, "JobUniverse") == _VM_UNIVERSE,
-        output_of(ad, group["Machine"]) if its_rule.output_timeout else Output(),
+        output_of(ad, group.public) if its_rule.output_timeout else Output(),
         _accounting_group(ad)[:_LONGEST_GROUP],
     )
 
@@ -162,9 +171,8 @@ def _accounting_group(job: ads.Ad) -> str:
     return name.rpartition(".")[0] or name
 
 
-def _slot(group: dict[str, ads.Ad], job: Job) -> Slot:
-    public = group["Machine"]
-    internal = group.get("Slot.State", public)
+def _slot(group: _Group, job: Job) -> Slot:
+    public = group.public
     return Slot(
         machine=ads.string(public, "Machine"),
         job_id=ads.string(public, "JobId"),
@@ -175,16 +183,7 @@ def _slot(group: dict[str, ads.Ad], job: Job) -> Slot:
         suspended=ads.string(public, "Activity") == "Suspended",
         suspended_seconds=ads.number(public, "TotalJobSuspendTime") or 0,
         htcondor_percent=100 * (ads.number(public, "CpusUsage") or 0),
-        gpus=ads.number(public, "GPUs") or 0,
-        gpu_seconds=_gpu_seconds(internal, ads.number(public, "MyCurrentTime")),
+        gpus=gpus_of(public, group.gpu_reports),
         vacating=ads.string(public, "State") == "Preempting",
         is_data=ads.value(public, "IsDataSlot") is True,
     )
-
-
-def _gpu_seconds(internal: ads.Ad, now: float | None) -> float | None:
-    """HTCondor's GPU monitor sleeps for ever when it fails, which leaves the counter standing."""
-    updated = ads.number(internal, "LastUpdateUptimeGPUsSeconds")
-    if now and updated and now - updated > _GPU_SILENCE_SECONDS:
-        return None
-    return ads.number(internal, "UptimeGPUsSeconds")

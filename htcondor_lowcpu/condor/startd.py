@@ -82,6 +82,10 @@ class Startd:
             self._settings, self._hopeless = settings, {}
         return parse_snapshot(output, settings, self._hopeless)
 
+    def snapshot(self, constraint: str) -> list[ads.Ad]:
+        """The slots that match, with their inner ads, and the ads of all the node's cron jobs."""
+        return parse_ads(self._status("-snapshot", "-long:new", "-const", constraint))
+
     def _status(self, *arguments: str) -> str:
         self._address = self._address or address(self._config)
         try:

@@ -29,14 +29,18 @@ def extended(rule: Rule, seconds: float) -> Rule:
     """No timeout gets shorter, no rule is turned on, and the site's bound stands."""
     if not seconds:
         return rule
+    gpu = rule.gpu
+    return _within_bound(rule, seconds, "LowCPUTimeout")._replace(
+        output_timeout=rule.output_timeout and max(rule.output_timeout, seconds),
+        gpu=_within_bound(gpu, seconds, "LowGPUTimeout") if gpu and gpu.timeout else gpu,
+        allowed=seconds,
+    )
+
+
+def _within_bound(rule: Rule, seconds: float, attribute: str) -> Rule:
     bounded = min(seconds, rule.longest or seconds)
     timeout, narrowed = max(rule.timeout, bounded), rule.narrowed
     if timeout < seconds:
         wish, limit = text.duration(seconds), text.duration(timeout)
-        narrowed = f"The site narrowed LowCPUTimeout from {wish} to {limit}"
-    return rule._replace(
-        timeout=timeout,
-        output_timeout=rule.output_timeout and max(rule.output_timeout, seconds),
-        narrowed=narrowed,
-        allowed=seconds,
-    )
+        narrowed = f"The site narrowed {attribute} from {wish} to {limit}"
+    return rule._replace(timeout=timeout, narrowed=narrowed)

@@ -11,6 +11,7 @@ from .sample import Sample
 from .states import (
     EXCUSED,
     IDLE,
+    IDLE_GPU,
     IO,
     LOW,
     NEW,
@@ -39,11 +40,12 @@ class Facts(NamedTuple):
     suspended: bool = False
     is_vm: bool = False
     silent: bool = False  # It has provably written nothing for its LowCPUOutputTimeout.
+    gpu_idle: bool = False  # Its GPUs have been under their limit for its LowGPUTimeout.
     # These are worked out only for a quiet job.
     io: str = ""  # The kind of I/O that it has enough of.
     io_rate: float = 0.0
     gpu_busy: bool = False
-    gpu_unknown: bool = False
+    gpu_unknown: str = ""  # Why its GPUs have no figures.
     in_outage: bool = False
     htcondor_sees: float = 0.0  # Percent of a core, if that contradicts our own count.
     doubted: bool = False  # Lately it was given credit for work that could not be counted.
@@ -57,7 +59,7 @@ class Guard(NamedTuple):
     cause: str = ""  # LowCPUCause.
     why: str | Callable[[Facts], str] = ""
     empties: bool = False  # A verdict will need a whole new window.
-    excuses_silence: bool = False  # And so will a verdict by LowCPUOutputTimeout.
+    excuses_all: bool = False  # And so will one by the output timeout or the GPU rule.
 
 
 def _processes(facts: Facts) -> str:
@@ -76,19 +78,20 @@ GUARDS = (
     Guard(lambda f: f.unanswered, UNKNOWN, "no-answer", "the startd has not answered"),
 
     Guard(lambda f: f.sample.look.says_it_waits, EXCUSED, "waits",
-          "it says that it waits on purpose", empties=True, excuses_silence=True),
+          "it says that it waits on purpose", empties=True, excuses_all=True),
     Guard(lambda f: f.sample.has_login, EXCUSED, "login",
-          "someone is in it with condor_ssh_to_job", empties=True, excuses_silence=True),
+          "someone is in it with condor_ssh_to_job", empties=True, excuses_all=True),
     Guard(lambda f: f.in_outage, EXCUSED, "outage",
           "several owners' jobs on this node are stuck at once, so the fault may be the site's",
           empties=True),
     Guard(lambda f: f.silent, STALLED, SILENT, _processes),
+    Guard(lambda f: f.gpu_idle, STALLED, IDLE_GPU, _processes),
 
     Guard(lambda f: f.gpu_busy, EXCUSED, "gpu", "its GPU is busy", empties=True),
     Guard(lambda f: f.by_cpu == WORKING, WORKING),
 
     Guard(lambda f: f.gpu_unknown, UNKNOWN, "no-gpu-figures",
-          "it uses little CPU, and the startd has no figures for its GPU", empties=True),
+          lambda f: f"it uses little CPU, and {f.gpu_unknown}", empties=True),
     Guard(lambda f: f.htcondor_sees, UNKNOWN, "unseen-work",
           lambda f: f"HTCondor sees {text.percent(f.htcondor_sees)} of a core in use",
           empties=True),

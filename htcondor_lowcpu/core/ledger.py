@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from .cpu import CpuUse
 from .demand import Demand
-from .gpu import GpuWatch
+from .gpu import GpuUse
 from .guards import FIRST_SAMPLE, Facts, first_that_fits
 from .io import IoUse
 from .rule import MIN_SAMPLES, Rule, Timing
 from .sample import Plan, Sample, Slot
 from .silence import Silence
-from .states import NEW, SILENT, STALLED, UNKNOWN
+from .states import IDLE_GPU, NEW, SILENT, STALLED, STARVED, UNKNOWN, WORKING
 from .verdict import Diagnosis, Verdict
 
 _MAX_GAP_SAMPLES = 3  # In a longer gap between samples, the job may have been suspended unseen.
@@ -21,6 +21,8 @@ _LOOKS_PER_WINDOW = 30
 _QUIET_SECONDS = 60  # The most that a job must be quiet for, to count towards an outage.
 _CONFIRMATION_SECONDS = 30  # How long the startd's answer supports a verdict that stands.
 _HTCONDOR_LAG_SECONDS = 180  # How long CpusUsage can go on showing work that has ended.
+_TRANSFER_BYTES = 1e6  # A job that moves so much for each second of CPU is fetching or storing.
+_OTHER_RULES = (SILENT, IDLE_GPU)  # The causes of stalls that the CPU rule has no part in.
 
 
 class Entry(NamedTuple):
@@ -41,7 +43,7 @@ class Ledger:
         """`rule` is the one to measure by until the startd has given the job's own."""
         self.rule, self.timing = rule, timing
         self.cpu = CpuUse(rule.timeout, rule.limit, timing.recent_window)
-        self.io, self.gpu, self.silence = IoUse(), GpuWatch(), Silence()
+        self.io, self.gpu, self.silence = IoUse(), GpuUse(), Silence()
         self.demand = Demand()
         self._set_rule(rule)
         self.verdict = Verdict(UNKNOWN, NEW, FIRST_SAMPLE, now, rule)
@@ -75,6 +77,7 @@ class Ledger:
         self.rule = rule
         self.cpu.configure(rule.timeout, rule.limit, self.timing.recent_window)
         self.io.configure(rule.timeout, rule.io_limit, self.timing.recent_window)
+        self.gpu.configure(rule.gpu, self.timing.recent_window)
 
     @property
     def seconds_left(self) -> float:
@@ -98,10 +101,10 @@ class Ledger:
             seconds,
             quiet_below=self.cpu.quiet_below(seconds),
             thorough=stall_is_news and self.seconds_left <= seconds,
-            look_gap=min(rule.timeout, rule.output_timeout or math.inf) / _LOOKS_PER_WINDOW,
-            looks_when_busy=rule.output_timeout > 0,  # It can be held however busy it is.
+            look_gap=rule.shortest_timeout / _LOOKS_PER_WINDOW,
+            looks_when_busy=rule.output_timeout > 0 or self.gpu.is_low,  # Busy, it can be held.
             io_limit=rule.io_limit,
-            io_when_busy=rule.io_limit > 0 and may_soon_be_quiet,
+            io_when_busy=(rule.io_limit > 0 and may_soon_be_quiet) or self.gpu.is_low,
         )
 
     def add(self, sample: Sample) -> Entry | None:
@@ -155,6 +158,8 @@ class Ledger:
         self._unchecked_seconds += surely_ran
         self.silence.add(surely_ran)
         io = self.io.add(surely_ran, sample.io) if sample.running else 0.0
+        if self.slot and self.slot.gpus.devices:
+            self.gpu.add(surely_ran, cpu, excused=self._cannot_use_its_gpu(sample))
 
         seconds = max(surely_ran, self.cpu.running_time_for(cpu, seconds))
         if not any((seconds, cpu, waited, doubt)):
@@ -171,6 +176,14 @@ class Ledger:
             self.quiet_since = sample.now - seconds
         return Entry(seconds, cpu, credit, io)
 
+    def _cannot_use_its_gpu(self, sample: Sample) -> bool:
+        """It moves data or waits for a CPU, or nobody has watched whether it does."""
+        if sample.io and (sample.io.began or not sample.io.watched):
+            return True
+        cores = max(self.cpu.recent_percent or 0.0, 0.1) / 100
+        transfers = (self.io.rate(recent=True) or 0.0) >= _TRANSFER_BYTES * cores
+        return transfers or (sample.quiet and self.io.excuses) or self.cpu.state() == STARVED
+
     # The startd's answer.
 
     def wants_answer(self, now: float) -> bool:
@@ -185,8 +198,13 @@ class Ledger:
                 return True
         elif self.held and not slot.vacating:  # Has the startd acted on the verdict?
             return True
-        # Only the startd has the GPU's counter, and HTCondor's own figure for the CPU.
-        if self.last.quiet and (slot.gpus or self._htcondor_contradicts(slot)):
+        # Only the startd has the GPUs' counter. All jobs with one are asked about together.
+        if slot.gpus.devices:
+            gap = min(60, self.timing.recent_window, self.rule.shortest_timeout / 4)
+            is_due = self.gpu.seconds_left == 0 and self.rule.binds(IDLE_GPU)
+            if is_due or now // gap != self._answered // gap:
+                return True
+        if self.last.quiet and self._htcondor_contradicts(slot):
             return age >= min(60, self.rule.timeout / 4)
         # These may end unseen. The longer one lasts, the less often the startd is asked.
         unsettled = slot.suspended or self.last.unidentified or self._doubted == now
@@ -205,9 +223,10 @@ class Ledger:
         if unseen > 0:
             self.cpu.take_back(unseen)
             self.io.take_back(unseen)
+            self.gpu.take_back(unseen)
             self.silence.add(-unseen)
         self.silence.learn(slot.job.output)
-        self.gpu.note(now, slot.gpu_seconds)
+        self.gpu.learn(slot.gpus)
         self.slot, self._answered, self.must_ask = slot, now, False
         self._suspended_seconds, self._unchecked_seconds = slot.suspended_seconds, 0.0
         self.counting = self.last.running and not slot.suspended
@@ -257,14 +276,15 @@ class Ledger:
         `outage` says that the node has one, and `caught` that it has stopped this job.
         """
         if outage:  # Also for a job that is not quiet, as it may spin on the dead mount.
-            self.silence.start_afresh()
+            self._excuse_from_other_rules()
         facts, before = self.facts(now, caught), self.verdict
-        _, state, cause, why, empties, excuses_silence = first_that_fits(facts)
+        _, state, cause, why, empties, excuses_all = first_that_fits(facts)
         if empties:
             self.start_afresh()
-        if excuses_silence:
-            self.silence.start_afresh()
-        same = state == before.state and (cause == SILENT) == (before.cause == SILENT)
+        if excuses_all:
+            self._excuse_from_other_rules()
+        same_rule = cause == before.cause or not {cause, before.cause}.intersection(_OTHER_RULES)
+        same = state == before.state and same_rule
         if same and state == STALLED and (before.holds or not self.rule.binds(cause)):
             # The stall keeps its diagnosis, since a hold changes the processes that it ends.
             self.verdict = before._replace(rule=self.rule)
@@ -274,19 +294,29 @@ class Ledger:
         self.held = self.held or self.verdict.holds
         return not same
 
+    def _excuse_from_other_rules(self) -> None:
+        self.silence.start_afresh()
+        self.gpu.start_afresh()
+
     def facts(self, now: float, in_outage: bool) -> Facts:
         sample, slot = self.last, self.slot
         by_cpu = self.cpu.state(spared=self.io.seconds_left > 0)
         if slot is None:
             return Facts(sample, by_cpu, new=self.is_new(now), unanswered=True)
-        fresh = now - self._answered <= _CONFIRMATION_SECONDS or not self.rule.output_enforced
+        fresh = now - self._answered <= _CONFIRMATION_SECONDS
+        is_silent = 0 < self.rule.output_timeout <= self.silence.proven
+        if self.rule.binds(IDLE_GPU):
+            gpu_counts = fresh
+        else:  # A stall that is only recorded must not hide one that is held.
+            gpu_counts = by_cpu == WORKING or not self.rule.enforced
         basics = Facts(
             sample,
             by_cpu,
             unanswered=self.must_ask and sample.look.stopped,
             suspended=slot.suspended and not self.must_ask,
             is_vm=slot.job.is_vm,
-            silent=fresh and 0 < self.rule.output_timeout <= self.silence.proven,
+            silent=is_silent and (fresh or not self.rule.output_enforced),
+            gpu_idle=self.gpu.is_stalled and gpu_counts,
         )
         if not sample.quiet:
             return basics
@@ -294,8 +324,8 @@ class Ledger:
         return basics._replace(
             io=self.io.cause if self.io.excuses else "",
             io_rate=self.io.rate(recent=True) or 0.0,
-            gpu_busy=self.gpu.busy,
-            gpu_unknown=slot.gpus > 0 and not self.gpu.known,
+            gpu_busy=self.gpu.is_busy,
+            gpu_unknown=self.gpu.problem,
             in_outage=in_outage,
             htcondor_sees=slot.htcondor_percent if self._htcondor_contradicts(slot) else 0.0,
             doubted=now - self._doubted <= self.timing.recent_window,
@@ -305,8 +335,8 @@ class Ledger:
 
     def diagnosed(self, diagnosis: Diagnosis) -> None:
         """Say where a stalled job hung. That changes the words of its verdict, and nothing else."""
-        if self.verdict.cause == SILENT:
-            diagnosis = diagnosis._replace(cause=SILENT)
+        if self.verdict.cause in _OTHER_RULES:
+            diagnosis = diagnosis._replace(cause=self.verdict.cause)
         cause, why = diagnosis.cause, diagnosis.public
         self.verdict = self.verdict._replace(cause=cause, why=why, diagnosis=diagnosis)
 

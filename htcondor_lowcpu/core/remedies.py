@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .states import IDLE, OUT_OF_MEMORY, SILENT, SLOW
+from .states import IDLE, IDLE_GPU, OUT_OF_MEMORY, SILENT, SLOW
 
 # Every LowCPUCause of a stalled job.
 REMEDIES = {
@@ -19,6 +19,7 @@ REMEDIES = {
     SLOW: "If it cannot use more cores, request fewer.",
     IDLE: "",
     SILENT: "",
+    IDLE_GPU: "The program may be a CPU-only build, or may never have been given the device.",
 }
 FAIR_PERCENT = 5  # Of a core. A job that keeps up this much may simply be working.
 # Under any other cause, a job's traffic is beside the point.

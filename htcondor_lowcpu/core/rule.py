@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .states import SILENT
+from .states import IDLE_GPU, SILENT
 
 MIN_SAMPLES = 3  # No window is shorter than this many sample intervals.
 
@@ -37,13 +37,27 @@ class Rule(NamedTuple):
     longest: float = 0  # The longest timeout that the site's bounds allow it. 0 if it has none.
     narrowed: str = ""  # What those bounds changed.
     allowed: float = 0  # The timeout that its owner has asked for since this run began.
+    gpu: Rule | None = None  # Of a job with a GPU. With a timeout of 0, it is only recorded.
+
+    def behind(self, cause: str) -> Rule:
+        """The rule whose timeout and limit a stall with this cause has broken."""
+        return self.gpu if self.gpu and cause == IDLE_GPU else self
 
     def binds(self, cause: str) -> bool:
         """Whether a stall with this cause is held."""
-        return self.output_enforced if cause == SILENT else self.enforced
+        return self.output_enforced if cause == SILENT else self.behind(cause).enforced
 
     def disarmed(self) -> Rule:
-        return self._replace(enforced=False, output_enforced=False)
+        gpu = self.gpu and self.gpu.disarmed()
+        return self._replace(enforced=False, output_enforced=False, gpu=gpu)
+
+    @property
+    def gpu_timeout(self) -> float:
+        return self.gpu.timeout if self.gpu else 0
+
+    @property
+    def shortest_timeout(self) -> float:
+        return min(filter(None, (self.timeout, self.output_timeout, self.gpu_timeout)))
 
     @property
     def whose(self) -> str:

@@ -91,6 +91,15 @@ class Output(NamedTuple):
     files: tuple[str, ...] = ()  # Their names in the job's sandbox.
 
 
+class Gpus(NamedTuple):
+    """A slot's GPUs, as HTCondor's GPU monitor has last reported them."""
+
+    devices: float = 0
+    seconds: float = 0.0  # A counter of their busy time, added up.
+    updated: float = 0.0  # The timestamp of the oldest device's report.
+    problem: str = ""  # Why there are no figures to trust.
+
+
 class Job(NamedTuple):
     """What the job's own ad says."""
 
@@ -115,8 +124,7 @@ class Slot(NamedTuple):
     suspended: bool = False
     suspended_seconds: float = 0.0
     htcondor_percent: float = 0.0
-    gpus: float = 0.0
-    gpu_seconds: float | None = None
+    gpus: Gpus = Gpus()
     vacating: bool = False  # The startd is ending the job.
     is_data: bool = False  # It only stores files that several jobs share.
 

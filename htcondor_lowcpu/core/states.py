@@ -10,3 +10,4 @@ IDLE = "idle"  # Stalled, and no more is known.
 SLOW = "slow"  # Stalled, though it works.
 OUT_OF_MEMORY = "out-of-memory"
 SILENT = "silent"  # Stalled by its output timeout.
+IDLE_GPU = "idle-gpu"  # Stalled by its GPU rule.

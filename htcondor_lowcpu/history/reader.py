@@ -29,6 +29,7 @@ _HUGE_RATE = 1e15
 
 _TEXTS = itemgetter("job", "global_job_id", "owner", "command", "machine", "slot")
 _FIGURES = itemgetter("cores", "start", "end", "wall_seconds", "stalled_seconds")
+_GPU_FIGURES = itemgetter("devices", "measured_seconds", "busy_seconds", "idle_seconds")
 _PROCESS_FIGURES = ("pid", "parent", "cpu_seconds", "memory_mb")
 _FLAGS = itemgetter("held", "would_hold", "joined_late")
 _AS_JSON = json.JSONEncoder(allow_nan=False).encode
@@ -144,12 +145,17 @@ def _problem(record: Any) -> str:
         figures = [*_FIGURES(record), *record["state_seconds"].values(), 0 if cpu is None else cpu]
         sound = min(figures) >= 0 and rule["timeout"] > 0 and rule["limit"] > 0
         figures += rule["timeout"], rule["limit"]
-        for window in record["windows"].values():
+        windows, texts = record["windows"].values(), [*_TEXTS(record), rule["origin"]]
+        if (gpu := record.get("gpu")) is not None:
+            windows, amounts = [*windows, *gpu["windows"].values()], _GPU_FIGURES(gpu)
+            sound = sound and min(amounts) >= 0 and type(gpu["rule"]["enforced"]) is bool
+            figures += amounts
+            texts += gpu["rule"]["origin"], gpu["rule"]["waiver"] or ""
+        for window in windows:
             figures += window["lowest"], window["cpu_after"]
             sound = sound and type(window["dips"]) is list
             for mean, seconds, cpu_after, peak in window["dips"]:
                 figures += mean, seconds, cpu_after, peak
-        texts = [*_TEXTS(record), rule["origin"]]
         added = record.get("ending"), record.get("accounting_group")
         for words in rule["waiver"], record["source"], record["cut_short"], *added:
             if words is not None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.ledger import Ledger
+from ..core.rule import EXEMPT, Rule
 from ..core.states import STALLED
-from .tally import FORMAT_VERSION, Tally
+from .tally import FORMAT_VERSION, GpuTally, Tally
 
 ENDINGS = SUCCESS, FAILURE, KILLED = "success", "failure", "killed"
 
@@ -71,6 +72,26 @@ def record(
             "io": tally.io_timeline.recorded(rule.io_limit),
         },
         "last_worked": None if tally.last_worked is None else int(tally.last_worked + clock_offset),
+        "gpu": tally.gpu and _gpu(tally.gpu, slot.gpus.devices, rule.gpu),
         "processes": tally.processes,
         "diagnosis": tally.diagnosis and tally.diagnosis.recorded(),
+    }
+
+
+def _gpu(tally: GpuTally, devices: float, rule: Rule | None) -> dict[str, Any]:
+    """Without a rule, the job was given a GPU that it had not asked for."""
+    rule = rule or Rule(0, 1, waiver=EXEMPT)
+    return {
+        "devices": devices,
+        "measured_seconds": round(tally.measured_seconds),
+        "busy_seconds": round(tally.busy_seconds, 2),
+        "idle_seconds": round(tally.idle_seconds),
+        "rule": {
+            "timeout": rule.timeout or None,
+            "limit": rule.limit,
+            "origin": rule.origin,
+            "enforced": rule.enforced,
+            "waiver": rule.waiver or None,
+        },
+        "windows": tally.ladder.windows(),
     }

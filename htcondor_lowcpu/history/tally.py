@@ -5,14 +5,35 @@ from __future__ import annotations
 from typing import Any
 
 from ..core import evidence
+from ..core.gpu import GpuUse, Report
 from ..core.ledger import Entry, Ledger
 from ..core.sample import Sample
-from ..core.states import SILENT, STALLED
+from ..core.states import IDLE_GPU, SILENT, STALLED
 from ..core.verdict import Diagnosis, Verdict
 from .ladder import Ladder
 from .timeline import Timeline
 
 FORMAT_VERSION = 1
+
+
+class GpuTally:
+    """Seconds are those of the slot, and busy ones are a mean over its GPUs."""
+
+    def __init__(self) -> None:
+        self.measured_seconds = self.busy_seconds = self.idle_seconds = 0.0
+        self.ladder = Ladder()
+        self._report: Report | None = None
+        self._fresh_starts = 0
+
+    def hear(self, gpu: GpuUse) -> None:
+        if (report := gpu.report) and report is not self._report:
+            self.measured_seconds += report.seconds
+            self.busy_seconds += report.busy
+            self.idle_seconds += report.seconds * (not gpu.is_busy)
+            self.ladder.add(report.judged, report.busy, report.busy)
+        if gpu.fresh_starts != self._fresh_starts:
+            self.ladder.start_afresh()
+        self._report, self._fresh_starts = gpu.report, gpu.fresh_starts
 
 
 class Tally:
@@ -27,6 +48,7 @@ class Tally:
         self.diagnosis: Diagnosis | None = None  # Of its last stall.
         self.cpu_timeline, self.io_timeline = Timeline(), Timeline()
         self.last_worked: float | None = None
+        self.gpu: GpuTally | None = None
         self._entry: Entry | None = None  # Of the latest sample.
 
     def add(self, state: str, seconds: float, sample: Sample, entry: Entry | None) -> None:
@@ -53,11 +75,15 @@ class Tally:
             self.ladder.start_afresh()
         if self._entry and _shows_work(self._entry, ledger):
             self.last_worked = sample.now
+        if ledger.slot and ledger.slot.gpus.devices:
+            self.gpu = self.gpu or GpuTally()
+            self.gpu.hear(ledger.gpu)
         if verdict.state != STALLED:
             return
-        self.would_hold = self.would_hold or verdict.cause == SILENT or not verdict.rule.waiver
+        by_cpu = verdict.cause not in (SILENT, IDLE_GPU)
+        self.would_hold = self.would_hold or not (by_cpu and verdict.rule.waiver)
         self.diagnosis = verdict.diagnosis
-        if before.state != STALLED and verdict.cause != SILENT:
+        if before.state != STALLED and by_cpu:
             self.stall_window_seconds += verdict.rule.timeout
         # A hold changes the processes that it ends, so they are taken only from a new verdict.
         is_new = (before.state, before.since, before.holds) != (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import text
 from ..condor import ads, rules, settings
 from ..condor.config import Config
-from ..core.rule import JOB, UNUSABLE
+from ..core.rule import JOB, UNUSABLE, Rule
 
 
 def _load(job_text: bytes, subsystem: str) -> tuple[ads.Ad, settings.Settings]:
@@ -24,20 +24,27 @@ def chained_hook() -> str:
 def for_starter(job_text: bytes) -> list[str]:
     job, site = _load(job_text, "STARTD")  # Its knobs are the ones that will be enforced.
     lines, found = _lines(rules.missing_defaults(job, site)), rules.rule_for(job, site)
-    if found.waiver == UNUSABLE:
-        message = f"{found.problem}, so this job will not be held for low CPU use."
-    elif found.enforced and (found.origin != JOB or found.narrowed):
-        bound = (
-            f"this site allows {text.duration(found.longest)}" if found.longest else "0 opts out"
+    notices = [_notice(found, rules.TIMEOUT, "CPU", "it uses under {:g}% of a core")]
+    if found.gpu:
+        notices.append(
+            _notice(found.gpu, rules.GPU_TIMEOUT, "GPU", "its GPUs are under {:g}% busy")
         )
-        change = f"To change that, set +LowCPUTimeout in the submit file; {bound}"
-        message = (
-            f"This job will be held if it uses under {found.limit:g}% of a core for "
-            f"{text.duration(found.timeout)} ({found.whose}). {found.narrowed or change}."
-        )
-    else:
-        return lines
-    return [*lines, f'HookStatusMessage = "{text.inert(message)}"']
+    message = " ".join(filter(None, notices))
+    return [*lines, f'HookStatusMessage = "{text.inert(message, 800)}"'] if message else lines
+
+
+def _notice(rule: Rule, attribute: str, resource: str, condition: str) -> str:
+    """Of a rule that the job's owner may not expect."""
+    if rule.waiver == UNUSABLE:
+        return f"{rule.problem}, so this job will not be held for low {resource} use."
+    if not rule.enforced or (rule.origin == JOB and not rule.narrowed):
+        return ""
+    bound = f"this site allows {text.duration(rule.longest)}" if rule.longest else "0 opts out"
+    change = f"To change that, set +{attribute} in the submit file; {bound}"
+    return (
+        f"This job will be held if {condition.format(rule.limit)} for "
+        f"{text.duration(rule.timeout)} ({rule.whose}). {rule.narrowed or change}."
+    )
 
 
 def for_router(job_text: bytes) -> list[str]:
@@ -45,7 +52,5 @@ def for_router(job_text: bytes) -> list[str]:
     defaults = rules.missing_defaults(job, site)
     if not defaults:
         return []
-    names = [
-        name for name in (rules.TIMEOUT, rules.LIMIT) if name in {*defaults, *rules.injected(job)}
-    ]
+    names = [name for name in rules.HAVE_DEFAULTS if name in {*defaults, *rules.injected(job)}]
     return [*_lines(defaults), f'{rules.DEFAULTED} = "{",".join(names)}"']

@@ -23,6 +23,7 @@ _FIRST_GOOD_PATCH = {(24, 0): 21, (24, 12): 21, (25, 0): 11}
 MAY_BE_SHORT = (
     'LowCPUMode != "none" && JobStart > 0 && (LowCPURun =!= strcat(JobId, "@", JobStart) || '
     f"(LowCPUEnforced && LowCPURuleTimeout < {_SHORT_SECONDS}) =?= true || "
+    f"(LowGPUEnforced && LowGPURuleTimeout < {_SHORT_SECONDS}) =?= true || "
     f"LowCPURuleOutputTimeout < {_SHORT_SECONDS})"
 )
 ATTRIBUTES = ["MyAddress", "CondorVersion", "GlobalJobId", "JobStart"]

@@ -40,7 +40,7 @@ def expectation(ledger: Ledger) -> Steady:
     if (
         ledger.seconds_left <= seconds + 3 * interval
         or rule.output_timeout  # The startd is asked about these and the next as time goes by.
-        or (ledger.slot and ledger.slot.gpus and ledger.last.quiet)
+        or (ledger.slot and ledger.slot.gpus.devices)
     ):
         return Steady()
     # The full samples of all such jobs fall in the same rounds, so that they can share a reader.

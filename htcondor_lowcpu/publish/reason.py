@@ -4,17 +4,29 @@ from __future__ import annotations
 
 from .. import text
 from ..condor.hold import Tag, join_reason, place_code
+from ..condor.rules import timeout_behind
 from ..core.ledger import Ledger
 from ..core.remedies import remedy
 from ..core.rule import Rule
-from ..core.states import EXCUSED, LOW, SILENT, SLOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN
+from ..core.states import (
+    EXCUSED,
+    IDLE_GPU,
+    LOW,
+    SILENT,
+    SLOW,
+    STAGING,
+    STALLED,
+    STARVED,
+    SUSPENDED,
+    UNKNOWN,
+)
 
 
 def reason(ledger: Ledger, exact: bool = True) -> str:
     """One that is not `exact` gives a bound for the rate, and so stays true while that moves."""
     rule, verdict = ledger.rule, ledger.verdict
     if verdict.state == STALLED:
-        return _stall(ledger, verdict.why, _patience(rule))
+        return _stall(ledger, verdict.why, _patience(rule, verdict.cause))
     rate = ledger.cpu.recent_percent or 0
     bound = f"{'under' if rate < rule.limit else 'at least'} {rule.limit:g}%"
     using = f"Job is using {text.percent(rate) if exact else bound} of a core"
@@ -38,13 +50,22 @@ def hold_reason(ledger: Ledger) -> str:
     if verdict.cause == SILENT:
         tag = Tag(SILENT, rule.output_timeout, place=place_code(place))
     else:
-        tag = Tag(verdict.cause, rule.timeout, rule.longest, place_code(place))
+        broken = rule.behind(verdict.cause)
+        tag = Tag(verdict.cause, broken.timeout, broken.longest, place_code(place))
     return join_reason(_stall(ledger, why), tag, ledger.slot.job_id if ledger.slot else "")
 
 
 def _stall(ledger: Ledger, why: str, patience: str = "") -> str:
-    rule, cause = ledger.rule, ledger.verdict.cause
-    if cause == SILENT:
+    cause, gpus = ledger.verdict.cause, ledger.slot.gpus.devices if ledger.slot else 0
+    rule, besides = ledger.rule.behind(cause), ""
+    its_gpus = f"{gpus:g} GPUs were" if gpus > 1 else "GPU was"
+    if cause == IDLE_GPU:
+        busy, using = map(text.percent, ledger.gpu.window_percents)
+        opening = (
+            f"Job's {its_gpus} {busy} busy over the last {text.duration(rule.timeout)}, "
+            f"while it used {using} of a core ({rule.whose}: {rule.limit:g}% busy)"
+        )
+    elif cause == SILENT:
         silence = text.duration(rule.output_timeout)
         opening = f"Job wrote nothing to its output or error file for {silence} (job's own limit)"
     else:
@@ -52,11 +73,13 @@ def _stall(ledger: Ledger, why: str, patience: str = "") -> str:
             f"Job used {text.percent(ledger.cpu.window_percent or 0)} of a core over the last "
             f"{text.duration(rule.timeout)} ({rule.whose}: {rule.limit:g}%)"
         )
-    return f"{opening}; {why}. {_remedy(ledger, patience)}".rstrip()
+        besides = f" Its {its_gpus} idle too." if gpus else ""
+    return f"{opening}; {why}.{besides} {_remedy(ledger, patience)}".rstrip()
 
 
 def _remedy(ledger: Ledger, patience: str) -> str:
-    rule, cause, diagnosis = ledger.rule, ledger.verdict.cause, ledger.verdict.diagnosis
+    cause, diagnosis = ledger.verdict.cause, ledger.verdict.diagnosis
+    rule = ledger.rule.behind(cause)
     if not rule.binds(cause):
         why = rule.why_output_is_not_enforced if cause == SILENT else rule.why_not_enforced
         return f"It is not held: {why}."
@@ -69,10 +92,11 @@ def _remedy(ledger: Ledger, patience: str) -> str:
     return " ".join(filter(None, (narrowed, advice, way_out)))
 
 
-def _patience(rule: Rule) -> str:
-    how = "raise LowCPUTimeout or set it to 0"
+def _patience(rule: Rule, cause: str) -> str:
+    rule, attribute = rule.behind(cause), timeout_behind(cause)
+    how = f"raise {attribute} or set it to 0"
     if rule.longest > rule.timeout:
-        how = f"raise LowCPUTimeout; this site allows {text.duration(rule.longest)}"
+        how = f"raise {attribute}; this site allows {text.duration(rule.longest)}"
     elif rule.longest:
         how = "have it run a process named lowcpu-wait meanwhile"
     return f"If it waits on purpose, {how}."

@@ -20,7 +20,10 @@ _SHARED = ("RecentCPUPercentUsage", "LowCPUSampleTime")
 # The rates in one band differ by at most a fifth, plus a fifth of this many points.
 _BAND_RATIO, _BAND_FLOOR = 1.2, 0.5
 # These change with nearly every sample. A change of less than a tenth is not worth an ad.
-_DRIFTING = ("LowCPUWindowPercent", "RecentIORate", "LowCPUStallTime", "LowCPUHoldTime")
+_DRIFTING = (
+    *("LowCPUWindowPercent", "RecentIORate", "LowCPUStallTime", "LowCPUHoldTime"),
+    *("RecentGPUPercentUsage", "LowGPUStallTime"),
+)
 
 Band = tuple[int, bool]
 

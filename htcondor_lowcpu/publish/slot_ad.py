@@ -45,6 +45,12 @@ BLANK: Attributes = dict.fromkeys(
         "LowCPURuleNarrowed",
         "LowCPURuleOutputTimeout",
         "LowCPUOutputProblem",
+        "RecentGPUPercentUsage",
+        "LowGPURuleTimeout",
+        "LowGPURuleLimit",
+        "LowGPUEnforced",
+        "LowGPUProblem",
+        "LowGPUStallTime",
         "_condor_privLowCPUReason",
     )
 )
@@ -100,6 +106,8 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
         problem = run.slot.job.output.problem or run.rule.why_output_is_not_enforced
         attributes["LowCPURuleOutputTimeout"] = round(run.rule.output_timeout)
         attributes["LowCPUOutputProblem"] = problem or None
+    if run.slot and (run.slot.gpus.devices or run.rule.gpu):
+        attributes.update(_of_gpus(run, run.slot, sampled))
     if run.verdict.state == STALLED:
         attributes["_condor_privLowCPUReason"] = hold_reason(run)
         attributes["LowCPUVerdictExpires"] = int(
@@ -109,6 +117,24 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
         attributes["LowCPUStallTime"] = int(sampled + run.seconds_left)
     if (left := seconds_to_hold(run)) is not None:
         attributes["LowCPUHoldTime"] = int(sampled + left)
+    return attributes
+
+
+def _of_gpus(run: Ledger, slot: Slot, sampled: float) -> Attributes:
+    rule, recent, left = run.rule.gpu, run.gpu.recent_percent, run.gpu.seconds_left
+    problem = slot.gpus.problem if slot.gpus.devices else "its slot has no GPU"
+    attributes: Attributes = {
+        "RecentGPUPercentUsage": None if recent is None else round(recent, 2),
+        "LowGPUProblem": (rule and rule.problem) or problem or None,
+    }
+    if rule and rule.timeout:
+        on_course = run.counting and run.verdict.state in (WORKING, LOW)
+        attributes.update(
+            LowGPURuleTimeout=round(rule.timeout),
+            LowGPURuleLimit=rule.limit,
+            LowGPUEnforced=rule.enforced,
+            LowGPUStallTime=int(sampled + left) if on_course and left is not None else None,
+        )
     return attributes
 
 

@@ -10,7 +10,7 @@ from htcondor_lowcpu.condor.config import ToolError
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.process import TICK
 from htcondor_lowcpu.core.rule import JOB, Rule
-from htcondor_lowcpu.core.sample import Job, Output, Slot
+from htcondor_lowcpu.core.sample import Gpus, Job, Output, Slot
 from htcondor_lowcpu.history.log import Log
 from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.measure.network import Network
@@ -52,7 +52,7 @@ class FakeJob:
         self.starter, self.started = node.new_pid(), int(node.now) + 1
         self.suspended, self.suspended_seconds = False, 0.0
         self.htcondor_percent = self.reaped = 0.0
-        self.reported_pid, self.vacating, self.gpus, self.gpu_seconds = None, False, 0, None
+        self.reported_pid, self.vacating, self.gpus = None, False, 0
         self.path = PLACES[kind].format(slot=slot)
         self.v1 = kind.endswith("cgroup1")
         own = self.path.partition(".slice/_")[0] + ".slice" if kind == "cgroup2" else self.path
@@ -244,8 +244,8 @@ class FakeNode:
             name: Slot(
                 "host", f"{job.starter}.0", f"host#{job.starter}.0", job.started, 1,
                 Job(job.rule, job.owner, pid=job.reported_pid, output=job.output), job.suspended,
-                job.suspended_seconds, job.htcondor_percent, vacating=job.vacating, gpus=job.gpus,
-                gpu_seconds=job.gpu_seconds,
+                job.suspended_seconds, job.htcondor_percent, vacating=job.vacating,
+                gpus=Gpus(job.gpus, 0, self.now),
             )
             for name in names
             if (job := self.jobs.get(name))

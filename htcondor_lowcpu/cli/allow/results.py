@@ -31,13 +31,14 @@ def not_running(outcome: str, names: list[str], seconds: float, longest: float) 
     """`longest` is the site's bound as far as it is known here, or 0."""
     message = f"{edited(names, seconds)}{', and released' if outcome == RELEASED else ''}."
     if 0 < longest < seconds:
-        bound = f" The site narrows LowCPUTimeout to {text.duration(longest)}."
+        bound = f" The site narrows the timeout to {text.duration(longest)}."
         return Result(outcome, message + bound, longest)
     return Result(outcome, message)
 
 
 def confirmed(slot: Figures, names: list[str], seconds: float) -> Result:
     timeouts = [slot.output_timeout] if slot.output_timeout and not slot.output_problem else []
+    timeouts += [slot.gpu_timeout] if slot.gpu_timeout and slot.gpu_enforced else []
     timeouts += [slot.timeout] if slot.timeout and (slot.enforced or not timeouts) else []
     timeout = min(timeouts, default=seconds)
     now = f"running, and the node confirms a timeout of {text.duration(timeout)}."

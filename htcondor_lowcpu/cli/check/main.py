@@ -12,7 +12,7 @@ from ...condor import settings
 from ...condor.config import Config, ToolError
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from . import helper, hooks, kept_output, node, policy, pool, running, spelling
+from . import gpus, helper, hooks, kept_output, node, policy, pool, running, spelling
 from .finding import ERROR, FINE, WARNING, Finding
 
 _COLOURS = {FINE: terminal.GREEN, WARNING: terminal.YELLOW, ERROR: terminal.RED}
@@ -90,4 +90,5 @@ def _findings(config: Config) -> Iterator[Finding]:
     yield from node.traffic()
     yield from node.monitor(config, site)
     yield from helper.findings(config, site)
+    yield from gpus.findings(config)
     yield from running.outage(config, site)

@@ -9,7 +9,7 @@ from ... import quantities, text
 from ...condor import ads
 from ...condor.figures import Figures
 from ...condor.hold import Tag
-from ...condor.rules import OUTPUT_TIMEOUT, TIMEOUT
+from ...condor.rules import OUTPUT_TIMEOUT, TIMEOUT, timeout_behind
 from ...core.states import SILENT
 
 Advice = list[tuple[str, str]]  # What for, and the command.
@@ -38,6 +38,8 @@ def after_untagged_hold(target: str, job: ads.Ad) -> Advice:
 def before_hold(target: str, slot: Figures) -> Advice:
     """Nothing for a job whose rule the site has narrowed, as it would narrow this too."""
     timeout = slot.output_timeout if slot.cause == SILENT else not slot.narrowed and slot.timeout
+    if slot.hold_by_gpu:
+        timeout = slot.gpu_timeout
     return (
         _allow(target, timeout, 0, "To keep running, with {} of quiet allowed") if timeout else []
     )
@@ -51,8 +53,7 @@ def _allow(target: str, timeout: float, longest: float, purpose: str) -> Advice:
 
 
 def opt_out(target: str, cause: str | None) -> tuple[str, str]:
-    name = OUTPUT_TIMEOUT if cause == SILENT else TIMEOUT
-    return "To opt out, from its next run", f"condor_qedit {target} {name} 0"
+    return "To opt out, from its next run", f"condor_qedit {target} {timeout_behind(cause)} 0"
 
 
 def fewer_cores(target: str, cores: float, percent: float | None) -> Advice:

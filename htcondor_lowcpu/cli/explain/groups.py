@@ -29,6 +29,7 @@ _HEADINGS = {
     "held-stalled": "held for a stall",
     "hung": "stalled",
     "low": "running, but quiet",
+    "idle-gpu": "running, but with an idle GPU",
     "held": "on hold for another reason",
     "starved": "running, but waiting for a CPU",
     "unknown": "running, without figures",
@@ -66,6 +67,8 @@ class Job(NamedTuple):
             return "held-stalled"
         if self.values.get("JobStatus") in _BY_STATUS:
             return _BY_STATUS[self.values["JobStatus"]]
+        if self.slot and self.slot.hold_by_gpu and self.slot.state != STALLED:
+            return "idle-gpu"
         state = _BY_STATE.get(self.slot.state, self.slot.state.lower()) if self.slot else ""
         return state if state in _HEADINGS else "unknown"
 

@@ -34,6 +34,7 @@ _REMEDIES = {
 }
 _HELD_BECAUSE = {
     states.SILENT: "stopped writing output",
+    states.IDLE_GPU: "left its GPU idle",
     states.SLOW: "kept working, but with less CPU than its limit",
 }
 
@@ -144,6 +145,9 @@ def _queued(job: ads.Ad, name: str, target: str) -> Story:
     if rule.output_timeout:
         silence = text.duration(rule.output_timeout)
         sentences.append(f"It asks to be held if it writes no output for {silence}.")
+    if rule.gpu and (rule.gpu.timeout or rule.gpu.problem):
+        gpu = rule.gpu
+        sentences.append(_gpu_rule(gpu.timeout, gpu.limit, "It asks to be held", gpu.problem))
     return Story("queued", sentences, commands)
 
 
@@ -163,6 +167,8 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         low = f"has been under its limit for {span}: {using}"
     if slot.cause == states.SLOW:
         stalled = "it works, but with less CPU than its limit"
+    if slot.cause == states.IDLE_GPU:
+        stalled = "it leaves its GPU idle"
     situation, sentences = {
         WORKING: ("working", [f"{where}, and it is working: {using}."]),
         LOW: ("low", [f"{where}, and {low}."]),
@@ -189,22 +195,25 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         problem = rule_for(job, Settings()).problem or "its rule has an unusable value"
     rule = Rule(slot.timeout, slot.limit, origin, slot.enforced, waiver, problem)
     narrowed = [f"{slot.narrowed}."] * bool(slot.narrowed and slot.state != STALLED)
-    sentences += [_rule(rule, job), *narrowed, *_io(slot), *_output(slot, job)]
+    if slot.cause != states.IDLE_GPU:  # Then `enforced` is about the GPU rule.
+        sentences += [_rule(rule, job), *narrowed, *_io(slot)]
+    sentences += [*_output(slot, job), *_gpus(slot)]
     if slot.cause in _REMEDIES:
         sentences.append(_REMEDIES[slot.cause])
     if slot.hold_time is not None:
         when = f"in {text.duration(slot.hold_time - now)}" if slot.hold_time > now else "any moment"
-        sentences.append(f"If it stays idle, that will be {when}.")
+        what = "its GPU" if slot.hold_by_gpu else "it"
+        sentences.append(f"If {what} stays idle, that will be {when}.")
     return Story(situation, sentences, _running_advice(target, slot))
 
 
 def _running_advice(target: str, slot: Figures) -> Advice:
     if slot.state == SUSPENDED:
         return [("If you suspended it yourself", f"condor_continue {target}")]
-    if slot.state not in (LOW, STALLED, STARVED, UNKNOWN):
+    if slot.state not in (LOW, STALLED, STARVED, UNKNOWN) and not slot.hold_by_gpu:
         return []
     general = [_look(target), ("To restart it", f"condor_vacate_job {target}")]
-    if not slot.enforced or slot.state not in (LOW, STALLED):
+    if not (slot.hold_by_gpu or (slot.enforced and slot.state in (LOW, STALLED))):
         return general
     if slot.cause == states.SLOW and not slot.narrowed:
         smaller = advice.fewer_cores(target, slot.cores, slot.window_percent)
@@ -241,6 +250,24 @@ def _output(slot: Figures, job: ads.Ad) -> list[str]:
         return [f"It asks to be held if it {terms}, but cannot be: {slot.output_problem}."]
     docker = "Under Docker, that works only while it goes on using the CPU or the network."
     return [f"It is held, however busy, if it {terms}.", *[docker] * is_in_docker(job)]
+
+
+def _gpus(slot: Figures) -> list[str]:
+    sentences = []
+    if slot.gpu_percent is not None:
+        its = f"{slot.gpus:g} GPUs are" if slot.gpus > 1 else "GPU is"
+        sentences.append(f"Its {its} {text.percent(slot.gpu_percent)} busy.")
+    if slot.gpu_problem or slot.gpu_timeout:
+        fate = "It is held" if slot.gpu_enforced else "This node only records it as stalled"
+        timeout, limit = slot.gpu_timeout or 0, slot.gpu_limit or 0
+        sentences.append(_gpu_rule(timeout, limit, fate, slot.gpu_problem or ""))
+    return sentences
+
+
+def _gpu_rule(timeout: float, limit: float, fate: str, problem: str) -> str:
+    if problem:
+        return f"It cannot be held for an idle GPU: {problem}."
+    return f"{fate} if its GPUs are under {limit:g}% busy for {text.duration(timeout)}."
 
 
 def _look(target: str) -> tuple[str, str]:

@@ -9,7 +9,7 @@ import time
 from ... import text
 from ...condor import ads
 from ..explain.groups import Group, Job, grouped
-from .events import HELD, RECORDED, WARNED, kind_of
+from .events import HELD, RECORDED, WARNED, kind_of, quiet_since
 
 _MOST_GROUPS = 5  # Of each kind.
 _SUBJECTS = {WARNED: "on course for a hold", HELD: "held", RECORDED: "would have been held"}
@@ -25,7 +25,7 @@ _CLOSINGS = {
     "    condor_lowcpu explain {job}",
     RECORDED: "If a job is hung, free its slot:\n    condor_rm {job}\n"
     "If it waits on purpose, give its longest pause in seconds in its submit\n"
-    "file, as in +LowCPUTimeout = 21600.",
+    "file, as in +LowCPUTimeout = 21600, or +LowGPUTimeout for an idle GPU.",
 }
 _DAG = "A DAG waits for a held node until you release or remove that job."
 
@@ -60,7 +60,8 @@ def _told(group: Group, scope: str, now: float) -> str:
     if not job.held and slot and slot.since and slot.hold_time:
         when = time.strftime("%b %d %H:%M %Z", time.localtime(slot.hold_time))
         what = (
-            f"Quiet for {text.duration(now - slot.since)} on {slot.machine}. "
+            f"{'GPU idle' if slot.hold_by_gpu else 'Quiet'} "
+            f"for {text.duration(now - quiet_since(slot))} on {slot.machine}. "
             f"It will be held in {text.duration(slot.hold_time - now)}, at {when}."
         )
     purpose, command = group.command(scope)

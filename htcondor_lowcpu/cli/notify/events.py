@@ -22,8 +22,9 @@ PROJECTION = [
 ]
 # A waiver is from the CPU rule alone.
 SLOTS = (
-    '(LowCPUState == "Low" && LowCPUEnforced) || (LowCPUState == "Stalled" && '
-    'LowCPUMode == "none" && (LowCPURuleWaiver =?= undefined || LowCPUCause == "silent"))'
+    '(LowCPUState == "Low" && LowCPUEnforced) || (LowGPUEnforced && LowGPUStallTime > 0) || '
+    '(LowCPUState == "Stalled" && LowCPUMode == "none" && '
+    '(LowCPURuleWaiver =?= undefined || member(LowCPUCause, {"silent", "idle-gpu"})))'
 )
 
 
@@ -45,7 +46,14 @@ def is_news(job: Job, now: float) -> bool:
         return True
     if job.slot is None or job.slot.since is None or job.slot.hold_time is None:
         return False
-    return (job.slot.since + job.slot.hold_time) / 2 <= now < job.slot.hold_time
+    return (quiet_since(job.slot) + job.slot.hold_time) / 2 <= now < job.slot.hold_time
+
+
+def quiet_since(slot: Figures) -> float:
+    """Of a job that is on course for a hold."""
+    if slot.hold_by_gpu:
+        return (slot.hold_time or 0) - (slot.gpu_timeout or 0)
+    return slot.since or 0
 
 
 def jobs_of(queue: list[ads.Ad], slots: list[Figures]) -> list[Job]:

@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_one_of(LIMITS, quantities.percent, "{:g}".format),
         default=defaults.default_limit,
         metavar="L",
-        help="its limit, in percent of one core (default: 1)",
+        help="its limit, in percent of one core or of a job's GPUs (default: 1)",
     )
     add(
         *("--all-runs", "-all-runs"),

@@ -72,7 +72,7 @@ def _overview(report: Report, top: int) -> Iterator[str]:
     yield f'<div class="tiles">{"".join(cards)}</div>'
     yield _most_unused(report)
     yield from map(_paragraph, [wording.use(report), *wording.comparison(report)])
-    yield from map(_table, tables.of_use(report, top))
+    yield from map(_table, [*tables.of_use(report, top), *tables.of_gpus(report, top)])
 
 
 def _stalls(report: Report, top: int) -> Iterator[str]:

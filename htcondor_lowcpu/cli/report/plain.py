@@ -33,7 +33,7 @@ def _blocks(report: Report, top: int) -> Iterator[str]:
         yield from _runs(report["job_runs"])
         return
     yield from map(terminal.paragraph, [wording.use(report), *wording.comparison(report)])
-    for table in tables.of_use(report, top):
+    for table in [*tables.of_use(report, top), *tables.of_gpus(report, top)]:
         yield from _table(table)
     yield from map(terminal.paragraph, [wording.stalls(report), *wording.remarks(report)])
     for table in tables.of_stalls(report, top):

@@ -8,17 +8,16 @@ import time
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-from ...core.rule import JOB, NO_DEFAULT
-from ...core.states import SILENT
+from ...core.states import IDLE_GPU, SILENT
 from ...history.reader import Record
 from ...history.runs import Run, Runs, last_diagnosis, stalled_seconds
 from .accounts import Accounts, Stall, hours
+from .gpus import GpuAccounts
 from .groups import Groups, against_its_share
-from .whatif import WhatIf
+from .whatif import WhatIf, why_no_default_binds
 
 Report = dict[str, Any]
 DAY = 86400
-_BOUND = (None, NO_DEFAULT)  # The waivers of runs that a default would apply to.
 
 
 class Selection(NamedTuple):
@@ -100,6 +99,7 @@ class Totals:
         self.earliest = selection.earliest()  # No run that ended before then is needed.
         self._accounts, self._previous = Accounts(), Accounts()
         self._stalls, self._what_if = _Stalls(top), what_if
+        self._gpus = GpuAccounts(what_if.timeout, what_if.limit, all_runs)
         self._left_out: Counter[str] = Counter()
         self._records = self._duplicates = 0
         self.runs_of_job: list[Run] = []
@@ -118,11 +118,11 @@ class Totals:
                 self.runs_of_job.append(run)
             self._accounts.add(run, stall)
             self._stalls.add(run, stall)
-            waiver, origin = last["rule"]["waiver"], last["rule"]["origin"]
-            if self._all_runs or (origin != JOB and waiver in _BOUND):
+            self._gpus.add(run)
+            if self._all_runs or not (why := why_no_default_binds(last["rule"])):
                 self._what_if.add(run)
             else:
-                self._left_out[waiver if waiver not in _BOUND else "own rule"] += 1
+                self._left_out[why] += 1
         self._records += runs.records
         self._duplicates += runs.duplicates
 
@@ -138,6 +138,7 @@ class Totals:
             "by_machine": self._by_machine(accounts["stalled_runs"], accounts["runs"]),
             "previous": previous,
             **self._stalls.figures(),
+            "gpus": self._gpus.figures(),
             "what_if": {
                 "runs": self._what_if.runs,
                 "left_out": dict(sorted(self._left_out.items())),
@@ -167,7 +168,7 @@ def _stall_of(run: Run) -> Stall | None:
     for record, stalled in zip(run, stalled_seconds(run)):
         if diagnosis := record.get("diagnosis"):
             cause = diagnosis["cause"]
-        if cause != SILENT:  # A silent job may have been busy.
+        if cause not in (SILENT, IDLE_GPU):  # With these, its cores may have been busy.
             idle += stalled
     would_hold = any(record["would_hold"] and not _was_enforced(record) for record in run)
     return Stall(idle * last["cores"], last["held"], would_hold)
@@ -175,5 +176,6 @@ def _stall_of(run: Run) -> Stall | None:
 
 def _was_enforced(record: Record) -> bool:
     """A stall under an enforced rule that was not held was excused, or ended, just in time."""
-    silent = (record.get("diagnosis") or {}).get("cause") == SILENT
-    return bool(record["rule"].get("output_enforced" if silent else "enforced"))
+    cause = (record.get("diagnosis") or {}).get("cause")
+    rule = (record.get("gpu") or record)["rule"] if cause == IDLE_GPU else record["rule"]
+    return bool(rule.get("output_enforced" if cause == SILENT else "enforced"))

@@ -48,6 +48,35 @@ def _use_table(report: Report, listed: str, field: str, top: int) -> Table:
     return Table(title, header, rows, range(1, len(header)))
 
 
+def of_gpus(report: Report, top: int) -> list[Table]:
+    gpus = report["gpus"]
+    if not gpus:
+        return []
+    rows = [
+        [
+            owner["owner"],
+            f"{owner['runs']:,}",
+            *(amount(owner[f"{name}_hours"]) for name in ("gpu", "measured", "idle")),
+            *(f"{owner[name]:,}" for name in ("would_hold", "used_later")),
+        ]
+        for owner in gpus["owners"][:top]
+    ]
+    header = ["Owner", "Runs", "Reserved", "Measured", "Idle"]
+    header += [f"Held by {text.duration(gpus['timeout'])}", "Used GPU later"]
+    title = _titled("Owners with the most idle GPU-hours", rows, len(gpus["owners"]))
+    by_timeout = [
+        [text.duration(rule["timeout"])]
+        + [f"{rule[name]:,}" for name in ("judged", "would_hold", "used_later")]
+        for rule in gpus["timeouts"]
+        if rule["judged"]
+    ]
+    what_if = f"Runs that a GPU timeout would have held, with a limit of {gpus['limit']:g}%"
+    return [
+        Table(title, header, rows, range(1, len(header))),
+        Table(what_if, ["Timeout", "Judged", "Held", "Used GPU later"], by_timeout, range(1, 4)),
+    ]
+
+
 def of_stalls(report: Report, top: int) -> list[Table]:
     """Who stalled, where and why. A table without rows is not shown."""
     groups = (_group_table(report[f"by_{field}"], field, top) for field in ("cause", "place"))

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from ...core.rule import JOB, NO_DEFAULT
 from ...history.ladder import LIMITS, WINDOWS
 from ...history.reader import Record
 from ...history.runs import Run, sequel
@@ -39,7 +40,7 @@ class WhatIf:
     """Counts the holds of every rule. For `timeout` and `limit` it also keeps whose they were."""
 
     def __init__(self, timeout: int, limit: float) -> None:
-        self._timeout, self._limit = timeout, limit
+        self.timeout, self.limit = timeout, limit
         self._window, self._at = str(timeout), LIMITS.index(limit)
         self._filled: dict[tuple[str, ...], int] = defaultdict(int)  # Runs, by their windows.
         # For each _Kind, as a plain tuple for speed: the dips, and the core-seconds after them.
@@ -115,17 +116,24 @@ class WhatIf:
 
     def chosen(self, top: int) -> dict[str, Any]:
         """The chosen rule, with the workloads that it would have hit, most false holds first."""
-        at_limit = [rule for rule in self.rules() if rule["limit"] == self._limit]
+        at_limit = [rule for rule in self.rules() if rule["limit"] == self.limit]
         ranked = sorted(
             self._workloads.values(),
             key=lambda each: ([-each[kind] for kind in _OUTCOMES], each["owner"], each["command"]),
         )
         return {
-            **next(rule for rule in at_limit if rule["timeout"] == self._timeout),
+            **next(rule for rule in at_limit if rule["timeout"] == self.timeout),
             "clean_timeout": _clean_timeout(at_limit),
             "workload_count": len(ranked),
             "workloads": ranked[:top],
         }
+
+
+def why_no_default_binds(rule: dict[str, Any]) -> str:
+    """Of a record's rule. Empty if a site's default would apply to the run."""
+    if rule["waiver"] not in (None, NO_DEFAULT):
+        return str(rule["waiver"])
+    return "own rule" if rule["origin"] == JOB else ""
 
 
 def _no_holds() -> dict[str, int]:

@@ -22,6 +22,12 @@ def render(slots: list[Figures], now: float) -> str:
         for labels, job in jobs
         if job.recent_percent is not None
     ]
+    gpus = [(labels, job.gpus) for labels, job in jobs if job.gpus]
+    unused_gpus = [
+        (labels, job.gpus * max(0, 1 - job.gpu_percent / 100))
+        for labels, job in jobs
+        if job.gpu_percent is not None
+    ]
     machines = nodes(slots)
     counts = [({"condition": condition}, len(names)) for condition, names in machines.items()]
     outage, silent = ([({"machine": m}, 1) for m in machines[each]] for each in (OUTAGE, SILENT))
@@ -31,6 +37,8 @@ def render(slots: list[Figures], now: float) -> str:
         *_gauge("cores", "Cores of running jobs.", ((labels, job.cores) for labels, job in jobs)),
         *_gauge("unused_cores", "Cores of measured jobs, less their recent use.", unused),
         *_gauge("idle_cores", "Cores of jobs that are low, stalled or in an outage.", [({}, idle)]),
+        *_gauge("gpus", "GPUs of running jobs.", gpus),
+        *_gauge("unused_gpus", "GPUs that have figures, less their recent use.", unused_gpus),
         *_gauge("nodes", "Execute nodes. One in an outage also counts as alive.", counts),
         *_gauge("node_outage", "1 for each node that has an outage.", outage),
         *_gauge("node_silent", "1 for each node whose monitor is silent.", silent),

@@ -53,7 +53,10 @@ def render(slots: list[Figures], now: float) -> str:
         extra = _extra_columns(jobs, now)
         rows = [(*_row(job, now), *cells) for job, *cells in zip(jobs, *extra.values())]
         colours = [_COLOURS.get(job.state, "") for job in jobs]
-        lines += [terminal.table((*_HEADER, *extra), rows, {1, 3, 4, 5, 7, 8, 9, 10}, colours), ""]
+        lines += [
+            terminal.table((*_HEADER, *extra), rows, {1, 3, 4, 5, *range(7, 12)}, colours),
+            "",
+        ]
     sentences = _summary(jobs, now) if jobs else ["No running job matches."]
     if leaving := sorted(f"{slot.job} on {slot.slot}" for slot in slots if slot.vacating):
         sentences.append(f"Held or evicted, and still vacating: {text.some(leaving, _MOST_NAMES)}.")
@@ -86,10 +89,17 @@ def _extra_columns(jobs: list[Figures], now: float) -> dict[str, list[str]]:
     columns = {}
     if any(job.io_rate is not None for job in jobs):
         columns["I/O"] = ["-" if job.io_rate is None else text.rate(job.io_rate) for job in jobs]
+    if any(job.gpus for job in jobs):
+        columns["GPU"] = [_gpus(job) for job in jobs]
     ages = [now - job.sample_time if job.sample_time else None for job in jobs]
     if any(age and age > _FRESH_SECONDS for age in ages):
         columns["AGE"] = ["-" if age is None else text.duration(age) for age in ages]
     return columns
+
+
+def _gpus(job: Figures) -> str:
+    mean = "?" if job.gpu_percent is None else text.percent(job.gpu_percent)
+    return f"{mean} of {job.gpus:g}" if job.gpus else "-"
 
 
 def _summary(jobs: list[Figures], now: float) -> list[str]:
@@ -101,6 +111,12 @@ def _summary(jobs: list[Figures], now: float) -> list[str]:
         f"{cores(idle):,g} of their {cores(jobs):,g} cores sit idle "
         f"({cores(idle, STALLED):,g} stalled)."
     ]
+    if gpus := sum(job.gpus for job in jobs):
+        idle_gpus = sum(job.gpus for job in jobs if job.has_idle_gpus)
+        unknown = sum(job.gpus for job in jobs if job.gpu_percent is None)
+        sentences.append(
+            f"GPUs: {gpus:,g} taken, {idle_gpus:,g} idle, {unknown:,g} without figures."
+        )
     for state in (STALLED, UNKNOWN, EXCUSED):
         causes = Counter(job.cause for job in jobs if job.state == state and job.cause)
         if causes:

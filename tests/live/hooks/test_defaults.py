@@ -133,6 +133,28 @@ def test_the_schedd_adds_the_defaults_at_submit(kind):
         assert "(access point default: 3%)" in pool.job(job)["HoldReason"]
 
 
+def test_the_schedd_adds_the_gpu_defaults_at_submit(kind):
+    on = DEFAULTS + "LOWCPU_SUBMIT_DEFAULTS = true\n"
+    with Pool(kind, config=on) as pool:
+
+        def submitted(**commands):
+            ad = pool.job(pool.submit(hold="true", **{"request_gpus": 1, **commands}))
+            return [ad.get(name) for name in ("LowGPUTimeout", "LowGPULimit", "LowCPUDefaulted")]
+
+        assert submitted() == [None] * 3
+        pool.reconfigure(on + "LOWCPU_DEFAULT_GPU_TIMEOUT = 2h")
+        assert submitted() == ["2h", 1, "LowGPUTimeout,LowGPULimit"]
+        assert submitted(LowGPUTimeout=0) == [0, 1, "LowGPULimit"]
+        assert submitted(request_gpus=0) == [None, None, BOTH]
+        assert submitted(universe="local") == [None] * 3
+        knobs = "LOWCPU_DEFAULT_GPU_TIMEOUT = 600 * RequestGPUs\nLOWCPU_DEFAULT_GPU_LIMIT = 5%"
+        pool.reconfigure(f"{on}{knobs}\nLOWCPU_EXEMPT = false")
+        assert submitted(request_gpus=2) == [1200, "5%", f"{BOTH},LowGPUTimeout,LowGPULimit"]
+        for bad in ("soon", 'so"on )', "0"):
+            pool.reconfigure(f"{on}LOWCPU_DEFAULT_GPU_TIMEOUT = {bad}")
+            assert submitted() == [None] * 3, bad
+
+
 def test_a_chained_hook_runs_beside_ours(kind):
     with Pool(kind, config=DEFAULTS + SITE_HOOKS + "LOWCPU_ENFORCE = all", start=False) as pool:
         script = '#!/bin/sh\ngrep -q "^Refuse" && exit 9\necho "Args = \\"note:$1\\""\n'

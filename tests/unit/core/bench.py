@@ -2,12 +2,17 @@
 
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.rule import JOB, Rule, Timing
-from htcondor_lowcpu.core.sample import Job, Sample, Slot
+from htcondor_lowcpu.core.sample import Gpus, Job, Sample, Slot
 
 RULE = Rule(300, 5, JOB, True)
 UNKNOWN_RULE = Rule(1800, 1, io_limit=1000)
 WINDOW = 30  # Samples.
 IDLE = {"running": True, "quiet": True, "processes": (), "source": "cgroup2"}
+
+
+def gpus(share=0.0, devices=1):
+    """A slot's GPUs that are each busy for this share of the time, as a value for `slot`."""
+    return {"gpus": lambda now: Gpus(devices, share * devices * now, now + 1)}
 
 
 class Bench:

@@ -3,12 +3,13 @@
 import pytest
 
 from htcondor_lowcpu.core.cpu import CpuUse
-from htcondor_lowcpu.core.gpu import GpuWatch
 from htcondor_lowcpu.core.process import Process
 from htcondor_lowcpu.core.rule import Timing
-from htcondor_lowcpu.core.sample import Job, Look, Sample
+from htcondor_lowcpu.core.sample import Gpus, Job, Look, Sample
 
-from .bench import IDLE, RULE, WINDOW, Bench
+from .bench import IDLE, RULE, WINDOW, Bench, gpus
+
+NO_FIGURES = {"gpus": Gpus(1, problem="its GPU has no figures")}
 
 
 @pytest.fixture
@@ -34,11 +35,11 @@ SPARED = [
     ("Unknown", "no-answer", PAUSES, {"look": STOPPED, "silent": True}),
     ("Unknown", "no-answer", RUNS, {"silent": True}),
     ("Excused", "waits", EMPTIES, {"look": Look(says_it_waits=True)}),
-    ("Excused", "gpu", EMPTIES, {"slot": {"gpus": 1, "gpu_seconds": lambda now: now / 2}}),
+    ("Excused", "gpu", EMPTIES, {"slot": gpus(0.5)}),
     ("Excused", "login", EMPTIES, {"has_login": True}),
     ("Excused", "outage", EMPTIES, {"outage": True}),
     ("Working", "", EMPTIES, {"cpu": 9}),
-    ("Unknown", "no-gpu-figures", EMPTIES, {"slot": {"gpus": 1}}),
+    ("Unknown", "no-gpu-figures", EMPTIES, {"slot": NO_FIGURES}),
     ("Unknown", "unseen-work", EMPTIES, UNSEEN),
     ("Unknown", "uncounted-work", EMPTIES, {"blind": True}),
     ("Unknown", "uncounted-work", EMPTIES, {"doubtful_cpu": 5}),
@@ -64,7 +65,7 @@ def test_it_is_spared_while_the_condition_lasts(bench, state, cause, window, con
     "conditions",
     [
         {"look": STOPPED},
-        {"slot": {"gpus": 1, "gpu_seconds": 7}},
+        {"slot": gpus(0)},
         {"slot": {"htcondor_percent": 90}},
         {"source": "processes", "slot": {"htcondor_percent": 4.9}},
         {"doubtful_cpu": 0.4},
@@ -75,7 +76,7 @@ def test_what_only_resembles_an_excuse_is_none(bench, conditions):
     assert bench.samples_until_stalled(**conditions) <= WINDOW + 8
 
 
-@pytest.mark.parametrize("conditions", [{"outage": True}, {"slot": {"gpus": 1}}, UNSEEN])
+@pytest.mark.parametrize("conditions", [{"outage": True}, {"slot": NO_FIGURES}, UNSEEN])
 @pytest.mark.parametrize("quiet", [True, False])
 def test_a_busy_job_is_working_whatever_else_is_so(bench, conditions, quiet):
     assert set(bench.step(2 * WINDOW, cpu=9, quiet=quiet, **conditions)[1:]) == {"Working"}
@@ -170,25 +171,6 @@ def test_a_job_counts_towards_an_outage_once_it_has_been_quiet_a_while(bench):
     assert not bench.ledger.is_long_quiet(bench.now)
 
 
-@pytest.mark.parametrize(
-    ("counters", "known", "busy"),
-    [
-        ([5], False, False),
-        ([5, 5], True, False),
-        ([5, 9], True, True),
-        ([5, 9, 9], True, True),
-        ([5, 9, 9, 9], True, False),
-        ([5, 0], True, True),
-        ([5, 9, None], False, False),
-    ],
-)
-def test_what_a_gpus_counter_shows(counters, known, busy):
-    watch = GpuWatch()
-    for sample, counter in enumerate(counters):
-        watch.note(10 * sample, counter)
-    assert (watch.known, watch.busy) == (known, busy)
-
-
 def test_work_from_before_the_first_sample_is_not_recent_work(bench):
     assert bench.ledger.add(Sample(0, cpu=1000, **IDLE)) is None
 
@@ -199,12 +181,11 @@ def test_a_sample_without_a_process_adds_nothing_and_keeps_the_source(bench):
     assert bench.ledger.source == "cgroup2"
 
 
-def test_a_busy_job_with_a_busy_gpu_is_working_and_costs_no_questions(bench):
-    gpu = {"gpus": 1, "gpu_seconds": lambda now: now}
-    bench.step(2 * WINDOW, slot=gpu)
+def test_a_busy_job_with_a_busy_gpu_is_working_and_costs_a_question_a_minute(bench):
+    bench.step(2 * WINDOW, slot=gpus(1))
     asked = bench.asked
-    assert bench.step(WINDOW, cpu=9, quiet=False, slot=gpu)[-1] == "Working"
-    assert bench.asked == asked
+    assert bench.step(WINDOW, cpu=9, quiet=False, slot=gpus(1))[-1] == "Working"
+    assert bench.asked == asked + WINDOW / 6
 
 
 def test_work_that_outlasts_a_heartbeat_ends_a_quiet_spell(bench):

@@ -14,7 +14,7 @@ from htcondor_lowcpu.core.verdict import Diagnosis
 
 from ..condor.jobs import rule_of
 from ..fake_node import FakeNode
-from .bench import UNKNOWN_RULE, Bench
+from .bench import UNKNOWN_RULE, Bench, gpus
 
 RULE = Rule(9000, 1, output_timeout=400, output_enforced=True)
 BUSY = {"cpu": 10.0, "quiet": False, "processes": None}
@@ -115,7 +115,7 @@ def test_a_diagnosis_leaves_the_cause_silent(bench):
 
 
 def test_a_busy_gpu_does_not_excuse_silence(bench):
-    slot = {**job(), "gpus": 1, "gpu_seconds": lambda now: now}
+    slot = {**job(), **gpus(1)}
     assert bench.samples_until_stalled(slot=slot) <= LATEST
 
 

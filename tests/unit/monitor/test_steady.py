@@ -76,14 +76,6 @@ def test_every_sample_is_booked_as_a_verdict_draws_near(node):
     assert booked[-9:] == [True] * 9
 
 
-@pytest.mark.parametrize(("cpu", "booked"), [(0, 12), (9, 2)])
-def test_a_job_with_an_idle_gpu_has_every_sample_booked_while_it_is_quiet(node, cpu, booked):
-    job = node.add_job(timeout=LONG)
-    job.gpus, job.gpu_seconds = 1, 0.0
-    assert node.states(job, 20, cpu)[-1] == ("Working" if cpu else "Low")
-    assert sum(is_booked(node, job, cpu) for _ in range(12)) == booked
-
-
 def test_time_in_which_the_monitor_did_not_run_still_does_not_count(node):
     run = node.run_of(steady_job(node))
     left = run.ledger.seconds_left

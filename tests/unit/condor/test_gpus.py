@@ -1,0 +1,92 @@
+"""A job's GPU rule, and which of the startd's GPU figures are trusted."""
+
+import pytest
+
+from htcondor_lowcpu.condor import ads, rules
+from htcondor_lowcpu.condor.gpus import gpus_of
+from htcondor_lowcpu.condor.settings import Settings
+
+from .jobs import rule_of
+
+GPU_JOB = "(RequestGPUs > 0)"
+SITE = {
+    "enforce": "all",
+    "default_gpu_timeout": 7200,
+    "is_gpu_job": GPU_JOB,
+    "exempt": f"InteractiveJob =?= true || {GPU_JOB}",
+}
+
+
+def terms(attributes, **site):
+    gpu = rule_of(attributes, **site).gpu
+    return gpu and (gpu.timeout, gpu.limit, gpu.enforced)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "site", "expected"),
+    [
+        ("A = 1", SITE, None),
+        ("RequestGPUs = 1", {"enforce": "all"}, (0, 1, False)),
+        ("RequestGPUs = 1", {"enforce": "all", "max_timeout": 600}, (0, 1, False)),
+        ("RequestGPUs = 1", SITE, (7200, 1, True)),
+        ("RequestGPUs = 1", {**SITE, "enforce": "requested"}, (7200, 1, False)),
+        ("RequestGPUs = 1", {**SITE, "enforce_if": "false"}, (7200, 1, False)),
+        ("RequestGPUs = 1; InteractiveJob = true", SITE, (0, 1, False)),
+        ('RequestGPUs = 1; LowGPUTimeout = "1h"; LowGPULimit = "5%"', {}, (3600, 5, True)),
+        ("RequestGPUs = 1; LowGPUTimeout = 3600", {"enforce": "none"}, (3600, 1, False)),
+        ("RequestGPUs = 1; LowGPULimit = 5", {}, (0, 5, False)),
+        ("RequestGPUs = 1; LowGPUTimeout = 0", SITE, (0, 1, False)),
+        ("RequestGPUs = 1; LowGPUTimeout = 0", {**SITE, "max_timeout": 9000}, (9000, 1, True)),
+        ("LowGPUTimeout = 0", {"enforce": "all", "max_timeout": 9000}, (0, 1, False)),
+        ("LowGPUTimeout = 99999", {"enforce": "all", "max_timeout": 9000}, (9000, 1, True)),
+        ("RequestGPUs = 1; LowGPUTimeout = 600; LowGPULimit = 150", {}, (0, 1, False)),
+    ],
+)
+def test_which_gpu_rule_a_job_has(attributes, site, expected):
+    assert terms(attributes, **site) == expected
+
+
+def test_the_two_rules_are_independent():
+    rule = rule_of("RequestGPUs = 1; LowGPUTimeout = 600")
+    assert (rule.enforced, rule.gpu.enforced) == (False, True)
+    rule = rule_of('LowCPUTimeout = 600; LowGPUTimeout = "soon"')
+    assert (rule.enforced, rule.problem) == (True, "")
+    assert rule.gpu.problem.startswith("LowGPUTimeout = 'soon' is not")
+
+
+def test_a_hook_adds_the_gpu_defaults_to_a_job_that_is_exempt_from_the_cpu_rule():
+    def missing(job):
+        return rules.missing_defaults(ads.bindings().ClassAd(job), Settings(**SITE))
+
+    assert missing({"RequestGPUs": 1}) == {"LowGPUTimeout": 7200, "LowGPULimit": 1}
+    assert missing({"RequestGPUs": 1, "InteractiveJob": True}) == {}
+    assert missing({"RequestGPUs": 0}).keys() == {"LowCPUTimeout", "LowCPULimit"}
+
+
+def report(device, seconds, updated):
+    constraint = f'StringListMember("{device}", AssignedGPUs)'
+    return ads.bindings().ClassAd(
+        f"[SlotMergeConstraint = {constraint}; "
+        f"UptimeGPUsSeconds = {seconds}; LastUpdate = {updated}]"
+    )
+
+
+@pytest.mark.parametrize(
+    ("assigned", "expected"),
+    [
+        ("GPU-a", (1, 5, 995, "")),
+        ("GPU-a,GPU-b", (2, 12, 990, "")),
+        ("GPU-a,GPU-silent", (2, 0, 0, "one of its GPUs has no figures")),
+        ("GPU-silent", (1, 0, 0, "the startd has no figures for its GPU")),
+        ("GPU-stale,GPU-a", (2, 0, 0, "HTCondor's GPU monitor has stopped reporting")),
+        ("GPU-twice", (1, 0, 0, "its GPU is shared with other slots")),
+        ("MIG-a", (1, 0, 0, "HTCondor cannot measure a MIG instance")),
+    ],
+)
+def test_only_fresh_figures_of_the_slots_own_devices_count(assigned, expected):
+    detected = "GPU-a, GPU-b, GPU-silent, GPU-stale, GPU-twice, GPU-twice, MIG-a"
+    slot = {"AssignedGPUs": assigned, "DetectedGPUs": detected, "MyCurrentTime": 1000}
+    reports = [report("GPU-b", 7, 990), report("GPU-stale", 1, 900)]
+    reports += [report(device, 5, 995) for device in ("GPU-a", "GPU-twice", "MIG-a")]
+    slot = ads.bindings().ClassAd({**slot, "GPUs": len(assigned.split(","))})
+    assert gpus_of(slot, reports) == expected
