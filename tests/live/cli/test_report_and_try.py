@@ -25,6 +25,8 @@ def jobs(pool):
     """The job ids of a run that completes, one that is held, and one that outlives its monitor."""
     pool.write("/opt/until-told", UNTIL_TOLD, 0o755)
     pool.run("mkfifo -m 666 /tmp/go")
+    # The rule is published in the monitor's first round. A job that starts sooner is joined late.
+    wait_for("the first round", lambda: any(slot.get("LowCPUSiteRule") for slot in pool.slots()))
     jobs = {
         "completed": pool.submit("work:30:10"),
         "held": pool.submit("work:30:2 hang", request_cpus=2, **RULE),
