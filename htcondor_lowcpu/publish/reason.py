@@ -6,6 +6,7 @@ from .. import text
 from ..condor.hold import Tag, join_reason, place_code
 from ..core.ledger import Ledger
 from ..core.remedies import remedy
+from ..core.rule import Rule
 from ..core.states import EXCUSED, LOW, SILENT, SLOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN
 
 
