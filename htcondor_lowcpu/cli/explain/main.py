@@ -14,7 +14,7 @@ from ...condor.config import Config
 from ...condor.hold import is_ours, split_reason
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, unmatched
+from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, selecting, unmatched
 from . import kept, search, story, summary, use
 
 _EVALUATION_SECONDS, _CPU_SECONDS = 20, 2
@@ -40,7 +40,9 @@ def run(options: argparse.Namespace) -> int:
     if len(ids) == len(found) == 1:
         _explain_one(queue, found[0], options.json)
     else:
-        summary.show(queue, found, f"({search.scope(ids)})", missing, options.json)
+        in_dag = any("DAGManJobId" in job for job in found)
+        scope = search.scope(ids) if in_dag else selecting(ids)
+        summary.show(queue, found, f"({scope})", missing, options.json)
     return FOUND if missing else OK
 
 
