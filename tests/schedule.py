@@ -28,7 +28,9 @@ LANES = {
 SECONDS = {
     "tests/live/measure/test_busy_node.py": 160,
     "tests/live/cli/test_use_and_pool_check.py": 160,
+    "tests/live/cli/test_use_and_pool_check.py": 150,
     "tests/live/cli/test_report_and_try.py": 130,
+    "tests/live/monitor/test_gpus.py": 110,
     "tests/live/helper/test_diagnosis.py": 140,
     "tests/live/cli/test_keep_and_allow.py": 130,
     "tests/hangs/test_hangs.py": 120,

@@ -144,7 +144,6 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "default_gpu_timeout": _quantity(quantities.seconds),
     "default_gpu_limit": _quantity(quantities.gpu_percent),
     "exempt": _expression,
-    "is_gpu_job": _expression,
     "enforce_if": _expression,
     "max_timeout": _quantity(quantities.seconds),
     "min_limit": _quantity(quantities.percent),
@@ -178,6 +177,7 @@ def load(lookup: Callable[[str], str | None]) -> Settings:
                 values[field] = parse(given)
             except ValueError as problem:
                 problems.append(f"{knob} = {text.inert(given, 60)} {problem}")
+    values["is_gpu_job"] = (lookup("LOWCPU_IS_GPU_JOB") or "").strip()
     if problems:
         values["enforce"] = "none"
     return Settings(**values, problems=tuple(problems))

@@ -12,6 +12,7 @@ python3 -B "$here/../stage.py" "$root"
 sh "$here/../check.sh" "$root"
 install -m 644 "$here/copyright" "$docs"
 sed "s/@VERSION@/$version/" "$here/changelog" | gzip -9n > "$docs/changelog.Debian.gz"
+gzip -9n < "$docs/CHANGELOG.md" > "$docs/changelog.gz"  # The name that Debian expects.
 install -D -m 644 "$here/lintian-overrides" "$root/usr/share/lintian/overrides/htcondor-lowcpu"
 
 size=$(du -sk --apparent-size "$root" | cut -f 1)

@@ -10,46 +10,42 @@ from ...pool.machine import wait_for
 from ...pool.pool import Pool
 from ...pool.watch import HOLD_WITHIN, TIMEOUT, Watch
 
-# Each job asks for a number of devices, and gets the next free ones. So they start in this order.
+# What each of a job's devices does. A silent one never reports.
 DEVICES = {
-    "idle": ["GPU-idle1", "GPU-idle2"],
-    "busy": ["GPU-busy"],
-    "half_silent": ["GPU-idle3", "GPU-silent"],
-    "dies": ["GPU-dies"],
-    "reset": ["GPU-reset"],
-    "downloads": ["GPU-idle4"],
-    "waits": ["GPU-idle5"],
-    "hung": ["GPU-idle6"],
-    "default": ["GPU-idle7"],
-    "shared": ["GPU-shared"],
+    "idle": ["idle", "idle"],
+    "half_silent": ["idle", "silent"],
+    **{name: [name] for name in ("busy", "dies", "reset")},
+    **{name: ["idle"] for name in ("downloads", "waits", "hung", "default")},
 }
-ALL = [device for devices in DEVICES.values() for device in devices]
+ALL = [f"GPU-{number:02}" for number in range(sum(map(len, DEVICES.values())))]
 SITE = f"""
-MACHINE_RESOURCE_GPUs = {", ".join(ALL)}, GPU-shared
+MACHINE_RESOURCE_GPUs = {", ".join(ALL)}
 use feature : Monitor(GPUs, WaitForExit, 1, /opt/gpu-monitor, SUM:GPUs, PEAK:GPUsMemory)
 LOWCPU_OUTAGE_GRACE = 0
 LOWCPU_ENFORCE = all
 LOWCPU_DEFAULT_GPU_TIMEOUT = MY.ByDefault ? {TIMEOUT} : 0
 """
 # The startd adds up what is printed. So a reset of its counter is a negative amount.
-MONITOR = f"""#!/bin/sh
+MONITOR = """#!/bin/sh
+cd /tmp/gpus
 while sleep 2; do
-    for device in {" ".join(ALL)}; do
-        case $device in
-            GPU-silent) continue;;
-            GPU-busy) busy=1.0;;
-            GPU-dies) [ -e /tmp/notes/dies ] && continue; busy=1.0;;
-            GPU-reset) [ -e /tmp/notes/reset ] && [ ! $done ] && busy=-5000.0 done=1 || busy=1.0;;
-            *) busy=0.0;;
+    for device in GPU-*; do
+        read -r does < $device
+        case $does in
+            idle) busy=0.0;;
+            busy) busy=1.0;;
+            dies) [ -e /tmp/notes/dies ] && continue; busy=1.0;;
+            reset) [ -e /tmp/notes/reset ] && [ ! $done ] && busy=-5000.0 done=1 || busy=1.0;;
+            *) continue;;
         esac
         echo "SlotMergeConstraint = StringListMember(\\"$device\\", AssignedGPUs)"
         echo "UptimeGPUsSeconds = $busy"
         echo "UptimeGPUsMemoryPeakUsage = 300"
-        echo "- GPUsSlot${{device#GPU-}}"
+        echo "- GPUsSlot${device#GPU-}"
     done
 done
 """
-QUIET = 2 * TIMEOUT
+QUIET = 3 * TIMEOUT
 SCRIPTS = {
     "downloads": f"curl -so /dev/null localhost:8000/stream/{QUIET}",
     "waits": f"ln -s /bin/sleep lowcpu-wait; ./lowcpu-wait {QUIET}",
@@ -66,6 +62,7 @@ def kind(request):
 def watch(kind):
     with Pool.of_kind(kind, SITE, start=False) as pool:
         pool.write("/opt/gpu-monitor", MONITOR, 0o755)
+        pool.run("mkdir -m 755 /tmp/gpus")
         pool.start()
         serve(pool)
         watch = Watch(pool)
@@ -77,8 +74,12 @@ def watch(kind):
                 pool.write(f"/opt/{name}", script, 0o755)
                 job["executable"] = f"/opt/{name}"
             watch.submit(name, "hang" if name == "hung" else WORK, **job)
-            watch.until(f"{name} to have a slot", lambda name=name: watch.seen[name])
-            assert watch.seen[name][-1]["AssignedGPUs"].split(",") == devices
+        watch.until_running(*DEVICES)
+        watch.devices = {name: watch.seen[name][-1]["AssignedGPUs"].split(",") for name in DEVICES}
+        for name, devices in watch.devices.items():
+            for device, does in zip(devices, DEVICES[name]):
+                pool.write(f"/tmp/gpus/{device}", f"{does}\n")
+        watch.note("reports")
         watch.until("figures", lambda: watch.values("reset", "RecentGPUPercentUsage"))
         watch.note("dies")
         watch.note("reset")
@@ -96,7 +97,7 @@ def test_a_job_that_computes_beside_idle_gpus_is_held(watch):
     ad = watch.ads["idle"]
     assert "Job's 2 GPUs were 0% busy over the last 12s, while it used " in ad["HoldReason"]
     assert "CPU-only build" in ad["HoldReason"]
-    seconds = ad["EnteredCurrentStatus"] - ad["JobCurrentStartExecutingDate"]
+    seconds = ad["EnteredCurrentStatus"] - watch.notes["reports"]
     assert TIMEOUT <= seconds <= HOLD_WITHIN + 10
     assert "left its GPU idle" in " ".join(lowcpu(watch, "explain", watch.ids["idle"]).split())
 
@@ -126,7 +127,7 @@ def test_a_busy_gpu_is_published_and_spares_its_job(watch, name):
 
 @pytest.mark.parametrize(
     ("name", "problem"),
-    [("half_silent", "one of its GPUs"), ("dies", "stopped reporting"), ("shared", "shared")],
+    [("half_silent", "one of its GPUs"), ("dies", "stopped reporting")],
 )
 def test_figures_that_cannot_be_trusted_hold_no_job(watch, name, problem):
     watch.assert_undisturbed(name)
@@ -139,13 +140,14 @@ def test_check_names_the_gpus_without_figures(watch):
     findings = json.loads(lowcpu(watch, "check", "--json"))["findings"]
     warnings = [f for f in findings if (f["subject"], f["level"]) == ("gpus", "warning")]
     fixes = {warning["message"].split()[3]: warning["fix"] for warning in warnings}
-    assert fixes.keys() == {"GPU-silent", "GPU-dies", "GPU-shared"}
-    assert "use feature : GPUs" in fixes["GPU-silent"]
+    silent, (dead,) = watch.devices["half_silent"][1], watch.devices["dies"]
+    assert fixes.keys() == {silent, dead}
+    assert "use feature : GPUs" in fixes[silent]
 
 
 def test_status_and_report_show_the_gpus(watch):
     def sentence():
-        return "GPUs: 6 taken, 0 idle, 4 without figures." in lowcpu(watch, "status")
+        return "GPUs: 5 taken, 0 idle, 3 without figures." in lowcpu(watch, "status")
 
     wait_for("the collector to know the GPUs' figures", sentence)
     assert "lowcpu_unused_gpus{" in lowcpu(watch, "status", "--prometheus")
@@ -160,3 +162,17 @@ def test_allow_raises_the_timeout_that_held_the_job(watch):
     ad = watch.pool.job(watch.ids["default"])
     assert (ad["LowGPUTimeout"], ad.get("LowCPUTimeout")) == (3600, None)
     assert ad["JobStatus"] in (1, 2)
+
+
+def test_a_gpu_that_slots_share_holds_no_job(kind):
+    config = f"{SITE}MACHINE_RESOURCE_GPUs = GPU-00, GPU-00"
+    with Pool.of_kind(kind, config, start=False) as pool:
+        pool.write("/opt/gpu-monitor", MONITOR, 0o755)
+        pool.run("mkdir -m 755 /tmp/gpus && echo idle > /tmp/gpus/GPU-00")
+        pool.start()
+        watch = Watch(pool)
+        watch.submit("shared", WORK, RULE, request_gpus=1)
+        watch.until_running("shared")
+        watch.during(TIMEOUT + 10)
+        watch.assert_undisturbed("shared")
+        assert "shared with other slots" in watch.seen["shared"][-1]["LowGPUProblem"]

@@ -101,6 +101,17 @@ def test_a_warning_comes_halfway_to_a_hold_that_will_happen(site, now, slot, mai
     assert len(site.notify()) == mails
 
 
+@pytest.mark.parametrize(("now", "enforced", "count"), [(1299, 1, 0), (1300, 1, 1), (1300, 0, 0)])
+def test_a_busy_job_with_an_idle_gpu_is_warned_halfway_too(site, now, enforced, count):
+    gpu = {"LowGPUEnforced": bool(enforced), "LowGPURuleTimeout": 600, "LowGPUStallTime": 1600}
+    site.add_quiet(LowCPUState="Working", **gpu)
+    assert (ads.evaluate(events.SLOTS, site.slots[0]) is True) == enforced
+    site.now = now
+    mails = [mail.get_payload() for mail in site.notify()]
+    assert len(mails) == count
+    assert all("GPU idle for 5m" in mail and "condor_lowcpu allow 7.0" in mail for mail in mails)
+
+
 def test_each_run_and_each_hold_is_mentioned_once(site):
     job, site.now = site.add_quiet(), 1300
     (mail,) = site.notify()
