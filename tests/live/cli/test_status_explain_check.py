@@ -64,7 +64,9 @@ def states(pool):
 
 def test_status_lists_jobs_worst_first_and_sums_up(watch):
     done = command(watch.pool, "status")
-    table, summary = done.stdout.split("\n\n")
+    table, summary, held, about_held = done.stdout.split("\n\n")
+    assert [row.split()[0] for row in held.splitlines()] == ["JOB", watch.ids["held"]]
+    assert about_held.startswith("1 job held for a stall")
     rows = [row.split() for row in table.splitlines()[1:]]
     order = ["hung", "low", "unmonitored", "suspended", "staging", "working"]
     assert [row[1] for row in rows] == [watch.ids[name] for name in order]
