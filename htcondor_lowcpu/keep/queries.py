@@ -56,6 +56,8 @@ class Queries:
         ads.htcondor().param["QUERY_TIMEOUT"] = str(_COLLECTOR_SECONDS)
         where += f' && split(GlobalJobId, "#")[0] == {ads.bindings().quote(self._schedd_name)}'
         flocks = (self._config.get("FLOCK_COLLECTOR_HOSTS") or "").replace(",", " ").split()
+        # The old bindings give a default that expands to nothing as it was written: $(FLOCK_TO).
+        flocks = [pool for pool in flocks if not pool.startswith("$(")]
         found = []
         for pool in ("", *flocks):
             try:
