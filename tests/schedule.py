@@ -27,7 +27,6 @@ LANES = {
 # Roughly how long one pool or one test lasts, by the first id that fits. Only the order matters.
 SECONDS = {
     "tests/live/measure/test_busy_node.py": 160,
-    "tests/live/cli/test_use_and_pool_check.py": 160,
     "tests/live/cli/test_use_and_pool_check.py": 150,
     "tests/live/cli/test_report_and_try.py": 130,
     "tests/live/monitor/test_gpus.py": 110,

@@ -1,4 +1,4 @@
-"""Upgrading from the first release's RPM and deb, under running jobs."""
+"""Upgrading from the last release's RPM and deb, under running jobs."""
 
 import json
 import re

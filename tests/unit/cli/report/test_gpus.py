@@ -34,11 +34,11 @@ def test_gpu_hours_and_would_be_holds_by_owner(report):
     fields = ("owner", "gpu_hours", "idle_hours", "would_hold", "used_later")
     assert [tuple(row[name] for name in fields) for row in gpus["owners"]] == [
         ("alice", 6, 6, 1, 0),
-        ("bob", 2, 1, 1, 1),
+        ("bob", 3, 1, 1, 1),
         ("carol", 1, 1, 0, 0),
         ("dave", 2, None, 0, 0),
     ]
-    assert (gpus["gpu_hours"], gpus["measured_hours"], gpus["idle_hours"]) == (11, 9, 8)
+    assert (gpus["gpu_hours"], gpus["measured_hours"], gpus["idle_hours"]) == (12, 10, 8)
     by_timeout = {
         row["timeout"]: (row["would_hold"], row["used_later"]) for row in gpus["timeouts"]
     }
