@@ -1,4 +1,4 @@
-"""The first release's sources, from this repository's history."""
+"""The last release's sources, from this repository's history."""
 
 import os
 import subprocess
@@ -7,7 +7,7 @@ import pytest
 
 from ..packaging.tools import CHECKOUT, run
 
-RELEASE = "c581532"
+RELEASE = "9d0f8fb"  # 1.1.0
 GIT = ("git", "-c", f"safe.directory={CHECKOUT}", "-C", CHECKOUT)  # Root may not own the clone.
 
 

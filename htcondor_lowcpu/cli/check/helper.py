@@ -34,7 +34,7 @@ def findings(config: Config, site: Settings) -> Iterator[Finding]:
             yield Finding(FINE, _SUBJECT, "The helper is off, so file I/O spares no job.")
         elif os.geteuid() != 0:
             yield Finding(
-                WARNING, _SUBJECT, "Whether the helper answers was not tried.", "Run this as root."
+                WARNING, "access", "Whether the helper answers was not tried.", "Run this as root."
             )
         else:
             yield _answers(HelperClient(Procfs(), startd), config.get("LOWCPU_INSPECTOR") or "")

@@ -30,7 +30,7 @@ def test_jobs_settings_and_history_outlast_an_upgrade_from_the_release(kind, tmp
             watch.submit(name, f"work-until:12:{name.split()[1]} hang")
         watch.until_held("hung before")
         wait_for("the held run's record", pool.history)
-        assert not watch.values("hung before", "LowCPUCause")  # The release has none.
+        assert not watch.values("hung before", "LowCPUVersion")  # The release has none.
         history = pool.read(HISTORY)
 
         # The startd goes on with the release's policy until the reconfig.
