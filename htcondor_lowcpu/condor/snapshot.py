@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..core.rule import UNUSABLE
 from ..core.sample import Job, Output, Slot
 from . import ads, isolation, policy, rules
-from .gpus import COUNTER, gpus_of
+from .gpus import NodeGpus
 from .output import REPORTED, output_of
 from .settings import Settings
 
@@ -38,7 +38,7 @@ class _Group(NamedTuple):
     public: ads.Ad
     job: ads.Ad
     config: ads.Ad | None
-    gpu_reports: list[ads.Ad]  # Those of the whole node.
+    gpus: NodeGpus
 
 
 def parse_snapshot(
@@ -120,10 +120,10 @@ def parse_ads(output: str) -> list[ads.Ad]:
 def _group(output: str) -> dict[str, _Group]:
     """The ads of each slot that has a job."""
     by_type: dict[str, list[ads.Ad]] = {}
-    for ad in parse_ads(output):
+    for ad in (snapshot := parse_ads(output)):
         by_type.setdefault(ads.string(ad, "MyType"), []).append(ad)
 
-    groups, gpu_ads = {}, [ad for ad in by_type.get("Machine.Extra", []) if COUNTER in ad]
+    groups, gpus = {}, NodeGpus(snapshot)
     for public in by_type.get("Machine", []):
         # A job can give itself any Name, but its GlobalJobId is the schedd's to set.
         jobs = _alike(by_type.get("Slot.Claim", []), public, "GlobalJobId")
@@ -133,7 +133,7 @@ def _group(output: str) -> dict[str, _Group]:
         if running and len(jobs) == 1:
             configs = _alike(by_type.get("Slot.Config", []), public, "Name")
             name = ads.string(public, "Name").partition("@")[0]
-            groups[name] = _Group(public, jobs[0], configs[0] if configs else None, gpu_ads)
+            groups[name] = _Group(public, jobs[0], configs[0] if configs else None, gpus)
     return groups
 
 
@@ -183,7 +183,7 @@ def _slot(group: _Group, job: Job) -> Slot:
         suspended=ads.string(public, "Activity") == "Suspended",
         suspended_seconds=ads.number(public, "TotalJobSuspendTime") or 0,
         htcondor_percent=100 * (ads.number(public, "CpusUsage") or 0),
-        gpus=gpus_of(public, group.gpu_reports),
+        gpus=group.gpus.of_slot(public),
         vacating=ads.string(public, "State") == "Preempting",
         is_data=ads.value(public, "IsDataSlot") is True,
     )

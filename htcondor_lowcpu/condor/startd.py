@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..core.sample import SLOT_NAME, Slot
 from . import ads
 from .config import Config, ToolError
+from .gpus import OWNERS, NodeGpus
 from .settings import Settings
 from .snapshot import Hopeless, parse_ads, parse_snapshot
 
@@ -76,15 +77,14 @@ class Startd:
 
     def slots(self, names: Iterable[str], settings: Settings) -> dict[str, Slot]:
         """Those of the named slots that have a job. Only a snapshot has the job's whole ad."""
-        constraint = f'regexp("^({"|".join(names)})@", Name)'
+        constraint = f'regexp("^({"|".join(names)})@", Name) || {OWNERS}'
         output = self._status("-snapshot", "-long:new", "-const", constraint)
         if settings != self._settings:  # The endless expression may have been the site's.
             self._settings, self._hopeless = settings, {}
         return parse_snapshot(output, settings, self._hopeless)
 
-    def snapshot(self, constraint: str) -> list[ads.Ad]:
-        """The slots that match, with their inner ads, and the ads of all the node's cron jobs."""
-        return parse_ads(self._status("-snapshot", "-long:new", "-const", constraint))
+    def gpus(self) -> NodeGpus:
+        return NodeGpus(parse_ads(self._status("-snapshot", "-long:new", "-const", OWNERS)))
 
     def _status(self, *arguments: str) -> str:
         self._address = self._address or address(self._config)

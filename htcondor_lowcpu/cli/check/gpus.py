@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ... import text
-from ...condor import ads, gpus
+from ...condor import gpus
 from ...condor.config import Config, ToolError
 from ...condor.startd import Startd
 from .finding import FINE, WARNING, Finding
@@ -20,17 +20,11 @@ _NO_FIX = "Jobs on them are never held for an idle GPU, or for low CPU use."
 
 
 def findings(config: Config) -> Iterator[Finding]:
-    snapshot = []
-    with contextlib.suppress(ToolError):  # The monitor's own check reports that.
-        snapshot = Startd(config).snapshot('DetectedGPUs =!= undefined && SlotType != "Dynamic"')
-    slots, reports = (
-        [ad for ad in snapshot if ads.string(ad, "MyType") == kind]
-        for kind in ("Machine", "Machine.Extra")
-    )
     by_problem = defaultdict(list)
-    for slot in slots[:1]:
-        for device in dict.fromkeys(gpus.devices(slot, "DetectedGPUs")):
-            by_problem[gpus.of_devices([device], slot, reports).problem].append(text.inert(device))
+    with contextlib.suppress(ToolError):  # The monitor's own check reports that.
+        node = Startd(config).gpus()
+        for device in sorted(node.devices):
+            by_problem[node.of_devices([device]).problem].append(text.inert(device))
     for problem, devices in by_problem.items():
         named = text.some(devices, 8)
         if problem:

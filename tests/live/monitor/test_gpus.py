@@ -15,11 +15,11 @@ DEVICES = {
     "idle": ["idle", "idle"],
     "half_silent": ["idle", "silent"],
     **{name: [name] for name in ("busy", "dies", "reset")},
-    **{name: ["idle"] for name in ("downloads", "waits", "hung", "default")},
+    **{name: ["idle"] for name in ("waits", "hung", "default")},
 }
 ALL = [f"GPU-{number:02}" for number in range(sum(map(len, DEVICES.values())))]
 SITE = f"""
-MACHINE_RESOURCE_GPUs = {", ".join(ALL)}
+MACHINE_RESOURCE_INVENTORY_GPUs = /opt/gpu-discovery
 use feature : Monitor(GPUs, WaitForExit, 1, /opt/gpu-monitor, SUM:GPUs, PEAK:GPUsMemory)
 LOWCPU_OUTAGE_GRACE = 0
 LOWCPU_ENFORCE = all
@@ -45,9 +45,9 @@ while sleep 2; do
     done
 done
 """
-QUIET = 3 * TIMEOUT
+QUIET = 2 * TIMEOUT
 SCRIPTS = {
-    "downloads": f"curl -so /dev/null localhost:8000/stream/{QUIET}",
+    "downloads": f"curl -m {QUIET} -so /dev/null localhost:8000/stream/999",
     "waits": f"ln -s /bin/sleep lowcpu-wait; ./lowcpu-wait {QUIET}",
 }
 WORK, RULE = "work:4:999", {"LowGPUTimeout": TIMEOUT}
@@ -58,22 +58,32 @@ def kind(request):
     return request.param
 
 
+def start(pool, devices):
+    discovery = f"#!/bin/sh\necho 'DetectedGPUs=\"{', '.join(devices)}\"'\n"
+    pool.write("/opt/gpu-discovery", discovery, 0o755)
+    pool.write("/opt/gpu-monitor", MONITOR, 0o755)
+    pool.run("mkdir -m 755 /tmp/gpus")
+    pool.start()
+
+
+def submit(watch, name, devices=1):
+    rule = {"hung": {"LowCPUTimeout": TIMEOUT}, "default": {"ByDefault": "true"}}.get(name, RULE)
+    job = {"request_gpus": devices}
+    if name in SCRIPTS:
+        script = f"#!/bin/sh\n{SCRIPTS[name]}\nexec /opt/payload note:{name} {WORK}\n"
+        watch.pool.write(f"/opt/{name}", script, 0o755)
+        job["executable"] = f"/opt/{name}"
+    watch.submit(name, "hang" if name == "hung" else WORK, rule, **job)
+
+
 @pytest.fixture(scope="module")
 def watch(kind):
     with Pool.of_kind(kind, SITE, start=False) as pool:
-        pool.write("/opt/gpu-monitor", MONITOR, 0o755)
-        pool.run("mkdir -m 755 /tmp/gpus")
-        pool.start()
+        start(pool, ALL)
         serve(pool)
         watch = Watch(pool)
         for name, devices in DEVICES.items():
-            rule = {"hung": {"LowCPUTimeout": TIMEOUT}, "default": {"ByDefault": "true"}}
-            job = {"request_gpus": len(devices), "rule": rule.get(name, RULE)}
-            if name in SCRIPTS:
-                script = f"#!/bin/sh\n{SCRIPTS[name]}\nexec /opt/payload note:{name} {WORK}\n"
-                pool.write(f"/opt/{name}", script, 0o755)
-                job["executable"] = f"/opt/{name}"
-            watch.submit(name, "hang" if name == "hung" else WORK, **job)
+            submit(watch, name, len(devices))
         watch.until_running(*DEVICES)
         watch.devices = {name: watch.seen[name][-1]["AssignedGPUs"].split(",") for name in DEVICES}
         for name, devices in watch.devices.items():
@@ -83,8 +93,11 @@ def watch(kind):
         watch.until("figures", lambda: watch.values("reset", "RecentGPUPercentUsage"))
         watch.note("dies")
         watch.note("reset")
-        watch.until_held("idle", "hung", "default", *SCRIPTS)
-        watch.until("stale figures", lambda: watch.values("dies", "LowGPUProblem"))
+        watch.until_held("idle", "hung", "default", "waits")
+        # Without cgroups its traffic may be any job's, and would pause their windows too.
+        submit(watch, "downloads")
+        watch.until_held("downloads")
+        watch.until("stale figures", lambda: watch.seen["dies"][-1].get("LowGPUProblem"))
         yield watch
 
 
@@ -165,13 +178,11 @@ def test_allow_raises_the_timeout_that_held_the_job(watch):
 
 
 def test_a_gpu_that_slots_share_holds_no_job(kind):
-    config = f"{SITE}MACHINE_RESOURCE_GPUs = GPU-00, GPU-00"
-    with Pool.of_kind(kind, config, start=False) as pool:
-        pool.write("/opt/gpu-monitor", MONITOR, 0o755)
-        pool.run("mkdir -m 755 /tmp/gpus && echo idle > /tmp/gpus/GPU-00")
-        pool.start()
+    with Pool.of_kind(kind, SITE, start=False) as pool:
+        start(pool, ["GPU-00", "GPU-00"])
+        pool.write("/tmp/gpus/GPU-00", "idle\n")
         watch = Watch(pool)
-        watch.submit("shared", WORK, RULE, request_gpus=1)
+        submit(watch, "shared")
         watch.until_running("shared")
         watch.during(TIMEOUT + 10)
         watch.assert_undisturbed("shared")

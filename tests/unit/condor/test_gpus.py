@@ -3,7 +3,7 @@
 import pytest
 
 from htcondor_lowcpu.condor import ads, rules
-from htcondor_lowcpu.condor.gpus import gpus_of
+from htcondor_lowcpu.condor.gpus import NodeGpus
 from htcondor_lowcpu.condor.settings import Settings
 
 from .jobs import rule_of
@@ -66,7 +66,7 @@ def test_a_hook_adds_the_gpu_defaults_to_a_job_that_is_exempt_from_the_cpu_rule(
 def report(device, seconds, updated):
     constraint = f'StringListMember("{device}", AssignedGPUs)'
     return ads.bindings().ClassAd(
-        f"[SlotMergeConstraint = {constraint}; "
+        f'[MyType = "Machine.Extra"; SlotMergeConstraint = {constraint}; '
         f"UptimeGPUsSeconds = {seconds}; LastUpdate = {updated}]"
     )
 
@@ -84,9 +84,12 @@ def report(device, seconds, updated):
     ],
 )
 def test_only_fresh_figures_of_the_slots_own_devices_count(assigned, expected):
-    detected = "GPU-a, GPU-b, GPU-silent, GPU-stale, GPU-twice, GPU-twice, MIG-a"
-    slot = {"AssignedGPUs": assigned, "DetectedGPUs": detected, "MyCurrentTime": 1000}
-    reports = [report("GPU-b", 7, 990), report("GPU-stale", 1, 900)]
-    reports += [report(device, 5, 995) for device in ("GPU-a", "GPU-twice", "MIG-a")]
-    slot = ads.bindings().ClassAd({**slot, "GPUs": len(assigned.split(","))})
-    assert gpus_of(slot, reports) == expected
+    def slot(devices, **more):
+        attributes = {"MyType": "Machine", "AssignedGPUs": devices, "MyCurrentTime": 1000}
+        return ads.bindings().ClassAd({**attributes, "GPUs": len(devices.split(",")), **more})
+
+    own = slot(assigned, SlotType="Dynamic")
+    snapshot = [own, slot("GPU-a,GPU-b,GPU-silent,GPU-stale,GPU-twice,MIG-a"), slot("GPU-twice")]
+    snapshot += slot("GPU-a", BackfillSlot=True), report("GPU-b", 7, 990)
+    snapshot += [report(device, 5, 995) for device in ("GPU-a", "GPU-twice", "MIG-a")]
+    assert NodeGpus([*snapshot, report("GPU-stale", 1, 900)]).of_slot(own) == expected
