@@ -21,6 +21,7 @@ ALL = [f"GPU-{number:02}" for number in range(sum(map(len, DEVICES.values())))]
 SITE = f"""
 MACHINE_RESOURCE_INVENTORY_GPUs = /opt/gpu-discovery
 use feature : Monitor(GPUs, WaitForExit, 1, /opt/gpu-monitor, SUM:GPUs, PEAK:GPUsMemory)
+UPDATE_INTERVAL = 5
 LOWCPU_OUTAGE_GRACE = 0
 LOWCPU_ENFORCE = all
 LOWCPU_DEFAULT_GPU_TIMEOUT = MY.ByDefault ? {TIMEOUT} : 0
@@ -177,8 +178,9 @@ def test_allow_raises_the_timeout_that_held_the_job(watch):
     assert ad["JobStatus"] in (1, 2)
 
 
-def test_a_gpu_that_slots_share_holds_no_job(kind):
-    with Pool.of_kind(kind, SITE, start=False) as pool:
+def test_a_gpu_that_slots_share_holds_no_job():
+    """HTCondor 23.9 takes a repeated device for one, and so gives it to one job at a time."""
+    with Pool.of_kind("25-cgroups", SITE, start=False) as pool:
         start(pool, ["GPU-00", "GPU-00"])
         pool.write("/tmp/gpus/GPU-00", "idle\n")
         watch = Watch(pool)
