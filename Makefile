@@ -8,7 +8,7 @@ SOURCES := CHANGELOG.md LICENSE README.md pyproject.toml setup.cfg bin cron docs
 TARBALL = set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	tar -czf $$work/$(NAME).tar.gz --owner=0 --group=0 --exclude=__pycache__ --transform 's,^,$(NAME)/,S' $(SOURCES)
 
-.PHONY: try bench demo test test-quick test-oldest test-vm mutants lint rpm deb wheel pool clean
+.PHONY: try bench demo picture test test-quick test-oldest test-vm mutants lint rpm deb wheel pool clean
 
 $(VENV)/installed: setup.cfg
 	@echo "Setting up $(VENV) ..."
@@ -37,11 +37,15 @@ demo:
 	@sh tests/pool/prepare.sh
 	@exec $(PYTHON) -m tests.demo
 
+# The manual's picture of the report, from made-up records. Needs Chromium.
+picture: $(VENV)/ready
+	$(VENV)/bin/python -m tests.picture
+
 # Six pools at once just fill two quick cores. The live tests fail on a machine that is overloaded.
 WORKERS ?= 6
 test: $(VENV)/ready
 	@$(MAKE) --silent pool || test -z "$$CI"
-	@echo "With the live tests this takes about 20 minutes; make test-quick takes one."
+	@echo "With the live tests this takes about 25 minutes; make test-quick takes one."
 	$(VENV)/bin/pytest -n $(WORKERS) --dist loadgroup
 
 test-quick: $(VENV)/ready
