@@ -15,7 +15,7 @@ from htcondor_lowcpu.publish import slot_ad
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 REFERENCE = (CHECKOUT / "docs/reference.md").read_text()
-ROLLOUT = (CHECKOUT / "docs/rollout.md").read_text()
+GUIDE = (CHECKOUT / "docs/admin-guide.md").read_text()
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 CONFIG = wiring(str)
 
@@ -40,7 +40,7 @@ def test_the_defaults_agree_in_the_manual_the_config_and_the_code():
 
 @pytest.mark.parametrize("cores", [1, 8, 32, 256])
 def test_the_limit_that_the_manual_suggests_keeps_the_io_excuse(cores):
-    (limit,) = re.findall(r"(?m)^LOWCPU_DEFAULT_LIMIT = (.*RequestCpus.*)", ROLLOUT)
+    (limit,) = re.findall(r"(?m)^LOWCPU_DEFAULT_LIMIT = (.*RequestCpus.*)", GUIDE)
     site = settings.load({"LOWCPU_DEFAULT_LIMIT": limit}.get)
     rule = rules.rule_for(ads.bindings().ClassAd({"RequestCpus": cores}), site)
     assert rule.io_limit and rule.limit >= min(cores, 100) and not rule.waiver

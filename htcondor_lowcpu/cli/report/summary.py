@@ -1,4 +1,4 @@
-"""Adding runs up into the report. Its form is that of `report --json`; see docs/report.md."""
+"""Adding runs up into the report. Its form is `report --json`; see docs/reference.md."""
 
 from __future__ import annotations
 

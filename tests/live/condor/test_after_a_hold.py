@@ -1,4 +1,4 @@
-"""What becomes of a held job's files, and of its DAG. docs/after-a-hold.md rests on this."""
+"""What becomes of a held job's files, and of its DAG. docs/job-owners.md rests on this."""
 
 import pytest
 

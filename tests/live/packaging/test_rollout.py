@@ -1,4 +1,4 @@
-"""The rollout guide's examples, taken from the page and run as they stand."""
+"""The administrator's guide's examples, taken from the page and run as they stand."""
 
 import re
 
@@ -8,7 +8,8 @@ from ...pool.machine import wait_for
 from ...pool.pool import CHECKOUT, PAYLOAD, Pool
 from ...pool.watch import HELD, Watch
 
-PAGES = "".join((CHECKOUT / f"docs/{page}.md").read_text() for page in ("rollout", "access-points"))
+NAMES = ("admin-guide", "access-points")
+PAGES = "".join((CHECKOUT / f"docs/{name}.md").read_text() for name in NAMES)
 BLOCKS = re.findall(r"(?ms)^```\w*\n(.*?)^```", PAGES)
 SITE_FILE = "/etc/condor/config.d/50-lowcpu.conf"
 ONE_HOST = """
