@@ -93,7 +93,8 @@ class Ledger:
 
     def plan(self, now: float) -> Plan:
         rule, seconds = self.rule, now - self.last.now
-        stall_is_news = rule.enforced or self.verdict.state != STALLED
+        # The startd's next answer may enforce a rule under which it is stalled already.
+        stall_is_news = rule.enforced or self.must_ask or self.verdict.state != STALLED
         # I/O is watched from a quiet sample on, until the job has done a whole window's work.
         may_soon_be_quiet = 100 * self._cpu_since_quiet < rule.limit * rule.timeout
         return Plan(

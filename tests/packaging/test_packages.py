@@ -73,7 +73,8 @@ def test_both_packages_have_the_same_files_and_version(rpm, deb):
     in_rpm = rpm_files(rpm)
     differing = {path.rpartition("/")[2] for path, _ in in_deb.items() ^ in_rpm.items()}
     # The last is lintian's overrides.
-    assert differing == {"LICENSE", "copyright", "changelog.Debian.gz", "htcondor-lowcpu"}
+    only_debian = {"copyright", "changelog.gz", "changelog.Debian.gz", "htcondor-lowcpu"}
+    assert differing == {"LICENSE", *only_debian}
     for name in ("docs/install.md", "examples/protected.sub"):
         assert f"/usr/share/doc/htcondor-lowcpu/{name}" in in_rpm
     assert "/usr/share/man/man1/condor_lowcpu.1.gz" in in_rpm

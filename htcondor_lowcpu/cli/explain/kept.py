@@ -37,8 +37,7 @@ class Kept(NamedTuple):
 
 def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept:
     """For a job whose latest run we held. `timeout` is the one that it broke, or 0."""
-    store, values = Store.of(config), ads.literals(job, (*fetch.ATTRIBUTES, "JobCurrentStartDate"))
-    name = f"{JobId.of(job)}-{values.get('JobCurrentStartDate')}"
+    store, values, name = Store.of(config), ads.literals(job, fetch.ATTRIBUTES), latest_run(job)
     earlier = of_earlier_runs(job, config, but=name)
     try:
         copy = store.read(name)
@@ -53,6 +52,11 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
     return kept._replace(
         explanation=kept.explanation + earlier.explanation, earlier=earlier.earlier
     )
+
+
+def latest_run(job: ads.Ad) -> str:
+    start = ads.literals(job, ["JobCurrentStartDate"]).get("JobCurrentStartDate")
+    return f"{JobId.of(job)}-{start}"
 
 
 def of_earlier_runs(job: ads.Ad, config: Config, but: str = "") -> Kept:

@@ -91,7 +91,8 @@ def _kept_output(queue: Queue, job: ads.Ad, now: float) -> kept.Kept:
         there = "To see its output, run condor_lowcpu explain on its access point."
         return kept.Kept([there] if ended_by_us else [])
     if not ended_by_us:
-        return kept.of_earlier_runs(job, config)
+        running = kept.latest_run(job) if is_on_a_slot(job) else ""
+        return kept.of_earlier_runs(job, config, but=running)
     _, tag = split_reason(ads.string(job, "HoldReason") or ads.string(job, "LastHoldReason"))
     return kept.of_held_run(job, tag.timeout if tag else 0, config, now)
 

@@ -101,7 +101,8 @@ def test_a_node_in_an_outage_is_seen_and_closes_until_it_ends():
         def outage(number):
             watch.note(f"outage{number}")
             wait_for("the collector to hear", lambda: status()["outage_nodes"] == ["ep.test"])
-            watch.submit(f"newcomer{number}", "work:7:900")
+            # It stops in the next outage, which needs most of its owner's jobs to stop.
+            watch.submit(f"newcomer{number}", f"work-until:7:outage{number + 1} hang")
             watch.during(8)
             assert not watch.seen[f"newcomer{number}"]
 

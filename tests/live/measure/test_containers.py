@@ -1,5 +1,7 @@
 """Docker universe under a real dockerd, and Apptainer."""
 
+import time
+
 import pytest
 
 from ...pool.containers import CONTAINERS, DOCKERD, ENDS, IMAGE, SITE
@@ -63,6 +65,7 @@ def watch():
         watch.submit("silent", rule={"LowCPUOutputTimeout": 600}, **silent, **CONTAINERS["docker"])
         watch.submit("lost", "start nowhere", executable="/opt/docker")
         wait_for("a container to plug in", lambda: pool.run(CABLE, check=False).returncode == 0)
+        watch.plugged_in = time.time()
 
         ending = [f"{container}_ends" for container in CONTAINERS]
         watch.until_running(*ending)
@@ -83,7 +86,8 @@ def watch():
 )
 def test_a_job_in_a_container_is_held_only_once_it_hangs(watch, container, script, state):
     name = f"{container}_{script}"
-    watch.notes[name] = watch.ads[name]["JobCurrentStartExecutingDate"] + QUIET
+    began = watch.ads[name]["JobCurrentStartExecutingDate"]
+    watch.notes[name] = (watch.plugged_in if name == "docker_downloads" else began) + QUIET
     watch.assert_spared_as(name, state, early=4, late=4)
     assert set(watch.values(name, "LowCPUSource")) == {"cgroup2"}
 

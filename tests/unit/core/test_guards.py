@@ -316,3 +316,11 @@ def test_recent_waiting_spares_a_job_only_if_it_lies_within_its_window(recent, s
     for waited in [10.0] * 30 + [0.0] * 30 + [1.0]:
         judge.record(10, 0.0, waited)
     assert (judge.seconds_left, judge.state()) == (0, state)
+
+
+def test_a_recorded_stall_gets_a_thorough_sample_only_when_its_rule_may_change():
+    bench = Bench(RULE._replace(enforced=False))
+    bench.samples_until_stalled()
+    assert not bench.ledger.plan(bench.now + 10).thorough
+    bench.ledger.configure(Timing())
+    assert bench.ledger.plan(bench.now + 10).thorough
