@@ -27,6 +27,7 @@ SOURCES = {
     "core/outage.py": "core/test_outage.py",
     "core/rule.py": "condor core",
     "condor/rules.py": "condor core/test_silence.py",
+    "condor/gpus.py": "condor/test_gpus.py",
     "condor/output.py": "core/test_silence.py",
     "measure/sampler.py": CORE,
     "monitor/lost_output.py": "monitor/test_lost_output.py",

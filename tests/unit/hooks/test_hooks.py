@@ -69,6 +69,20 @@ def test_prepare_tells_a_job_that_did_not_ask(hook):
     )
 
 
+def test_both_hooks_give_a_gpu_job_the_gpu_defaults_alone(hook):
+    job, config = (
+        JOB + b"RequestGPUs = 1\n",
+        "LOWCPU_DEFAULT_GPU_TIMEOUT = 2h\nLOWCPU_ENFORCE = all",
+    )
+    defaults = b"LowGPUTimeout = 7200\nLowGPULimit = 1\n"
+    assert hook("prepare-job", job, config).stdout == defaults + (
+        b'HookStatusMessage = "This job will be held if its GPUs are under 1% busy for 2h '
+        b'(site default). To change that, set +LowGPUTimeout in the submit file; 0 opts out."\n'
+    )
+    named = b'LowCPUDefaulted = "LowGPUTimeout,LowGPULimit"\n'
+    assert hook("translate-job", ROUTE + job, config).stdout == job + defaults + named
+
+
 def test_prepare_reports_an_unusable_value_as_text(hook):
     lines = hook("prepare-job", JOB + b'LowCPUTimeout = "2\\" \x1b\xff"\n').stdout.splitlines()
     assert lines[0] == b"LowCPULimit = 1"
