@@ -125,11 +125,12 @@ class StarterJob:
         """Whenever a look lists the job's processes, it also searches for its work elsewhere."""
         if self._looker is None:
             return Look()
+        before = self._looker.processes
         look = self._looker.look(plan)
         if self._looker.listed == plan.now:
             processes = self._looker.processes
             if isinstance(self.meter, CgroupMeter):
-                self._check_cgroup(self.meter, processes)
+                self._check_cgroup(self.meter, before, processes)
                 if plan.thorough and CONTAINER_CLIENT in self._roots.values():
                     self._check_container(self.meter)
             self._follow_outsiders(plan, processes)
@@ -251,15 +252,23 @@ class StarterJob:
             self._drop_meter()
             raise Unmeasurable("its container cannot be told from another")
 
-    def _check_cgroup(self, meter: CgroupMeter, inside: list[Process]) -> None:
+    def _check_cgroup(
+        self, meter: CgroupMeter, before: list[Process], inside: list[Process]
+    ) -> None:
         """A cgroup's counter says nothing of a process that has moved out, as systemd-run's do."""
         family = {pid for pid, role in self._roots.items() if role == JOB}
         family.update(child for process in meter.awake for child in self._proc.children(process))
+        members = {process.pid for process in inside}
+        # The parent of one that has left since the last listing may have slept throughout.
+        for missing in (process for process in before if process.pid not in members):
+            found = self._proc.process(missing.pid)
+            if found and found.started == missing.started:
+                family.add(missing.pid)
         hierarchy, own = meter.cgroup.hierarchy, f"{meter.cgroup.path}/"
-        for pid in family - {process.pid for process in inside}:
+        for pid in family - members:
             path, process = self._cgroups.paths(pid).get(hierarchy), self._proc.process(pid)
             if path and process and process.state != b"Z" and not f"{path}/".startswith(own):
-                self._scattered = family | {process.pid for process in inside}
+                self._scattered = family | members
                 self._drop_meter()
                 raise Unmeasurable("a process has left the job's cgroup")
         if not inside:

@@ -134,7 +134,7 @@ def test_a_silent_peer_is_named_only_if_the_connection_is_known_to_be_the_jobs(w
         assert found["cause"] == "network"
         assert re.fullmatch(r"127\.0\.0\.1:\d+", found["place"])
     else:
-        assert "curl sleeping. If it" in reason(watch, "plain_server")
+        assert "curl sleeping. [cause=idle" in reason(watch, "plain_server")
         assert (found["cause"], found["place"]) == ("idle", None)
 
 
@@ -216,7 +216,7 @@ def test_with_the_inspector_stuck_the_hold_comes_on_time(watch):
     watch.pool.run(["kill", "-CONT", inspector(watch.pool)])
     for name in names:
         watch.assert_held_in_time(name)
-        assert "1 process, payload sleeping. If it" in reason(watch, name)
+        assert "1 process, payload sleeping. [cause=idle" in reason(watch, name)
 
 
 def test_turning_it_off_an_upgrade_and_removal_leave_the_daemons_running(watch):

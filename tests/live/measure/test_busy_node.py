@@ -47,6 +47,7 @@ def watch(kind):
             submit(watch, name, f"exec {script}")
         for name, script in STUCK.items():
             submit(watch, name, script)
+            watch.look()  # The first may be held before the last is submitted.
         pool.submit(
             "sleep:5", "bob", count=12, concurrency_limits="brief:2308032"
         )  # One at a time.

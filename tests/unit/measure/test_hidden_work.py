@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from ..fake_node import put
+from ..fake_node import STARTD, put
 
 FULL = 13
 ELSEWHERE = "/user.slice/user-500.slice/run-1.scope"
@@ -79,6 +79,26 @@ def test_a_child_that_leaves_the_cgroup_counts_though_it_ends_before_the_window_
         node.states(job, 1, cpu=0.001)
     node.remove_process(worker)
     assert node.states(job, 2 * FULL).index("Stalled") >= FULL - 3
+
+
+@pytest.mark.parametrize("is_another", [False, True], ids=["the same process", "a reused pid"])
+def test_a_child_that_leaves_the_cgroup_counts_while_its_parent_sleeps(node, is_another):
+    job, worker = node.add_job(), node.new_pid()
+    node.network.proc.cpu_clock = lambda pid: node.now if pid == worker else 1
+    node.add_process(worker, job.pid, ["worker"], job.path)
+    put(f"{job.directory}/cgroup.procs", f"{job.pid}\n{worker}\n")
+    node.states(job, 2)
+    node.states(job, 2, cpu=9)
+    if is_another:
+        node.remove_process(worker)
+        node.add_process(worker, STARTD, ["another"], ELSEWHERE)
+    put(f"{node.proc}/{worker}/cgroup", f"0::{ELSEWHERE}\n")
+    put(f"{job.directory}/cgroup.procs", f"{job.pid}\n")
+    for n in range(FULL - 3):
+        node.put_stat(worker, "worker", STARTD if is_another else job.pid, cpu=9 * n)
+        node.states(job, 1)
+    node.remove_process(worker)
+    assert (node.states(job, 2 * FULL).index("Stalled") >= FULL - 3) != is_another
 
 
 def test_short_lived_orphans_count_for_the_job_that_has_them_and_for_no_other(node):
