@@ -66,7 +66,11 @@ def test_a_job_that_works_in_silence_is_held_and_told_why(watch):
     assert "Working" in watch.states("spins")
     (record,) = [r for r in watch.pool.history() if r["job"] == watch.ids["spins"]]
     assert (record["held"], record["diagnosis"]["cause"]) == (True, "silent")
-    assert "LowCPUOutputTimeout 7200" in explained(watch, "spins")["advice"][0]["command"]
+    job = watch.ids["spins"]
+    assert [each["command"] for each in explained(watch, "spins")["advice"][:2]] == [
+        f"condor_lowcpu allow {job} --timeout 2h",
+        f"condor_qedit {job} LowCPUOutputTimeout 0",
+    ]
 
 
 def test_a_retry_follows(watch):
