@@ -24,7 +24,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the cores of running jobs sit idle."
+          summary: "{{ $value | humanizePercentage }} of the cores of running jobs are taken by quiet ones."
 
       - alert: LowCPUOwnerWastesCores
         expr: sum without (state, cause) (lowcpu_unused_cores) > 500

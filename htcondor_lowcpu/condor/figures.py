@@ -59,7 +59,7 @@ class Figures(NamedTuple):
     origin: str | None = None
     waiver: str | None = None
     enforced: bool = False
-    hold_time: int | None = None  # When it will be held, if it stays idle.
+    hold_time: int | None = None  # When it will be held, if it stays quiet.
     cause: str | None = None
     problem: str | None = None  # What keeps its rule from being enforced.
     outage: bool = False  # On its node.
@@ -82,7 +82,7 @@ class Figures(NamedTuple):
 
     @property
     def idle(self) -> bool:
-        """Whether the job leaves its cores idle for no known purpose."""
+        """Whether the job is quiet for no known purpose, which `idle_cores` counts."""
         if self.cause in ("silent", IDLE_GPU):  # It is stalled however busy its cores are.
             return self.recent_percent is not None and self.recent_percent < (self.limit or 1)
         return self.state in (STALLED, LOW) or self.cause == "outage"

@@ -42,7 +42,7 @@ class Tally:
         self.io_bytes: float | None = None
         self.state_seconds: dict[str, float] = {}
         self.ladder = Ladder()
-        self.stall_window_seconds = 0.0  # The idle windows that led up to each stall.
+        self.stall_window_seconds = 0.0  # The quiet windows that led up to each stall.
         self.would_hold = False
         self.processes: list[dict[str, Any]] = []
         self.diagnosis: Diagnosis | None = None  # Of its last stall.

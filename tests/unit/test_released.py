@@ -51,7 +51,10 @@ def test_the_same_lives_give_the_same_ads_and_records():
 
 
 def test_a_node_that_runs_the_release_is_understood():
-    """The pinned advice is corrected: the release offered an edit, which saves no running job."""
+    """The pinned advice is corrected: the release offered an edit, which saves no running job.
+
+    The pinned sentences say "quiet" and "stalled" where the release said "idle" and "hung".
+    """
     now = outputs.seen_from_afar(OUTPUTS["ads"])
     assert list(differences({name: OUTPUTS[name] for name in now}, now)) == []
 

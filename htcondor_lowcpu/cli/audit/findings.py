@@ -1,4 +1,4 @@
-"""What the audit can say about a job, and the thresholds behind it."""
+"""Which finding applies to a run, and the thresholds behind that."""
 
 from __future__ import annotations
 
@@ -6,35 +6,13 @@ from collections.abc import Callable
 from math import isnan, nan
 from typing import NamedTuple
 
-from .advice import ADVICE
-
-NAMES = tuple(ADVICE)
-DOUBLE_COUNTED, LOST_CPU, IMPOSSIBLE, SUSPECT_CPU, USAGE_MISMATCH, IDLE, UNCHECKED = NAMES
-FAULTS = (DOUBLE_COUNTED, LOST_CPU, IMPOSSIBLE)
+from . import advice
+from .advice import LOST_CPU, NAMES, Finding
 
 SHORTEST_RUN = 120  # Seconds. The counters run a few seconds short, which swamps a shorter one.
 IDLE_CORES, IN_USE_CORES = 0.01, 0.05
 MISMATCH_FACTOR, MISMATCH_CORES = 2, 0.25
 MOST_CORES, LONGEST_TIME = 2048, 10 * 365 * 86400
-
-
-class Finding(NamedTuple):
-    name: str
-    advice: str  # The likely cause, and what to use instead. Like cases have the same words.
-    seconds_at_stake: float | None = None  # Core-seconds.
-
-    def worth(self, seconds: float | None) -> Finding:
-        return Finding(self.name, self.advice, seconds)
-
-
-_BY_CAUSE = {c: Finding(name, words) for name in ADVICE for c, words in ADVICE[name].items()}
-
-
-def __getattr__(cause: str) -> Finding:
-    """Each cause in ADVICE is a name in this module, such as `findings.RECONNECTED`."""
-    if cause not in _BY_CAUSE:
-        raise AttributeError(cause)
-    return _BY_CAUSE[cause]
 
 
 class Facts(NamedTuple):
@@ -122,7 +100,7 @@ def possible(cpu: float, wall: float | None) -> bool:
 def sample(usage: float | None, found: list[Finding]) -> float:
     """CpusUsage, for `Facts`. An impossible one is unknown, and is added to `found`."""
     if usage is not None and not 0 <= usage <= MOST_CORES:
-        found.insert(0, _BY_CAUSE["BAD_USAGE"])
+        found.insert(0, advice.BAD_USAGE)
     return usage if usage is not None and 0 <= usage <= MOST_CORES else nan
 
 
@@ -155,17 +133,17 @@ def _went_quiet(run: Facts) -> bool:
     return run.usage < IDLE_CORES and run.wall >= hours * 3600 and run.under(mean)
 
 
-# The cause, when it applies to a run, and the core-seconds at stake. The first that applies counts.
-CHECKS: tuple[tuple[str, Callable[[Facts], bool], Callable[[Facts], float | None]], ...] = (
-    ("BAD_CPU", lambda r: r.exceeds(r.detected), lambda r: None),
-    ("COUNTER_ZERO", _counter_lost, lambda r: r.usage * r.wall),
-    ("OVER_SLOT", _over_slot, lambda r: r.cpu - max(1, r.cores) * r.wall),
-    ("IDLE_RUN", lambda r: r.under(IDLE_CORES), lambda r: r.wall),
-    ("STEADY_SLOT", lambda r: r.under(IDLE_CORES * r.cores) and _steady(r), lambda r: r.wall),
-    ("IDLE_SLOT", lambda r: r.under(IDLE_CORES * r.cores), lambda r: r.wall),
-    ("WENT_QUIET", _went_quiet, lambda r: r.wall - r.cpu / max(1, r.cores)),
+# A finding, when it applies to a run, and the core-seconds at stake. The first that applies counts.
+CHECKS: tuple[tuple[Finding, Callable[[Facts], bool], Callable[[Facts], float | None]], ...] = (
+    (advice.BAD_CPU, lambda r: r.exceeds(r.detected), lambda r: None),
+    (advice.COUNTER_ZERO, _counter_lost, lambda r: r.usage * r.wall),
+    (advice.OVER_SLOT, _over_slot, lambda r: r.cpu - max(1, r.cores) * r.wall),
+    (advice.IDLE_RUN, lambda r: r.under(IDLE_CORES), lambda r: r.wall),
+    (advice.STEADY_SLOT, lambda r: r.under(IDLE_CORES * r.cores) and _steady(r), lambda r: r.wall),
+    (advice.IDLE_SLOT, lambda r: r.under(IDLE_CORES * r.cores), lambda r: r.wall),
+    (advice.WENT_QUIET, _went_quiet, lambda r: r.wall - r.cpu / max(1, r.cores)),
     (
-        "SAMPLED_USAGE",
+        advice.SAMPLED_USAGE,
         lambda r: far_apart(r.usage, r.rate),
         lambda r: abs(r.usage - r.rate) * r.wall,
     ),
@@ -173,10 +151,10 @@ CHECKS: tuple[tuple[str, Callable[[Facts], bool], Callable[[Facts], float | None
 
 
 def of_run(run: Facts, one_of_several: bool = False) -> Finding | None:
-    for cause, applies, stake in CHECKS if run.wall > 0 else ():
+    for finding, applies, stake in CHECKS if run.wall > 0 else ():
         if applies(run):
-            several = one_of_several and cause == "IDLE_RUN"
-            return _BY_CAUSE["IDLE_START" if several else cause].worth(stake(run))
+            several = one_of_several and finding is advice.IDLE_RUN
+            return (advice.IDLE_START if several else finding).worth(stake(run))
     return None
 
 

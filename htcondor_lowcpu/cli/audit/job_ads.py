@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from math import nan
 
+from . import advice
 from . import findings as f
+from .advice import Finding
 from .attributes import CORES, Values
-from .findings import Facts, Finding, Job
+from .findings import Facts, Job
 
 PARALLEL = (8, 11)
 OFF_THE_POOL, _WITHOUT_SLOT = (7, 9, 12), (7, 12)
@@ -23,17 +25,17 @@ def judge(ad: Values, place: str) -> Job:
     reported = last if total is None else total
     wall, last_wall = _wall_times(ad, starts)
     if ad.get("JobUniverse") in PARALLEL:
-        basis, found = _LAST if total is None else _ALL, [f.PARALLEL]
+        basis, found = _LAST if total is None else _ALL, [advice.PARALLEL]
         cpu = reported if f.possible(reported or 0, None) else None
     else:
-        found = [f.BAD_WALL] if duration(ad.get("RemoteWallClockTime") or 0) is None else []
+        found = [advice.BAD_WALL] if duration(ad.get("RemoteWallClockTime") or 0) is None else []
         basis, fault = _choose(ad, starts, last, total, wall)
         found += [fault] if fault else []
         cpu = {_LAST: last, _ALL: total}.get(basis)
         if cpu is not None:
             cpu = _check_rates(ad, slot._replace(cpu=cpu, wall=wall or 0), last, last_wall, found)
     covered = last_wall if basis == _LAST and starts and starts > 1 else wall
-    found = [each.worth(cpu) if each.name == f.UNCHECKED else each for each in found]
+    found = [each.worth(cpu) if each.name == advice.UNCHECKED else each for each in found]
     host = f.machine(ad.get("RemoteHost") or ad.get("LastRemoteHost"))
     figures = cpu, None if cpu is None else basis, reported, wall, f.mean_cores(cpu, covered)
     later = ad.get("Owner"), ad.get("GlobalJobId"), (), None, last_wall, slot.requested
@@ -128,31 +130,31 @@ def _choose(
     """Which counter to believe, if either, and what is wrong with them."""
     shadows, reconnected, rerun = ad.get("NumShadowStarts"), new_shadow(ad), (starts or 0) > 1
     if not f.possible((total if last is None else last) or 0, wall):
-        return "", f.BAD_CPU
+        return "", advice.BAD_CPU
     if not f.possible(total or 0, wall):
-        return _LAST, f.BAD_TOTAL
+        return _LAST, advice.BAD_TOTAL
     if last is None and total is None:
-        return "", f.NEVER_STARTED if starts == 0 else f.NO_CPU
+        return "", advice.NEVER_STARTED if starts == 0 else advice.NO_CPU
     if last is None:
-        return _ALL, f.NO_CPU if reconnected or (not rerun and shadows != 1) else None
+        return _ALL, advice.NO_CPU if reconnected or (not rerun and shadows != 1) else None
     if total is None or total < last:
-        return _LAST, f.LAST_RUN_ONLY if rerun else None
+        return _LAST, advice.LAST_RUN_ONLY if rerun else None
     if rerun:
-        return _ALL, f.RERUN_AND_RECONNECTED if reconnected else None
+        return _ALL, advice.RERUN_AND_RECONNECTED if reconnected else None
     # If the last run's system time is missing, leave system time out of the total as well.
     excess = (ad["CumulativeRemoteUserCpu"] if ad.get("RemoteSysCpu") is None else total) - last
     if excess < 1:
         return _LAST, None
     only = slot_of(ad)._replace(cpu=total, wall=wall or nan)
     if shadows == 1 and only.exceeds(only.detected):
-        return _LAST, f.BAD_TOTAL
+        return _LAST, advice.BAD_TOTAL
     if last < total / 100 and starts is not None:
-        return _ALL, f.COUNTER_RESET.worth(total)
+        return _ALL, advice.COUNTER_RESET.worth(total)
     if shadows == 1:
         return _ALL, None
     if starts is not None and (shadows or reconnected):
-        return _LAST, f.RECONNECTED.worth(excess)
-    return _ALL if starts is None else _LAST, f.NO_COUNTS
+        return _LAST, advice.RECONNECTED.worth(excess)
+    return _ALL if starts is None else _LAST, advice.NO_COUNTS
 
 
 def _check_rates(
@@ -162,13 +164,13 @@ def _check_rates(
     cpu, usage = whole.cpu, f.sample(ad.get("CpusUsage"), found)
     if obstacle := _obstacle(ad, whole):
         found += [] if found else [obstacle]
-        return None if cpu == 0 and obstacle in (f.OFF_THE_POOL, f.JUST_STARTED) else cpu
+        return None if cpu == 0 and obstacle in (advice.OFF_THE_POOL, advice.JUST_STARTED) else cpu
     suspended = duration(ad.get("CumulativeSuspensionTime")) or 0
     whole = whole._replace(wall=whole.wall - suspended, usage=usage)
     rerun = (ad.get("NumJobStarts") or 0) > 1
     finding = _of_rerun(ad, whole, last, (last_wall or 0) - suspended) if rerun else f.of_run(whole)
     found[:0] = [finding] if finding else []
-    if finding and finding.name in f.FAULTS:  # Only the earlier starts are left.
+    if finding and finding.name in advice.FAULTS:  # Only the earlier starts are left.
         return (cpu - last or None) if rerun and last is not None else None
     return cpu
 
@@ -176,12 +178,12 @@ def _check_rates(
 def _obstacle(ad: Values, whole: Facts) -> Finding | None:
     """Why the job's rates cannot be checked, if they cannot."""
     if _is_running(ad) and (running_for(ad) or 0) < SETTLED:
-        return f.JUST_STARTED
+        return advice.JUST_STARTED
     if whole.cpu == 0 and ad.get("NumJobStarts") == 0 and not ad.get("CpusUsage"):
-        return f.NEVER_STARTED
+        return advice.NEVER_STARTED
     if whole.cpu == 0 and whole.wall and ad.get("JobUniverse") in OFF_THE_POOL:
-        return f.OFF_THE_POOL
-    return None if whole.wall else f.NO_WALL
+        return advice.OFF_THE_POOL
+    return None if whole.wall else advice.NO_WALL
 
 
 def _of_rerun(ad: Values, whole: Facts, last: float | None, last_wall: float) -> Finding | None:
@@ -196,6 +198,6 @@ def _of_rerun(ad: Values, whole: Facts, last: float | None, last_wall: float) ->
     timed = whole.timed and not ad.get("CumulativeSuspensionTime")
     finding = f.of_run(whole._replace(cpu=last, wall=last_wall, timed=timed), one_of_several=True)
     mean = f.mean_cores(whole.cpu, whole.wall) or 0
-    if finding and finding.name == f.USAGE_MISMATCH and not f.far_apart(whole.usage, mean):
+    if finding and finding.name == advice.USAGE_MISMATCH and not f.far_apart(whole.usage, mean):
         return None
     return finding or (overall if whole.cpu > last else None)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from ... import text
 from .. import terminal
 from . import findings
-from .findings import FAULTS, UNCHECKED, Job
+from .advice import FAULTS, UNCHECKED
+from .findings import Job
 
 UNKNOWN = "?"
 _RUNS = 50

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from . import advice
 from . import findings as f
+from .advice import Finding
 from .events import Event
-from .findings import Finding, Job, Run
+from .findings import Job, Run
 from .runs import LoggedJob, LoggedRun, follow
 from .source import Source
 
@@ -27,16 +29,16 @@ def judge(job: LoggedJob, place: str) -> Job:
         only = job.runs[real[0]].cpu if len(real) == 1 and job.from_the_start else None
         if not f.possible(total, wall if job.from_the_start else None):
             total = None
-            found.append(f.BAD_TOTAL)
+            found.append(advice.BAD_TOTAL)
         elif only is not None and 0 <= only < total / 100:
-            reset = [f.COUNTER_RESET.worth(total)]
+            reset = [advice.COUNTER_RESET.worth(total)]
             runs[real[0]] = runs[real[0]]._replace(cpu_seconds=total, findings=reset)
             basis = "Total Remote Usage"
     started = [runs[i] for i in real]
     cpu = _sum([run.cpu_seconds for run in started or runs])
     found += [finding for run in runs for finding in run.findings]
     if overall := _overall(job, started, cpu, total):
-        found.append(overall.worth(cpu) if overall.name == f.UNCHECKED else overall)
+        found.append(overall.worth(cpu) if overall.name == advice.UNCHECKED else overall)
     timed = [run for run in started if run.wall_seconds and run.cpu_seconds is not None]
     mean = f.mean_cores(_sum([r.cpu_seconds for r in timed]), _sum([r.wall_seconds for r in timed]))
     host = next((run.host for run in reversed(runs) if run.host), None)
@@ -57,8 +59,8 @@ def _judge_run(run: LoggedRun, job: LoggedJob) -> Run:
     if cpu is not None and not job.parallel:
         usage = f.sample(run.usage, found)
         facts = run.slot._replace(cpu=cpu, wall=(wall or 0) - run.suspended, usage=usage)
-        finding = f.of_run(facts, len(job.runs) > 1) if f.possible(cpu, wall) else f.BAD_CPU
-        cpu = None if finding and finding.name in f.FAULTS else cpu
+        finding = f.of_run(facts, len(job.runs) > 1) if f.possible(cpu, wall) else advice.BAD_CPU
+        cpu = None if finding and finding.name in advice.FAULTS else cpu
         found += [finding] if finding else []
     started = run.start.stamp or None if run.start else None
     return Run(run.host, started, wall, cpu, run.checkpoints, run.ended, found)
@@ -68,17 +70,17 @@ def _overall(
     job: LoggedJob, started: list[Run], cpu: float | None, total: float | None
 ) -> Finding | None:
     if job.parallel:
-        return f.PARALLEL
+        return advice.PARALLEL
     if not started:
-        return f.NEVER_STARTED if job.from_the_start and not total else f.PARTIAL_LOG
+        return advice.NEVER_STARTED if job.from_the_start and not total else advice.PARTIAL_LOG
     if any(run.cpu is None for run in job.runs):
-        return f.RUN_WITHOUT_USAGE
+        return advice.RUN_WITHOUT_USAGE
     if cpu is None or any(run.cpu_seconds is None for run in started):
         return None  # The run has its own finding, and leaves nothing to compare.
     excess = (total or 0) - cpu
     if excess > _ROUNDING * (len(started) - 1):
         if not job.from_the_start:
-            return f.PARTIAL_LOG
+            return advice.PARTIAL_LOG
         if any(run.reconnects for run in job.runs):
-            return f.RECONNECTED_IN_LOG.worth(excess)
-    return f.PARTIAL_LOG if any(run.wall_seconds is None for run in started) else None
+            return advice.RECONNECTED_IN_LOG.worth(excess)
+    return advice.PARTIAL_LOG if any(run.wall_seconds is None for run in started) else None

@@ -14,7 +14,8 @@ from ...history.reader import HistoryError, read_records
 from .. import daemons, terminal
 from ..errors import FOUND, OK, UNABLE, CommandError
 from . import export, formats, schedd_history, source
-from .findings import FAULTS, Job
+from .advice import FAULTS
+from .findings import Job
 from .measured import Measurements
 from .summary import Summary
 

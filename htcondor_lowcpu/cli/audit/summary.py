@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from ... import text
 from .. import terminal
+from .advice import FAULTS, NAMES, UNCHECKED, Finding
 from .comparison import Comparison
-from .findings import FAULTS, NAMES, UNCHECKED, Finding, Job
+from .findings import Job
 from .listing import UNKNOWN, colour, hours, job_table, run_table
 
 _NO_JOBS = "No jobs were read."

@@ -20,11 +20,11 @@ def outage(config: Config, site: Settings) -> Iterator[Finding]:
     with contextlib.suppress(ToolError):  # The monitor's own check reports that.
         slots = [figures_of(ad) for ad in Startd(config).public_ads(PROJECTION)]
     if any(slot.outage for slot in slots):
-        idle = [slot for slot in slots if slot.cause == OUTAGE]
+        caught = [slot for slot in slots if slot.cause == OUTAGE]
         taking = "takes no new job" if site.outage_closes else "goes on taking jobs"
         message = (
-            f"Several owners' jobs here are stuck at once: {text.count(len(idle), 'job')} with "
-            f"{sum(slot.cores for slot in idle):g} cores sit idle, and are excused. "
+            f"Several owners' jobs here are stuck at once: {text.count(len(caught), 'job')} with "
+            f"{sum(slot.cores for slot in caught):g} cores are excused. "
             f"The node {taking}."
         )
         yield Finding(

@@ -23,7 +23,7 @@ _AT_THE_BOUND = (
     "This site allows no longer timeout. If the job waits on purpose, have it run a process named "
     "lowcpu-wait meanwhile."
 )
-_WORKS_PERCENT = 1  # Of a core. A job that uses this much is not called idle.
+_WORKS_PERCENT = 1  # Of a core. A job that uses this much does not look hung.
 _NEW_WINDOW = "When that ends, it starts with an empty window."
 _ADMINISTRATOR = "It cannot be held meanwhile. If this lasts, tell the pool's administrator."
 # By LowCPUCause.
@@ -162,7 +162,7 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
 
     span = text.duration(now - slot.since)
     using = f"it is using {text.percent(slot.recent_percent or 0)} of a core"
-    low, stalled = f"has been nearly idle for {span}: {using}. It may be hung", "it looks hung"
+    low, stalled = f"has been quiet for {span}: {using}. It may be hung", "it has stalled"
     if (slot.recent_percent or 0) >= _WORKS_PERCENT:
         low = f"has been under its limit for {span}: {using}"
     if slot.cause == states.SLOW:
@@ -202,8 +202,8 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         sentences.append(_REMEDIES[slot.cause])
     if slot.hold_time is not None:
         when = f"in {text.duration(slot.hold_time - now)}" if slot.hold_time > now else "any moment"
-        what = "its GPU" if slot.hold_by_gpu else "it"
-        sentences.append(f"If {what} stays idle, that will be {when}.")
+        lasts = "its GPU stays idle" if slot.hold_by_gpu else "it stays quiet"
+        sentences.append(f"If {lasts}, that will be {when}.")
     return Story(situation, sentences, _running_advice(target, slot))
 
 

@@ -16,8 +16,8 @@ _SUBJECTS = {WARNED: "on course for a hold", HELD: "held", RECORDED: "would have
 _OPENINGS = {
     WARNED: "These have gone quiet, and will be held if they stay so:",
     HELD: "These were held:",
-    RECORDED: "These look hung. They keep running, as this site only records that\n"
-    "for now. With its rule enforced, they would have been held:",
+    RECORDED: "These have stalled. They keep running, as this site only records\n"
+    "that for now. With its rule enforced, they would have been held:",
 }
 _CLOSINGS = {
     WARNED: "To look inside:\n    condor_ssh_to_job {job}",

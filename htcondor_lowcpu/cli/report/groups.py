@@ -45,7 +45,7 @@ class _Group:
 class Groups:
     """Stalled runs by one field of their diagnosis: `cause` or `place`.
 
-    Runs that only may have hung at a place are a group apart from those that surely did.
+    Runs that only may have stalled at a place are a group apart from those that surely did.
     """
 
     def __init__(self, by: str) -> None:

@@ -61,12 +61,12 @@ def _overview(report: Report, top: int) -> Iterator[str]:
     before = ""
     if previous and previous["runs"]:
         before = f"; {wording.efficiency(previous)} in the period before"
-    reserved, idle = text.hours(report["core_hours"]), text.hours(report["held_idle_core_hours"])
+    reserved, quiet = text.hours(report["core_hours"]), text.hours(report["held_idle_core_hours"])
     tiles = [
         (wording.efficiency(report), f"CPU efficiency{before}"),
         (wording.amount(report["unused_core_hours"]), f"core-hours unused, of {reserved} reserved"),
         (wording.amount(report["stalled_unused_core_hours"]), "of the unused were in stalls"),
-        (text.count(report["held_runs"], "run"), f"held, which had sat idle for {idle} core-hours"),
+        (text.count(report["held_runs"], "run"), f"held, after {quiet} core-hours in stalls"),
     ]
     cards = (f"<section><b>{escape(figure)}</b>{escape(name)}</section>" for figure, name in tiles)
     yield f'<div class="tiles">{"".join(cards)}</div>'

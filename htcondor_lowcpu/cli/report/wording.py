@@ -103,11 +103,11 @@ def typical(row: Report) -> tuple[str, str]:
 def stalls(report: Report) -> str:
     if not report["stalled_runs"]:
         return "No run was seen to stall."
-    idle, whole = report["stalled_core_hours"], report["core_hours"]
+    stalled, whole = report["stalled_core_hours"], report["core_hours"]
     more = f", and {report['would_hold_runs']:,} more broke a rule that was not enforced"
     return (
         f"{text.count(report['stalled_runs'], 'run')} stalled and sat on "
-        f"{text.hours(idle)} of {text.hours(whole)} core-hours ({share(idle, whole)}). "
+        f"{text.hours(stalled)} of {text.hours(whole)} core-hours ({share(stalled, whole)}). "
         f"The monitor held {report['held_runs']:,}{more if report['would_hold_runs'] else ''}."
     )
 
@@ -135,15 +135,15 @@ def failures(nodes: Report) -> list[str]:
 def remarks(report: Report) -> list[str]:
     said = []
     if report["held_runs"]:
-        idle = text.hours(report["held_idle_core_hours"])
-        said.append(f"The holds ended {idle} idle core-hours.")
+        quiet = text.hours(report["held_idle_core_hours"])
+        said.append(f"The holds ended stalls that had taken {quiet} core-hours.")
     if odd := [row["machine"] for row in report["by_machine"] if row["stands_out"]]:
         said.append(f"Far more runs stalled on {text.some(odd, 5)} than on other machines.")
     places = report["by_place"]
     for row in (row for row in places if row["place"] == places[0]["place"]):
         who = f"{text.count(row['jobs'], 'job')} of {text.count(row['owners'], 'owner')}"
-        hung = "may have hung" if row["causes"] == [DOUBTFUL] else "hung"
-        said += [f"{who} {hung} on {row['place']}."] * (places[0]["jobs"] > 1)
+        stalled = "may have stalled" if row["causes"] == [DOUBTFUL] else "stalled"
+        said += [f"{who} {stalled} on {row['place']}."] * (places[0]["jobs"] > 1)
     return [" ".join(said)] if said else []
 
 

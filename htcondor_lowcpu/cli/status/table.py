@@ -108,7 +108,7 @@ def _summary(jobs: list[Figures], now: float) -> list[str]:
     idle = [job for job in jobs if job.idle]
     sentences = [
         f"{text.count(len(jobs), 'running job')}: {states}. "
-        f"{cores(idle):,g} of their {cores(jobs):,g} cores sit idle "
+        f"Quiet jobs take {cores(idle):,g} of the {cores(jobs):,g} cores "
         f"({cores(idle, STALLED):,g} stalled)."
     ]
     if gpus := sum(job.gpus for job in jobs):

@@ -72,7 +72,7 @@ def test_status_lists_jobs_worst_first_and_sums_up(watch):
     assert [row[1] for row in rows] == [watch.ids[name] for name in order]
     assert (rows[0][6], rows[0][-3:]) == ("Stalled", ["never", "0", "B/s"])
     assert re.search(r"Low .* 59m", table.splitlines()[2])
-    assert "5 of their 9 cores sit idle (1 stalled)." in summary
+    assert "Quiet jobs take 5 of the 9 cores (1 stalled)." in summary
     assert re.search(r"Figures are typically \d+s old", summary)
     assert "There is no monitor on ep2.test." in summary
     assert (done.returncode, "\x1b" in done.stdout) == (0, False)

@@ -58,13 +58,13 @@ def test_jobs_that_hung_on_one_server_are_one_line(report, shown):
     lines, page = shown()
     assert f"{SERVER} 41 6 9 1 43.0 network" in lines
     assert "(not recorded) 1 1 1 0 1.0 1.0" in lines
-    for words in f"41 jobs of 6 owners hung on {SERVER}.", "Stalls by cause", "file, lock":
+    for words in f"41 jobs of 6 owners stalled on {SERVER}.", "Stalls by cause", "file, lock":
         assert words in "\n".join(lines) and words in page
 
 
 def test_a_peer_that_is_only_suspected_is_not_stated_as_fact(report, shown):
     report(*(run(HUNG, n, "maybe-network", SERVER) for n in range(2)))
-    assert f"2 jobs of 1 owner may have hung on {SERVER}." in shown()[0]
+    assert f"2 jobs of 1 owner may have stalled on {SERVER}." in shown()[0]
 
 
 def test_histories_without_a_diagnosis_get_no_table_of_causes(report, shown):
@@ -87,7 +87,7 @@ def test_the_holds_ended_only_the_idle_hours_of_held_runs(report, shown):
     assert causes == {"sleep": (1, 6), "silent": (2, None)}
     lines, page = shown()
     assert "silent 2 1 1 2 - 4.0 python waits (silent)" in lines
-    assert "The holds ended 4.0 idle core-hours." in lines and "ended 4.0" in page
+    assert "The holds ended stalls that had taken 4.0 core-hours." in lines and "taken 4.0" in page
 
 
 def test_a_split_run_has_its_last_diagnosis(report):
@@ -145,5 +145,5 @@ def test_adjoining_periods_share_no_run(report, command):
 
 def test_jobs_that_may_have_hung_on_a_server_are_not_added_to_those_that_did(report, shown):
     report(*(run(HUNG, n, "network" if n < 4 else "maybe-network", SERVER) for n in range(11)))
-    said = f"7 jobs of 1 owner may have hung on {SERVER}. 4 jobs of 1 owner hung on {SERVER}."
+    said = f"7 jobs of 1 owner may have stalled on {SERVER}. 4 jobs of 1 owner stalled on {SERVER}."
     assert said in shown()[0]

@@ -19,7 +19,7 @@ def test_a_quiet_job_gets_a_row_and_a_summary():
         "SLOT      JOB  OWNER  CORES  RECENT  WINDOW  STATE     FOR  HELD IN",
         "slot1@n1  7.0  alice      2    0.2%       -  Low    1m 40s      10m",
         "",
-        "1 running job: 1 low. 2 of their 2 cores sit idle (0 stalled).",
+        "1 running job: 1 low. Quiet jobs take 2 of the 2 cores (0 stalled).",
         "Figures are typically 20s old, and at most 20s.",
     ]
 
@@ -70,7 +70,7 @@ def test_an_outage_comes_first_and_its_cores_are_idle():
     outage = {"LowCPUOutage": True, "LowCPUState": "Excused", "LowCPUCause": "outage"}
     lines = shown(**outage)
     assert lines[0].startswith("Outage on n1: ")
-    assert "1 running job: 1 excused. 2 of their 2 cores sit idle (0 stalled)." in lines
+    assert "1 running job: 1 excused. Quiet jobs take 2 of the 2 cores (0 stalled)." in lines
     result = as_json({**SLOT, **outage}, {**SLOT, "Machine": "n2", "LowCPUState": "Working"})
     assert (result["outage_nodes"], result["idle_cores"]) == (["n1"], 2)
 
@@ -88,7 +88,7 @@ def test_an_outage_shows_on_a_slot_without_a_job_but_not_after_its_monitor():
 )  # fmt: skip
 def test_which_cores_sit_idle(state, cause, percent, idle):
     lines = shown(LowCPUState=state, LowCPUCause=cause, RecentCPUPercentUsage=percent)
-    assert f" {idle} of their 2 cores sit idle ({idle} stalled)." in lines[3]
+    assert f" Quiet jobs take {idle} of the 2 cores ({idle} stalled)." in lines[3]
     assert lines[4] == f"{state}, by cause: 1 {cause}."
 
 
