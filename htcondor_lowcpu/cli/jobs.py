@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 
 from ..condor import ads
 from ..condor.figures import PROJECTION, Figures, figures_of
+from ..condor.job_status import ON_A_SLOT
 from . import daemons
 from .errors import CommandError
 
-ON_A_SLOT = (2, 6, 7)  # Running, transferring output and suspended.
 _ACCESS_POINT_UNIVERSES = (7, 12)
 _STARTD_SECONDS = 5
-_MOST_COMPARISONS = (
-    100  # For more jobs, it is cheaper for a collector to send their schedd's slots.
-)
+# For more jobs, it is cheaper for a collector to send their schedd's slots.
+_MOST_COMPARISONS = 100
 
 
 class JobId(NamedTuple):
@@ -120,4 +119,4 @@ def fresh_slots(pool: str | None, jobs: list[ads.Ad]) -> dict[JobId, tuple[Figur
 
 
 def _string(job: ads.Ad, name: str) -> str:
-    return str(ads.literals(job, [name]).get(name, ""))
+    return str(ads.literal(job, name) or "")

@@ -139,6 +139,11 @@ def literals(ad: Ad, names: Iterable[str]) -> dict[str, Any]:
     return values
 
 
+def literal(ad: Ad, name: str) -> Any:
+    """One of those, or None."""
+    return literals(ad, [name]).get(name)
+
+
 def source(ad: Ad, name: str) -> str:
     """An attribute as it was written; "undefined" if it is absent."""
     try:
@@ -157,6 +162,11 @@ def number(ad: Ad, name: str) -> float | None:
 def string(ad: Ad, name: str) -> str:
     result = value(ad, name)
     return result if isinstance(result, str) else ""
+
+
+def version(words: str) -> tuple[int, ...]:
+    """The three numbers of a CondorVersion, such as (25, 0, 8). Fewer if it has fewer."""
+    return tuple(map(int, re.findall(r"\d+", words)[:3]))
 
 
 def parse_expression(source: str) -> Any:

@@ -6,7 +6,7 @@ import json
 import math
 from typing import Any, NamedTuple
 
-from ..core.states import IDLE_GPU, LOW, STALLED, UNKNOWN
+from ..core.states import IDLE_GPU, LOW, OTHER_RULES, STALLED, UNKNOWN
 from . import ads
 from .hold import split_reason
 
@@ -83,7 +83,7 @@ class Figures(NamedTuple):
     @property
     def idle(self) -> bool:
         """Whether the job is quiet for no known purpose, which `idle_cores` counts."""
-        if self.cause in ("silent", IDLE_GPU):  # It is stalled however busy its cores are.
+        if self.cause in OTHER_RULES:  # It is stalled however busy its cores are.
             return self.recent_percent is not None and self.recent_percent < (self.limit or 1)
         return self.state in (STALLED, LOW) or self.cause == "outage"
 

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
+EVALUATION_SECONDS = 20
+CPU_SECONDS = 2  # A job is blamed by CPU time only: on a loaded node everything is slow.
 
 
 class Failed(Exception):
@@ -48,6 +50,11 @@ def call(function: Callable[[], T], seconds: float, cpu_seconds: float = 0) -> T
         raise Failed(outcome)
     result: T = outcome
     return result
+
+
+def evaluate(function: Callable[[], T]) -> T:
+    """With the limits that one job's expressions get."""
+    return call(function, EVALUATION_SECONDS, CPU_SECONDS)
 
 
 def _serve(function: Callable[[], object], writer: int, seconds: float, cpu_seconds: float) -> None:

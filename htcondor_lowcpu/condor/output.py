@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ..core.sample import Output
 from . import ads
 
@@ -17,8 +15,7 @@ REPORTED = (*_IN_SANDBOX, *_UPDATED)
 
 def output_of(job: ads.Ad, slot: ads.Ad) -> Output:
     """Every stream that has a file must be in sight, as the job may write to just one."""
-    version = tuple(map(int, re.findall(r"\d+", ads.string(slot, "CondorVersion"))[:2]))
-    if version < _FIRST_VERSION:
+    if ads.version(ads.string(slot, "CondorVersion")) < _FIRST_VERSION:
         return Output(problem="this node's HTCondor is older than 24.5")
     files = {ads.string(job, "Err"): "StderrMtime", ads.string(job, "Out"): "StdoutMtime"}
     written = [ads.number(job, name) or 0 for file, name in files.items() if _is_kept(file)]

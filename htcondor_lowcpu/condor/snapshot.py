@@ -15,8 +15,6 @@ from .gpus import NodeGpus
 from .output import REPORTED, output_of
 from .settings import Settings
 
-_EVALUATION_SECONDS = 20
-_CPU_SECONDS = 2  # A job is blamed by CPU time only: on a loaded node everything is slow.
 _VM_UNIVERSE = 13
 _LONGEST_GROUP = 64
 _JOB_ID = re.compile(r"\d+\.\d+")
@@ -48,7 +46,10 @@ def parse_snapshot(
 
     A slot whose job does that is put into `hopeless`.
     """
-    deadline, known = time.monotonic() + _EVALUATION_SECONDS, {} if hopeless is None else hopeless
+    deadline, known = (
+        time.monotonic() + isolation.EVALUATION_SECONDS,
+        {} if hopeless is None else hopeless,
+    )
 
     def slot_of(name: str, group: _Group) -> Slot:
         slot = _slot(group, Job(rules.fallback(settings)))
@@ -63,7 +64,7 @@ def parse_snapshot(
     def alone(name: str, group: _Group) -> Slot:
         try:
             evaluate = functools.partial(slot_of, name, group)
-            return isolation.call(evaluate, deadline - time.monotonic(), _CPU_SECONDS / 2)
+            return isolation.call(evaluate, deadline - time.monotonic(), isolation.CPU_SECONDS / 2)
         except isolation.Unfinished:
             raise
         except isolation.Failed as failure:
@@ -77,10 +78,8 @@ def parse_snapshot(
             return slot_of(name, group)
 
     with contextlib.suppress(isolation.Failed):
-        return isolation.call(
+        return isolation.evaluate(
             lambda: {name: slot_of(name, group) for name, group in _group(output).items()},
-            _EVALUATION_SECONDS,
-            _CPU_SECONDS,
         )
     # Find the job at fault. Those that there is no time for are asked about again next round.
     slots = {}
@@ -96,7 +95,7 @@ def _endless(job: ads.Ad, deadline: float) -> tuple[str, ...]:
     def fails(name: str) -> bool:
         try:
             left = deadline - time.monotonic()
-            isolation.call(lambda: ads.number(job, name), left, _CPU_SECONDS / 4)
+            isolation.call(lambda: ads.number(job, name), left, isolation.CPU_SECONDS / 4)
         except isolation.Unfinished:
             raise
         except isolation.Failed:

@@ -13,7 +13,7 @@ from .io import IoUse
 from .rule import MIN_SAMPLES, Rule, Timing
 from .sample import Plan, Sample, Slot
 from .silence import Silence
-from .states import IDLE_GPU, NEW, SILENT, STALLED, STARVED, UNKNOWN, WORKING
+from .states import IDLE_GPU, NEW, OTHER_RULES, STALLED, STARVED, UNKNOWN, WORKING
 from .verdict import Diagnosis, Verdict
 
 _MAX_GAP_SAMPLES = 3  # In a longer gap between samples, the job may have been suspended unseen.
@@ -22,7 +22,6 @@ _QUIET_SECONDS = 60  # The most that a job must be quiet for, to count towards a
 _CONFIRMATION_SECONDS = 30  # How long the startd's answer supports a verdict that stands.
 _HTCONDOR_LAG_SECONDS = 180  # How long CpusUsage can go on showing work that has ended.
 _TRANSFER_BYTES = 1e6  # A job that moves so much for each second of CPU is fetching or storing.
-_OTHER_RULES = (SILENT, IDLE_GPU)  # The causes of stalls that the CPU rule has no part in.
 
 
 class Entry(NamedTuple):
@@ -284,7 +283,7 @@ class Ledger:
             self.start_afresh()
         if excuses_all:
             self._excuse_from_other_rules()
-        same_rule = cause == before.cause or not {cause, before.cause}.intersection(_OTHER_RULES)
+        same_rule = cause == before.cause or not {cause, before.cause}.intersection(OTHER_RULES)
         same = state == before.state and same_rule
         if same and state == STALLED and (before.holds or not self.rule.binds(cause)):
             # The stall keeps its diagnosis, since a hold changes the processes that it ends.
@@ -336,7 +335,7 @@ class Ledger:
 
     def diagnosed(self, diagnosis: Diagnosis) -> None:
         """Say where a stalled job hung. That changes the words of its verdict, and nothing else."""
-        if self.verdict.cause in _OTHER_RULES:
+        if self.verdict.cause in OTHER_RULES:
             diagnosis = diagnosis._replace(cause=self.verdict.cause)
         cause, why = diagnosis.cause, diagnosis.public
         self.verdict = self.verdict._replace(cause=cause, why=why, diagnosis=diagnosis)

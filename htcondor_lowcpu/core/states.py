@@ -11,3 +11,4 @@ SLOW = "slow"  # Stalled, though it works.
 OUT_OF_MEMORY = "out-of-memory"
 SILENT = "silent"  # Stalled by its output timeout.
 IDLE_GPU = "idle-gpu"  # Stalled by its GPU rule.
+OTHER_RULES = (SILENT, IDLE_GPU)  # The CPU rule has no part in these stalls: the job may be busy.

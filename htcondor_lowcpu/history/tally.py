@@ -8,7 +8,7 @@ from ..core import evidence
 from ..core.gpu import GpuUse, Report
 from ..core.ledger import Entry, Ledger
 from ..core.sample import Sample
-from ..core.states import IDLE_GPU, SILENT, STALLED
+from ..core.states import OTHER_RULES, STALLED
 from ..core.verdict import Diagnosis, Verdict
 from .ladder import Ladder
 from .timeline import Timeline
@@ -80,7 +80,7 @@ class Tally:
             self.gpu.hear(ledger.gpu)
         if verdict.state != STALLED:
             return
-        by_cpu = verdict.cause not in (SILENT, IDLE_GPU)
+        by_cpu = verdict.cause not in OTHER_RULES
         self.would_hold = self.would_hold or not (by_cpu and verdict.rule.waiver)
         self.diagnosis = verdict.diagnosis
         if before.state != STALLED and by_cpu:

@@ -7,7 +7,6 @@ can be five minutes old, which is in time for a long timeout, but not for a shor
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable
 from concurrent import futures
 
@@ -30,7 +29,7 @@ ATTRIBUTES = ["MyAddress", "CondorVersion", "GlobalJobId", "JobStart"]
 
 
 def is_late(condor_version: str) -> bool:
-    version = tuple(map(int, re.findall(r"\d+", condor_version)[:3]))
+    version = ads.version(condor_version)
     if len(version) < 3 or not (23, 7) <= version < (25, 11):
         return False
     return version[2] < _FIRST_GOOD_PATCH.get((version[0], version[1]), math.inf)

@@ -7,13 +7,13 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..condor.hold import is_ours
+from ..condor.job_status import COMPLETED, ON_A_SLOT
 from .fetch import RUN_BYTES
 from .store import DAYS, TOTAL_BYTES, Copy
 
 LEAST_BYTES = 128_000  # Each run gets this much, however many there are.
 _SHORTEST_GAP = 20
 _OVERDUE_SECONDS = 60  # A hold comes within this long of the time that the node gave.
-_ON_A_SLOT, _COMPLETED = (2, 6, 7), 4
 
 
 def is_due(copy: Copy, now: float) -> bool:
@@ -32,7 +32,7 @@ def budget(used: int, free: int, runs: int) -> int:
 
 
 def is_running(copy: Copy, job: Mapping[str, Any]) -> bool:
-    return job.get("JobStatus") in _ON_A_SLOT and job.get("JobCurrentStartDate") == copy.started
+    return job.get("JobStatus") in ON_A_SLOT and job.get("JobCurrentStartDate") == copy.started
 
 
 def has_outlived_its_hold(copy: Copy, now: float) -> bool:
@@ -44,7 +44,7 @@ def may_have_been_held(copy: Copy, job: Mapping[str, Any]) -> bool:
     """For a run that has ended. The job may since have been released, removed or forgotten."""
     if not job:
         return True
-    if job.get("JobStatus") == _COMPLETED and job.get("JobCurrentStartDate") == copy.started:
+    if job.get("JobStatus") == COMPLETED and job.get("JobCurrentStartDate") == copy.started:
         return False
     return is_ours(job) or is_ours(job, "Last")
 

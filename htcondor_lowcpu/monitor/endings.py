@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
+from ..condor import ads
 from ..history.reader import Record
 from ..history.record import FAILURE, KILLED, SUCCESS
 
@@ -30,7 +31,7 @@ class Endings:
 
     def configure(self, knob: Callable[[str], str | None]) -> None:
         self._path = knob("STARTD_HISTORY") or ""
-        version = tuple(map(int, re.findall(r"\d+", knob("CONDOR_VERSION") or "")[:2]))
+        version = ads.version(knob("CONDOR_VERSION") or "")[:2]
         self._has_toe = (23, 0) <= version <= _LAST_WITH_TOE
 
     def add(self, record: Record, now: float) -> None:

@@ -13,7 +13,6 @@ from ...condor.rules import GPU_TIMEOUT, LIMIT, OUTPUT_TIMEOUT, TIMEOUT, timeout
 from ...core.states import IDLE_GPU
 
 TIMEOUTS = (TIMEOUT, OUTPUT_TIMEOUT, GPU_TIMEOUT)
-_EVALUATION_SECONDS, _CPU_SECONDS = 20, 2
 
 
 def own_timeouts(job: ads.Ad) -> dict[str, float]:
@@ -22,8 +21,7 @@ def own_timeouts(job: ads.Ad) -> dict[str, float]:
     for name in TIMEOUTS:
         with contextlib.suppress(ValueError, isolation.Failed):
             if name in job and name not in values:  # An expression may never end.
-                evaluate = functools.partial(ads.value, job, name)
-                values[name] = isolation.call(evaluate, _EVALUATION_SECONDS, _CPU_SECONDS)
+                values[name] = isolation.evaluate(functools.partial(ads.value, job, name))
             found[name] = quantities.seconds(values.get(name))
     return found
 

@@ -8,17 +8,15 @@ import math
 from collections import defaultdict
 
 from ... import quantities
-from ...condor import ads, settings
+from ...condor import ads, job_status, settings
 from ...condor.config import Config
 from ...condor.figures import ABSENT, Figures
 from ...condor.hold import OUR_HOLD, Tag, is_ours, split_reason
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from ..jobs import ON_A_SLOT, JobId, Queue, is_on_a_slot, selecting, unmatched
+from ..jobs import JobId, Queue, is_on_a_slot, selecting, unmatched
 from . import edits, results, running
 from .results import FAILED, LEFT, QUEUED, RELEASED, Result
-
-_IDLE, _HELD = 1, 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -109,19 +107,19 @@ def _allow(queue: Queue, jobs: list[ads.Ad], seconds: int) -> dict[JobId, Result
 
 def _reason_to_leave(job: ads.Ad) -> Result | None:
     status = job.get("JobStatus")
-    if status == _HELD and not _is_held_by_us(job):
+    if status == job_status.HELD and not _is_held_by_us(job):
         return Result(LEFT, "left alone, as the hold is not for a stall.")
-    if status not in (_IDLE, _HELD, *ON_A_SLOT):
+    if status not in (job_status.QUEUED, job_status.HELD, *job_status.ON_A_SLOT):
         return Result(LEFT, "already completed or removed.")
     return None
 
 
 def _is_held_by_us(job: ads.Ad) -> bool:
-    return job.get("JobStatus") == _HELD and is_ours(job)
+    return job.get("JobStatus") == job_status.HELD and is_ours(job)
 
 
 def _tag(job: ads.Ad) -> Tag | None:
-    reason = ads.literals(job, ["HoldReason"]).get("HoldReason")
+    reason = ads.literal(job, "HoldReason")
     return split_reason(reason)[1] if _is_held_by_us(job) and isinstance(reason, str) else None
 
 

@@ -31,7 +31,7 @@ class _Login:
     def __init__(self, queue: Queue, job: ads.Ad, seconds: int) -> None:
         request = allowance.request(seconds)
         self._command = ["condor_ssh_to_job", *queue.reach, str(JobId.of(job)), *request]
-        started = ads.literals(job, ["JobCurrentStartDate"]).get("JobCurrentStartDate")
+        started = ads.literal(job, "JobCurrentStartDate")
         self._ready = started + _STARTING_SECONDS if isinstance(started, int) else 0
         self._open()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from math import nan
 
+from ...condor.job_status import COMPLETED, ON_A_SLOT
 from . import advice
 from . import findings as f
 from .advice import Finding
@@ -13,7 +14,6 @@ from .findings import Facts, Job
 
 PARALLEL = (8, 11)
 OFF_THE_POOL, _WITHOUT_SLOT = (7, 9, 12), (7, 12)
-_RUNNING, _COMPLETED = (2, 6, 7), 4
 SETTLED = 3600  # Seconds. In the queue the counters lag by up to 20 minutes.
 _LAST = "RemoteUserCpu + RemoteSysCpu"
 _ALL = "CumulativeRemoteUserCpu + CumulativeRemoteSysCpu"
@@ -53,7 +53,7 @@ def slot_of(ad: Values) -> Facts:
     return Facts(
         *(nan, nan, nan, asked or given, given or nan, offered or nan, detected or nan),
         waits=dagman or ad.get("JobUniverse") in _WITHOUT_SLOT or gpus >= f.IN_USE_CORES,
-        finished=ad.get("JobStatus") == _COMPLETED or exited,
+        finished=ad.get("JobStatus") == COMPLETED or exited,
         timed=not _extra_shadows(ad) or bool(duration(ad.get("ActivationDuration"))),
     )
 
@@ -105,7 +105,7 @@ def running_for(ad: Values, start: float | None = None) -> float | None:
 def _is_running(ad: Values) -> bool:
     if ad.get("JobStatus") is None:  # Only the queue has ServerTime.
         return bool(running_for(ad)) and not ad.get("RemoteWallClockTime")
-    return ad["JobStatus"] in _RUNNING
+    return ad["JobStatus"] in ON_A_SLOT
 
 
 def _wall_times(ad: Values, starts: int | None) -> tuple[float | None, float | None]:

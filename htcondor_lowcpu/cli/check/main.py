@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
 from collections.abc import Iterator
 
 from ... import text
-from ...condor import settings
+from ...condor import ads, settings
 from ...condor.config import Config, ToolError
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
@@ -67,8 +66,7 @@ def _print(findings: list[Finding]) -> None:
 
 
 def _findings(config: Config) -> Iterator[Finding]:
-    found = re.search(r"(\d+)\.(\d+)\.(\d+)", config.run("condor_version"))
-    version = tuple(map(int, found.groups())) if found else (0, 0, 0)
+    version = ads.version(config.run("condor_version"))
     yield from node.release(version)
     if not config.get("LOWCPU_MONITOR"):
         fix = "Include /usr/share/htcondor-lowcpu/wiring.conf, or condor_lowcpu config's output."

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ... import text
 from ...condor.figures import Figures
 from ...condor.hold import HOLD_SUBCODE, Tag, is_ours, split_reason
+from ...condor.job_status import COMPLETED, HELD, QUEUED, REMOVED
 from ...core.states import LOW, SLOW, STALLED
 from . import advice
 
@@ -22,7 +23,7 @@ ATTRIBUTES = (
 _MOST_LISTED = 12  # A command for more jobs has a constraint instead of their ids.
 _MOST_NAMED = 4
 _UNTAGGED = f'HoldReasonSubCode == {HOLD_SUBCODE} && !regexp("cause=", HoldReason)'
-_BY_STATUS = {1: "queued", 3: "removed", 4: "completed", 5: "held"}
+_BY_STATUS = {QUEUED: "queued", REMOVED: "removed", COMPLETED: "completed", HELD: "held"}
 _BY_STATE = {LOW: "low", STALLED: "hung"}
 # The situations, worst first.
 _HEADINGS = {
@@ -53,7 +54,7 @@ class Job(NamedTuple):
 
     @property
     def held(self) -> bool:
-        return self.values.get("JobStatus") == 5
+        return self.values.get("JobStatus") == HELD
 
     @property
     def tag(self) -> Tag | None:

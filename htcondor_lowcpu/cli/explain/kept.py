@@ -55,7 +55,7 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
 
 
 def latest_run(job: ads.Ad) -> str:
-    start = ads.literals(job, ["JobCurrentStartDate"]).get("JobCurrentStartDate")
+    start = ads.literal(job, "JobCurrentStartDate")
     return f"{JobId.of(job)}-{start}"
 
 

@@ -12,12 +12,11 @@ from ... import text
 from ...condor import ads, isolation
 from ...condor.config import Config
 from ...condor.hold import is_ours, split_reason
+from ...condor.job_status import REMOVED
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
 from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, selecting, unmatched
 from . import kept, search, story, summary, use
-
-_EVALUATION_SECONDS, _CPU_SECONDS = 20, 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +84,7 @@ def _explain_one(queue: Queue, job: ads.Ad, as_json: bool) -> None:
 def _kept_output(queue: Queue, job: ads.Ad, now: float) -> kept.Kept:
     status = ads.number(job, "JobStatus")
     # A removal renames the attributes of the hold.
-    ended_by_us = is_ours(job) or (status == 3 and is_ours(job, "Last"))
+    ended_by_us = is_ours(job) or (status == REMOVED and is_ours(job, "Last"))
     config = Config("SCHEDD", in_process=True)
     if queue.name and queue.name != config.get("FULL_HOSTNAME"):
         there = "To see its output, run condor_lowcpu explain on its access point."
@@ -109,7 +108,7 @@ def _without_expressions(job: ads.Ad) -> ads.Ad:
 def _told(tell: Callable[[ads.Ad], story.Story], job: ads.Ad, plain: ads.Ad) -> story.Story:
     """In a child, as an owner's expression may never end, or may crash the bindings."""
     try:
-        return isolation.call(lambda: tell(job), _EVALUATION_SECONDS, _CPU_SECONDS)
+        return isolation.evaluate(lambda: tell(job))
     except isolation.Failed as failure:
         told = tell(plain)
         told.sentences.append(

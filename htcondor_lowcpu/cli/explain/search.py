@@ -23,7 +23,7 @@ def find(queue: Queue, ids: list[JobId]) -> list[ads.Ad]:
         for cluster in set(missing) - set(single):
             found += schedd.history(selecting([cluster]), [], 1)
         # A history is read backwards, and need not be read beyond the time of the submit.
-        dates = [ads.literals(job, ["QDate"]).get("QDate") for job in found]
+        dates = [ads.literal(job, "QDate") for job in found]
         submitted = min((date for date in dates if isinstance(date, int)), default=0)
         if submitted and any(job.process is None for job in ids):
             stop = ads.parse_expression(f"EnteredCurrentStatus < {submitted}")

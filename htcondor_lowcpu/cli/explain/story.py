@@ -8,6 +8,7 @@ from ... import text
 from ...condor import ads
 from ...condor.figures import ABSENT, SILENT, Figures
 from ...condor.hold import Tag, is_ours, split_reason
+from ...condor.job_status import COMPLETED, HELD, QUEUED, REMOVED
 from ...condor.output import is_in_docker
 from ...condor.rules import LIMIT, OUTPUT_TIMEOUT, TIMEOUT, injected, rule_for
 from ...condor.settings import Settings
@@ -18,7 +19,6 @@ from ..jobs import is_on_a_slot
 from . import advice
 from .advice import Advice
 
-_IDLE, _REMOVED, _COMPLETED, _HELD = 1, 3, 4, 5
 _AT_THE_BOUND = (
     "This site allows no longer timeout. If the job waits on purpose, have it run a process named "
     "lowcpu-wait meanwhile."
@@ -49,11 +49,11 @@ class Story(NamedTuple):
 def tell(job: ads.Ad, name: str, target: str, slot: Figures | None, now: float) -> Story:
     """`target` selects the job on a command line. `slot` is None if none was found."""
     status = ads.number(job, "JobStatus")
-    if status in (_REMOVED, _COMPLETED):
-        return _ended(job, name, status == _COMPLETED)
-    if status == _HELD:
+    if status in (REMOVED, COMPLETED):
+        return _ended(job, name, status == COMPLETED)
+    if status == HELD:
         return _held(job, name, target, now)
-    if status == _IDLE:
+    if status == QUEUED:
         return _queued(job, name, target)
     if not is_on_a_slot(job):
         return Story(

@@ -13,12 +13,12 @@ from typing import NamedTuple
 from ... import text
 from ...condor import ads
 from ...condor.figures import BUSY_CORES, Figures
+from ...condor.job_status import COMPLETED, REMOVED, RUNNING
 from ...core.demand import whole_cores
 from ...core.states import WORKING
 from ..audit import attributes, job_ads
 from ..audit.findings import IN_USE_CORES, MOST_CORES, SHORTEST_RUN
 
-_RUNNING, _REMOVED, _COMPLETED = 2, 3, 4
 _SHORTEST_ADVISED = 300  # Seconds.
 # A job's ad can lack its last five minutes, which may be all of a shorter run's busy stretch.
 _SHORTEST_WITH_BUSY_CORES = 1800
@@ -44,8 +44,8 @@ def of_job(job: ads.Ad, slot: Figures | None, now: float) -> Use | None:
     """None unless the job is running, or has run and ended. The mean is the audit's."""
     values = _values(job, now)
     status = values.get("JobStatus")
-    finished = status in (_REMOVED, _COMPLETED)
-    if not (finished or status == _RUNNING) or values.get("JobUniverse") in job_ads.PARALLEL:
+    finished = status in (REMOVED, COMPLETED)
+    if not (finished or status == RUNNING) or values.get("JobUniverse") in job_ads.PARALLEL:
         return None
     judged, facts = job_ads.judge(values, ""), job_ads.slot_of(values)
     seconds, cores = judged.last_wall_seconds, slot.cores if slot else facts.cores
@@ -85,7 +85,7 @@ def _values(job: ads.Ad, now: float) -> attributes.Values:
 
 
 def _succeeded(values: attributes.Values) -> bool:
-    exited = values["JobStatus"] == _COMPLETED and not values.get("ExitBySignal")
+    exited = values["JobStatus"] == COMPLETED and not values.get("ExitBySignal")
     return exited and values.get("ExitCode") in (0, values.get("JobSuccessExitCode", 0))
 
 
@@ -138,7 +138,7 @@ def spread(jobs: Sequence[ads.Ad], now: float) -> list[str]:
         use = of_job(job, None, now)
         if use and use.mean_cores is not None:
             by_cores.setdefault(use.cores, []).append(use)
-    is_one_cluster = len({ads.literals(job, ["ClusterId"]).get("ClusterId") for job in jobs}) == 1
+    is_one_cluster = len({ads.literal(job, "ClusterId") for job in jobs}) == 1
     said = []
     for cores, uses in sorted(by_cores.items()):
         advice = _common_advice(uses, cores) if is_one_cluster else []

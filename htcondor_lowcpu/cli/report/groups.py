@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.states import IDLE_GPU, SILENT
+from ...core.states import OTHER_RULES
 from ...history.reader import Record
 
 _FEWEST_STALLS, _TIMES_ITS_SHARE = 3, 3
@@ -71,7 +71,7 @@ class Groups:
 
     def _row(self, key: str | None, group: _Group) -> dict[str, Any]:
         _, job, words = group.costliest
-        maybe_busy = self._by == "cause" and key in (SILENT, IDLE_GPU)
+        maybe_busy = self._by == "cause" and key in OTHER_RULES
         return {
             self._by: key,
             **({"causes": sorted(group.causes)} if self._by == "place" else {}),

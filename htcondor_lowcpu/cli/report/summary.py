@@ -8,7 +8,7 @@ import time
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-from ...core.states import IDLE_GPU, SILENT
+from ...core.states import IDLE_GPU, OTHER_RULES, SILENT
 from ...history.reader import Record
 from ...history.runs import Run, Runs, last_diagnosis, stalled_seconds
 from .accounts import Accounts, Stall, hours
@@ -168,7 +168,7 @@ def _stall_of(run: Run) -> Stall | None:
     for record, stalled in zip(run, stalled_seconds(run)):
         if diagnosis := record.get("diagnosis"):
             cause = diagnosis["cause"]
-        if cause not in (SILENT, IDLE_GPU):  # With these, its cores may have been busy.
+        if cause not in OTHER_RULES:  # With these, its cores may have been busy.
             idle += stalled
     would_hold = any(record["would_hold"] and not _was_enforced(record) for record in run)
     return Stall(idle * last["cores"], last["held"], would_hold)

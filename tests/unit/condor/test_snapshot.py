@@ -33,7 +33,7 @@ def hinder(monkeypatch, obstacle):
 
 
 def test_a_job_that_cannot_be_evaluated_is_waived_and_the_others_are_not(monkeypatch):
-    monkeypatch.setattr(snapshot, "_CPU_SECONDS", 0.4)
+    monkeypatch.setattr(snapshot.isolation, "CPU_SECONDS", 0.4)
     hinder(monkeypatch, lambda: sum(iter(int, 1)))
     slots = snapshot.parse_snapshot(output("Slow = 1", 'Name = "slot1@h"'), Settings())
     rules = {name: (s.job.rule.waiver, s.job.rule.enforced) for name, s in slots.items()}
@@ -41,7 +41,7 @@ def test_a_job_that_cannot_be_evaluated_is_waived_and_the_others_are_not(monkeyp
 
 
 def test_a_slow_machine_is_not_the_jobs_fault(monkeypatch):
-    monkeypatch.setattr(snapshot, "_EVALUATION_SECONDS", 0.1)
+    monkeypatch.setattr(snapshot.isolation, "EVALUATION_SECONDS", 0.1)
     hinder(monkeypatch, lambda: time.sleep(9))
     assert snapshot.parse_snapshot(output("Slow = 1"), Settings()) == {}
 
@@ -52,7 +52,7 @@ def test_an_endless_expression_is_paid_for_once_a_run(monkeypatch, tmp_path):
             tries.write(".")
         sum(iter(int, 1))
 
-    monkeypatch.setattr(snapshot, "_CPU_SECONDS", 0.4)
+    monkeypatch.setattr(snapshot.isolation, "CPU_SECONDS", 0.4)
     hinder(monkeypatch, endless)
     hopeless, first = {}, output("Slow = 1")
     for _ in range(3):
@@ -84,7 +84,7 @@ BOUNDS = Settings(enforce="all", max_timeout=600)
 def endless(monkeypatch):
     """No expression that names Endless ends. Some bindings give up on a real one by themselves."""
     value = ads.value
-    monkeypatch.setattr(snapshot, "_CPU_SECONDS", 0.4)
+    monkeypatch.setattr(snapshot.isolation, "CPU_SECONDS", 0.4)
     monkeypatch.setattr(
         ads,
         "value",
