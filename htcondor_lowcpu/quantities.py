@@ -21,12 +21,13 @@ _UNITS = {
 }
 _LONGEST_TEXT = 40
 _MEGA = 1 << 20
+_MOST_MEGAS = MAX_SECONDS / 60 * _MEGA  # The longest timeout, typed in minutes.
 
 
 def seconds(given: object, most: float = MAX_SECONDS) -> float:
     """600, "600", "30m" or "1h 30m". A ValueError's text follows the value in a sentence."""
     # HTCondor 23.0 reads a bare 2m as a size, and gives the real number 2 * 1024 * 1024.
-    if isinstance(given, float) and 0 < given == round(given / _MEGA, 2) * _MEGA < math.inf:
+    if isinstance(given, float) and 0 < given == round(given / _MEGA, 2) * _MEGA <= _MOST_MEGAS:
         raise ValueError(f"is read as {given:,.0f} seconds; put {given / _MEGA:g}m in quotes")
     if isinstance(given, str) and len(given) <= _LONGEST_TEXT:
         text = given.strip().lower()

@@ -44,17 +44,22 @@ class Outsiders:
             }
         return self._listed
 
-    def of(self, job: Sequence[Process], starter: Starter, known: float) -> list[int]:
+    def of(
+        self, job: Sequence[Process], starter: Starter, known: float, contained: bool
+    ) -> list[int]:
         """Those of the job's user or session, in other cgroups, that are younger than its starter.
 
         A container with sandboxes goes by those instead. Any that are as they were in the listing
         at the time `known` are left out.
+
+        Only another container can work for a `contained` job. Its first process begins as root,
+        so going by its user would give it Docker's own daemons.
         """
         younger = {
             pid: found
             for pid, found in self._found.items()
             if found.started > starter.started and self._changed[pid] > known
-            if starter.pid in found.sandboxes or not found.sandboxes
+            if starter.pid in found.sandboxes or not (found.sandboxes or contained)
         }
         users, places, members = set(), [], {process.pid for process in job}
         for process in job if younger else ():
@@ -77,13 +82,14 @@ class Outsiders:
         found, pending, daemons = {}, [1], self._daemons()
         for pid in pending:
             with contextlib.suppress(*UNREADABLE):
-                process, place = self._proc.process(pid), self._cgroups.paths(pid)
+                # A container's process gets the job's user last, so that is read first.
+                process, user = self._proc.process(pid), self._proc.real_user(pid)
+                place = self._cgroups.paths(pid)
                 paths = " ".join(place.values())
                 if process is None or pid in daemons or _A_SLOTS.search(paths):
                     continue
                 contained = "docker" in paths and pid != 1
                 sandboxes = sandboxes_given(self._proc, pid) if contained else set()
-                user = self._proc.real_user(pid)
                 found[pid] = Outsider(process.started, process.session, user, place, sandboxes)
                 pending += [] if sandboxes else self._proc.children(process)
         return found

@@ -140,7 +140,8 @@ class StarterJob:
         known = -math.inf if plan.thorough else self._outsiders_listed
         newer_than = plan.now if plan.thorough else plan.now - min(plan.look_gap, 60)
         self._outsiders_listed = self._outsiders.refresh(newer_than, plan.now)
-        for pid in self._outsiders.of(processes, self.starter, known):
+        contained = CONTAINER_CLIENT in self._roots.values()
+        for pid in self._outsiders.of(processes, self.starter, known, contained):
             self.maybe_mine.follow(pid)
 
     def outside_cpu(self) -> float:

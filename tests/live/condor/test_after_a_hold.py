@@ -1,5 +1,7 @@
 """What becomes of a held job's files, and of its DAG. docs/job-owners.md rests on this."""
 
+import json
+
 import pytest
 
 from ...pool.machine import wait_for
@@ -129,3 +131,21 @@ def test_a_dag_waits_for_a_held_node_and_does_not_retry_it(pool):
     assert sorted(ad["JobStatus"] for ad in jobs) == [RUNNING, HELD]
     log = pool.read(f"{HOME}/waiting/waiting.dag.dagman.out")
     assert "ULOG_JOB_HELD" in log and "Retrying node" not in log
+
+
+def test_explain_says_that_the_dag_waits(pool):
+    def held_node():
+        jobs = (job for job in pool.jobs().items() if job[1]["Iwd"] == f"{HOME}/waiting")
+        return next((job for job in jobs if job[1]["JobStatus"] == HELD), None)
+
+    def explained(job):
+        return json.loads(pool.run(f"condor_lowcpu explain {job} --json", "alice").stdout)
+
+    node, ad = wait_for("the node to be held", held_node)
+    dag = ad["DAGManJobId"]
+    assert f"node work of the DAG in job {dag}.0, which waits" in str(
+        explained(node)["explanation"]
+    )
+    whole = explained(dag)
+    assert (whole["groups"][0]["situation"], whole["groups"][0]["jobs"]) == ("held-stalled", [node])
+    assert any("nodes of a DAG, which waits" in sentence for sentence in whole["explanation"])

@@ -149,7 +149,7 @@ def test_the_executables_ignore_a_users_python():
 
         variables["PYTHONHOME"] = "/nowhere"
         executables = pool.run(f"find {HOME} -type f -executable").stdout.split()
-        assert len(executables) == 7
+        assert len(executables) == 8
         for executable in executables:
             done = pool.run([executable, "--help"], "alice", input="A = 1\n", env=variables)
             assert "ran /" not in done.stdout

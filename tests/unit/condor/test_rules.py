@@ -141,3 +141,7 @@ def test_minutes_that_htcondor_read_as_a_size_are_reported(name, minutes):
     found = rule_of(f"{name} = {given}", enforce="all")
     assert (found.enforced, found.output_enforced) == (False, False)
     assert found.problem.endswith(f"put {minutes}m in quotes")
+
+
+def test_a_huge_timeout_is_not_taken_for_minutes():
+    assert rule_of("LowCPUTimeout = 1e300").problem.endswith("the maximum of 2592000 seconds")

@@ -87,6 +87,25 @@ def test_a_container_that_a_job_starts_counts_for_the_job_whose_sandbox_it_has(n
     assert ("Stalled" not in states_beside(node, job, 50, 1)) == own
 
 
+@pytest.mark.parametrize("kind", DOCKER)
+def test_a_container_that_is_still_being_set_up_as_root_does_not_claim_roots_daemons(node, kind):
+    job = node.add_job(kind)
+    node.add_process(shim := node.new_pid(), 1, ["containerd-shim"], ELSEWHERE, delay=1)
+    for pid in (job.pid, shim):
+        put(f"{node.proc}/{pid}/status", "\nUid:\t0\n")
+    node.states(job, 3)
+    put(f"{node.proc}/{job.pid}/status", "\nUid:\t500\n")
+    assert states_beside(node, job, shim, 1)[FULL] == "Stalled"
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_a_docker_job_gets_the_work_of_a_later_container_that_has_its_sandbox(node, own):
+    job = node.add_job("docker_systemd")
+    node.states(job, 3)
+    add_container(node, f"/dir_{job.starter if own else 7}", delay=1)
+    assert ("Stalled" not in states_beside(node, job, 50, 1)) == own
+
+
 def test_a_sandbox_that_the_whole_node_sees_does_not_claim_an_orphan(node):
     job, other = node.add_job("processes"), node.add_job("processes")
     mount_on_the_node(node, sandbox := f"/execute/dir_{other.starter}")
