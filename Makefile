@@ -67,7 +67,7 @@ test-vm: $(VENV)/ready
 mutants: $(VENV)/ready
 	$(VENV)/bin/python -m tests.mutants $(ONLY)
 
-# PARTS may name some of: sampling counter startd arrival memory hooks status verdicts lives report audit
+# PARTS may name some of: sampling counter startd arrival memory hooks status verdicts keeper lives report audit
 bench: $(VENV)/ready pool
 	$(VENV)/bin/python -m tests.bench $(PARTS)
 

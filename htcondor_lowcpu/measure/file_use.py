@@ -104,7 +104,7 @@ def _nfs_answers(task: str, mount: str) -> int:
 def _text(task: str, name: str) -> str:
     """Empty if this user may not read it, or this kernel has no such file."""
     try:
-        return os.fsdecode(procfs.read(f"{task}/{name}"))
+        return os.fsdecode(procfs.read_list(f"{task}/{name}"))
     except (PermissionError, FileNotFoundError):
         return ""
 

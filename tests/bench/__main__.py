@@ -12,6 +12,7 @@ PARTS = (
     "hooks",
     "status",
     "verdicts",
+    "keeper",
     "lives",
     "report",
     "audit",
