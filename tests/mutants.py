@@ -16,10 +16,10 @@ CORE = "core monitor/test_saved_windows.py monitor/test_run_faults.py measure"
 CORE += " monitor/test_generated_lives.py"
 IO = "measure/test_counter.py measure/test_files.py measure/test_traffic.py"
 SOURCES = {
-    "core/io.py": IO,
+    "core/io.py": f"core/test_io.py {IO}",
     "measure/io.py": IO,
     "measure/files.py": "measure/test_files.py",
-    "core/gpu.py": "core/test_gpus.py",
+    "core/gpu.py": "core/test_gpu_reports.py core/test_gpus.py",
     "core/silence.py": "core/test_silence.py",
     "core/guards.py": CORE,
     "core/ledger.py": CORE,

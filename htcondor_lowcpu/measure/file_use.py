@@ -95,7 +95,8 @@ def _wait(task: str) -> list[Any] | None:
 
 def _nfs_answers(task: str, mount: str) -> int:
     """The bytes that the server of this mount has sent. 0 for another kind of file system."""
-    for device in _text(task, "../../mountstats").split("\ndevice ") if mount else ():
+    listing = procfs.read_list(f"{task}/../../mountstats") if mount else b""
+    for device in os.fsdecode(listing).split("\ndevice "):
         if f" mounted on {mount} with fstype nfs" in device.replace(r"\040", " "):
             return sum(map(int, re.findall(r"(?m)^\s+[A-Z_]+:(?: \d+){4} (\d+)", device)))
     return 0
@@ -104,7 +105,7 @@ def _nfs_answers(task: str, mount: str) -> int:
 def _text(task: str, name: str) -> str:
     """Empty if this user may not read it, or this kernel has no such file."""
     try:
-        return os.fsdecode(procfs.read_list(f"{task}/{name}"))
+        return os.fsdecode(procfs.read(f"{task}/{name}"))
     except (PermissionError, FileNotFoundError):
         return ""
 

@@ -101,3 +101,21 @@ def test_a_download_that_has_stopped_is_low_in_time_for_a_warning(node):
     causes(node, job, 9, received=10**9)
     states = node.states(job, 181)
     assert (states.index("Low"), states.index("Stalled")) == (5, 179)
+
+
+def test_a_job_keeps_its_counter_while_it_stays_quiet(node):
+    job = node.add_job()
+    causes(node, job, 3)
+    first = job.counter
+    causes(node, job, 6)
+    assert job.counter is first and first.is_attached
+
+
+def test_a_helper_that_refuses_is_seldom_asked_again_and_the_fallback_goes_on(node, monkeypatch):
+    asked = []
+    monkeypatch.setattr(node.access, "count", lambda *_: asked.append(node.now))
+    job = node.add_job(timeout=6000)
+    causes(node, job, 2)
+    shares = set(node.network.shares)
+    causes(node, job, 50)
+    assert len(asked) == 3 and node.network.shares == shares != set()

@@ -144,3 +144,46 @@ def test_what_one_monitor_had_not_read_yet_costs_the_next_its_window(node):
     node.monitor.saved.save(node.monitor.runs.values())
     node.restart_monitor()
     assert "idle" not in causes(node, job, 170)
+
+
+@pytest.mark.parametrize(
+    ("use", "most_seconds"),
+    [
+        (lambda job, n: None, 260),
+        (lambda job, n: setattr(job, "file_waits", {"7": ["call", n, 0]}), 40),
+        (lambda job, n: setattr(job, "totals", [0, 6000 * n, 0, 6000 * n]), 40),
+    ],
+    ids=["none", "it waits for one", "over half of its limit"],
+)
+def test_a_job_with_some_use_of_files_goes_on_being_read_often(node, use, most_seconds):
+    job = node.add_job(timeout=1800)
+    causes(node, job, 120, lambda n: use(job, n))
+    times = [now for _, now in node.access.readers]
+    assert max(later - now for now, later in zip(times, times[1:])) == most_seconds
+
+
+def test_a_process_whose_totals_are_hidden_may_be_writing(node):
+    job = node.add_job()
+    causes(node, job, 3)
+    job.totals = []
+    assert causes(node, job, 2 * FULL)[-1] == "uncounted-work"
+
+
+def test_a_process_that_has_ended_before_it_was_read_hides_nothing(node):
+    job = node.add_job()
+
+    def list_a_new_child(sample):
+        put(f"{job.directory}/cgroup.procs", f"{500 + sample}\n{job.pid}\n")
+
+    assert causes(node, job, FULL, list_a_new_child)[-1] == "idle"
+
+
+def test_without_a_helper_a_job_is_judged_without_its_files(node):
+    node.access.has_rights = node.access.reads = False
+    assert causes(node, node.add_job(), FULL)[-1] == "idle"
+
+
+def test_the_rate_falls_to_nothing_once_the_job_has_stopped_running(node):
+    job = node.add_job(timeout=1800)
+    causes(node, job, 30, lambda n: setattr(job, "totals", [0, 10**6 * n, 0, 10**6 * n]))
+    assert causes(node, job, 20, cpu=0)[-1] == "Low"
