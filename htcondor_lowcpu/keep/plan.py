@@ -13,7 +13,7 @@ from .store import DAYS, TOTAL_BYTES, Copy
 
 LEAST_BYTES = 128_000  # Each run gets this much, however many there are.
 _SHORTEST_GAP = 20
-_OVERDUE_SECONDS = 60  # A hold comes within this long of the time that the node gave.
+_OVERDUE_SECONDS = 600  # When many jobs are held at once, the schedd can hear of it minutes late.
 
 
 def is_due(copy: Copy, now: float) -> bool:

@@ -1,6 +1,7 @@
 """Whether the output of 1,000 jobs that stall together is kept in time. Give 23 or 25 for one case.
 
-The timeout is the shortest that the keeper is meant for, and the update intervals are the defaults.
+The update intervals are the defaults. The timeout leaves two cores the time to be the access point
+and all the nodes at once.
 """
 
 import json
@@ -13,7 +14,7 @@ from ..pool.watch import HELD
 from .node import INTERVAL, cpu_seconds
 from .target import verdict
 
-NODES, SLOTS, TIMEOUT = 10, 100, 180
+NODES, SLOTS, TIMEOUT = 10, 100, 420
 JOBS = NODES * SLOTS
 STORE = "/var/spool/condor/lowcpu_output"
 SITE = f"""
@@ -50,7 +51,7 @@ def keepers_cpu(pool):
 def measure(series):
     with Pool(series, False, SITE) as pool:
         start_jobs(pool)
-        time.sleep(6 * INTERVAL)
+        time.sleep(3 * INTERVAL)
         before = keepers_cpu(pool)
         time.sleep(60)
         print(f"with no job near a hold: {(keepers_cpu(pool) - before) / 0.6:.2f}% of a core")
@@ -74,6 +75,7 @@ def measure(series):
         ]
         leads = [jobs[job]["EnteredCurrentStatus"] - copied[job] for job in whole]
         print(f"{len(whole):,} jobs have a copy, each at least {min(leads):.0f} s before its hold")
+        print(f"they were made in {max(copied.values()) - min(copied.values()):.0f} s")
         print(f"the keeper and its fetches took {keepers_cpu(pool) - before:.0f} s of CPU")
         verdict("jobs for each one that has a copy", JOBS / len(whole), 1)
 

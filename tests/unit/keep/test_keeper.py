@@ -150,7 +150,7 @@ def test_a_job_has_recovered_only_once_it_has_outlived_its_hold(site):
     site.add()
     site.round()
     site.near.clear()
-    site.round(170)
+    site.round(710)
     assert site.store.names()
     site.round(1)
     assert site.store.names() == []
