@@ -130,9 +130,8 @@ class Ledger:
 
         if now == self.first_seen:  # The first sample covers the job's whole life so far.
             self.io.add(0.0, sample.io)
-            if (
-                sample.age or 0
-            ) > _QUIET_SECONDS:  # Nobody saw that life, and it may have been busy.
+            # Nobody saw that life, and it may have been busy.
+            if (sample.age or 0) > _QUIET_SECONDS:
                 self._worked_seconds = _QUIET_SECONDS
             return None
         if not self.counting or gap > _MAX_GAP_SAMPLES * self.timing.sample_interval:

@@ -162,3 +162,29 @@ def test_the_history_has_the_gpus_use_and_what_followed_a_pause():
     assert (gpu["devices"], seconds) == (2, [900, 150, 600])
     ((mean, _, _, peak),) = gpu["windows"]["300"]["dips"]
     assert (mean, peak) == (0, 50)
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [{"io": Io(Traffic())}, {**BUSY, "io": Io(Traffic(own=2e4))}],
+    ids=["quiet without I/O", "busy with a little"],
+)
+def test_what_only_resembles_a_slow_download_is_none(conditions):
+    bench = with_rule(cpu=RULE._replace(timeout=9999, io_limit=1000))
+    assert bench.samples_until_stalled(slot=gpus(0), **conditions) <= LATEST
+
+
+def test_a_stall_goes_on_from_one_report_to_the_next(bench):
+    bench.samples_until_stalled(slot=gpus(0), **BUSY)
+    since = bench.ledger.verdict.since
+    bench.step(9, slot=gpus(0), **BUSY)
+    assert bench.ledger.verdict.since == since
+
+
+@pytest.mark.parametrize(("enforced", "questions"), [(True, 12), (False, 2)])
+def test_the_startd_is_asked_in_every_round_only_while_a_hold_is_due(enforced, questions):
+    bench = with_rule(GPU_RULE._replace(enforced=enforced))
+    bench.samples_until_stalled(slot=gpus(0), **BUSY)
+    bench.ledger.held, before = False, bench.asked
+    bench.step(12, slot={**gpus(0), "vacating": True}, **BUSY)
+    assert bench.asked - before == questions

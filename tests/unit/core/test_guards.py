@@ -5,7 +5,7 @@ import pytest
 from htcondor_lowcpu.core.cpu import CpuUse
 from htcondor_lowcpu.core.process import Process
 from htcondor_lowcpu.core.rule import Timing
-from htcondor_lowcpu.core.sample import Gpus, Job, Look, Sample
+from htcondor_lowcpu.core.sample import Gpus, Io, Job, Look, Sample, Traffic
 
 from .bench import IDLE, RULE, WINDOW, Bench, gpus
 
@@ -324,3 +324,26 @@ def test_a_recorded_stall_gets_a_thorough_sample_only_when_its_rule_may_change()
     assert not bench.ledger.plan(bench.now + 10).thorough
     bench.ledger.configure(Timing())
     assert bench.ledger.plan(bench.now + 10).thorough
+
+
+@pytest.mark.parametrize(
+    ("conditions", "has_worked"),
+    [
+        ({}, False),
+        ({"cpu": 9}, True),
+        ({"io": Io(Traffic(own=10**5))}, True),
+        ({"age": 61}, True),
+    ],
+    ids=["never", "computes", "moves data", "before it was found"],
+)
+def test_only_a_job_that_has_worked_can_begin_an_outage(conditions, has_worked):
+    bench = Bench(RULE._replace(io_limit=1000))
+    bench.step(8, **conditions)
+    assert bench.ledger.has_worked == has_worked
+
+
+def test_a_state_goes_on_when_only_its_cause_changes(bench):
+    bench.step(3, has_login=True)
+    since = bench.ledger.verdict.since
+    bench.step(look=Look(says_it_waits=True))
+    assert (bench.ledger.verdict.cause, bench.ledger.verdict.since) == ("waits", since)
