@@ -40,6 +40,11 @@ def terms(attributes, **site):
         ("LowGPUTimeout = 0", {"enforce": "all", "max_timeout": 9000}, (0, 1, False)),
         ("LowGPUTimeout = 99999", {"enforce": "all", "max_timeout": 9000}, (9000, 1, True)),
         ("RequestGPUs = 1; LowGPUTimeout = 600; LowGPULimit = 150", {}, (0, 1, False)),
+        (
+            "LowGPUTimeout = 600; LowGPULimit = 150",
+            {"enforce": "all", "max_timeout": 9000},
+            (0, 1, False),
+        ),
     ],
 )
 def test_which_gpu_rule_a_job_has(attributes, site, expected):

@@ -145,3 +145,8 @@ def test_minutes_that_htcondor_read_as_a_size_are_reported(name, minutes):
 
 def test_a_huge_timeout_is_not_taken_for_minutes():
     assert rule_of("LowCPUTimeout = 1e300").problem.endswith("the maximum of 2592000 seconds")
+
+
+def test_a_rule_that_was_all_added_at_submit_is_the_access_points():
+    added = 'LowCPUTimeout = 60; LowCPULimit = 1; LowCPUDefaulted = "LowCPUTimeout,LowCPULimit"'
+    assert rule_of(added).origin == "access point"

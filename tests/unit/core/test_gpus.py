@@ -188,3 +188,9 @@ def test_the_startd_is_asked_in_every_round_only_while_a_hold_is_due(enforced, q
     bench.ledger.held, before = False, bench.asked
     bench.step(12, slot={**gpus(0), "vacating": True}, **BUSY)
     assert bench.asked - before == questions
+
+
+def test_a_quiet_job_that_no_rule_holds_is_recorded_for_its_idle_gpu():
+    bench = with_rule(Rule(60, 1), cpu=RULE._replace(enforced=False))
+    bench.step(WINDOW // 2, slot=gpus(0))
+    assert (bench.ledger.verdict.cause, bench.ledger.verdict.holds) == ("idle-gpu", False)

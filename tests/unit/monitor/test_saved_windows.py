@@ -119,3 +119,12 @@ def test_a_file_that_cannot_be_written_is_reported_and_not_left_stale(node):
     assert node.states(job, AFRESH).index("Stalled") == AFRESH - 5
     assert "cannot save the windows" in node.log()
     assert not os.path.exists(node.saved_path)
+
+
+def test_a_job_with_a_saved_window_is_not_new_to_a_monitor_that_has_been_away(node):
+    job = idle_job(node)
+    node.monitor.saved.save(node.monitor.runs.values())
+    node.now, node.answers = node.now + 60, False
+    node.restart_monitor()
+    node.step()
+    assert node.ledger_of(job).verdict.cause == "no-answer"
