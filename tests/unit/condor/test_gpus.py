@@ -36,6 +36,7 @@ def terms(attributes, **site):
         ("RequestGPUs = 1; LowGPUTimeout = 3600", {"enforce": "none"}, (3600, 1, False)),
         ("RequestGPUs = 1; LowGPULimit = 5", {}, (0, 5, False)),
         ("RequestGPUs = 1; LowGPUTimeout = 0", SITE, (0, 1, False)),
+        ("RequestGPUs = 1; LowGPULimit = 0", SITE, (0, 1, False)),
         ("RequestGPUs = 1; LowGPUTimeout = 0", {**SITE, "max_timeout": 9000}, (9000, 1, True)),
         ("LowGPUTimeout = 0", {"enforce": "all", "max_timeout": 9000}, (0, 1, False)),
         ("LowGPUTimeout = 99999", {"enforce": "all", "max_timeout": 9000}, (9000, 1, True)),
@@ -68,10 +69,10 @@ def test_a_hook_adds_the_gpu_defaults_to_a_job_that_is_exempt_from_the_cpu_rule(
     assert missing({"RequestGPUs": 0}).keys() == {"LowCPUTimeout", "LowCPULimit"}
 
 
-def report(device, seconds, updated):
+def report(device, seconds, updated, kind="Machine.Extra"):
     constraint = f'StringListMember("{device}", AssignedGPUs)'
     return ads.bindings().ClassAd(
-        f'[MyType = "Machine.Extra"; SlotMergeConstraint = {constraint}; '
+        f'[MyType = "{kind}"; SlotMergeConstraint = {constraint}; '
         f"UptimeGPUsSeconds = {seconds}; LastUpdate = {updated}]"
     )
 
@@ -83,6 +84,9 @@ def report(device, seconds, updated):
         ("GPU-a,GPU-b", (2, 12, 990, "")),
         ("GPU-a,GPU-silent", (2, 0, 0, "one of its GPUs has no figures")),
         ("GPU-silent", (1, 0, 0, "the startd has no figures for its GPU")),
+        ("GPU-uncounted", (1, 0, 0, "the startd has no figures for its GPU")),
+        ("GPU-undated", (1, 0, 0, "the startd has no figures for its GPU")),
+        ("GPU-claimed", (1, 0, 0, "the startd has no figures for its GPU")),
         ("GPU-stale,GPU-a", (2, 0, 0, "HTCondor's GPU monitor has stopped reporting")),
         ("GPU-twice", (1, 0, 0, "its GPU is shared with other slots")),
         ("MIG-a", (1, 0, 0, "HTCondor cannot measure a MIG instance")),
@@ -97,4 +101,6 @@ def test_only_fresh_figures_of_the_slots_own_devices_count(assigned, expected):
     snapshot = [own, slot("GPU-a,GPU-b,GPU-silent,GPU-stale,GPU-twice,MIG-a"), slot("GPU-twice")]
     snapshot += slot("GPU-a", BackfillSlot=True), report("GPU-b", 7, 990)
     snapshot += [report(device, 5, 995) for device in ("GPU-a", "GPU-twice", "MIG-a")]
+    snapshot += report("GPU-uncounted", "undefined", 995), report("GPU-undated", 5, "undefined")
+    snapshot.append(report("GPU-claimed", 5, 995, kind="Slot.Claim"))  # A job's own ad.
     assert NodeGpus([*snapshot, report("GPU-stale", 1, 900)]).of_slot(own) == expected

@@ -150,3 +150,7 @@ def test_a_huge_timeout_is_not_taken_for_minutes():
 def test_a_rule_that_was_all_added_at_submit_is_the_access_points():
     added = 'LowCPUTimeout = 60; LowCPULimit = 1; LowCPUDefaulted = "LowCPUTimeout,LowCPULimit"'
     assert rule_of(added).origin == "access point"
+
+
+def test_a_site_with_only_a_lowest_limit_still_has_bounds_for_the_tag():
+    assert rule_of("", enforce="all", min_limit=0.5).longest == 30 * 86400

@@ -216,6 +216,7 @@ BOTH = 'Out = "o"; Err = "e"; StdoutMtime = 101'
         (f"{BOTH}; StderrMtime = 102", "24.0.9", "older than 24.5"),
         (f"{BOTH}; StderrMtime = 102; WantDocker = true", "25.0.1", "from Docker"),
         (f"{BOTH}; StderrMtime = 102; WantDocker = true; NetworkIn = 0.0", "25.0.1", (102, 101)),
+        (f"{BOTH}; StderrMtime = 102; WantDocker = true; StatsLifetime = 9", "25.0.1", (102, 101)),
         (BOTH, "25.0.1", "is streamed"),
         (f"{BOTH}; StderrMtime = 99", "25.0.1", "has not said"),
         ('Out = "/dev/null"; StdoutMtime = 101', "25.0.1", "neither"),

@@ -119,3 +119,9 @@ def test_a_helper_that_refuses_is_seldom_asked_again_and_the_fallback_goes_on(no
     shares = set(node.network.shares)
     causes(node, job, 50)
     assert len(asked) == 3 and node.network.shares == shares != set()
+
+
+def test_a_heartbeat_over_the_limit_does_not_begin_the_watch_on_its_traffic_anew(node):
+    job = node.add_job()
+    found = [causes(node, job, 1, cpu=0.6 * (n % 4 == 0))[0] for n in range(3 * FULL)]
+    assert "idle" in found[: FULL + 1]
