@@ -31,7 +31,7 @@ SOURCES = {
     "condor/output.py": "core/test_silence.py",
     "measure/sampler.py": CORE,
     "monitor/lost_output.py": "monitor/test_lost_output.py",
-    "monitor/saved.py": "monitor/test_saved_windows.py",
+    "monitor/saved.py": "monitor/test_saved_windows.py measure/test_files.py",
     "monitor/steady.py": "monitor/test_steady.py",
 }
 PYTEST = [

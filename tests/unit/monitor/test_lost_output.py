@@ -41,6 +41,21 @@ def test_old_times_convict_only_if_the_files_are_there(tmp_path, found, rights, 
     node.close()
 
 
+@pytest.mark.parametrize("files", [tuple(BOTH), ()], ids=["in the sandbox", "none named"])
+def test_the_files_are_looked_for_only_before_a_hold_and_then_while_they_are_gone(tmp_path, files):
+    node = FakeNode(tmp_path, helper=True)
+    job = node.add_job()
+    job.rule = Rule(9000, 1, output_timeout=120, output_enforced=True)
+    lost = []
+    for update in range(40):
+        job.output = Output((5, 5), update, files=files)
+        node.states(job, 1, cpu=9)
+        lost.append(bool(node.ledger_of(job).slot.job.output.problem))
+    assert lost == [False] * 12 + [bool(files)] * 28
+    assert any(what == "output" for what, _ in node.access.readers) == bool(files)
+    node.close()
+
+
 @pytest.mark.parametrize("named", [True, False])
 def test_the_reader_sees_a_file_that_was_deleted_and_made_anew(tmp_path, named):
     where = {"env": {"_CONDOR_SCRATCH_DIR": str(tmp_path)}} if named else {"cwd": tmp_path}
