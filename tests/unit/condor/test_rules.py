@@ -3,6 +3,7 @@ import pytest
 from htcondor_lowcpu import quantities, text
 from htcondor_lowcpu.condor import settings
 from htcondor_lowcpu.condor.ads import bindings
+from htcondor_lowcpu.condor.rules import timeout_behind
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.rule import JOB, OPTED_OUT, UNUSABLE
 
@@ -154,3 +155,8 @@ def test_a_rule_that_was_all_added_at_submit_is_the_access_points():
 
 def test_a_site_with_only_a_lowest_limit_still_has_bounds_for_the_tag():
     assert rule_of("", enforce="all", min_limit=0.5).longest == 30 * 86400
+
+
+def test_each_cause_leads_to_the_timeout_that_it_broke():
+    names = map(timeout_behind, ["silent", "idle-gpu", "sleep", None])
+    assert [*names] == ["LowCPUOutputTimeout", "LowGPUTimeout", "LowCPUTimeout", "LowCPUTimeout"]

@@ -78,6 +78,11 @@ def test_the_cpu_time_since_a_report_is_left_for_the_next_one(gpu):
     assert gpu.window_percents == (0, pytest.approx(100))
 
 
+def test_a_job_is_low_by_its_own_limit():
+    report(gpu := watched(Rule(300, 20)), 100, busy=10)
+    assert gpu.is_low
+
+
 def test_a_job_without_a_gpu_rule_is_measured_against_the_default_limit():
     report(gpu := watched(None), 100, busy=0.5)
     assert (gpu.is_low, gpu.is_stalled, gpu.window_percents[0]) == (True, False, 0.5)

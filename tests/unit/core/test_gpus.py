@@ -194,3 +194,10 @@ def test_a_quiet_job_that_no_rule_holds_is_recorded_for_its_idle_gpu():
     bench = with_rule(Rule(60, 1), cpu=RULE._replace(enforced=False))
     bench.step(WINDOW // 2, slot=gpus(0))
     assert (bench.ledger.verdict.cause, bench.ledger.verdict.holds) == ("idle-gpu", False)
+
+
+def test_a_slot_without_a_gpu_adds_no_time_to_a_gpu_window(bench):
+    bench.step(WINDOW, **BUSY)
+    bench.ledger.gpu.learn(Gpus(1, 0, 1))
+    bench.ledger.gpu.learn(Gpus(1, 0, 999))
+    assert bench.ledger.gpu.report.judged == 0

@@ -347,3 +347,30 @@ def test_a_state_goes_on_when_only_its_cause_changes(bench):
     since = bench.ledger.verdict.since
     bench.step(look=Look(says_it_waits=True))
     assert (bench.ledger.verdict.cause, bench.ledger.verdict.since) == ("waits", since)
+
+
+def test_work_in_time_that_does_not_count_is_taken_at_the_jobs_own_pace():
+    use = CpuUse(300, 5, 60)
+    assert use.running_time_for(cpu=1, at_most=60) == 20  # At its limit, while it has no pace.
+    use.record(10, 5)
+    assert use.running_time_for(cpu=1, at_most=60) == 2
+
+
+def test_a_busy_job_is_not_watched_for_io_that_would_not_count():
+    plans = []
+    for io_limit in (0, 1000):
+        bench = Bench(RULE._replace(io_limit=io_limit))
+        bench.step(3)
+        plans.append(bench.ledger.plan(bench.now + 10).io_when_busy)
+    assert plans == [False, True]
+
+
+def test_a_busy_sample_asks_nothing_about_htcondors_figure():
+    bench = Bench(RULE._replace(timeout=9000))
+    bench.step(19, **UNSEEN)
+    bench.ledger.learn(bench.now + 20, bench.ledger.slot)
+    wanted = []
+    for quiet in (True, False):
+        bench.ledger.last = bench.ledger.last._replace(quiet=quiet)
+        wanted.append(bench.ledger.wants_answer(bench.now + 90))
+    assert wanted == [True, False]

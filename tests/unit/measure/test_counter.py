@@ -2,6 +2,7 @@
 
 import pytest
 
+from htcondor_lowcpu.core.rule import Rule
 from htcondor_lowcpu.publish import slot_ad
 
 from ..fake_node import FakeNode
@@ -125,3 +126,18 @@ def test_a_heartbeat_over_the_limit_does_not_begin_the_watch_on_its_traffic_anew
     job = node.add_job()
     found = [causes(node, job, 1, cpu=0.6 * (n % 4 == 0))[0] for n in range(3 * FULL)]
     assert "idle" in found[: FULL + 1]
+
+
+def test_a_job_with_io_turned_off_gets_no_counter(node):
+    job = node.add_job()
+    job.rule = job.rule._replace(io_limit=0)
+    causes(node, job, 3)
+    assert node.run_of(job).job.io.files is None and not node.network.shares
+    assert not (job.counter and job.counter.is_attached)
+
+
+@pytest.mark.parametrize(("received", "is_held"), [(0, True), (10**8, False)])
+def test_the_traffic_of_a_busy_job_is_counted_while_its_gpu_is_idle(node, received, is_held):
+    job = node.add_job()
+    job.gpus, job.rule = 1, job.rule._replace(gpu=Rule(120, 1, enforced=True))
+    assert ("idle-gpu" in causes(node, job, 3 * FULL, cpu=9, received=received)) == is_held

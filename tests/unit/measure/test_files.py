@@ -143,7 +143,7 @@ def test_what_one_monitor_had_not_read_yet_costs_the_next_its_window(node):
     job.totals = [0, 10**7, 0, 10**7]
     node.monitor.saved.save(node.monitor.runs.values())
     node.restart_monitor()
-    assert "idle" not in causes(node, job, 170)
+    assert "idle" not in causes(node, job, 170, cpu=0)
 
 
 @pytest.mark.parametrize(
@@ -187,3 +187,19 @@ def test_the_rate_falls_to_nothing_once_the_job_has_stopped_running(node):
     job = node.add_job(timeout=1800)
     causes(node, job, 30, lambda n: setattr(job, "totals", [0, 10**6 * n, 0, 10**6 * n]))
     assert causes(node, job, 20, cpu=0)[-1] == "Low"
+
+
+def test_a_job_that_has_not_run_is_not_read_before_its_verdict_either(node, monkeypatch):
+    job, readings = node.add_job(), []
+    causes(node, job, 2, cpu=0)
+    files = node.run_of(job).job.io.files
+    monkeypatch.setattr(files, "to_read", lambda pids: readings.append(pids) or [])
+    assert (causes(node, job, FULL, cpu=0)[-1], readings) == ("idle", [])
+
+
+def test_a_job_that_ran_between_two_readings_is_read_though_it_now_sleeps(node):
+    job = node.add_job(timeout=1800)
+    causes(node, job, 60, cpu=0)
+    job.totals = [0, 10**8, 0, 10**8]
+    causes(node, job, 1)
+    assert "io" in causes(node, job, 30, cpu=0)

@@ -250,3 +250,10 @@ def test_a_mount_point_may_have_any_name(node):
     node.restart_monitor()
     assert node.states(node.add_job(), FULL)[-1] == "Stalled"
     assert os.fsencode(mounts_of(Procfs(node.proc))[-1].point) == b"/mnt/a\rb\x0b\x85\xff - c"
+
+
+def test_a_login_excuses_no_job_that_is_working(node):
+    job = node.add_job()
+    node.states(job, 3, cpu=9)
+    node.add_process(node.new_pid(), job.starter, ["sshd"])
+    assert node.states(job, 3, cpu=9) == ["Working"] * 3

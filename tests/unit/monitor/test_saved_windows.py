@@ -128,3 +128,11 @@ def test_a_job_with_a_saved_window_is_not_new_to_a_monitor_that_has_been_away(no
     node.restart_monitor()
     node.step()
     assert node.ledger_of(job).verdict.cause == "no-answer"
+
+
+def test_a_window_that_cannot_be_tied_to_its_run_is_not_saved(node):
+    job = node.add_job(timeout=600)
+    node.add_process(node.new_pid(), 1, ["worker"], "/user.slice/run-1.scope", delay=1)
+    node.states(job, 50)
+    node.monitor.saved.save(node.monitor.runs.values())
+    assert node.monitor.saved.load() == {}
