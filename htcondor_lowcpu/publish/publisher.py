@@ -107,7 +107,7 @@ class Publisher:
         # The heartbeat is in every slot, so one update brings the collector the news of them all.
         if self._awaited and self._updates >= 1:
             timestamp, interval = now + clock_offset, settings.sample_interval
-            self._write(slot_ad.heartbeat(timestamp, interval, self._outage, True))
+            self._write(slot_ad.heartbeat(timestamp, interval, self._outage, True, self.site_rule))
             self._awaited, self._updates = False, self._updates - 1
         return False
 

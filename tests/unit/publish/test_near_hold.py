@@ -42,6 +42,7 @@ def test_the_collector_hears_of_a_whole_nodes_jobs_within_half_a_minute(node, sl
     ads, size, noticed, told = [], NodeSize(), {}, {}
     size.note(slots)
     publisher = Publisher(ads.append, size, node.now)
+    publisher.site_rule = "limit 1%"
     for _ in range(8):
         node.add_job(timeout=180)
     for _ in range(18):
@@ -52,6 +53,7 @@ def test_the_collector_hears_of_a_whole_nodes_jobs_within_half_a_minute(node, sl
             if "LowCPUHoldTime = 1" in ad:
                 noticed.setdefault(ad.splitlines()[-1].split()[1], node.now)
             if ad.endswith("- monitor update:true\n"):
+                assert 'LowCPUSiteRule = "limit 1%"' in ad  # It replaces the last heartbeat.
                 told = {**dict.fromkeys(noticed, node.now), **told}
         ads.clear()
     assert len(told) == 8 and max(told.values()) <= 1000 + 10 + 60 + 30
