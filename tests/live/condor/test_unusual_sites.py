@@ -70,10 +70,13 @@ def watch(kind):
             for name, deletion in DELETIONS.items():
                 submit(watch, name, DELETES.format(deletion), **SILENCE)
             submit(watch, "spins", f"sleep 8; echo; exec {PAYLOAD} work:5:999", **SILENCE)
-        watch.submit("hung", "NOTE hang")
+        watch.submit("hung", "work-until:20:neighbours NOTE hang")
         watch.until_running("hung")
         watch.submit("younger", "work:10:900")
         watch.submit("younger_big", "work:10:900", Where='"big"')
+        for name in ("younger", "younger_big"):
+            watch.until_state(name, "Working")
+        watch.note("neighbours")
         watch.until_held("hung", "endless", *watch.ids.keys() & {"spins"}, seconds=90)
         problems = lambda name: watch.values(name, "LowCPUOutputProblem")[-1:]  # noqa: E731
         for name in watch.ids.keys() & DELETIONS.keys():
