@@ -2,6 +2,7 @@
 
 import os
 import struct
+import tempfile
 
 from htcondor_lowcpu.measure.counter import Counter
 from htcondor_lowcpu.measure.helper_socket import COUNTER_BYTES
@@ -29,7 +30,9 @@ class FakeCounter:
     """The kernel's end of a counter. A pipe stands for its links, to show when they are closed."""
 
     def __init__(self):
-        self._totals, (self._link, link) = os.memfd_create("counter"), os.pipe2(os.O_NONBLOCK)
+        with tempfile.TemporaryFile() as file:
+            self._totals = os.dup(file.fileno())
+        self._link, link = os.pipe2(os.O_NONBLOCK)
         os.ftruncate(self._totals, COUNTER_BYTES)
         self.handed_over = Counter([os.dup(self._totals), link])
 
