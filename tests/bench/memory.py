@@ -28,7 +28,7 @@ SETTINGS = Settings(sample_interval=STEP)
 class SteadyJob:
     meter, has_login, has_doubtful_child = None, False, False
 
-    io = SimpleNamespace(stop=lambda: None, wants_files=False)
+    io = SimpleNamespace(stop=lambda: None, files=None)
 
     def __init__(self, slot, rng, now):
         self.starter = Starter(slot, 1, now)
