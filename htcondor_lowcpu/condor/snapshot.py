@@ -46,10 +46,8 @@ def parse_snapshot(
 
     A slot whose job does that is put into `hopeless`.
     """
-    deadline, known = (
-        time.monotonic() + isolation.EVALUATION_SECONDS,
-        {} if hopeless is None else hopeless,
-    )
+    deadline = time.monotonic() + isolation.EVALUATION_SECONDS
+    known = {} if hopeless is None else hopeless
 
     def slot_of(name: str, group: _Group) -> Slot:
         slot = _slot(group, Job(rules.fallback(settings)))

@@ -67,10 +67,14 @@ class Publisher:
         renew = outage and settings.outage_closes and now - self._told >= _LONGEST_HEARTBEAT
         tell = renew or outage != self._outage or self.site_rule != self._told_rule
         if tell or now - self._beat >= min(_LONGEST_HEARTBEAT, self._size.slots / 4) - 0.5:
-            timestamp, interval = now + clock_offset, settings.sample_interval
-            self._write(slot_ad.heartbeat(timestamp, interval, outage, tell, self.site_rule))
-            self._told_rule = self.site_rule
             self._beat, self._outage, self._told = now, outage, now if tell else self._told
+            self._told_rule = self.site_rule
+            self._write_heartbeat(now + clock_offset, settings, tell)
+
+    def _write_heartbeat(self, timestamp: float, settings: Settings, tell: bool) -> None:
+        """Each replaces the last, so each has all that is known of the node."""
+        interval = settings.sample_interval
+        self._write(slot_ad.heartbeat(timestamp, interval, self._outage, tell, self.site_rule))
 
     def publish(
         self, runs: Mapping[str, Ledger], now: float, clock_offset: float, settings: Settings
@@ -106,8 +110,7 @@ class Publisher:
                 self._spent[urgency] += len(ads)
         # The heartbeat is in every slot, so one update brings the collector the news of them all.
         if self._awaited and self._updates >= 1:
-            timestamp, interval = now + clock_offset, settings.sample_interval
-            self._write(slot_ad.heartbeat(timestamp, interval, self._outage, True, self.site_rule))
+            self._write_heartbeat(now + clock_offset, settings, tell=True)
             self._awaited, self._updates = False, self._updates - 1
         return False
 

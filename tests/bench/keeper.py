@@ -8,6 +8,7 @@ import json
 import sys
 import time
 
+from ..pool import stall_together
 from ..pool.machine import wait_for
 from ..pool.pool import HOME, Pool
 from ..pool.watch import HELD
@@ -27,19 +28,20 @@ NEGOTIATOR_INTERVAL = 20
 SCHEDD_INTERVAL = 300
 SCHEDD_MIN_INTERVAL = 5
 """
-# They are excused for as long as the lock is taken.
-STALLS = "#!/bin/sh\necho step $1\n/opt/lowcpu-wait --shared /tmp/lock true\nexec sleep 9999\n"
 
 
 def start_jobs(pool):
-    pool.write("/opt/stalls", STALLS, 0o755)
-    pool.run("cp /usr/bin/flock /opt/lowcpu-wait; install -m 666 /dev/null /tmp/lock")
-    pool.spawn("flock /tmp/lock /opt/payload until:stall")
-    wait_for("the lock", pool.path("/tmp/gate-stall").exists)
+    stall_together.prepare(pool)
     for number in range(1, NODES):
         pool.add_node(f"ep{number}")
     files = {"output": "$(Process).out", "error": "$(Process).err"}
-    pool.submit("$(Process)", executable="/opt/stalls", count=JOBS, LowCPUTimeout=TIMEOUT, **files)
+    pool.submit(
+        "$(Process)",
+        executable=stall_together.EXECUTABLE,
+        count=JOBS,
+        LowCPUTimeout=TIMEOUT,
+        **files,
+    )
     waiting = "pgrep -xc lowcpu-wait"
     wait_for("the jobs", lambda: int(pool.run(waiting, check=False).stdout) == JOBS, 1800, 10)
 
@@ -55,7 +57,7 @@ def measure(series):
         before = keepers_cpu(pool)
         time.sleep(60)
         print(f"with no job near a hold: {(keepers_cpu(pool) - before) / 0.6:.2f}% of a core")
-        pool.run(": > /tmp/gate-stall")
+        stall_together.stall(pool)
         copied = {}  # When each job's output was first seen in the store.
 
         def all_are_held():

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from ...pool import stall_together
 from ...pool.machine import wait_for
 from ...pool.pool import Pool
 from ...pool.watch import HELD, RUNNING
@@ -13,8 +14,6 @@ RULE = {"LowCPUTimeout": 15, "LowCPULimit": 0.5}
 SLOTS = STALLING + len(STEADY) + TURNING
 CONFIG = f"NUM_CPUS = {SLOTS}\nMEMORY = {SLOTS}000\nLOWCPU_SAMPLE_INTERVAL = 5\n"
 CONFIG += "LOWCPU_RECENT_WINDOW = 20\nLOWCPU_PREPARE_HOOK = false\nNEGOTIATOR_INTERVAL = 5\n"
-# They are excused for as long as the lock is taken, which costs no CPU.
-STALLS = "#!/bin/sh\n/opt/lowcpu-wait --shared /tmp/lock true\nexec sleep 9999\n"
 RATE = "RecentCPUPercentUsage"
 SHOWN = ("JobId", "JobStart", "LowCPURun", "LowCPUState", "LowCPUSampleTime", RATE)
 
@@ -31,12 +30,11 @@ def running(pool):
 def test_all_that_stall_are_held_and_no_other(series):
     with Pool(series, config=CONFIG, start=False) as pool:
         pool.start(open_files=1024)  # Its quiet jobs need more than that together.
-        pool.write("/opt/stalls", STALLS, 0o755)
-        pool.run("cp /usr/bin/flock /opt/lowcpu-wait; install -m 666 /dev/null /tmp/lock")
-        pool.spawn("flock /tmp/lock /opt/payload until:stall")
-        wait_for("the lock", pool.path("/tmp/gate-stall").exists)
+        stall_together.prepare(pool)
         steady = {pool.submit(f"work:{rate}:9999", **RULE): rate for rate in STEADY}
-        cluster = pool.submit(executable="/opt/stalls", count=STALLING, **RULE).split(".")[0]
+        cluster = pool.submit(executable=stall_together.EXECUTABLE, count=STALLING, **RULE).split(
+            "."
+        )[0]
         stalling = {f"{cluster}.{number}" for number in range(STALLING)}
 
         def all_have_rates():
@@ -48,7 +46,7 @@ def test_all_that_stall_are_held_and_no_other(series):
         links = f"find /proc/{pool.monitor_pid()}/fd -lname '*bpf?link' | wc -l"
         wait_for("a counter on every job", lambda: int(pool.run(links).stdout) >= 2 * STALLING)
         pool.submit("work:2:20", count=3 * TURNING, **RULE)
-        pool.run(": > /tmp/gate-stall")
+        stall_together.stall(pool)
         began = time.time()
 
         def held():
