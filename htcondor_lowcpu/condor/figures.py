@@ -6,6 +6,7 @@ import json
 import math
 from typing import Any, NamedTuple
 
+from ..core.job_attributes import GPU_TIMEOUT, OUTPUT_TIMEOUT, TIMEOUT
 from ..core.states import IDLE_GPU, LOW, OTHER_RULES, STALLED, UNKNOWN
 from . import ads
 from .hold import split_reason
@@ -86,6 +87,19 @@ class Figures(NamedTuple):
         if self.cause in OTHER_RULES:  # It is stalled however busy its cores are.
             return self.recent_percent is not None and self.recent_percent < (self.limit or 1)
         return self.state in (STALLED, LOW) or self.cause == "outage"
+
+    @property
+    def timeouts(self) -> dict[str, float]:
+        """Those of the rules that can hold it, by job attribute.
+
+        In a stall by another rule, `enforced` is about that one, so the CPU rule is left out.
+        """
+        found = {
+            TIMEOUT: self.enforced and self.cause not in OTHER_RULES and self.timeout,
+            OUTPUT_TIMEOUT: self.output_timeout,
+            GPU_TIMEOUT: self.gpu_enforced and self.gpu_timeout,
+        }
+        return {name: timeout for name, timeout in found.items() if timeout}
 
     @property
     def has_idle_gpus(self) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from .. import quantities, text
+from ..core.job_attributes import GPU_LIMIT, GPU_TIMEOUT, IO_LIMIT, LIMIT, OUTPUT_TIMEOUT, TIMEOUT
 from ..core.rule import (
     ACCESS_POINT,
     BOUND,
@@ -17,14 +18,12 @@ from ..core.rule import (
     SITE,
     UNUSABLE,
     Rule,
+    output_rule,
 )
-from ..core.states import IDLE_GPU, SILENT
 from . import ads
 from .settings import Settings
 
-TIMEOUT, LIMIT, DEFAULTED = "LowCPUTimeout", "LowCPULimit", "LowCPUDefaulted"
-IO_LIMIT, OUTPUT_TIMEOUT = "LowCPUIOLimit", "LowCPUOutputTimeout"
-GPU_TIMEOUT, GPU_LIMIT = "LowGPUTimeout", "LowGPULimit"
+DEFAULTED = "LowCPUDefaulted"
 _CPU_NAMES, _GPU_NAMES = (TIMEOUT, LIMIT), (GPU_TIMEOUT, GPU_LIMIT)
 HAVE_DEFAULTS = (*_CPU_NAMES, *_GPU_NAMES)
 
@@ -52,8 +51,11 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
         limit=measured.limit,
         io_limit=measured.io_limit,
         problem=rule.problem if rule.waiver == UNUSABLE or silence else "",
-        output_timeout=silence and max(silence, MIN_SAMPLES * site.sample_interval),
-        output_enforced=silence > 0 and site.enforce != "none" and not rule.problem,
+        output=output_rule(
+            silence and max(silence, MIN_SAMPLES * site.sample_interval),
+            enforced=site.enforce != "none" and not rule.problem,
+            problem=rule.problem,
+        ),
         gpu=_gpu_rule(job, site.for_gpus()),
     )
 
@@ -167,11 +169,6 @@ def fallback(settings: Settings, timeout: float = 0, limit: float = 0) -> Rule:
     limit = limit or settings.default_limit or Settings().default_limit
     io_limit = settings.default_io_limit if limit <= 100 else 0  # A download needs no second core.
     return Rule(max(timeout, MIN_SAMPLES * settings.sample_interval), limit, io_limit=io_limit)
-
-
-def timeout_behind(cause: str | None) -> str:
-    """The attribute whose timeout a stall with this cause has broken."""
-    return {SILENT: OUTPUT_TIMEOUT, IDLE_GPU: GPU_TIMEOUT}.get(cause or "", TIMEOUT)
 
 
 def injected(job: ads.Ad) -> set[str]:

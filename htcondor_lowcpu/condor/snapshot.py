@@ -144,17 +144,14 @@ def _job(group: _Group, settings: Settings) -> Job:
     its_rule, pid = rules.rule_for(ad, settings), ads.number(ad, "JobPid")
     config = group.config if its_rule != its_rule.disarmed() else None
     if config is not None and (knob := policy.obstacle(config, ad)):
-        problem = f"this node's configuration overrides {knob}"
-        its_rule = its_rule.disarmed()
-        gpu = its_rule.gpu and its_rule.gpu._replace(problem=problem)
-        its_rule = its_rule._replace(problem=problem, gpu=gpu)
+        its_rule = its_rule.disarmed(f"this node's configuration overrides {knob}")
     return Job(
         its_rule,
         ads.string(ad, "Owner")[:100],
         ads.string(ad, "Cmd").rpartition("/")[2][:100],
         int(pid) if pid else None,
         ads.number(ad, "JobUniverse") == _VM_UNIVERSE,
-        output_of(ad, group.public) if its_rule.output_timeout else Output(),
+        output_of(ad, group.public) if its_rule.output else Output(),
         _accounting_group(ad)[:_LONGEST_GROUP],
     )
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from .. import quantities, text
+from .job_attributes import timeout_behind
 from .rule import Rule
 
 _REQUEST = re.compile(rb"lowcpu-allow=([0-9]{1,7})\b")
@@ -27,20 +28,14 @@ def requested(arguments: Sequence[bytes]) -> int:
 
 def extended(rule: Rule, seconds: float) -> Rule:
     """No timeout gets shorter, no rule is turned on, and the site's bound stands."""
-    if not seconds:
-        return rule
-    gpu = rule.gpu
-    return _within_bound(rule, seconds, "LowCPUTimeout")._replace(
-        output_timeout=rule.output_timeout and max(rule.output_timeout, seconds),
-        gpu=_within_bound(gpu, seconds, "LowGPUTimeout") if gpu and gpu.timeout else gpu,
-        allowed=seconds,
-    )
 
+    def within_bound(one: Rule, cause: str) -> Rule:
+        if not one.timeout:
+            return one
+        timeout, narrowed = max(one.timeout, min(seconds, one.longest or seconds)), one.narrowed
+        if timeout < seconds:
+            wish, limit = text.duration(seconds), text.duration(timeout)
+            narrowed = f"The site narrowed {timeout_behind(cause)} from {wish} to {limit}"
+        return one._replace(timeout=timeout, narrowed=narrowed)
 
-def _within_bound(rule: Rule, seconds: float, attribute: str) -> Rule:
-    bounded = min(seconds, rule.longest or seconds)
-    timeout, narrowed = max(rule.timeout, bounded), rule.narrowed
-    if timeout < seconds:
-        wish, limit = text.duration(seconds), text.duration(timeout)
-        narrowed = f"The site narrowed {attribute} from {wish} to {limit}"
-    return rule._replace(timeout=timeout, narrowed=narrowed)
+    return rule.with_each(within_bound)._replace(allowed=seconds)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .cpu import CpuUse
@@ -13,7 +14,7 @@ from .io import IoUse
 from .rule import MIN_SAMPLES, Rule, Timing
 from .sample import Plan, Sample, Slot
 from .silence import Silence
-from .states import IDLE_GPU, NEW, OTHER_RULES, STALLED, STARVED, UNKNOWN, WORKING
+from .states import IDLE_GPU, NEW, OTHER_RULES, SILENT, STALLED, STARVED, UNKNOWN, WORKING
 from .verdict import Diagnosis, Verdict
 
 _MAX_GAP_SAMPLES = 3  # In a longer gap between samples, the job may have been suspended unseen.
@@ -82,6 +83,14 @@ class Ledger:
     def seconds_left(self) -> float:
         """Running time until the job is stalled, if it does nothing more."""
         return max(self.cpu.seconds_left, self.io.seconds_left)
+
+    def courses(self) -> Iterator[tuple[Rule, float]]:
+        """Each rule that the job is on course to break, with the running time until it does."""
+        yield self.rule, self.seconds_left
+        if self.rule.output:
+            yield self.rule.output, max(0.0, self.rule.output.timeout - self.silence.seconds)
+        if self.rule.gpu and (left := self.gpu.seconds_left) is not None:
+            yield self.rule.gpu, left
 
     def start_afresh(self) -> None:
         """Empty the window, so that a verdict needs a whole new one."""
@@ -212,7 +221,7 @@ class Ledger:
     def learn(self, now: float, slot: Slot) -> None:
         before, rule = self.rule, slot.job.rule
         self._set_rule(rule)
-        if rule.output_enforced and not before.output_enforced:
+        if rule.binds(SILENT) and not before.binds(SILENT):
             self.silence.proven = 0.0  # That proof may be old.
         # Under a higher limit, waiting that went unread while the job looked busy would matter.
         if rule.limit > before.limit and now - self._waiting_unread < rule.timeout:
@@ -314,7 +323,7 @@ class Ledger:
             unanswered=self.must_ask and sample.look.stopped,
             suspended=slot.suspended and not self.must_ask,
             is_vm=slot.job.is_vm,
-            silent=is_silent and (fresh or not self.rule.output_enforced),
+            silent=is_silent and (fresh or not self.rule.binds(SILENT)),
             gpu_idle=self.gpu.is_stalled and gpu_counts,
         )
         if not sample.quiet:

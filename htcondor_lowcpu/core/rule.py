@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from .states import IDLE_GPU, SILENT
+from .states import IDLE, IDLE_GPU, SILENT
 
 MIN_SAMPLES = 3  # No window is shorter than this many sample intervals.
-
 # Whose values they are.
 JOB, ACCESS_POINT, SITE, BOUND = "job", "access point", "site", "bound"
 # Why a job is not held, whatever LOWCPU_ENFORCE says.
@@ -22,7 +22,10 @@ class Timing(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """Every job has a positive timeout and limit to be measured by, enforced or not."""
+    """A job's CPU rule, which carries its output rule and its GPU rule.
+
+    Every job has a positive CPU timeout and limit to be measured by, enforced or not.
+    """
 
     timeout: float
     limit: float
@@ -32,32 +35,39 @@ class Rule(NamedTuple):
     problem: str = ""  # What is wrong with an unusable value, or with the node's policy.
     limit_origin: str = ""  # If the limit is not from `origin`, as the job set only its timeout.
     io_limit: float = 0  # Bytes a second that excuse it. 0 if none do.
-    output_timeout: float = 0  # The silence for which the job asks to be held. 0 if it does not.
-    output_enforced: bool = False
     longest: float = 0  # The longest timeout that the site's bounds allow it. 0 if it has none.
     narrowed: str = ""  # What those bounds changed.
     allowed: float = 0  # The timeout that its owner has asked for since this run began.
+    output: Rule | None = None  # Of a job that asks to be held when its output stops.
     gpu: Rule | None = None  # Of a job with a GPU. With a timeout of 0, it is only recorded.
 
     def behind(self, cause: str) -> Rule:
-        """The rule whose timeout and limit a stall with this cause has broken."""
-        return self.gpu if self.gpu and cause == IDLE_GPU else self
+        """The rule that a stall with this cause has broken."""
+        return {SILENT: self.output, IDLE_GPU: self.gpu}.get(cause, self) or _ABSENT
 
     def binds(self, cause: str) -> bool:
         """Whether a stall with this cause is held."""
-        return self.output_enforced if cause == SILENT else self.behind(cause).enforced
+        return self.behind(cause).enforced
 
-    def disarmed(self) -> Rule:
-        gpu = self.gpu and self.gpu.disarmed()
-        return self._replace(enforced=False, output_enforced=False, gpu=gpu)
+    def with_each(self, change: Callable[[Rule, str], Rule]) -> Rule:
+        """Change all of the job's rules. `change` is also given the cause that each stands for."""
+        return change(self, IDLE)._replace(
+            output=self.output and change(self.output, SILENT),
+            gpu=self.gpu and change(self.gpu, IDLE_GPU),
+        )
+
+    def disarmed(self, problem: str = "") -> Rule:
+        return self.with_each(
+            lambda rule, _: rule._replace(enforced=False, problem=problem or rule.problem)
+        )
 
     @property
-    def gpu_timeout(self) -> float:
-        return self.gpu.timeout if self.gpu else 0
+    def output_timeout(self) -> float:
+        return self.behind(SILENT).timeout
 
     @property
     def shortest_timeout(self) -> float:
-        return min(filter(None, (self.timeout, self.output_timeout, self.gpu_timeout)))
+        return min(rule.timeout for rule in (self, self.output, self.gpu) if rule and rule.timeout)
 
     @property
     def whose(self) -> str:
@@ -72,6 +82,10 @@ class Rule(NamedTuple):
             NO_DEFAULT: "the site has no default",
         }.get(self.waiver, self.problem or "this node only records such jobs")
 
-    @property
-    def why_output_is_not_enforced(self) -> str:
-        return "" if self.output_enforced else self.problem or "this node only records stalls"
+
+_ABSENT = Rule(0, 0)
+
+
+def output_rule(timeout: float, enforced: bool = False, problem: str = "") -> Rule | None:
+    """Only a job can ask for it, and it has neither a limit nor a bound."""
+    return Rule(timeout, 0, JOB, enforced, problem=problem) if timeout else None

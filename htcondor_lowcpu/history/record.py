@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.ledger import Ledger
 from ..core.rule import EXEMPT, Rule
-from ..core.states import STALLED
+from ..core.states import SILENT, STALLED
 from .tally import FORMAT_VERSION, GpuTally, Tally
 
 ENDINGS = SUCCESS, FAILURE, KILLED = "success", "failure", "killed"
@@ -57,7 +57,7 @@ def record(
             "output_timeout": rule.output_timeout or None,
             "origin": rule.origin,
             "enforced": rule.enforced,
-            "output_enforced": rule.output_enforced,
+            "output_enforced": rule.binds(SILENT),
             "waiver": rule.waiver or None,
         },
         "held": held,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .. import text
 from ..condor import ads, rules, settings
 from ..condor.config import Config
+from ..core.job_attributes import GPU_TIMEOUT, TIMEOUT
 from ..core.rule import JOB, UNUSABLE, Rule
 
 
@@ -24,11 +25,9 @@ def chained_hook() -> str:
 def for_starter(job_text: bytes) -> list[str]:
     job, site = _load(job_text, "STARTD")  # Its knobs are the ones that will be enforced.
     lines, found = _lines(rules.missing_defaults(job, site)), rules.rule_for(job, site)
-    notices = [_notice(found, rules.TIMEOUT, "CPU", "it uses under {:g}% of a core")]
+    notices = [_notice(found, TIMEOUT, "CPU", "it uses under {:g}% of a core")]
     if found.gpu:
-        notices.append(
-            _notice(found.gpu, rules.GPU_TIMEOUT, "GPU", "its GPUs are under {:g}% busy")
-        )
+        notices.append(_notice(found.gpu, GPU_TIMEOUT, "GPU", "its GPUs are under {:g}% busy"))
     message = " ".join(filter(None, notices))
     return [*lines, f'HookStatusMessage = "{text.inert(message, 800)}"'] if message else lines
 

@@ -39,7 +39,7 @@ def expectation(ledger: Ledger) -> Steady:
         seconds = 0 if ledger.last.io and ledger.last.io.watched else _SAMPLES_FAR_ABOVE * interval
     if (
         ledger.seconds_left <= seconds + 3 * interval
-        or rule.output_timeout  # The startd is asked about these and the next as time goes by.
+        or rule.output  # The startd is asked about these and the next as time goes by.
         or (ledger.slot and ledger.slot.gpus.devices)
     ):
         return Steady()

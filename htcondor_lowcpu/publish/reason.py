@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import text
 from ..condor.hold import Tag, join_reason, place_code
-from ..condor.rules import timeout_behind
+from ..core.job_attributes import timeout_behind
 from ..core.ledger import Ledger
 from ..core.remedies import remedy
 from ..core.rule import Rule
@@ -47,31 +47,28 @@ def hold_reason(ledger: Ledger) -> str:
     """A stalled job's reason with paths and a tag. How to get more time is left to `explain`."""
     rule, verdict, diagnosis = ledger.rule, ledger.verdict, ledger.verdict.diagnosis
     why, place = (diagnosis.private, diagnosis.place) if diagnosis else (verdict.why, None)
-    if verdict.cause == SILENT:
-        tag = Tag(SILENT, rule.output_timeout, place=place_code(place))
-    else:
-        broken = rule.behind(verdict.cause)
-        tag = Tag(verdict.cause, broken.timeout, broken.longest, place_code(place))
+    broken = rule.behind(verdict.cause)
+    tag = Tag(verdict.cause, broken.timeout, broken.longest, place_code(place))
     return join_reason(_stall(ledger, why), tag, ledger.slot.job_id if ledger.slot else "")
 
 
 def _stall(ledger: Ledger, why: str, patience: str = "") -> str:
     cause, gpus = ledger.verdict.cause, ledger.slot.gpus.devices if ledger.slot else 0
     rule, besides = ledger.rule.behind(cause), ""
+    timeout = text.duration(rule.timeout)
     its_gpus = f"{gpus:g} GPUs were" if gpus > 1 else "GPU was"
     if cause == IDLE_GPU:
         busy, using = map(text.percent, ledger.gpu.window_percents)
         opening = (
-            f"Job's {its_gpus} {busy} busy over the last {text.duration(rule.timeout)}, "
+            f"Job's {its_gpus} {busy} busy over the last {timeout}, "
             f"while it used {using} of a core ({rule.whose}: {rule.limit:g}% busy)"
         )
     elif cause == SILENT:
-        silence = text.duration(rule.output_timeout)
-        opening = f"Job wrote nothing to its output or error file for {silence} (job's own limit)"
+        opening = f"Job wrote nothing to its output or error file for {timeout} ({rule.whose})"
     else:
         opening = (
             f"Job used {text.percent(ledger.cpu.window_percent or 0)} of a core over the last "
-            f"{text.duration(rule.timeout)} ({rule.whose}: {rule.limit:g}%)"
+            f"{timeout} ({rule.whose}: {rule.limit:g}%)"
         )
         besides = f" Its {its_gpus} idle too." if gpus else ""
     return f"{opening}; {why}.{besides} {_remedy(ledger, patience)}".rstrip()
@@ -80,14 +77,13 @@ def _stall(ledger: Ledger, why: str, patience: str = "") -> str:
 def _remedy(ledger: Ledger, patience: str) -> str:
     cause, diagnosis = ledger.verdict.cause, ledger.verdict.diagnosis
     rule = ledger.rule.behind(cause)
-    if not rule.binds(cause):
-        why = rule.why_output_is_not_enforced if cause == SILENT else rule.why_not_enforced
-        return f"It is not held: {why}."
+    if not rule.enforced:
+        return f"It is not held: {rule.why_not_enforced}."
     way_out = {
         SILENT: "If it buffers its output, make it flush; or raise LowCPUOutputTimeout.",
         SLOW: "If it is meant to use so little, lower LowCPULimit.",
     }.get(cause, patience)
-    narrowed = f"{rule.narrowed}." if rule.narrowed and cause != SILENT else ""
+    narrowed = f"{rule.narrowed}." if rule.narrowed else ""
     advice = remedy(cause, diagnosis.traffic if diagnosis else 0, ledger.cpu.window_percent or 0)
     return " ".join(filter(None, (narrowed, advice, way_out)))
 

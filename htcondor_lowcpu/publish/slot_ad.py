@@ -102,10 +102,10 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
         )
     if run.slot and run.first_seen + clock_offset - run.slot.job_start <= _MOST_UNSEEN_SECONDS:
         attributes[BUSY_CORES] = run.demand.busy_cores
-    if run.slot and run.rule.output_timeout:
-        problem = run.slot.job.output.problem or run.rule.why_output_is_not_enforced
-        attributes["LowCPURuleOutputTimeout"] = round(run.rule.output_timeout)
-        attributes["LowCPUOutputProblem"] = problem or None
+    if run.slot and (output := run.rule.output):
+        not_enforced = None if output.enforced else output.why_not_enforced
+        attributes["LowCPURuleOutputTimeout"] = round(output.timeout)
+        attributes["LowCPUOutputProblem"] = run.slot.job.output.problem or not_enforced
     if run.slot and (run.slot.gpus.devices or run.rule.gpu):
         attributes.update(_of_gpus(run, run.slot, sampled))
     if run.verdict.state == STALLED:

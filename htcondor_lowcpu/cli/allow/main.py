@@ -126,8 +126,7 @@ def _tag(job: ads.Ad) -> Tag | None:
 def _cannot_be_held(slot: Figures | None) -> bool:
     if slot is None:
         return False
-    has_a_rule = slot.enforced or slot.output_timeout or slot.gpu_enforced
-    is_waived = slot.timeout is not None and not has_a_rule
+    is_waived = slot.timeout is not None and not slot.timeouts
     return slot.monitor == ABSENT or is_waived
 
 

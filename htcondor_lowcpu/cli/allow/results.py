@@ -37,10 +37,7 @@ def not_running(outcome: str, names: list[str], seconds: float, longest: float) 
 
 
 def confirmed(slot: Figures, names: list[str], seconds: float) -> Result:
-    timeouts = [slot.output_timeout] if slot.output_timeout and not slot.output_problem else []
-    timeouts += [slot.gpu_timeout] if slot.gpu_timeout and slot.gpu_enforced else []
-    timeouts += [slot.timeout] if slot.timeout and (slot.enforced or not timeouts) else []
-    timeout = min(timeouts, default=seconds)
+    timeout = min(slot.timeouts.values(), default=slot.timeout or seconds)
     now = f"running, and the node confirms a timeout of {text.duration(timeout)}."
     bound = f" The site narrowed it from {text.duration(seconds)}." if timeout < seconds else ""
     later = f" For later runs: {edited(names, seconds)}." if names else ""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from ... import text
-from ...condor import ads, policy
+from ...condor import ads, policy, rules
 from ...condor.config import Config, ToolError
 from ...condor.hold import HOLD_SUBCODE
 from ...condor.settings import Settings
@@ -54,11 +54,25 @@ def knobs(site: Settings) -> Iterator[Finding]:
     if (site.max_timeout or site.min_limit) and site.enforce == "requested":
         message = "LOWCPU_MAX_TIMEOUT and LOWCPU_MIN_LIMIT apply only under LOWCPU_ENFORCE = all."
         yield Finding(WARNING, "knobs", message)
+    if _exempts_all_gpu_jobs(site):
+        message = "LOWCPU_DEFAULT_GPU_TIMEOUT holds no job, as LOWCPU_EXEMPT covers all GPU jobs."
+        fix = "Use $(LOWCPU_IS_GPU_JOB) there, which exempts them from the CPU rule alone."
+        yield Finding(WARNING, "knobs", message, fix)
     for knob, path in (("LOWCPU_LOG", site.log), ("LOWCPU_HISTORY", site.history)):
         if path and not os.path.isdir(os.path.dirname(path)):
             message = f"{knob} is {path}, whose directory does not exist."
             level = ERROR if knob == "LOWCPU_HISTORY" else WARNING
             yield Finding(level, "knobs", message, "Create it, for user condor to write in.")
+
+
+def _exempts_all_gpu_jobs(site: Settings) -> bool:
+    """From a GPU default that the site has set, and only for having asked for a GPU."""
+    without_gpu, with_gpu = (
+        rules.is_exempt(ads.bindings().ClassAd({"RequestGPUs": gpus}), site.for_gpus())
+        for gpus in (0, 1)
+    )
+    has_default = site.default_gpu_timeout or site.gpu_timeout_expression
+    return bool(has_default and with_gpu and not without_gpu)
 
 
 def wiring(config: Config, site: Settings | None = None) -> Iterator[Finding]:

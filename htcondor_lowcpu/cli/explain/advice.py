@@ -9,7 +9,7 @@ from ... import quantities, text
 from ...condor import ads
 from ...condor.figures import Figures
 from ...condor.hold import Tag
-from ...condor.rules import OUTPUT_TIMEOUT, TIMEOUT, timeout_behind
+from ...core.job_attributes import OUTPUT_TIMEOUT, TIMEOUT, timeout_behind
 from ...core.states import SILENT
 
 Advice = list[tuple[str, str]]  # What for, and the command.
@@ -17,8 +17,7 @@ Advice = list[tuple[str, str]]  # What for, and the command.
 
 def after_hold(target: str, tag: Tag) -> Advice:
     """Nothing if the job already had the longest timeout that its site allows."""
-    longest = 0 if tag.cause == SILENT else tag.longest  # Output timeouts have no bound.
-    return _allow(target, tag.timeout, longest, "To run again, with {} of quiet allowed")
+    return _allow(target, tag.timeout, tag.longest, "To run again, with {} of quiet allowed")
 
 
 def after_untagged_hold(target: str, job: ads.Ad) -> Advice:

@@ -10,10 +10,11 @@ from ...condor.figures import ABSENT, SILENT, Figures
 from ...condor.hold import Tag, is_ours, split_reason
 from ...condor.job_status import COMPLETED, HELD, QUEUED, REMOVED
 from ...condor.output import is_in_docker
-from ...condor.rules import LIMIT, OUTPUT_TIMEOUT, TIMEOUT, injected, rule_for
+from ...condor.rules import injected, rule_for
 from ...condor.settings import Settings
 from ...core import states
-from ...core.rule import JOB, SITE, UNUSABLE, Rule
+from ...core.job_attributes import LIMIT, OUTPUT_TIMEOUT, TIMEOUT
+from ...core.rule import JOB, SITE, Rule
 from ...core.states import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 from ..jobs import is_on_a_slot
 from . import advice
@@ -105,10 +106,8 @@ def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
 
 
 def _after_hold(target: str, job: ads.Ad, tag: Tag) -> Advice:
-    """A site with bounds lets no job opt out of the CPU rule."""
-    opt_out = (
-        [] if tag.longest and tag.cause != states.SILENT else [advice.opt_out(target, tag.cause)]
-    )
+    """A site with bounds lets no job opt out of a rule that they cover."""
+    opt_out = [] if tag.longest else [advice.opt_out(target, tag.cause)]
     if tag.cause == states.SLOW:
         cores, percent = (ads.number(job, a) for a in ("RequestCpus", "RecentCPUPercentUsage"))
         return [*advice.fewer_cores(target, cores or 1, percent), *opt_out]
@@ -191,11 +190,9 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         mean, window = text.percent(slot.window_percent), text.duration(slot.timeout)
         sentences.append(f"Its mean over the last {window} is {mean}.")
     origin, waiver, problem = slot.origin or SITE, slot.waiver or "", slot.problem or ""
-    if waiver == UNUSABLE and not problem:  # Release 1.0.0 does not publish LowCPURuleProblem.
-        problem = rule_for(job, Settings()).problem or "its rule has an unusable value"
     rule = Rule(slot.timeout, slot.limit, origin, slot.enforced, waiver, problem)
     narrowed = [f"{slot.narrowed}."] * bool(slot.narrowed and slot.state != STALLED)
-    if slot.cause != states.IDLE_GPU:  # Then `enforced` is about the GPU rule.
+    if slot.cause not in states.OTHER_RULES:  # Then the slot says nothing of the CPU rule.
         sentences += [_rule(rule, job), *narrowed, *_io(slot)]
     sentences += [*_output(slot, job), *_gpus(slot)]
     if slot.cause in _REMEDIES:

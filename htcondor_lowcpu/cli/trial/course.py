@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...condor import rules
 from ...condor.settings import Settings
 from ...core.ledger import Ledger
-from ...core.rule import Timing
+from ...core.rule import Timing, output_rule
 from ...core.sample import Job, Output, Sample, Slot
 from ...core.states import EXCUSED, IO, SILENT, SLOW_FILES, STALLED, UNKNOWN, WORKING
 from ...core.verdict import Diagnosis
@@ -35,7 +35,7 @@ class Course:
         self.interval = interval = min(max(interval, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         self.rule = rules.fallback(
             Settings(sample_interval=interval, default_io_limit=io_limit), timeout, limit
-        )._replace(output_timeout=output_timeout)
+        )._replace(output=output_rule(output_timeout))
         # After a gap of three of its samples, as from Ctrl-Z, a ledger counts only work.
         recent = min(Settings().recent_window, self.rule.timeout / 3)
         self.ledger = Ledger(self.rule, Timing(_LONGEST_INTERVAL, recent), 0)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ... import text
-from ...condor import rules
 from ...condor.settings import Settings
+from ...core.job_attributes import IO_LIMIT, LIMIT, OUTPUT_TIMEOUT, TIMEOUT
 from ...core.rule import MIN_SAMPLES
 from ...core.states import IO, SHARED_IO, SLOW_FILES, STARVED, UNKNOWN
 from .advice import advise, io_limit, levels, output_timeout
@@ -92,12 +92,12 @@ def lines(found: Outcome) -> Iterator[str]:
     yield from _advice(found)
     if found["suggested_io_limit"]:
         yield "If its traffic is progress, this line lets it run, even if it polls for ever:"
-        yield f"  +{rules.IO_LIMIT} = {found['suggested_io_limit']}"
+        yield f"  +{IO_LIMIT} = {found['suggested_io_limit']}"
     if found["output_timeout"]:
         silence = f"Its longest silence was {text.duration(found['longest_silence_seconds'])}."
         if suggested := found["suggested_output_timeout"]:
             yield f"{silence} This line catches a hang however busy it keeps the CPU:"
-            yield f"  +{rules.OUTPUT_TIMEOUT} = {suggested}"
+            yield f"  +{OUTPUT_TIMEOUT} = {suggested}"
         else:
             yield f"{silence} If it did print in that time, make it flush its output."
 
@@ -159,15 +159,15 @@ def _advice(found: Outcome) -> Iterator[str]:
         why = (
             f"It was never under {found['limit']:g}% for as long as a second, so this trial cannot "
             "say what a hang of it looks like. If it polls or spins when stuck, only "
-            f"{rules.OUTPUT_TIMEOUT} will catch it"
+            f"{OUTPUT_TIMEOUT} will catch it"
         ) + ("." if found["output_timeout"] else "; --output-timeout tries that.")
         ending = "These lines catch a hang in which it stops altogether:"
     yield f"{why} {ending}"
-    yield f"  +{rules.TIMEOUT} = {suggestion['timeout']}"
-    yield f"  +{rules.LIMIT} = {suggestion['limit']:g}"
+    yield f"  +{TIMEOUT} = {suggestion['timeout']}"
+    yield f"  +{LIMIT} = {suggestion['limit']:g}"
     tried_own = found["io_limit"] not in (None, Settings().default_io_limit)
     if tried_own and not found["suggested_io_limit"]:  # The lines above may rest on it.
-        yield f"  +{rules.IO_LIMIT} = {found['io_limit']:.0f}"
+        yield f"  +{IO_LIMIT} = {found['io_limit']:.0f}"
     shortest = MIN_SAMPLES * Settings().sample_interval
     if found["timeout"] < shortest:
         yield f"(A node raises a timeout under {text.duration(shortest)} to that, by default.)"

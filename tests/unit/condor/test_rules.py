@@ -3,8 +3,8 @@ import pytest
 from htcondor_lowcpu import quantities, text
 from htcondor_lowcpu.condor import settings
 from htcondor_lowcpu.condor.ads import bindings
-from htcondor_lowcpu.condor.rules import timeout_behind
 from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.core.job_attributes import timeout_behind
 from htcondor_lowcpu.core.rule import JOB, OPTED_OUT, UNUSABLE
 
 from .jobs import rule_of
@@ -140,7 +140,7 @@ def test_an_unusable_io_limit_never_holds(given):
 def test_minutes_that_htcondor_read_as_a_size_are_reported(name, minutes):
     given = f"{minutes}m" if bindings().__name__ == "classad" else repr(float(minutes * 2**20))
     found = rule_of(f"{name} = {given}", enforce="all")
-    assert (found.enforced, found.output_enforced) == (False, False)
+    assert (found.enforced, found.binds("silent")) == (False, False)
     assert found.problem.endswith(f"put {minutes}m in quotes")
 
 

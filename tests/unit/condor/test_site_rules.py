@@ -201,5 +201,5 @@ def test_a_job_that_opts_out_is_still_measured_by_the_defaults():
 def test_why_each_rule_is_not_enforced(attributes, mode, cpu, output):
     found = rule_of(f"LowCPUOutputTimeout = 60; {attributes}", ENFORCE=mode)
     assert found.why_not_enforced.startswith(cpu)
-    assert found.why_output_is_not_enforced.startswith(output)
-    assert rule_of("LowCPUOutputTimeout = 60").why_output_is_not_enforced == ""
+    assert found.output.why_not_enforced.startswith(output)
+    assert rule_of("LowCPUOutputTimeout = 60").output.enforced

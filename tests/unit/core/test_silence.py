@@ -6,17 +6,19 @@ import random
 import pytest
 
 from htcondor_lowcpu.condor.ads import bindings
+from htcondor_lowcpu.condor.hold import split_reason
 from htcondor_lowcpu.condor.output import output_of
 from htcondor_lowcpu.core.ledger import Ledger
-from htcondor_lowcpu.core.rule import Rule, Timing
+from htcondor_lowcpu.core.rule import Rule, Timing, output_rule
 from htcondor_lowcpu.core.sample import Job, Look, Output, Sample
 from htcondor_lowcpu.core.verdict import Diagnosis
+from htcondor_lowcpu.publish.reason import hold_reason
 
 from ..condor.jobs import rule_of
 from ..fake_node import FakeNode
 from .bench import UNKNOWN_RULE, Bench, gpus
 
-RULE = Rule(9000, 1, output_timeout=400, output_enforced=True)
+RULE = Rule(9000, 1, output=output_rule(400, enforced=True))
 BUSY = {"cpu": 10.0, "quiet": False, "processes": None}
 LATEST = 3 + 40 + 2 * 6  # Samples: the first question, the timeout, and two more questions.
 
@@ -41,6 +43,13 @@ def until_held(bench, slot=None):
     return bench.samples_until_stalled(slot=slot or job(), **BUSY)
 
 
+def test_the_sites_bound_is_no_part_of_the_hold_reason(bench):
+    until_held(bench, job(rule=RULE._replace(longest=9000, narrowed="The site narrowed it")))
+    sentences, tag = split_reason(hold_reason(bench.ledger))
+    assert tag == ("silent", 400, 0, "")
+    assert "for 6m 40s (job's own limit)" in sentences and "narrowed" not in sentences
+
+
 def test_a_busy_job_that_writes_nothing_is_held(bench):
     assert 41 < until_held(bench) <= LATEST
     assert (bench.ledger.verdict.cause, bench.ledger.verdict.holds) == ("silent", True)
@@ -52,7 +61,7 @@ def test_a_busy_job_that_writes_nothing_is_held(bench):
         job(written=lambda now: now // 390),
         job(update=lambda now: min(now, 390)),
         job(problem="no file"),
-        job(rule=RULE._replace(output_timeout=0)),
+        job(rule=RULE._replace(output=None)),
     ],
     ids=["writes", "frozen starter", "no file", "did not ask"],
 )
@@ -201,7 +210,7 @@ def test_a_busy_job_that_asked_can_say_that_it_waits(tmp_path):
 )
 def test_it_is_a_rule_of_its_own(attributes, site, expected):
     rule = rule_of(attributes, **site)
-    assert (rule.output_timeout, rule.output_enforced, rule.enforced) == expected
+    assert (rule.output_timeout, rule.binds("silent"), rule.enforced) == expected
 
 
 BOTH = 'Out = "o"; Err = "e"; StdoutMtime = 101'

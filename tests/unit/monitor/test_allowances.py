@@ -5,7 +5,7 @@ import os
 import pytest
 
 from htcondor_lowcpu.core import allowance
-from htcondor_lowcpu.core.rule import Rule
+from htcondor_lowcpu.core.rule import Rule, output_rule
 from htcondor_lowcpu.publish import slot_ad
 
 
@@ -87,10 +87,10 @@ def test_it_applies_even_if_it_cannot_be_saved(node, job):
     ("rule", "timeouts", "narrowed"),
     [
         (Rule(60, 1), (600, 0), False),
-        (Rule(900, 1, output_timeout=60), (900, 600), False),
-        (Rule(60, 1, output_timeout=900), (600, 900), False),
+        (Rule(900, 1, output=output_rule(60)), (900, 600), False),
+        (Rule(60, 1, output=output_rule(900)), (600, 900), False),
         (Rule(60, 1, longest=600), (600, 0), False),
-        (Rule(60, 1, longest=599, output_timeout=60), (599, 600), True),
+        (Rule(60, 1, longest=599, output=output_rule(60)), (599, 600), True),
     ],
 )
 def test_no_timeout_gets_shorter_or_passes_the_bound(rule, timeouts, narrowed):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from htcondor_lowcpu.core.rule import Rule
+from htcondor_lowcpu.core.rule import Rule, output_rule
 from htcondor_lowcpu.core.sample import Output
 from htcondor_lowcpu.measure import output_files
 from htcondor_lowcpu.measure.procfs import Procfs
@@ -29,7 +29,7 @@ BOTH = ["_condor_stdout", "_condor_stderr"]
 def test_old_times_convict_only_if_the_files_are_there(tmp_path, found, rights, held):
     node = FakeNode(tmp_path, helper=True)
     job, node.access.has_rights = node.add_job(), rights
-    job.rule, job.output_files = Rule(9000, 1, output_timeout=120, output_enforced=True), found
+    job.rule, job.output_files = Rule(9000, 1, output=output_rule(120, enforced=True)), found
     states = []
     for update in range(40):
         job.output = Output((5, 5), update, files=tuple(BOTH))
@@ -45,7 +45,7 @@ def test_old_times_convict_only_if_the_files_are_there(tmp_path, found, rights, 
 def test_the_files_are_looked_for_only_before_a_hold_and_then_while_they_are_gone(tmp_path, files):
     node = FakeNode(tmp_path, helper=True)
     job = node.add_job()
-    job.rule = Rule(9000, 1, output_timeout=120, output_enforced=True)
+    job.rule = Rule(9000, 1, output=output_rule(120, enforced=True))
     lost = []
     for update in range(40):
         job.output = Output((5, 5), update, files=files)

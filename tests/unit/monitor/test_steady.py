@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from htcondor_lowcpu.core.rule import output_rule
 from htcondor_lowcpu.publish import size, slot_ad
 
 from ..fake_node import FakeNode, put
@@ -87,7 +88,7 @@ def test_time_in_which_the_monitor_did_not_run_still_does_not_count(node):
     "change",
     [
         lambda job: setattr(job, "rule", job.rule._replace(timeout=300)),
-        lambda job: setattr(job, "rule", job.rule._replace(output_timeout=99999)),
+        lambda job: setattr(job, "rule", job.rule._replace(output=output_rule(99999))),
         lambda job: setattr(job, "gpus", 1),
         lambda job: setattr(job, "suspended", True),
     ],

@@ -2,6 +2,7 @@
 
 import pytest
 
+from htcondor_lowcpu.core.rule import output_rule
 from htcondor_lowcpu.publish.near_hold import seconds_to_hold
 from htcondor_lowcpu.publish.publisher import Publisher
 from htcondor_lowcpu.publish.size import NodeSize
@@ -30,7 +31,7 @@ def test_none_is_given_for_a_job_that_will_not_be_held(rule, sample):
 
 
 def test_the_output_timeout_gives_notice_too():
-    bench = Bench(RULE._replace(output_timeout=300, output_enforced=True))
+    bench = Bench(RULE._replace(output=output_rule(300, enforced=True)))
     bench.step(5, cpu=5, quiet=False)
     assert seconds_to_hold(bench.ledger) is None
     bench.step(10, cpu=5, quiet=False)

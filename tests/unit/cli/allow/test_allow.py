@@ -103,6 +103,20 @@ def test_a_run_that_cannot_be_held_needs_no_login(queue, ssh, slot):
     assert not ssh.with_name("logins").exists() and TIMEOUT not in job
 
 
+@pytest.mark.parametrize(
+    ("cause", "attribute", "figures"),
+    [
+        ("silent", OUTPUT, {"LowCPURuleOutputTimeout": 21600}),
+        ("idle-gpu", "LowGPUTimeout", {"LowGPURuleTimeout": 21600, "LowGPUEnforced": True}),
+    ],
+)
+def test_in_a_stall_by_another_rule_the_cpu_rule_is_not_turned_on(queue, cause, attribute, figures):
+    stall = {"LowCPUState": "Stalled", "LowCPUCause": cause, "LowCPURuleAllowed": 21600}
+    job = queue.add(slot={**stall, **figures}, **{attribute: 60})
+    (result,) = allow(queue)
+    assert (job[attribute], TIMEOUT in job, result["narrowed_to"]) == (21600, False, None)
+
+
 def test_without_the_nodes_word_it_is_a_failure(queue, monkeypatch):
     monkeypatch.setattr(running, "PATIENCE_SECONDS", 0.2)
     job = queue.add(slot={"LowCPURuleAllowed": 3600})

@@ -36,9 +36,8 @@ def test_the_advice_to_a_job_held_by_a_long_default_is_a_longer_timeout():
     assert told.sentences[0].endswith("because it had stopped using the CPU.")
 
 
-@pytest.mark.parametrize("bound", ["", " max=3600"])
-def test_a_silent_job_is_advised_to_change_its_output_timeout(bound):
-    told = held(f"{REASON} [cause=silent timeout=3600{bound}]")
+def test_a_silent_job_is_advised_to_change_its_output_timeout():
+    told = held(f"{REASON} [cause=silent timeout=3600]")
     assert told.sentences[0].endswith("because it had stopped writing output.")
     assert edits(told) == ["--timeout 4h", "LowCPUOutputTimeout 0"]
 
@@ -106,10 +105,11 @@ def test_the_tag_is_not_shown(job, slot):
     assert story(job, **slot).sentences[1].endswith(REASON)
 
 
-def test_an_unusable_value_is_named_even_if_the_node_does_not_name_it():
-    rule = {"LowCPURuleTimeout": 1800, "LowCPURuleLimit": 1, "LowCPURuleWaiver": "unusable"}
-    told = story({"JobStatus": 2, "LowCPULimit": -1}, **rule, LowCPUEnforced=False)
-    assert told.sentences[-1].endswith("for low CPU use: LowCPULimit = -1 is negative.")
+@pytest.mark.parametrize("cause", ["silent", "idle-gpu"])
+def test_a_stall_by_another_rule_does_not_pass_for_an_enforced_cpu_rule(cause):
+    told = story({"JobStatus": 2}, LowCPUState="Stalled", LowCPUCause=cause, LowCPUEnforced=True)
+    assert told.situation == "hung"
+    assert not any("It is held if it uses" in sentence for sentence in told.sentences)
 
 
 @pytest.mark.parametrize(
