@@ -17,6 +17,7 @@ class Jobs:
     def __init__(self, proc: Procfs, master: Process, condor: int) -> None:
         self._proc, self._master, self._condor = proc, master, condor
         self._cgroups = Cgroups(proc)
+        self._startds: set[int] = set()  # Checked already, for this one question.
 
     def cgroup(self, starter_pid: int, pid: int) -> Cgroup | None:
         """The one that HTCondor or Docker made for this starter's job, of which `pid` is part."""
@@ -48,23 +49,25 @@ class Jobs:
         starter = self._starter(starter_pid)
         if starter is None:
             return []
-        members, cgroup = [], None
         container = functools.cache(lambda: self._cgroups.of_container(starter.pid))
-        for pid in pids:
-            cgroup = cgroup or self._cgroups.of_job(pid, starter.pid, starter.slot)
-            if (
-                self._is_within(pid, cgroup)
-                or self._descends(pid, starter)
-                or (self._proc.process(pid) and self._is_within(pid, container()))
-            ):
-                members.append(pid)
-        return members
+        return [
+            pid
+            for pid in pids
+            if self._descends(pid, starter)
+            or self._cgroups.of_job(pid, starter.pid, starter.slot)
+            or (self._proc.process(pid) and self._is_within(pid, container()))
+        ]
 
     def _starter(self, pid: int) -> Starter | None:
         process = self._proc.process(pid)
-        startd = process and self._proc.process(process.parent)
-        ours = startd and startd.name == b"condor_startd" and startd.parent == self._master.pid
-        return identify(self._proc, pid) if ours else None
+        return identify(self._proc, pid) if process and self._is_ours(process.parent) else None
+
+    def _is_ours(self, startd: int) -> bool:
+        if startd not in self._startds:
+            found = self._proc.process(startd)
+            if found and found.name == b"condor_startd" and found.parent == self._master.pid:
+                self._startds.add(startd)
+        return startd in self._startds
 
     def _is_within(self, pid: int, cgroup: Cgroup | None) -> bool:
         if cgroup is None:

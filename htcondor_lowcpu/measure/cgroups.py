@@ -14,6 +14,7 @@ from .mounts import Mount, mounts
 from .procfs import GONE, Procfs
 
 V2, V1, FREEZER = "", "cpuacct", "freezer"  # As /proc/PID/cgroup names their hierarchies.
+_COUNTER_ROUNDING = 2e-6  # Seconds. The shortest life of a process is far longer.
 _CONTAINER = re.compile(r"^.*?/(?:docker-|libpod-)?[0-9a-f]{64}(?:\.scope)?(?=/|$)")
 
 
@@ -146,6 +147,7 @@ class CgroupMeter:
         self._pressure = self._freezer = self._counter = -1
         self.blind = False
         self._listed: dict[int, tuple[float, Process]] = {}  # Each with its CPU clock.
+        self._used_at_listing = 0.0
         self.awake: list[Process] = []
         self.subtree: dict[str, int] = {}  # Its directories and their inodes, as last listed.
         self._counter = os.open(
@@ -189,15 +191,24 @@ class CgroupMeter:
     def relist(self, afresh: bool) -> list[Process]:
         """As `processes`, without reading a sleeper that has not run. `awake` has those read."""
         before = {} if afresh else self._listed
-        self._listed, self.awake = {}, []
-        for pid in self.pids():
-            clock, known = self._proc.cpu_clock(pid), before.get(pid)
+        clocks = self._clocks_of_members(before)
+        self._listed, self.awake, self._used_at_listing = {}, [], self._used
+        for pid, clock in clocks.items():
+            known = before.get(pid)
             if known and known[0] == clock and known[1].state == b"S":
                 self._listed[pid] = known
             elif process := self._proc.process(pid):
                 self._listed[pid] = clock, process
                 self.awake.append(process)
         return [process for _, process in self._listed.values()]
+
+    def _clocks_of_members(self, before: dict[int, tuple[float, Process]]) -> dict[int, float]:
+        """If the known processes account for all that the cgroup has used, it has no others."""
+        clocks = {pid: self._proc.cpu_clock(pid) for pid in before}
+        explained = sum(clocks.values()) - sum(clock for clock, _ in before.values())
+        if before and abs(self._used - self._used_at_listing - explained) < _COUNTER_ROUNDING:
+            return clocks
+        return {pid: self._proc.cpu_clock(pid) for pid in self.pids()}
 
     def close(self) -> None:
         for descriptor in (self._counter, self._pressure, self._freezer):

@@ -6,7 +6,7 @@ from ..pool import io_jobs
 from ..pool.pool import Pool
 from ..pool.watch import HELD, RUNNING, Watch
 
-TIMEOUT, LIMIT, DURATION = 30, 5, 280
+TIMEOUT, LIMIT, DURATION = 30, 5, 360
 # No cgroups, as HTCondor's own figures work there in any test pool. Its intervals are shortened
 # to the monitor's. Its two counters drop their fractions, a second between them, which is put back.
 SITE = f"""
@@ -27,10 +27,11 @@ WANT_HOLD = $(STOCK)
 JUDGES = {"ours": "this package", "mean": "mean since start", "usage": "CpusUsage"}
 HUNG = {"asleep": "NOTE hang", "hangs_later": f"work:20:{2 * TIMEOUT} NOTE hang"}
 HEALTHY = {
+    # It comes first, because a job that has no slot by its start time never gets one.
+    "late_start": {"steps": "work:10:9999", "deferral_time": f"QDate + {2 * TIMEOUT}"},
     "steady": {"steps": "work:10:9999"},
     "bursts": {"steps": f"bursts:10:9999:{TIMEOUT - 5}"},
     "short_children": {"steps": "children:10:9999"},
-    "late_start": {"steps": "work:10:9999", "deferral_time": f"QDate + {2 * TIMEOUT}"},
 }
 MOVING = {f"io_{name}": f"while :; do {script}; done" for name, script in io_jobs.WORKING.items()}
 # These cannot be told from another job's, so they start once the jobs that poll have been judged.
@@ -50,7 +51,7 @@ def submit_scripts(watch, scripts):
 
 def outcome(watch, case):
     if watch.status(case) != HELD:
-        return "runs" if watch.status(case) == RUNNING else "ended"
+        return "runs" if watch.status(case) == RUNNING else f"in status {watch.status(case)}"
     ad = watch.ads[case]
     began = watch.notes.get(case) or ad["JobCurrentStartDate"]
     return f"held, {ad['EnteredCurrentStatus'] - began:.0f} s"
@@ -60,8 +61,8 @@ def main():
     with Pool("25", cgroups=False, config=SITE) as pool:
         io_jobs.serve(pool)
         watch = Watch(pool)
-        for judge in JUDGES:
-            for name, job in {**{n: {"steps": s} for n, s in HUNG.items()}, **HEALTHY}.items():
+        for name, job in {**HEALTHY, **{n: {"steps": s} for n, s in HUNG.items()}}.items():
+            for judge in JUDGES:
                 watch.submit(f"{judge}_{name}", rule=rule_for(judge), **job)
         submit_scripts(watch, {**MOVING, **io_jobs.HUNG})
         time.sleep(DURATION / 2)

@@ -1,14 +1,10 @@
 """The counter's programs in the real kernel, on a cgroup and a network of the test's own."""
 
 import json
-import os
 import subprocess
 import sys
-import tempfile
 
 import pytest
-
-from ...pool import roots
 
 # The process outside has a server of each kind. The one inside the cgroup runs the test's lines.
 SCRIPT = """
@@ -53,17 +49,6 @@ assert os.wait()[1] == 0
 os.rmdir(f"{cgroup}/inner")
 print(json.dumps(traffic.take(0, True).own))
 """
-
-
-@pytest.fixture
-def cgroup():
-    if os.geteuid() != 0 or not roots.cgroup2_mount():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("a counter needs root and cgroup v2")
-    with tempfile.TemporaryDirectory(prefix="lowcpu-test-") as name:
-        directory = roots.cgroup2_mount() / os.path.basename(name)
-        directory.mkdir()
-        yield directory
-        directory.rmdir()
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
