@@ -36,6 +36,7 @@ _NUMBERS = (
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
+_JSON = json.JSONDecoder(strict=False)
 
 
 class Figures(NamedTuple):
@@ -195,7 +196,7 @@ def _monitor(values: dict[str, Any]) -> str:
 def _plain(ad: ads.Ad) -> dict[str, Any]:
     """The projected attributes that have values of the right type."""
     try:  # One call to the bindings costs a tenth as much as one for each attribute.
-        found = json.loads(ad.printJson(), strict=False)
+        found = _JSON.decode(ad.printJson())
     except ValueError:
         found = {name: ads.value(ad, name) for name in PROJECTION}
     return {name: value for name, value in found.items() if isinstance(value, _TYPES.get(name, ()))}

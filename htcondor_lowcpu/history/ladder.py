@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_right
-from dataclasses import dataclass
 from typing import Any
 
 from ..core.window import mean
@@ -15,14 +14,14 @@ STEP_SECONDS = 60
 _MOVING_DATA = 100.0  # I/O spares a job from any limit up to one core, so it counts as one.
 
 
-@dataclass
 class _Low:
     """A moment at which a window's mean was lower than ever before."""
 
-    percent: float
-    seconds: float
-    cpu: float
-    peak_after: float = 0.0
+    __slots__ = ("cpu", "peak_after", "percent", "seconds")
+
+    def __init__(self, percent: float, seconds: float, cpu: float) -> None:
+        self.percent, self.seconds, self.cpu = percent, seconds, cpu
+        self.peak_after = 0.0
 
 
 class Ladder:

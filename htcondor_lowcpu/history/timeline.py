@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from array import array
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .ladder import STEP_SECONDS
@@ -14,59 +14,52 @@ _TOP_MARK, _UNKNOWN_MARK = 9, "-"
 MARKS = "0123456789" + _UNKNOWN_MARK
 
 
-@dataclass
-class _Stretch:
-    seconds: float = 0.0
-    measured: float = 0.0  # The seconds that `amount` covers.
-    amount: float = 0.0
-
-    def rate(self) -> float | None:
-        """Unknown if most of the stretch was not measured."""
-        if not self.measured or self.measured < self.seconds / 2:
-            return None
-        return self.amount / self.measured
-
-    def joined(self, other: _Stretch) -> _Stretch:
-        return _Stretch(
-            self.seconds + other.seconds, self.measured + other.measured, self.amount + other.amount
-        )
-
-
 class Timeline:
     """One rate over time. When it is full, its stretches are joined in pairs."""
 
     def __init__(self) -> None:
         self.step = STEP_SECONDS
-        self._stretches = [_Stretch()]
+        self._last_seconds = 0.0  # The length of the last stretch. All others are a whole step.
+        # For each stretch, the seconds that were measured and the amount in them.
+        self._measured, self._amounts = array("d", [0.0]), array("d", [0.0])
 
     def add(self, seconds: float, rate: float | None) -> None:
         while seconds > 0:
-            last = self._stretches[-1]
-            if last.seconds >= self.step:
+            if self._last_seconds >= self.step:
                 self._begin_stretch()
-                continue
-            part = min(seconds, self.step - last.seconds)
-            last.seconds += part
+            part = min(seconds, self.step - self._last_seconds)
+            self._last_seconds += part
             seconds -= part
             if rate is not None:
-                last.measured += part
-                last.amount += rate * part
+                self._measured[-1] += part
+                self._amounts[-1] += rate * part
 
     def _begin_stretch(self) -> None:
-        if len(self._stretches) == MOST_STRETCHES:
-            pairs = zip(self._stretches[::2], self._stretches[1::2])
-            self._stretches = [first.joined(second) for first, second in pairs]
+        if len(self._measured) == MOST_STRETCHES:
+            self._measured, self._amounts = _in_pairs(self._measured), _in_pairs(self._amounts)
             self.step *= 2
-        self._stretches.append(_Stretch())
+        self._measured.append(0.0)
+        self._amounts.append(0.0)
+        self._last_seconds = 0.0
+
+    def _rates(self) -> Iterator[float | None]:
+        """Unknown for a stretch of which most was not measured."""
+        lengths = [*[self.step] * (len(self._measured) - 1), self._last_seconds]
+        for length, measured, amount in zip(lengths, self._measured, self._amounts):
+            yield amount / measured if measured and measured >= length / 2 else None
 
     def recorded(self, limit: float) -> list[Any] | None:
         """Its peak, and a mark for each stretch. None if nothing was measured."""
-        rates = [stretch.rate() for stretch in self._stretches]
+        rates = list(self._rates())
         known = [rate for rate in rates if rate is not None]
         if not known:
             return None
         peak = max(known)
         return [round(peak, 2), "".join(_mark(rate, peak, limit) for rate in rates)]
+
+
+def _in_pairs(figures: array[float]) -> array[float]:
+    return array("d", map(sum, zip(figures[::2], figures[1::2])))
 
 
 def _mark(rate: float | None, peak: float, limit: float) -> str:
