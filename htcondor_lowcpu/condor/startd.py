@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
 
 from ..core.sample import SLOT_NAME, Slot
@@ -27,7 +26,8 @@ class Occupancy(NamedTuple):
 
 def local_name(pid: int) -> str:
     try:
-        arguments = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            arguments = file.read().split(b"\0")
         return os.fsdecode(arguments[arguments.index(b"-local-name") + 1])
     except (OSError, ValueError, IndexError):
         return ""

@@ -13,10 +13,9 @@ from operator import itemgetter
 from typing import Any
 
 from . import inputs
+from .record import Record
 from .tally import FORMAT_VERSION
 from .timeline import MARKS
-
-Record = dict[str, Any]
 
 _OPENING = '{"version":'  # How the monitor begins every line.
 _LONGEST_LINE = 1 << 20
@@ -149,7 +148,8 @@ def _problem(record: Any) -> str:
         if (gpu := record.get("gpu")) is not None:
             windows, amounts = [*windows, *gpu["windows"].values()], _GPU_FIGURES(gpu)
             sound = sound and min(amounts) >= 0 and type(gpu["rule"]["enforced"]) is bool
-            figures += amounts
+            timeout = gpu["rule"]["timeout"]
+            figures += *amounts, 0 if timeout is None else timeout, gpu["rule"]["limit"]
             texts += gpu["rule"]["origin"], gpu["rule"]["waiver"] or ""
         for window in windows:
             figures += window["lowest"], window["cpu_after"]

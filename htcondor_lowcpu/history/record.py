@@ -9,6 +9,8 @@ from ..core.rule import EXEMPT, Rule
 from ..core.states import SILENT, STALLED
 from .tally import FORMAT_VERSION, GpuTally, Tally
 
+Record = dict[str, Any]
+
 ENDINGS = SUCCESS, FAILURE, KILLED = "success", "failure", "killed"
 
 
@@ -20,7 +22,7 @@ def record(
     clock_offset: float,
     joined_late: bool = False,
     ended: bool = True,
-) -> dict[str, Any] | None:
+) -> Record | None:
     """None for a run that the startd never named, and for a data slot, which runs no job.
 
     `end` is on the monotonic clock, and `clock_offset` turns that into a timestamp. A run has

@@ -12,8 +12,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from .ladder import STEP_SECONDS
-from .reader import Record
-from .record import ENDINGS, SUCCESS
+from .record import ENDINGS, SUCCESS, Record
 
 _PARTS_IN_MEMORY = 8 << 20  # Bytes. The rest wait in a temporary file.
 _OFFSET_BITS = 40

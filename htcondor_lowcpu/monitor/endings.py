@@ -9,8 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from ..condor import ads
-from ..history.reader import Record
-from ..history.record import FAILURE, KILLED, SUCCESS
+from ..history.record import FAILURE, KILLED, SUCCESS, Record
 
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 20, 0.5
 _TAIL_BYTES = 4 << 20  # Hundreds of ads. A run whose ad is further back has an unknown ending.

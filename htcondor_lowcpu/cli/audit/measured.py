@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterable
 
 from ...history import runs
-from ...history.reader import Record
+from ...history.record import Record
 from .findings import Job, Measured
 
 _FIELDS = (*runs.JOINING_FIELDS, "cpu_seconds", "wall_seconds", "cut_short")

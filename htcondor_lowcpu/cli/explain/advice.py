@@ -10,14 +10,16 @@ from ...condor import ads
 from ...condor.figures import Figures
 from ...condor.hold import Tag
 from ...core.job_attributes import OUTPUT_TIMEOUT, TIMEOUT, timeout_behind
-from ...core.states import SILENT
+from ...core.states import IDLE_GPU, SILENT
 
 Advice = list[tuple[str, str]]  # What for, and the command.
+
+_LOW_USE = {SILENT: "silence", IDLE_GPU: "idle GPU time"}  # By cause. Under any other, "quiet".
 
 
 def after_hold(target: str, tag: Tag) -> Advice:
     """Nothing if the job already had the longest timeout that its site allows."""
-    return _allow(target, tag.timeout, tag.longest, "To run again, with {} of quiet allowed")
+    return _allow(target, tag.timeout, tag.longest, _purpose("To run again", tag.cause))
 
 
 def after_untagged_hold(target: str, job: ads.Ad) -> Advice:
@@ -36,12 +38,14 @@ def after_untagged_hold(target: str, job: ads.Ad) -> Advice:
 
 def before_hold(target: str, slot: Figures) -> Advice:
     """Nothing for a job whose rule the site has narrowed, as it would narrow this too."""
-    timeout = slot.output_timeout if slot.cause == SILENT else not slot.narrowed and slot.timeout
-    if slot.hold_by_gpu:
-        timeout = slot.gpu_timeout
-    return (
-        _allow(target, timeout, 0, "To keep running, with {} of quiet allowed") if timeout else []
-    )
+    cause = IDLE_GPU if slot.hold_by_gpu else slot.cause or ""
+    by_cause = {SILENT: slot.output_timeout, IDLE_GPU: slot.gpu_timeout}
+    timeout = by_cause.get(cause, None if slot.narrowed else slot.timeout)
+    return _allow(target, timeout, 0, _purpose("To keep running", cause)) if timeout else []
+
+
+def _purpose(opening: str, cause: str) -> str:
+    return f"{opening}, with {{}} of {_LOW_USE.get(cause, 'quiet')} allowed"
 
 
 def _allow(target: str, timeout: float, longest: float, purpose: str) -> Advice:

@@ -77,6 +77,8 @@ class Job(NamedTuple):
     def reason(self) -> str:
         if self.held:
             return split_reason(self.string("HoldReason"))[0]
+        if self.slot and self.situation == "idle-gpu" and self.slot.gpu_percent is not None:
+            return f"Its GPU is {text.percent(self.slot.gpu_percent)} busy."
         return self.slot.reason or "" if self.slot else ""
 
     @property

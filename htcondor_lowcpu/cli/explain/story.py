@@ -136,7 +136,7 @@ def _queued(job: ads.Ad, name: str, target: str) -> Story:
     rule = rule_for(job, Settings(sample_interval=0))
     unset = [a for a in (TIMEOUT, LIMIT) if ads.value(job, a) is None]
     if rule.origin == SITE and not rule.waiver:
-        sentences.append("It sets no rule of its own, so the node that it runs on will decide.")
+        sentences.append("It sets no CPU rule, so the node that it runs on will decide that.")
     elif unset and not rule.waiver:
         sentences.append(f"It sets no {unset[0]}, so the node's default will complete its rule.")
     else:

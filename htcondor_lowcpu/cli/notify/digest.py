@@ -14,7 +14,7 @@ from .events import HELD, RECORDED, WARNED, kind_of, quiet_since
 _MOST_GROUPS = 5  # Of each kind.
 _SUBJECTS = {WARNED: "on course for a hold", HELD: "held", RECORDED: "would have been held"}
 _OPENINGS = {
-    WARNED: "These have gone quiet, and will be held if they stay so:",
+    WARNED: "These will be held if nothing changes:",
     HELD: "These were held:",
     RECORDED: "These have stalled. They keep running, as this site only records\n"
     "that for now. With its rule enforced, they would have been held:",

@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from typing import IO
 
 from ...condor.config import Config, ToolError
-from ...history.reader import HistoryError, Record, records_in
+from ...history.reader import HistoryError, records_in
+from ...history.record import Record
 from ...history.writer import OLD_FILES
 
 AT_ONCE = 16

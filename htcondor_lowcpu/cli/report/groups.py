@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...core.states import OTHER_RULES
-from ...history.reader import Record
+from ...history.record import Record
 
 _FEWEST_STALLS, _TIMES_ITS_SHARE = 3, 3
 DOUBTFUL = "maybe-network"

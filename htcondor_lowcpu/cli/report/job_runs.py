@@ -19,6 +19,8 @@ LEGEND = (
 )
 _FIELDS = ("job", "global_job_id", "owner", "command", "machine", "slot", "cores", "start", "end")
 _RULE_FIELDS = ("timeout", "limit", "io_limit", "output_timeout", "origin", "enforced", "waiver")
+_GPU_TOTALS = ("measured_seconds", "busy_seconds", "idle_seconds")
+_GPU_RULE_FIELDS = ("timeout", "limit", "origin", "enforced", "waiver")
 _ORIGINS = {JOB: "the job's own", SITE: "the site's default"}
 _ENDINGS = {
     SUCCESS: "It exited with success.",
@@ -37,12 +39,22 @@ def described(run: Run) -> dict[str, Any]:
         "accounting_group": last.get("accounting_group"),
         "ending": last.get("ending"),
         "rule": {name: last["rule"].get(name) for name in _RULE_FIELDS},
+        "gpu": _gpu(run),
         "cpu_seconds": cpu_seconds(run),
         "stalled_seconds": sum(stalled_seconds(run)),
         "last_worked": max(worked, default=None),
         "diagnosis": last_diagnosis(run) or None,
         "timelines": [_timeline(record) for record in run if record.get("timeline")],
     }
+
+
+def _gpu(run: Run) -> dict[str, Any] | None:
+    parts = [record["gpu"] for record in run if record.get("gpu")]
+    if not parts:
+        return None
+    totals = {name: sum(part[name] for part in parts) for name in _GPU_TOTALS}
+    rule = {name: parts[-1]["rule"][name] for name in _GPU_RULE_FIELDS}
+    return {"devices": parts[-1]["devices"], **totals, "rule": rule}
 
 
 def _timeline(record: dict[str, Any]) -> dict[str, Any]:
@@ -64,6 +76,8 @@ def lines(run: dict[str, Any], encoding: str) -> Iterator[tuple[str, str]]:
     yield "Ran", f"{span} ({text.duration(run['wall_seconds'])})"
     yield "Used", _use(run)
     yield "Rule", _rule(run["rule"])
+    if run["gpu"]:
+        yield from _gpu_lines(run["gpu"])
     for timeline in run["timelines"]:
         yield from _sparklines(timeline, run["rule"], encoding)
     if not run["timelines"]:
@@ -89,10 +103,24 @@ def _rule(rule: dict[str, Any]) -> str:
     terms = f"under {rule_name(rule)}"
     if rule["output_timeout"]:
         terms += f", or no output for {text.duration(rule['output_timeout'])}"
+    return f"{terms} {_standing(rule, 'the CPU limit')}"
+
+
+def _gpu_lines(gpu: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    rule, measured, use = gpu["rule"], gpu["measured_seconds"], "not measured"
+    if measured:
+        mean = text.percent(100 * gpu["busy_seconds"] / measured)
+        use = f"{mean} busy on average over {text.duration(measured)}"
+    yield "GPUs", f"{gpu['devices']:g}, {use}"
+    if rule["timeout"]:
+        yield "GPU rule", f"under {rule_name(rule)} {_standing(rule, 'it')}"
+
+
+def _standing(rule: dict[str, Any], subject: str) -> str:
     origin = _ORIGINS.get(rule["origin"], f"from the {rule['origin']}")
     force = "enforced" if rule["enforced"] else "not enforced"
     waiver = f": {rule['waiver']}" if rule["waiver"] else ""
-    return f"{terms} ({origin}; the CPU limit was {force}{waiver})"
+    return f"({origin}; {subject} was {force}{waiver})"
 
 
 def _sparklines(

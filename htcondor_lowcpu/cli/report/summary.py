@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from ...core.states import IDLE_GPU, OTHER_RULES, SILENT
-from ...history.reader import Record
+from ...history.record import Record
 from ...history.runs import Run, Runs, last_diagnosis, stalled_seconds
 from .accounts import Accounts, Stall, hours
 from .gpus import GpuAccounts

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...core.rule import JOB, NO_DEFAULT
 from ...history.ladder import LIMITS, WINDOWS
-from ...history.reader import Record
+from ...history.record import Record
 from ...history.runs import Run, sequel
 
 _OUTCOMES = FALSE, UNKNOWN, STAYED_LOW = "false", "unknown", "stayed_low"

@@ -42,6 +42,12 @@ def test_a_silent_job_is_advised_to_change_its_output_timeout():
     assert edits(told) == ["--timeout 4h", "LowCPUOutputTimeout 0"]
 
 
+@pytest.mark.parametrize(("cause", "what"), [("silent", "silence"), ("idle-gpu", "idle GPU time")])
+def test_more_time_under_another_rule_is_not_called_quiet(cause, what):
+    purpose, _ = held(f"{REASON} [cause={cause} timeout=3600]").advice[0]
+    assert purpose == f"To run again, with 4h of {what} allowed"
+
+
 def test_no_edit_is_advised_that_the_site_would_narrow():
     assert edits(held(f"{REASON} [cause=idle timeout=1800 max=5400]")) == ["--timeout 1h30m"]
     told = held(f"{REASON} [cause=idle timeout=3600 max=3600]")

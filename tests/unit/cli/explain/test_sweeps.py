@@ -11,6 +11,15 @@ def groups(queue, *jobs):
     return queue.json("explain", *jobs)["groups"]
 
 
+def test_the_example_of_jobs_with_idle_gpus_says_how_busy_its_gpu_is(queue):
+    gpu = {"LowGPUEnforced": True, "LowGPURuleTimeout": 600, "LowGPUStallTime": 1600}
+    for _ in range(2):
+        queue.add(slot={"LowCPUState": "Working", "RecentGPUPercentUsage": 0.5, **gpu})
+    (group,) = groups(queue, "7")
+    assert group["example"]["reason"] == "Its GPU is 0.5% busy."
+    assert group["advice"]["purpose"] == "To keep running, with 2h of idle GPU time allowed"
+
+
 def test_a_cluster_is_grouped_by_cause_and_place_worst_first(queue):
     queue.add(JobStatus=4)
     queue.add(slot={"LowCPUState": "Working"})

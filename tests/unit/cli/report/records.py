@@ -10,6 +10,13 @@ from htcondor_lowcpu.history.timeline import Timeline
 HOUR = 3600
 WORK, IDLE = (HOUR, 100), (HOUR, 0)  # Phases for `record_of`.
 START = 1_740_787_200  # 2025-03-01, UTC
+GPU_RULE = {
+    "timeout": None,
+    "limit": 1,
+    "origin": "site",
+    "enforced": False,
+    "waiver": "no default",
+}
 SITE_RULE = {"timeout": 1800, "limit": 1, "origin": "site", "enforced": False, "waiver": None}
 BLOCKED = {"name": "python", "state": "blocked on I/O", "cpu_seconds": 3.5, "memory_mb": 210.4}
 
@@ -69,3 +76,17 @@ def record_of(phases, job="1.0", before=None, **fields):
 def write(path, *records):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     return str(path)
+
+
+def gpu_run(job, owner, *phases, devices=2, **rule):
+    """Its CPU is busy throughout, and its GPUs go through `phases`."""
+    like = record_of(phases)
+    gpu = {
+        "devices": devices,
+        "measured_seconds": like["wall_seconds"],
+        "busy_seconds": like["cpu_seconds"],
+        "idle_seconds": sum(seconds for seconds, percent in phases if not percent),
+        "rule": {**GPU_RULE, **rule},
+        "windows": like["windows"],
+    }
+    return record_of([(like["wall_seconds"] or HOUR, 100)], job, owner=owner, gpu=gpu)

@@ -12,12 +12,13 @@ import pytest
 from htcondor_lowcpu.cli.main import main
 from htcondor_lowcpu.history.reader import read_records
 
-from .records import HOUR, SITE_RULE, record_of, write
+from .records import HOUR, SITE_RULE, gpu_run, record_of, write
 
 SOUND = record_of(
     [(600, 100), (HOUR, 0), (120, 50)],
     rule={**SITE_RULE, "output_timeout": 600, "io_limit": 1000},
     diagnosis={"cause": "network", "place": "10.1.4.7:1094", "text": "python has had nothing"},
+    gpu=gpu_run("1.0", "alice", (HOUR, 0), timeout=600)["gpu"],
 )
 ABSENT = object()
 JUNK = [ABSENT, None, True, False, 0, -1, 1e300, 10**400, math.nan, math.inf, "", "x", "\ud800"]
@@ -60,7 +61,8 @@ def report(tmp_path, capsys, *records):
 def test_each_field_may_hold_anything(tmp_path, capsys):
     rng = random.Random(1)
     for place in places(SOUND):
-        if place[0] == "windows" and place[1:2] not in ((), ("1800",)):
+        windows = place[place.index("windows") :] if "windows" in place else ()
+        if windows[1:2] not in ((), ("1800",)):
             continue
         records = [
             damaged({**SOUND, "slot": f"slot{n}", "joined_late": rng.random() < 0.3}, place, junk)
@@ -75,6 +77,8 @@ def test_each_field_may_hold_anything(tmp_path, capsys):
     [
         (("rule", "waiver"), []),
         (("rule", "output_timeout"), "10m"),
+        (("gpu", "rule", "timeout"), "2h"),
+        (("gpu", "rule", "limit"), None),
         (("diagnosis",), []),
         (("diagnosis", "cause"), None),
         (("diagnosis", "place"), 0),

@@ -1,23 +1,6 @@
 """GPU-hours, and whom a GPU timeout would have held."""
 
-from .records import HOUR, IDLE, WORK, record_of, write
-
-RULE = {"timeout": None, "limit": 1, "origin": "site", "enforced": False, "waiver": "no default"}
-
-
-def gpu_run(job, owner, *phases, devices=2, **rule):
-    """Its CPU is busy throughout, and its GPUs go through `phases`."""
-    like = record_of(phases)
-    gpu = {
-        "devices": devices,
-        "measured_seconds": like["wall_seconds"],
-        "busy_seconds": like["cpu_seconds"],
-        "idle_seconds": sum(seconds for seconds, percent in phases if not percent),
-        "rule": {**RULE, **rule},
-        "windows": like["windows"],
-    }
-    return record_of([(like["wall_seconds"] or HOUR, 100)], job, owner=owner, gpu=gpu)
-
+from .records import IDLE, WORK, gpu_run, record_of, write
 
 RUNS = (
     gpu_run("1.0", "alice", IDLE, IDLE, IDLE),

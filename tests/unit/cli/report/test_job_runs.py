@@ -4,7 +4,7 @@ import pytest
 
 from ....released.outputs import HISTORY
 from .page import Page
-from .records import HOUR, SITE_RULE, START, WORK, record_of, write
+from .records import HOUR, IDLE, SITE_RULE, START, WORK, gpu_run, record_of, write
 
 HUNG = {"cause": "network", "place": "10.1.4.7:1094", "text": "python has had nothing"}
 
@@ -71,6 +71,18 @@ def test_each_run_of_the_job_is_told_in_order(story, report, tmp_path):
 )
 def test_lines(story, fields, line):
     assert line in story(record_of([WORK], "12.3", **fields))
+
+
+def test_a_run_with_gpus_has_their_use_and_their_rule(story):
+    rule = {"timeout": 7200, "origin": "job", "enforced": True, "waiver": None}
+    lines = story(gpu_run("12.3", "alice", (HOUR, 60), IDLE, IDLE, **rule))
+    assert "GPUs 2, 20% busy on average over 3h" in lines
+    assert "GPU rule under 1% over 2h (the job's own; it was enforced)" in lines
+
+
+def test_gpus_without_figures_or_a_rule_are_not_called_idle(story):
+    lines = story(gpu_run("12.3", "alice"))
+    assert [line for line in lines if line.startswith("GPU")] == ["GPUs 2, not measured"]
 
 
 def test_a_split_run_has_a_timeline_for_each_monitor(story):
