@@ -211,6 +211,16 @@ class FakeNode:
         with open(f"{self.root}/log") as log:
             return log.read()
 
+    def causes(self, job, samples, each=lambda _: None, cpu=0.001):
+        """The job's cause or state after each sample. `each` is called with the sample's number."""
+        found = []
+        for sample in range(samples):
+            each(sample)
+            self.states(job, 1, cpu)
+            verdict = self.ledger_of(job).verdict
+            found.append(verdict.cause or verdict.state)
+        return found
+
     def run_of(self, job):
         return next(run for run in self.monitor.runs.values() if run.slot_name == job.slot)
 

@@ -17,15 +17,6 @@ def node(tmp_path):
     node.close()
 
 
-def causes(node, job, samples, each=lambda _: None, cpu=0.001):
-    found = []
-    for sample in range(samples):
-        each(sample)
-        node.states(job, 1, cpu)
-        found.append(node.ledger_of(job).verdict.cause or node.ledger_of(job).verdict.state)
-    return found
-
-
 @pytest.mark.parametrize(
     ("rates", "advance", "last"),
     [
@@ -47,7 +38,7 @@ def test_which_bytes_count(node, rates, advance, last):
         job.totals = [10**9 + 10 * sample * rate for rate in rates]
         job.positions = {"file": 10**9 + 10 * sample * advance}
 
-    assert causes(node, job, FULL, use)[-1] == last
+    assert node.causes(job, FULL, use)[-1] == last
 
 
 def test_the_rate_is_steady_though_files_are_seldom_read(node):
@@ -58,16 +49,16 @@ def test_the_rate_is_steady_though_files_are_seldom_read(node):
         if sample > 15:
             assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] == 10**5
 
-    assert set(causes(node, job, 60, write)[5:]) == {"io"}
+    assert set(node.causes(job, 60, write)[5:]) == {"io"}
     assert len(node.access.readers) <= 21
 
 
 @pytest.mark.parametrize("when", range(165, 181, 5))
 def test_a_verdict_rests_on_a_new_reading(node, when):
     job = node.add_job(timeout=1800)
-    causes(node, job, when)
+    node.causes(job, when)
     job.totals = [0, 10**7, 0, 10**7]
-    assert "idle" not in causes(node, job, 170)
+    assert "idle" not in node.causes(job, 170)
 
 
 def test_hung_jobs_are_read_seldom_and_together(node):
@@ -86,7 +77,7 @@ def test_only_the_processes_that_have_run_are_read_again(node, monkeypatch):
     put(f"{job.directory}/cgroup.procs", f"77\n{job.pid}\n")
     read = node.access.read
     monkeypatch.setattr(node.access, "read", lambda w, q: asked.extend(q) or read(w, q))
-    causes(node, job, 3)
+    node.causes(job, 3)
     assert [question.pids for question in asked] == [[77, job.pid], [job.pid], [job.pid]]
 
 
@@ -109,23 +100,23 @@ def test_a_job_that_does_not_run_is_not_read(node):
 def test_a_file_system_that_keeps_it_waiting_must_answer(node, wait, last):
     job = node.add_job()
     job.rule = job.rule._replace(io_limit=10**9)
-    assert causes(node, job, 2 * FULL, lambda n: setattr(job, "file_waits", wait(n)))[-1] == last
+    assert node.causes(job, 2 * FULL, lambda n: setattr(job, "file_waits", wait(n)))[-1] == last
 
 
 @pytest.mark.parametrize(("cpu", "last"), [(0.001, "uncounted-work"), (0, "idle")])
 def test_without_an_answer_only_a_job_that_has_not_run_is_held(node, cpu, last):
     job = node.add_job()
-    causes(node, job, 3, cpu=0)
+    node.causes(job, 3, cpu=0)
     node.access.reads = False
-    found = causes(node, job, 3 * FULL, cpu=cpu)
+    found = node.causes(job, 3 * FULL, cpu=cpu)
     assert (found[-1], "idle" in found) == (last, last == "idle")
 
 
 def test_after_the_helper_is_back_a_whole_window_is_needed(node):
     job, node.access.reads = node.add_job(), False
-    causes(node, job, FULL)
+    node.causes(job, FULL)
     node.access.reads = True
-    assert causes(node, job, 2 * FULL).index("idle") == FULL - 2
+    assert node.causes(job, 2 * FULL).index("idle") == FULL - 2
 
 
 @pytest.mark.parametrize(
@@ -134,16 +125,16 @@ def test_after_the_helper_is_back_a_whole_window_is_needed(node):
 def test_a_malformed_answer_is_no_answer(node, totals):
     job = node.add_job()
     job.totals = totals
-    assert causes(node, job, FULL)[-1] == "uncounted-work"
+    assert node.causes(job, FULL)[-1] == "uncounted-work"
 
 
 def test_what_one_monitor_had_not_read_yet_costs_the_next_its_window(node):
     job = node.add_job(timeout=1800)
-    causes(node, job, 170)
+    node.causes(job, 170)
     job.totals = [0, 10**7, 0, 10**7]
     node.monitor.saved.save(node.monitor.runs.values())
     node.restart_monitor()
-    assert "idle" not in causes(node, job, 170, cpu=0)
+    assert "idle" not in node.causes(job, 170, cpu=0)
 
 
 @pytest.mark.parametrize(
@@ -157,16 +148,16 @@ def test_what_one_monitor_had_not_read_yet_costs_the_next_its_window(node):
 )
 def test_a_job_with_some_use_of_files_goes_on_being_read_often(node, use, most_seconds):
     job = node.add_job(timeout=1800)
-    causes(node, job, 120, lambda n: use(job, n))
+    node.causes(job, 120, lambda n: use(job, n))
     times = [now for _, now in node.access.readers]
     assert max(later - now for now, later in zip(times, times[1:])) == most_seconds
 
 
 def test_a_process_whose_totals_are_hidden_may_be_writing(node):
     job = node.add_job()
-    causes(node, job, 3)
+    node.causes(job, 3)
     job.totals = []
-    assert causes(node, job, 2 * FULL)[-1] == "uncounted-work"
+    assert node.causes(job, 2 * FULL)[-1] == "uncounted-work"
 
 
 def test_a_process_that_has_ended_before_it_was_read_hides_nothing(node):
@@ -175,31 +166,31 @@ def test_a_process_that_has_ended_before_it_was_read_hides_nothing(node):
     def list_a_new_child(sample):
         put(f"{job.directory}/cgroup.procs", f"{500 + sample}\n{job.pid}\n")
 
-    assert causes(node, job, FULL, list_a_new_child)[-1] == "idle"
+    assert node.causes(job, FULL, list_a_new_child)[-1] == "idle"
 
 
 def test_without_a_helper_a_job_is_judged_without_its_files(node):
     node.access.has_rights = node.access.reads = False
-    assert causes(node, node.add_job(), FULL)[-1] == "idle"
+    assert node.causes(node.add_job(), FULL)[-1] == "idle"
 
 
 def test_the_rate_falls_to_nothing_once_the_job_has_stopped_running(node):
     job = node.add_job(timeout=1800)
-    causes(node, job, 30, lambda n: setattr(job, "totals", [0, 10**6 * n, 0, 10**6 * n]))
-    assert causes(node, job, 20, cpu=0)[-1] == "Low"
+    node.causes(job, 30, lambda n: setattr(job, "totals", [0, 10**6 * n, 0, 10**6 * n]))
+    assert node.causes(job, 20, cpu=0)[-1] == "Low"
 
 
 def test_a_job_that_has_not_run_is_not_read_before_its_verdict_either(node, monkeypatch):
     job, readings = node.add_job(), []
-    causes(node, job, 2, cpu=0)
+    node.causes(job, 2, cpu=0)
     files = node.run_of(job).job.io.files
     monkeypatch.setattr(files, "to_read", lambda pids: readings.append(pids) or [])
-    assert (causes(node, job, FULL, cpu=0)[-1], readings) == ("idle", [])
+    assert (node.causes(job, FULL, cpu=0)[-1], readings) == ("idle", [])
 
 
 def test_a_job_that_ran_between_two_readings_is_read_though_it_now_sleeps(node):
     job = node.add_job(timeout=1800)
-    causes(node, job, 60, cpu=0)
+    node.causes(job, 60, cpu=0)
     job.totals = [0, 10**8, 0, 10**8]
-    causes(node, job, 1)
-    assert "io" in causes(node, job, 30, cpu=0)
+    node.causes(job, 1)
+    assert "io" in node.causes(job, 30, cpu=0)

@@ -29,22 +29,12 @@ def node(tmp_path, sockets):
     node.close()
 
 
-def causes(node, job, samples, each, cpu=0.001):
-    """The job's cause or state after each sample. `each` is called with the sample's number."""
-    found = []
-    for sample in range(samples):
-        each(sample)
-        node.states(job, 1, cpu)
-        found.append(node.ledger_of(job).verdict.cause or node.ledger_of(job).verdict.state)
-    return found
-
-
 @pytest.mark.parametrize(
     ("kind", "cause"), [("cgroup2", "io"), ("cgroup1", "shared-io"), ("processes", "shared-io")]
 )
 def test_a_download_is_excused_and_held_one_window_after_it_stops(node, sockets, kind, cause):
     job = node.add_job(kind)
-    found = causes(node, job, 40, lambda n: sockets.put(1, job, 10**7 * n))
+    found = node.causes(job, 40, lambda n: sockets.put(1, job, 10**7 * n))
     assert set(found[1:]) == {cause}
     assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] == 10**6
     assert "1 MB/s" in node.ledger_of(job).verdict.why
@@ -55,7 +45,7 @@ def test_a_download_is_excused_and_held_one_window_after_it_stops(node, sockets,
 @pytest.mark.parametrize(("rate", "stalled"), [(990, True), (1010, False)])
 def test_the_limit_is_a_mean_over_the_window(node, sockets, rate, stalled):
     job = node.add_job()
-    found = causes(node, job, 60, lambda n: sockets.put(1, job, rate * 120 * (n // 12)))
+    found = node.causes(job, 60, lambda n: sockets.put(1, job, rate * 120 * (n // 12)))
     assert ("idle" in found[13:]) == stalled
 
 
@@ -79,7 +69,7 @@ def test_a_verdict_needs_traffic_to_have_been_watched_for_a_whole_window(node, s
 def test_one_dump_serves_all_jobs_and_anothers_traffic_spares_nobody(node, sockets):
     loader, hung = node.add_job(), node.add_job()
     before = sockets.dumps
-    assert causes(node, hung, FULL, lambda n: sockets.put(1, loader, 10**7 * n))[-1] == "idle"
+    assert node.causes(hung, FULL, lambda n: sockets.put(1, loader, 10**7 * n))[-1] == "idle"
     assert sockets.dumps - before == FULL + 1  # And one for the diagnosis.
 
 
@@ -92,7 +82,7 @@ def test_the_sockets_of_a_cgroup_that_the_job_makes_later_are_its_own(node, sock
     os.rename(f"{job.directory}/c", f"{node.root}/gone")
     os.mkdir(f"{job.directory}/c")
     cgroup = os.stat(f"{job.directory}/c").st_ino
-    found = causes(node, job, 2 * FULL, lambda n: sockets.put(1, job, 10**7 * n, cgroup=cgroup))
+    found = node.causes(job, 2 * FULL, lambda n: sockets.put(1, job, 10**7 * n, cgroup=cgroup))
     assert set(found[1:]) == {"io"}
 
 
@@ -115,7 +105,7 @@ def test_a_connection_with_both_ends_in_the_job_is_none(
             2, job, 10**6 * n, (80, 40000), HERE, **{} if server_is_its_own else {"cgroup": 7}
         )
 
-    causes(node, job, FULL, talk)
+    node.causes(job, FULL, talk)
     assert node.ledger_of(job).verdict.state == last
 
 
@@ -140,9 +130,7 @@ def test_whose_a_connection_is_that_no_dump_saw(node, sockets, cpu, fields, last
     job = node.add_job()
     sockets.put(1, None, ports=(22, 0), state=LISTENING)
     sockets.put(2, job, ports=(8080, 0), state=LISTENING)
-    assert (
-        causes(node, job, FULL, lambda n: short_connection(sockets, n, **fields), cpu)[-1] == last
-    )
+    assert node.causes(job, FULL, lambda n: short_connection(sockets, n, **fields), cpu)[-1] == last
 
 
 @pytest.mark.parametrize(
@@ -153,18 +141,18 @@ def test_a_local_daemon_of_htcondors_shelters_nobody(node, sockets, own_user, pe
     job, node.network.own_user = node.add_job(), own_user
     sockets.put(1, None, ports=(5000, 0), state=LISTENING, uid=7)
     fields = {"ports": (40000, 5000), "peer": peer}
-    assert causes(node, job, FULL, lambda n: short_connection(sockets, n, **fields))[-1] == last
+    assert node.causes(job, FULL, lambda n: short_connection(sockets, n, **fields))[-1] == last
 
 
 def test_without_a_cgroup_less_than_a_tick_is_enough_for_a_connection(node, sockets):
     job = node.add_job("processes")
-    found = causes(node, job, 3 * FULL, lambda n: short_connection(sockets, n), cpu=0.0001)
+    found = node.causes(job, 3 * FULL, lambda n: short_connection(sockets, n), cpu=0.0001)
     assert "idle" not in found
 
 
 def test_the_recent_rate_forgets_what_the_windows_rate_still_has(node, sockets):
     job = node.add_job()
-    causes(node, job, 11, lambda n: sockets.put(1, job, 10**6 * min(n, 3)))
+    node.causes(job, 11, lambda n: sockets.put(1, job, 10**6 * min(n, 3)))
     flow = node.ledger_of(job).io
     assert flow.rate(recent=True) == 0 < flow.rate(recent=False)
 
@@ -203,12 +191,12 @@ def test_traffic_that_no_socket_shows(node, table, name, has_socket, cpu, last):
     def count(n):
         put(f"{node.proc}/self/net/{table}", f"{name}\n{name.split()[0]} {100 * n}\n")
 
-    assert causes(node, job, FULL, count, cpu)[-1] == last
+    assert node.causes(job, FULL, count, cpu)[-1] == last
 
 
 def test_lost_reports_count_for_the_job(node, sockets):
     job = node.add_job()
-    assert "idle" not in causes(node, job, 2 * FULL, lambda _: sockets.closings.append(None))
+    assert "idle" not in node.causes(job, 2 * FULL, lambda _: sockets.closings.append(None))
 
 
 @pytest.mark.parametrize("late", [0, 1])
@@ -218,14 +206,14 @@ def test_the_last_bytes_of_a_known_connection_are_its_owners(node, sockets, late
     node.states(job, 2)
     last = sockets.open.pop(1)._replace(received=10**7, cgroup=0)
     node.states(job, late)
-    assert causes(node, job, 1, lambda _: sockets.closings.append(last)) == ["io"]
+    assert node.causes(job, 1, lambda _: sockets.closings.append(last)) == ["io"]
 
 
 def test_a_kernel_without_cgroup_ids_goes_by_user(node, sockets, monkeypatch):
     monkeypatch.setattr(owner, "_HAS_CGROUP_IDS", False)
     job = node.add_job()
     assert (
-        causes(node, job, 3, lambda n: sockets.put(1, job, 10**7 * n, cgroup=0))[-1] == "shared-io"
+        node.causes(job, 3, lambda n: sockets.put(1, job, 10**7 * n, cgroup=0))[-1] == "shared-io"
     )
 
 
@@ -240,7 +228,7 @@ def test_a_container_with_its_own_network_goes_by_its_interfaces(node, size, las
         put(table, "head\nhead\n" + "".join(rows))
 
     rates = [("lo", 9999), ("eth0", size)]
-    assert causes(node, job, FULL, receive)[-1] == last
+    assert node.causes(job, FULL, receive)[-1] == last
 
 
 @pytest.mark.parametrize(
@@ -256,7 +244,7 @@ def test_without_the_helper_a_blocked_job_that_keeps_waking_is_spared(node, stat
         put(f"{task}/status", f"\nvoluntary_ctxt_switches:\t{wakes * n}\n")
         put(f"{task}/stat", f"1 (job) {job.state}" + " 0" * 40)
 
-    assert causes(node, job, FULL, wait)[-1] == last
+    assert node.causes(job, FULL, wait)[-1] == last
 
 
 def test_a_kernel_without_figures_leaves_the_judgement_to_cpu(node, sockets):
@@ -280,8 +268,8 @@ def test_jobs_that_download_are_no_outage_until_their_server_dies(node, sockets)
         for cookie, job in enumerate(jobs):
             sockets.put(cookie, job, 10**7 * n)
 
-    assert "outage" not in causes(node, jobs[0], 100, download)
-    assert causes(node, jobs[0], 100, lambda _: None)[-1] == "outage"
+    assert "outage" not in node.causes(jobs[0], 100, download)
+    assert node.causes(jobs[0], 100, lambda _: None)[-1] == "outage"
 
 
 @pytest.mark.parametrize(("cpu", "wait"), [(0, 3), (0.01, FULL - 1)])
