@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .states import IDLE, IDLE_GPU, SILENT
 
 MIN_SAMPLES = 3  # No window is shorter than this many sample intervals.
+
 # Whose values they are.
 JOB, ACCESS_POINT, SITE, BOUND = "job", "access point", "site", "bound"
 # Why a job is not held, whatever LOWCPU_ENFORCE says.

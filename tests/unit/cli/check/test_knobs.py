@@ -16,6 +16,7 @@ GPU_JOB = "((MY.RequestGPUs > 0) =?= true)"
         ("RequestGPUs > 0", {}, False),
         (GPU_JOB, {"default_gpu_timeout": 7200}, False),
         (f"{GPU_JOB} || RequestGPUs > 3", {"default_gpu_timeout": 7200}, False),
+        ("RequestGPUs == 1", {"default_gpu_timeout": 7200}, False),
         ('AcctGroup =!= "physics"', {"default_gpu_timeout": 7200}, False),
     ],
 )
