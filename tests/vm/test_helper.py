@@ -64,12 +64,13 @@ def test_traffic_is_counted_and_a_wait_is_named(guest):
     assert watch.values("sends", "LowCPUIOSource")[-1] == "counter"
     assert statistics.median(watch.values("sends", "RecentIORate")) == pytest.approx(2e4, rel=0.2)
     assert "cat is blocked on /tmp/fifo" in watch.ads["fifo"]["HoldReason"]
-    # That took the right which the helper adds under Yama.
-    refused = guest.run("cat /proc/$(pgrep -u alice python3)/syscall", "alice", check=False)
+    # That took the right which the helper adds under Yama. Its readers are younger than the job.
+    refused = guest.run("cat /proc/$(pgrep -ou alice python3)/syscall", "alice", check=False)
     assert "not permitted" in refused.stderr
+    # Before check, which takes so much of the one emulated CPU that a reader can run out of time.
+    assert re.findall(".*the helper failed.*", guest.read(LOG)) == []
     findings = json.loads(guest.run("condor_lowcpu check --json", check=False).stdout)["findings"]
     assert [finding for finding in findings if finding["level"] != "ok"] == []
-    assert "the helper failed" not in guest.read(LOG)
 
 
 def wake_ups(guest):
