@@ -82,4 +82,7 @@ def test_neither_check_nor_the_log_finds_fault(watch):
     found = json.loads(watch.pool.run("condor_lowcpu check --json", check=False).stdout)
     assert [finding for finding in found["findings"] if finding["level"] != "ok"] == []
     # A starved emulator can make the startd late.
-    assert not re.search("PROBLEM: (?!the startd did not answer: .* in 20 s)", watch.pool.read(LOG))
+    problems = re.findall(
+        "PROBLEM: (?!the startd did not answer: .* in 20 s).*", watch.pool.read(LOG)
+    )
+    assert problems == []
