@@ -28,6 +28,8 @@ def requested(arguments: Sequence[bytes]) -> int:
 
 def extended(rule: Rule, seconds: float) -> Rule:
     """No timeout gets shorter, no rule is turned on, and the site's bound stands."""
+    if not seconds:
+        return rule
 
     def within_bound(one: Rule, cause: str) -> Rule:
         if not one.timeout:

@@ -117,6 +117,11 @@ def last_diagnosis(run: Run) -> dict[str, Any]:
     return {}
 
 
+def gpu_parts(run: Run) -> list[dict[str, Any]]:
+    """The field `gpu` of each record that has one."""
+    return [record["gpu"] for record in run if record.get("gpu")]
+
+
 def cpu_seconds(run: Run) -> float | None:
     """The largest figure, because each record counts from the start of the run."""
     most: float | None = None

@@ -67,12 +67,13 @@ def knobs(site: Settings) -> Iterator[Finding]:
 
 def _exempts_all_gpu_jobs(site: Settings) -> bool:
     """From a GPU default that the site has set, and only for having asked for a GPU."""
+    if not (site.default_gpu_timeout or site.gpu_timeout_expression):
+        return False
     without_gpu, *with_gpus = (
         rules.is_exempt(ads.bindings().ClassAd({"RequestGPUs": gpus}), site.for_gpus())
         for gpus in (0, 1, 8)
     )
-    has_default = site.default_gpu_timeout or site.gpu_timeout_expression
-    return bool(has_default and all(with_gpus) and not without_gpu)
+    return all(with_gpus) and not without_gpu
 
 
 def wiring(config: Config, site: Settings | None = None) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from ...history.ladder import WINDOWS
-from ...history.runs import Run
+from ...history.runs import Run, gpu_parts
 from .accounts import hours
 from .whatif import why_no_default_binds
 
@@ -22,7 +22,7 @@ class GpuAccounts:
         self._timeouts: dict[int, Counter[str]] = {window: Counter() for window in WINDOWS}
 
     def add(self, run: Run) -> None:
-        parts = [record["gpu"] for record in run if record.get("gpu")]
+        parts = gpu_parts(run)
         if not parts:
             return
         account, devices = self._owners[run[-1]["owner"]], parts[-1]["devices"]

@@ -8,7 +8,7 @@ from typing import Any
 from ... import text
 from ...core.rule import JOB, SITE
 from ...history.record import FAILURE, KILLED, SUCCESS
-from ...history.runs import Run, cpu_seconds, last_diagnosis, stalled_seconds
+from ...history.runs import Run, cpu_seconds, gpu_parts, last_diagnosis, stalled_seconds
 from ...history.timeline import rates_of
 from ..sparkline import UNKNOWN_MARK, sparkline
 from .wording import date, rule_name
@@ -49,7 +49,7 @@ def described(run: Run) -> dict[str, Any]:
 
 
 def _gpu(run: Run) -> dict[str, Any] | None:
-    parts = [record["gpu"] for record in run if record.get("gpu")]
+    parts = gpu_parts(run)
     if not parts:
         return None
     totals = {name: sum(part[name] for part in parts) for name in _GPU_TOTALS}
