@@ -14,6 +14,7 @@ from ...condor.hold import HOLD_SUBCODE, Tag, is_ours, split_reason
 from ...condor.job_status import COMPLETED, HELD, QUEUED, REMOVED
 from ...core.states import LOW, SLOW, STALLED
 from . import advice
+from .story import gpu_use
 
 # What the groups need of a job's ad.
 ATTRIBUTES = (
@@ -78,7 +79,7 @@ class Job(NamedTuple):
         if self.held:
             return split_reason(self.string("HoldReason"))[0]
         if self.slot and self.situation == "idle-gpu" and self.slot.gpu_percent is not None:
-            return f"Its GPU is {text.percent(self.slot.gpu_percent)} busy."
+            return gpu_use(self.slot.gpus, self.slot.gpu_percent)
         return self.slot.reason or "" if self.slot else ""
 
     @property

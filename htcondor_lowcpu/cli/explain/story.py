@@ -249,11 +249,15 @@ def _output(slot: Figures, job: ads.Ad) -> list[str]:
     return [f"It is held, however busy, if it {terms}.", *[docker] * is_in_docker(job)]
 
 
+def gpu_use(gpus: float, percent: float) -> str:
+    its = f"{gpus:g} GPUs are" if gpus > 1 else "GPU is"
+    return f"Its {its} {text.percent(percent)} busy."
+
+
 def _gpus(slot: Figures) -> list[str]:
     sentences = []
     if slot.gpu_percent is not None:
-        its = f"{slot.gpus:g} GPUs are" if slot.gpus > 1 else "GPU is"
-        sentences.append(f"Its {its} {text.percent(slot.gpu_percent)} busy.")
+        sentences.append(gpu_use(slot.gpus, slot.gpu_percent))
     if slot.gpu_problem or slot.gpu_timeout:
         fate = "It is held" if slot.gpu_enforced else "This node only records it as stalled"
         timeout, limit = slot.gpu_timeout or 0, slot.gpu_limit or 0
