@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..condor.settings import Settings
 from ..core.ledger import Ledger
 from ..core.rule import Rule
-from ..core.states import NEW, STAGING, UNKNOWN
+from ..core.states import LOW, NEW, STAGING, UNKNOWN
 from ..core.verdict import Verdict
 from . import shared_rates, slot_ad
 from .near_hold import seconds_to_hold
@@ -29,7 +29,11 @@ _ADS_PER_BURST = 12  # About what the startd reads at one go.
 _FORCED_UPDATE_SECONDS = 30  # The long-run limit on collector updates, per node.
 _FORCED_UPDATE_BURST = 4
 _RATE_SECONDS = 65  # The age at which a shared rate is renewed, at the least.
+_DORMANT_WINDOWS = 3  # For so many recent windows, a quiet job far from a hold keeps its figures.
 _LONGEST_HEARTBEAT = 60
+
+# Why, since when, for which slot, and whether it is the slot's own ad or a shared one.
+_Due = tuple[int, float, str, bool]
 
 
 class _Sent(NamedTuple):
@@ -45,6 +49,7 @@ class Publisher:
     def __init__(self, write: Callable[[str], None], size: NodeSize, now: float) -> None:
         self._write, self._size = write, size
         self._sent: dict[str, _Sent] = {}
+        self._settled: dict[str, Verdict] = {}  # The last decision that left a slot without news.
         self._rates = shared_rates.SharedRates()
         self._spent = dict.fromkeys(_MATCHES_PER_SECOND, 0.0)  # Ads sent beyond each allowance.
         self._updates = float(_FORCED_UPDATE_BURST)
@@ -114,23 +119,27 @@ class Publisher:
             self._awaited, self._updates = False, self._updates - 1
         return False
 
-    def _due(
-        self, runs: Mapping[str, Ledger], settings: Settings
-    ) -> Iterator[tuple[int, float, str, bool]]:
-        """Why, since when, for which slot, and whether it is the slot's own ad or a shared one."""
+    def _due(self, runs: Mapping[str, Ledger], settings: Settings) -> Iterator[_Due]:
         for slot in self._sent.keys() - runs.keys():
             yield _STATE, -math.inf, slot, True
         oldest = max(_RATE_SECONDS, self._size.slots / 6)
         for slot, run in runs.items():
-            sent, shown, sampled = self._sent.get(slot), self._rates.shown.get(slot), run.measured
-            told = sent and sent.rest and sent.verdict is run.verdict  # No sample since its ad.
-            if not told and (urgency := self._urgency(run, sent, settings)) is not None:
-                yield urgency, sent.sampled if sent else run.first_seen, slot, True
-            if shown and shown.run is run:
-                if sampled - shown.sampled >= oldest:
-                    yield _OLD_RATE, shown.sampled, slot, False
-                elif run.last.now > shown.sampled and shared_rates.band_of(run) != shown.band:
-                    yield _FIGURES, shown.sampled, slot, False
+            shown = self._rates.shown.get(slot)
+            if shown and shown.run is run and run.measured - shown.sampled >= oldest:
+                yield _OLD_RATE, shown.sampled, slot, False
+            if self._settled.get(slot) is not run.verdict:
+                yield from (news := list(self._news(slot, run, settings)))
+                if not news:
+                    self._settled[slot] = run.verdict
+
+    def _news(self, slot: str, run: Ledger, settings: Settings) -> Iterator[_Due]:
+        sent, shown = self._sent.get(slot), self._rates.shown.get(slot)
+        told = sent and sent.rest and sent.verdict is run.verdict  # No sample since its ad.
+        if not told and (urgency := self._urgency(run, sent, settings)) is not None:
+            yield urgency, sent.sampled if sent else run.first_seen, slot, True
+        is_newer = shown and shown.run is run and run.last.now > shown.sampled
+        if shown and is_newer and shared_rates.band_of(run) != shown.band:
+            yield _FIGURES, shown.sampled, slot, False
 
     def _urgency(self, run: Ledger, sent: _Sent | None, settings: Settings) -> int | None:
         # A new job's first figures are a few samples away, which a large node can wait for. Nor
@@ -156,7 +165,9 @@ class Publisher:
             if abs(recent - (sent.recent or 0.0)) >= min(1.0, 0.1 + recent / 10):
                 return _FIGURES
         news = old.cause != new.cause or old.diagnosis != new.diagnosis
-        return _FIGURES if news or age >= settings.recent_window else None
+        dormant = self._size.is_large and new.state == LOW and not sent.near_hold
+        is_old = age >= settings.recent_window * (_DORMANT_WINDOWS if dormant else 1)
+        return _FIGURES if news or is_old else None
 
     def _shared_ad(
         self, slot: str, runs: Mapping[str, Ledger], clock_offset: float, since: float

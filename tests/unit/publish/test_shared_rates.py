@@ -119,6 +119,16 @@ def test_the_other_figures_follow_once_they_have_moved_by_a_tenth(node):
         assert startd.shows(job)["LowCPUWindowPercent"] == shown
 
 
+@pytest.mark.parametrize(("timeout", "samples"), [(1800, 18), (480, 6)], ids=["far", "near"])
+def test_a_quiet_jobs_figures_wait_a_minute_near_a_hold_and_else_three(node, timeout, samples):
+    startd, job = Startd(node), node.add_job(timeout=timeout)
+    work(startd, 20, lambda _: 0)
+    assert ("LowCPUHoldTime" in startd.shows(job)) == (timeout == 480)
+    node.run_of(job).job.meter.source = "news"
+    work(startd, samples, lambda _: 0)
+    assert startd.shows(job)["LowCPUSource"] == "news"
+
+
 def test_a_verdict_is_whole_and_ends_with_its_job(node):
     startd, job = Startd(node), node.add_job(timeout=60)
     work(startd, 4, lambda _: 5)
