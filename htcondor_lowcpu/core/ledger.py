@@ -71,10 +71,13 @@ class Ledger:
 
     def configure(self, timing: Timing) -> None:
         """After a reconfig, nothing is held until the job's rule has been made again."""
-        self.timing, self.must_ask, self.rule = timing, True, self.rule.disarmed()
+        self.timing, self.must_ask = timing, True
+        self._set_rule(self.rule.disarmed())
 
     def _set_rule(self, rule: Rule) -> None:
         self.rule = rule
+        self.look_gap = rule.shortest_timeout / _LOOKS_PER_WINDOW
+        self._a_while = min(_QUIET_SECONDS, self.timing.recent_window, rule.timeout / 4)
         self.cpu.configure(rule.timeout, rule.limit, self.timing.recent_window)
         self.io.configure(rule.timeout, rule.io_limit, self.timing.recent_window)
         self.gpu.configure(rule.gpu, self.timing.recent_window)
@@ -110,7 +113,7 @@ class Ledger:
             seconds,
             quiet_below=self.cpu.quiet_below(seconds),
             thorough=stall_is_news and self.seconds_left <= seconds,
-            look_gap=rule.shortest_timeout / _LOOKS_PER_WINDOW,
+            look_gap=self.look_gap,
             looks_when_busy=rule.output_timeout > 0 or self.gpu.is_low,  # Busy, it can be held.
             io_limit=rule.io_limit,
             io_when_busy=(rule.io_limit > 0 and may_soon_be_quiet) or self.gpu.is_low,
@@ -273,10 +276,6 @@ class Ledger:
     def has_worked(self) -> bool:
         """For longer than a program takes to start."""
         return self._worked_seconds >= self._a_while
-
-    @property
-    def _a_while(self) -> float:
-        return min(_QUIET_SECONDS, self.timing.recent_window, self.rule.timeout / 4)
 
     def decide(self, now: float, outage: bool = False, caught: bool = False) -> bool:
         """Come to a verdict, and say whether the state has changed.

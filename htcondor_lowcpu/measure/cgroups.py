@@ -186,12 +186,13 @@ class CgroupMeter:
         return self._freezer >= 0 and os.pread(self._freezer, 16, 0)[:1] in (b"1", b"F")
 
     def processes(self) -> list[Process]:
-        return [process for process in map(self._proc.process, self.pids()) if process]
+        return [process for process in map(self._proc.process, self._listed_by_kernel()) if process]
 
     def relist(self, afresh: bool) -> list[Process]:
         """As `processes`, without reading a sleeper that has not run. `awake` has those read."""
         before = {} if afresh else self._listed
-        clocks = self._clocks_of_members(before)
+        same = before and self._clocks_if_same_members()
+        clocks = same or {pid: self._proc.cpu_clock(pid) for pid in self._listed_by_kernel()}
         self._listed, self.awake, self._used_at_listing = {}, [], self._used
         for pid, clock in clocks.items():
             known = before.get(pid)
@@ -202,13 +203,16 @@ class CgroupMeter:
                 self.awake.append(process)
         return [process for _, process in self._listed.values()]
 
-    def _clocks_of_members(self, before: dict[int, tuple[float, Process]]) -> dict[int, float]:
+    def pids(self) -> list[int]:
+        """As of the last reading."""
+        return list(self._clocks_if_same_members() or self._listed_by_kernel())
+
+    def _clocks_if_same_members(self) -> dict[int, float] | None:
         """If the known processes account for all that the cgroup has used, it has no others."""
-        clocks = {pid: self._proc.cpu_clock(pid) for pid in before}
-        explained = sum(clocks.values()) - sum(clock for clock, _ in before.values())
-        if before and abs(self._used - self._used_at_listing - explained) < _COUNTER_ROUNDING:
-            return clocks
-        return {pid: self._proc.cpu_clock(pid) for pid in self.pids()}
+        clocks = {pid: self._proc.cpu_clock(pid) for pid in self._listed}
+        explained = sum(clocks.values()) - sum(clock for clock, _ in self._listed.values())
+        unexplained = self._used - self._used_at_listing - explained
+        return clocks if abs(unexplained) < _COUNTER_ROUNDING else None
 
     def close(self) -> None:
         for descriptor in (self._counter, self._pressure, self._freezer):
@@ -226,7 +230,7 @@ class CgroupMeter:
         some = os.pread(self._pressure, 128, 0).partition(b"\n")[0]
         return int(some.rpartition(b"=")[2]) / 1e6
 
-    def pids(self) -> Iterator[int]:
+    def _listed_by_kernel(self) -> Iterator[int]:
         if not self._has_same_subtree():
             self.subtree = {}
             for directory, _, _ in os.walk(self.cgroup.directory):

@@ -27,10 +27,10 @@ def sample(job: MeasuredJob, plan: Plan) -> Sample:
 def _of_running_job(job: MeasuredJob, plan: Plan, reading: Reading) -> Sample:
     meter, quiet = job.meter, reading.cpu < plan.quiet_below
     source = meter.source if meter else ""
-    if quiet and job.has_ended():
-        return Sample(plan.now, cpu=reading.cpu, source=source, quiet=True)
     looks = quiet or plan.looks_when_busy
     look = job.look(plan) if looks else _NO_LOOK
+    if quiet and job.has_ended():
+        return Sample(plan.now, cpu=reading.cpu, source=source, quiet=True)
     processes = None
     if plan.thorough:
         processes = tuple(job.processes())

@@ -129,6 +129,8 @@ class StarterJob:
         look = self._looker.look(plan)
         if self._looker.listed == plan.now:
             processes = self._looker.processes
+            if any(process.pid in self._roots for process in processes):
+                self._may_have_ended = False  # That saves `has_ended` a reading of its own.
             if isinstance(self.meter, CgroupMeter):
                 self._check_cgroup(self.meter, before, processes)
                 if plan.thorough and CONTAINER_CLIENT in self._roots.values():
@@ -272,6 +274,6 @@ class StarterJob:
                 self._scattered = family | members
                 self._drop_meter()
                 raise Unmeasurable("a process has left the job's cgroup")
-        if not inside:
+        if not (inside or self.has_ended()):
             self._drop_meter()
             raise Unmeasurable("its cgroup has no process that can be seen")

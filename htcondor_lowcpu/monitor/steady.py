@@ -32,8 +32,7 @@ def expectation(ledger: Ledger) -> Steady:
     pace, rule, interval = ledger.cpu.recent_percent, ledger.rule, ledger.timing.sample_interval
     if pace is None or ledger.verdict.state not in (LOW, WORKING):
         return Steady()
-    plan = ledger.plan(ledger.last.now)
-    seconds = min(_SAMPLES * interval, plan.look_gap)
+    seconds = min(_SAMPLES * interval, ledger.look_gap)
     if pace >= _FAR_ABOVE * rule.limit:
         # The watch on its I/O, which costs more than samples do, is about to end with one.
         seconds = 0 if ledger.last.io and ledger.last.io.watched else _SAMPLES_FAR_ABOVE * interval

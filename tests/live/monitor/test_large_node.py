@@ -32,9 +32,8 @@ def test_all_that_stall_are_held_and_no_other(series):
         pool.start(open_files=1024)  # Its quiet jobs need more than that together.
         stall_together.prepare(pool)
         steady = {pool.submit(f"work:{rate}:9999", **RULE): rate for rate in STEADY}
-        cluster = pool.submit(executable=stall_together.EXECUTABLE, count=STALLING, **RULE).split(
-            "."
-        )[0]
+        first = pool.submit(executable=stall_together.EXECUTABLE, count=STALLING, **RULE)
+        cluster = first.partition(".")[0]
         stalling = {f"{cluster}.{number}" for number in range(STALLING)}
 
         def all_have_rates():

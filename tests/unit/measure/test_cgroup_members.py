@@ -46,18 +46,19 @@ def job(cgroup):
 
 
 def test_the_work_of_known_processes_needs_no_listing(job):
-    job.meter.pids = lambda: pytest.fail("the cgroup was listed")
+    job.meter._listed_by_kernel = lambda: pytest.fail("the cgroup was listed")
     for _ in range(5):
         job.run(":")
         assert job.members() == {job.process.pid}
-        assert [process.pid for process in job.meter.awake] == [job.process.pid]
+        assert [process.pid for process in job.meter.awake] == job.meter.pids() == [job.process.pid]
 
 
 def test_a_new_process_is_found_and_one_that_ends_is_dropped(job):
     child = int(job.run("sleep 60 &"))
     try:
         wait_for("its start", lambda: job.proc.process(child).name == b"sleep", 30, pause=0.01)
-        assert job.members() == {job.process.pid, child}
+        job.meter.read()
+        assert set(job.meter.pids()) == job.members() == {job.process.pid, child}
     finally:
         job.run("kill $!; wait")
     assert job.members() == {job.process.pid}
