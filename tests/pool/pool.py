@@ -179,7 +179,11 @@ class Pool(Machine):
         return ads[0] if ads else {}
 
     def slots(self, *attributes, address_file="/var/log/condor/.startd_address"):
-        """The slot ads, straight from the startd."""
+        """The slot ads, straight from the startd.
+
+        A slot whose name was used before has the monitor's attributes from its start, as None.
+        So wait for an attribute's value, never for its presence.
+        """
         address = self.read(address_file).splitlines()[0]
         projection = ["-attributes", ",".join(attributes)] if attributes else []
         return self._ads("condor_status", "-direct", address, *projection)

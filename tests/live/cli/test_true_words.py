@@ -141,7 +141,7 @@ def test_a_data_slot_is_no_job(pool, jobs):
 
     def named():
         slots = [s for s in pool.slots() if s.get("JobId", "").startswith(f"{cluster}.")]
-        return slots if sum("LowCPURun" in slot for slot in slots) == 3 else None
+        return slots if len(slots) == 3 and all(s.get("LowCPURun") for s in slots) else None
 
     (data,) = [s for s in wait_for("two jobs and a data slot", named) if s.get("IsDataSlot")]
     listed = f'condor_status -const \'split(JobId, ".")[0] == "{cluster}"\' -af Name'
