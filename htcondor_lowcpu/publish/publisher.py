@@ -134,8 +134,7 @@ class Publisher:
 
     def _news(self, slot: str, run: Ledger, settings: Settings) -> Iterator[_Due]:
         sent, shown = self._sent.get(slot), self._rates.shown.get(slot)
-        told = sent and sent.rest and sent.verdict is run.verdict  # No sample since its ad.
-        if not told and (urgency := self._urgency(run, sent, settings)) is not None:
+        if (urgency := self._urgency(run, sent, settings)) is not None:
             yield urgency, sent.sampled if sent else run.first_seen, slot, True
         is_newer = shown and shown.run is run and run.last.now > shown.sampled
         if shown and is_newer and shared_rates.band_of(run) != shown.band:

@@ -124,9 +124,13 @@ def test_a_quiet_jobs_figures_wait_a_minute_near_a_hold_and_else_three(node, tim
     startd, job = Startd(node), node.add_job(timeout=timeout)
     work(startd, 20, lambda _: 0)
     assert ("LowCPUHoldTime" in startd.shows(job)) == (timeout == 480)
-    node.run_of(job).job.meter.source = "news"
-    work(startd, samples, lambda _: 0)
-    assert startd.shows(job)["LowCPUSource"] == "news"
+    renewed = []
+    for number in range(2 * samples):
+        node.run_of(job).job.meter.source = f"news {number}"
+        work(startd, 1, lambda _: 0)
+        renewed += [number] * (startd.shows(job)["LowCPUSource"] == f"news {number}")
+    first, second = renewed
+    assert second - first == samples
 
 
 def test_a_verdict_is_whole_and_ends_with_its_job(node):
