@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ..pool.pool import LOG
+from ..pool.pool import HOME, LOG
 from .guest import WINDOW, Guest, Watch
 
 WORK = "work-until:7:end NOTE hang"
@@ -29,9 +29,16 @@ def throttle(watch, name):
     watch.pool.run(["tee", file], input="5000")
 
 
+def put_the_helper_first(guest):
+    """An emulated reader needs 0.4 s of the one CPU. Behind a few jobs, it would miss its 3 s."""
+    (helper,) = guest.instances(f"{HOME}/cron/inspector")
+    guest.run(["chrt", "--rr", "--pid", "1", helper])
+
+
 @pytest.fixture(scope="module")
 def watch(kind):
     with Guest(kind, "DOCKER =") as guest:
+        put_the_helper_first(guest)
         watch = Watch(guest)
         watch.submit("steady", WORK)
         watch.submit("suspended", WORK)
