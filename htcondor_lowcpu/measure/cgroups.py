@@ -204,7 +204,7 @@ class CgroupMeter:
         return [process for _, process in self._listed.values()]
 
     def pids(self) -> list[int]:
-        """As of the last reading."""
+        """As of the last reading, which can lack a process that was under a tick old."""
         return list(self._clocks_if_same_members() or self._listed_by_kernel())
 
     def _clocks_if_same_members(self) -> dict[int, float] | None:

@@ -56,7 +56,8 @@ def test_the_work_of_known_processes_needs_no_listing(job):
 def test_a_new_process_is_found_and_one_that_ends_is_dropped(job):
     child = int(job.run("sleep 60 &"))
     try:
-        wait_for("its start", lambda: job.proc.process(child).name == b"sleep", 30, pause=0.01)
+        # The kernel charges a running process only at a tick or a switch, to it and its cgroup.
+        wait_for("its first charge", lambda: job.proc.cpu_clock(child) > 1e-5, 30, pause=0.01)
         job.meter.read()
         assert set(job.meter.pids()) == job.members() == {job.process.pid, child}
     finally:
