@@ -73,11 +73,16 @@ class Command:
             left = deadline - time.monotonic()
             if ended:
                 self.status = ended.si_status * (1 if ended.si_code == os.CLD_EXITED else -1)
+                self._hear_signals(0)  # The Ctrl-C that ended it was meant for this process too.
             elif left <= 0 or self.signal == signal.SIGTERM:
                 return
-            elif select.select([self._signals], [], [], left)[0]:
-                for number in set(os.read(self._signals, 4096)).intersection(_PASSED_ON):
-                    self._pass_on(number)
+            else:
+                self._hear_signals(left)
+
+    def _hear_signals(self, seconds: float) -> None:
+        if select.select([self._signals], [], [], seconds)[0]:
+            for number in set(os.read(self._signals, 4096)).intersection(_PASSED_ON):
+                self._pass_on(number)
 
     def _pass_on(self, number: int) -> None:
         self.interrupted = self.interrupted or number not in (signal.SIGUSR1, signal.SIGUSR2)

@@ -95,6 +95,19 @@ def test_a_signal_is_passed_on_to_the_command():
     assert "died of signal 15" in done.stderr
 
 
+def test_a_signal_is_heard_though_the_command_has_died_of_it_already():
+    busy_meanwhile = """
+import os
+from htcondor_lowcpu.cli.trial.command import Command, Procfs
+command = Command(["sh", "-c", "kill $PPID $$"], Procfs())
+os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+command.wait(1)
+print(command.status, command.signal)
+"""
+    said = subprocess.check_output([sys.executable, "-c", busy_meanwhile], text=True)
+    assert said.split() == ["-15", "15"]
+
+
 def test_sigterm_ends_the_whole_command_even_a_stopped_one():
     done = attempt("--json", "sh", "-c", "sleep 600 & (sleep 0.5; kill $PPID) & kill -STOP $$")
     assert (done.returncode, json.loads(done.stdout)["left_running"]) == (-signal.SIGTERM, 0)
