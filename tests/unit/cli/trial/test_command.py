@@ -102,7 +102,7 @@ from htcondor_lowcpu.cli.trial.command import Command, Procfs
 command = Command(["sh", "-c", "kill $PPID $$"], Procfs())
 os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
 command.wait(1)
-print(command.status, command.signal)
+print(command.status, int(command.signal))
 """
     said = subprocess.check_output([sys.executable, "-c", busy_meanwhile], text=True)
     assert said.split() == ["-15", "15"]
