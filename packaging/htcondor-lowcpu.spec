@@ -13,7 +13,9 @@ BuildRequires:  python3 >= 3.9
 Requires:       condor >= 23.0
 Requires:       python3 >= 3.9
 Requires:       python3-psutil
-Requires(posttrans): python3
+# For setpriv, with which the helper gives up root.
+Requires:       util-linux
+Requires(posttrans): python3 grep
 Requires(preun): coreutils findutils grep sed
 Requires(postun): coreutils
 

@@ -20,6 +20,7 @@ SOURCES = {
     "measure/io.py": IO,
     "measure/files.py": "measure/test_files.py",
     "core/gpu.py": "core/test_gpu_reports.py core/test_gpus.py",
+    "core/notice.py": "core/test_notice.py",
     "core/silence.py": "core/test_silence.py",
     "core/guards.py": CORE,
     "core/ledger.py": CORE,
@@ -30,7 +31,8 @@ SOURCES = {
     "condor/gpus.py": "condor/test_gpus.py",
     "condor/output.py": "core/test_silence.py",
     "measure/sampler.py": CORE,
-    "monitor/lost_output.py": "monitor/test_lost_output.py",
+    "monitor/output_files.py": "monitor/test_output_files.py",
+    "monitor/shadows.py": "monitor/test_shadows.py",
     "monitor/saved.py": "monitor/test_saved_windows.py measure/test_files.py",
     "monitor/steady.py": "monitor/test_steady.py",
 }

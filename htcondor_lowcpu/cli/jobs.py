@@ -6,8 +6,8 @@ import argparse
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 from ..condor import ads
 from ..condor.figures import PROJECTION, Figures, figures_of
@@ -15,6 +15,7 @@ from ..condor.job_status import ON_A_SLOT
 from . import daemons
 from .errors import CommandError
 
+T = TypeVar("T")
 _ACCESS_POINT_UNIVERSES = (7, 12)
 _STARTD_SECONDS = 5
 # For more jobs, it is cheaper for a collector to send their schedd's slots.
@@ -40,24 +41,8 @@ class JobId(NamedTuple):
         return str(self.cluster) if self.process is None else f"{self.cluster}.{self.process}"
 
 
-def selecting(ids: Iterable[JobId]) -> str:
-    """A constraint for these jobs and clusters. It stays shallow for the thousands of a DAG."""
-    by_cluster, alike = defaultdict(set), defaultdict(list)
-    for cluster, process in ids:
-        by_cluster[cluster].add(process)
-    for cluster, processes in by_cluster.items():
-        chosen = "" if None in processes else f" && {_one_of('ProcId', processes)}"
-        alike[chosen].append(cluster)
-    clauses = [_one_of("ClusterId", clusters) + chosen for chosen, clusters in alike.items()]
-    return " || ".join(clauses) or "false"
-
-
-def _one_of(attribute: str, numbers: Iterable[int | None]) -> str:
-    return f"member({attribute}, {{{','.join(sorted(map(str, numbers)))}}})"
-
-
-def unmatched(ids: Iterable[JobId], jobs: Iterable[ads.Ad]) -> list[JobId]:
-    found = {JobId.of(job) for job in jobs}
+def unmatched(ids: Iterable[JobId], jobs: Iterable[JobId]) -> list[JobId]:
+    found = set(jobs)
     found |= {JobId(job.cluster) for job in found}
     return [job for job in ids if job not in found]
 
@@ -84,9 +69,16 @@ class Queue:
         with daemons.asking(self.whom, "Check that it runs, or name another with -name."):
             yield self.schedd
 
-    def query(self, where: str) -> list[ads.Ad]:
+    def query(self, where: str, attributes: Iterable[str], read: Callable[[ads.Ad], T]) -> list[T]:
+        """What `read` makes of each job. With no `attributes`, it is given whole ads."""
         with self.asking() as schedd:
-            return sorted(schedd.query(where), key=JobId.of)
+            return consumed(schedd.query(where, list(attributes)), read)
+
+
+def consumed(found: Iterable[ads.Ad], read: Callable[[ads.Ad], T]) -> list[T]:
+    """Each ad is let go once it is read, as the ads of a large sweep take hundreds of megabytes."""
+    left = found if isinstance(found, list) else list(found)
+    return [read(left.pop()) for _ in range(len(left))][::-1]
 
 
 def collected_slots(pool: str | None, jobs: list[ads.Ad]) -> dict[JobId, Figures]:
@@ -103,17 +95,24 @@ def collected_slots(pool: str | None, jobs: list[ads.Ad]) -> dict[JobId, Figures
     return {ids[s.global_job_id]: s for s in slots if s.job and s.global_job_id in ids}
 
 
+def startd_slots(address: str, jobs: list[ads.Ad]) -> dict[JobId, Figures] | None:
+    """None if that startd does not answer."""
+    ads.htcondor().param["QUERY_TIMEOUT"] = str(_STARTD_SECONDS)
+    try:
+        return collected_slots(address, jobs) if address.startswith("<") else None
+    except CommandError:
+        return None
+
+
 def fresh_slots(pool: str | None, jobs: list[ads.Ad]) -> dict[JobId, tuple[Figures, str]]:
     """Each with its source: the startd, unless a firewall or its security settings hide it."""
     by_startd = defaultdict(list)
     for job in jobs:
         by_startd[_string(job, "StartdIpAddr")].append(job)
-    ads.htcondor().param["QUERY_TIMEOUT"] = str(_STARTD_SECONDS)
     found = {}
     for address, its_jobs in by_startd.items():
-        with contextlib.suppress(CommandError):
-            slots = collected_slots(address, its_jobs) if address.startswith("<") else {}
-            found.update({job: (slot, "startd") for job, slot in slots.items()})
+        slots = startd_slots(address, its_jobs) or {}
+        found.update({job: (slot, "startd") for job, slot in slots.items()})
     others = collected_slots(pool, [job for job in jobs if JobId.of(job) not in found])
     return {**found, **{job: (slot, "collector") for job, slot in others.items()}}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib
 import itertools
@@ -133,9 +132,12 @@ def literals(ad: Ad, names: Iterable[str]) -> dict[str, Any]:
     """Those of the named attributes that are plain values. Nothing is evaluated."""
     values = {}
     for name in names:
-        with contextlib.suppress(KeyError, UnicodeError):
-            if type(found := ad[name]) in (str, int, float, bool):
-                values[name] = found
+        try:
+            found = ad[name]
+        except (KeyError, UnicodeError):  # contextlib.suppress would double the time for a sweep.
+            continue
+        if type(found) in (str, int, float, bool):
+            values[name] = found
     return values
 
 

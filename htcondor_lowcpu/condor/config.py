@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class ToolError(Exception):
@@ -22,16 +22,20 @@ class Config(NamedTuple):
     address: str = ""  # Of the daemon, for when it writes no address file.
     ids: tuple[int, ...] = ()  # The user, group and further groups to run tools as. Needs root.
 
+    @property
+    def as_user(self) -> dict[str, Any]:
+        """The arguments that make subprocess.run use `ids`."""
+        ids = self.ids
+        return {"user": ids[0], "group": ids[1], "extra_groups": ids[1:]} if ids else {}
+
     def run(self, tool: str, *arguments: str, seconds: float = 20) -> str:
         try:
-            done = subprocess.run(
+            done: subprocess.CompletedProcess[bytes] = subprocess.run(
                 [os.path.join(self.bin_directory, tool), *arguments],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=seconds,
-                user=self.ids[0] if self.ids else None,
-                group=self.ids[1] if self.ids else None,
-                extra_groups=self.ids[1:] or None,
+                **self.as_user,
             )
         except subprocess.TimeoutExpired:
             raise ToolError(f"{tool} had no answer in {seconds:g} s") from None

@@ -32,7 +32,7 @@ _NUMBERS = (
     *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
     *("LowCPURuleOutputTimeout", "LowCPURuleAllowed", "IsDataSlot", BUSY_CORES),
     *("GPUs", "RecentGPUPercentUsage", "LowGPURuleTimeout", "LowGPURuleLimit", "LowGPUEnforced"),
-    "LowGPUStallTime",
+    *("LowGPUStallTime", "LowCPUHoldTime"),
 )
 PROJECTION = [*_STRINGS, *_NUMBERS]
 _TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
@@ -131,6 +131,7 @@ def figures_of(ad: ads.Ad) -> Figures:
     by_gpu = due is not None and get("LowCPUCause") == IDLE_GPU
     if gpu_enforced and get("LowGPUStallTime", math.inf) < (due or math.inf):
         due, by_gpu = get("LowGPUStallTime"), True
+    due = due and max(due, get("LowCPUHoldTime", 0))  # A hold waits for its notice.
     return Figures(
         *slot,
         get("Cpus", 1),

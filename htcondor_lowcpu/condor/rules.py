@@ -6,7 +6,16 @@ import re
 from collections.abc import Callable, Sequence
 
 from .. import quantities, text
-from ..core.job_attributes import GPU_LIMIT, GPU_TIMEOUT, IO_LIMIT, LIMIT, OUTPUT_TIMEOUT, TIMEOUT
+from ..core import allowance
+from ..core.job_attributes import (
+    ALLOWED,
+    GPU_LIMIT,
+    GPU_TIMEOUT,
+    IO_LIMIT,
+    LIMIT,
+    OUTPUT_TIMEOUT,
+    TIMEOUT,
+)
 from ..core.rule import (
     ACCESS_POINT,
     BOUND,
@@ -34,6 +43,7 @@ _PARSERS: dict[str, Callable[[object], float]] = {
     OUTPUT_TIMEOUT: quantities.seconds,
     GPU_TIMEOUT: quantities.seconds,
     GPU_LIMIT: quantities.gpu_percent,
+    ALLOWED: quantities.seconds,
 }
 ATTRIBUTES = (*_PARSERS, DEFAULTED, "RequestGPUs")
 
@@ -46,7 +56,7 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
     silence = given.pop(OUTPUT_TIMEOUT, 0)
     rule = _settled(job, site, _CPU_NAMES, given, problem)
     measured = fallback(site, rule.timeout, rule.limit)
-    return rule._replace(
+    rule = rule._replace(
         timeout=measured.timeout,
         limit=measured.limit,
         io_limit=measured.io_limit,
@@ -58,6 +68,7 @@ def rule_for(job: ads.Ad, settings: Settings) -> Rule:
         ),
         gpu=_gpu_rule(job, site.for_gpus()),
     )
+    return allowance.extended(rule, _given(job, [ALLOWED])[0].get(ALLOWED, 0))
 
 
 def _gpu_rule(job: ads.Ad, site: Settings) -> Rule | None:

@@ -8,14 +8,14 @@ import re
 import time
 from typing import NamedTuple
 
-from ..core.rule import UNUSABLE
+from ..core.rule import PARALLEL, UNUSABLE
 from ..core.sample import Job, Output, Slot
 from . import ads, isolation, policy, rules
 from .gpus import NodeGpus
 from .output import REPORTED, output_of
 from .settings import Settings
 
-_VM_UNIVERSE = 13
+_PARALLEL_UNIVERSE, _VM_UNIVERSE = 11, 13
 _LONGEST_GROUP = 64
 _JOB_ID = re.compile(r"\d+\.\d+")
 # What is read of a job's ad, and that its owner can make endless without HTCondor noticing.
@@ -124,8 +124,8 @@ def _group(output: str) -> dict[str, _Group]:
     for public in by_type.get("Machine", []):
         # A job can give itself any Name, but its GlobalJobId is the schedd's to set.
         jobs = _alike(by_type.get("Slot.Claim", []), public, "GlobalJobId")
-        if len(jobs) > 1:  # The nodes of a parallel job.
-            jobs = _alike(jobs, public, "PublicClaimId")
+        if len(jobs) > 1:
+            jobs = [job for job in jobs if _slot_of_node(job) == ads.string(public, "Name")]
         running = ads.number(public, "JobStart") and _JOB_ID.fullmatch(ads.string(public, "JobId"))
         if running and len(jobs) == 1:
             configs = _alike(by_type.get("Slot.Config", []), public, "Name")
@@ -139,20 +139,29 @@ def _alike(candidates: list[ads.Ad], public: ads.Ad, name: str) -> list[ads.Ad]:
     return [ad for ad in candidates if ads.string(ad, name) == wanted]
 
 
+def _slot_of_node(job: ads.Ad) -> str:
+    """The nodes of a parallel job have one job id and one claim id, but a number each."""
+    slots = str(ads.literal(job, "AllRemoteHosts")).split(",")
+    return dict(enumerate(slots)).get(ads.literal(job, "Node"), "")
+
+
 def _job(group: _Group, settings: Settings) -> Job:
     ad = group.job
     its_rule, pid = rules.rule_for(ad, settings), ads.number(ad, "JobPid")
-    config = group.config if its_rule != its_rule.disarmed() else None
-    if config is not None and (knob := policy.obstacle(config, ad)):
+    universe, config = ads.number(ad, "JobUniverse"), group.config
+    if its_rule.can_hold and universe == _PARALLEL_UNIVERSE:
+        its_rule = its_rule.disarmed(PARALLEL)
+    if its_rule.can_hold and config is not None and (knob := policy.obstacle(config, ad)):
         its_rule = its_rule.disarmed(f"this node's configuration overrides {knob}")
     return Job(
         its_rule,
         ads.string(ad, "Owner")[:100],
         ads.string(ad, "Cmd").rpartition("/")[2][:100],
         int(pid) if pid else None,
-        ads.number(ad, "JobUniverse") == _VM_UNIVERSE,
+        universe == _VM_UNIVERSE,
         output_of(ad, group.public) if its_rule.output else Output(),
         _accounting_group(ad)[:_LONGEST_GROUP],
+        bool(ads.literal(ad, "TransferOutput")),
     )
 
 

@@ -14,7 +14,6 @@ _PARTS = (
     "outage",
     "hooks",
     "schedd",
-    "notify",
     "keep",
     "inspector",
 )

@@ -1,4 +1,4 @@
-"""More time for one run, which its owner has asked for with `condor_lowcpu allow`."""
+"""More time for a job, which its owner has asked for with `condor_lowcpu allow`."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from .. import quantities, text
 from .job_attributes import timeout_behind
 from .rule import Rule
 
+ENTERED = "lowcpu-entered"  # The command prints this first.
 _REQUEST = re.compile(rb"lowcpu-allow=([0-9]{1,7})\b")
 
 
@@ -17,7 +18,7 @@ def request(seconds: int) -> list[str]:
 
     All that matters is its argument, which the monitor can see. It waits for its input to end.
     """
-    return ["grep", f"lowcpu-allow={seconds}"]
+    return ["echo", ENTERED, "&&", "grep", f"lowcpu-allow={seconds}"]
 
 
 def requested(arguments: Sequence[bytes]) -> int:
@@ -28,7 +29,7 @@ def requested(arguments: Sequence[bytes]) -> int:
 
 def extended(rule: Rule, seconds: float) -> Rule:
     """No timeout gets shorter, no rule is turned on, and the site's bound stands."""
-    if not seconds:
+    if seconds <= rule.allowed:
         return rule
 
     def within_bound(one: Rule, cause: str) -> Rule:

@@ -7,6 +7,7 @@ from .states import IDLE_GPU, SILENT
 TIMEOUT, LIMIT, IO_LIMIT = "LowCPUTimeout", "LowCPULimit", "LowCPUIOLimit"
 OUTPUT_TIMEOUT = "LowCPUOutputTimeout"
 GPU_TIMEOUT, GPU_LIMIT = "LowGPUTimeout", "LowGPULimit"
+ALLOWED = "LowCPUAllowed"  # Raises each timeout that the job has, whoever has set it.
 
 
 def timeout_behind(cause: str | None) -> str:

@@ -11,6 +11,8 @@ from .demand import Demand
 from .gpu import GpuUse
 from .guards import FIRST_SAMPLE, Facts, first_that_fits
 from .io import IoUse
+from .job_attributes import GPU_TIMEOUT, OUTPUT_TIMEOUT, TIMEOUT, timeout_behind
+from .notice import Course, Notice
 from .rule import MIN_SAMPLES, Rule, Timing
 from .sample import Plan, Sample, Slot
 from .silence import Silence
@@ -44,7 +46,7 @@ class Ledger:
         self.rule, self.timing = rule, timing
         self.cpu = CpuUse(rule.timeout, rule.limit, timing.recent_window)
         self.io, self.gpu, self.silence = IoUse(), GpuUse(), Silence()
-        self.demand = Demand()
+        self.demand, self.notice = Demand(), Notice()
         self._set_rule(rule)
         self.verdict = Verdict(UNKNOWN, NEW, FIRST_SAMPLE, now, rule)
         self.held = False  # A verdict to hold the job stands, or the startd has acted on one.
@@ -61,6 +63,7 @@ class Ledger:
         self._waiting_unread = -math.inf  # When its waiting for a CPU last went unread.
         self._cpu_since_quiet = math.inf
         self._worked_seconds = 0.0  # In samples with enough CPU use or I/O.
+        self._unworked_seconds = 0.0  # Since the last such sample.
         self._resumed: float | None = None  # When an earlier monitor took its last sample.
 
         self.slot: Slot | None = None  # The startd's last answer.
@@ -87,13 +90,23 @@ class Ledger:
         """Running time until the job is stalled, if it does nothing more."""
         return max(self.cpu.seconds_left, self.io.seconds_left)
 
-    def courses(self) -> Iterator[tuple[Rule, float]]:
-        """Each rule that the job is on course to break, with the running time until it does."""
-        yield self.rule, self.seconds_left
-        if self.rule.output:
-            yield self.rule.output, max(0.0, self.rule.output.timeout - self.silence.seconds)
-        if self.rule.gpu and (left := self.gpu.seconds_left) is not None:
-            yield self.rule.gpu, left
+    @property
+    def seconds_to_hold(self) -> float | None:
+        """If the job does nothing more. None unless it has notice of a hold."""
+        if not (self.notice.seconds_left and self.counting):
+            return None
+        return self.notice.seconds_to_hold(self._courses())
+
+    def _courses(self) -> Iterator[Course]:
+        rule, silence = self.rule, self.silence.seconds
+        is_low = self.cpu.recent_credit < rule.limit and not self.io.is_moving
+        # With a short timeout, the recent rates would show a hang too late.
+        is_quiet = is_low or self._unworked_seconds >= self._a_while
+        yield Course(TIMEOUT, rule, self.seconds_left, is_quiet)
+        if rule.output:
+            yield Course(OUTPUT_TIMEOUT, rule.output, max(0.0, rule.output.timeout - silence), True)
+        if rule.gpu and (left := 0.0 if self.gpu.is_stalled else self.gpu.seconds_left) is not None:
+            yield Course(GPU_TIMEOUT, rule.gpu, left, True)
 
     def start_afresh(self) -> None:
         """Empty the window, so that a verdict needs a whole new one."""
@@ -168,6 +181,7 @@ class Ledger:
             self._doubted = sample.now
         self._unchecked_seconds += surely_ran
         self.silence.add(surely_ran)
+        self.notice.add(surely_ran)
         io = self.io.add(surely_ran, sample.io) if sample.running else 0.0
         if self.slot and self.slot.gpus.devices:
             self.gpu.add(surely_ran, cpu, excused=self._cannot_use_its_gpu(sample))
@@ -180,6 +194,9 @@ class Ledger:
         low = 100 * credit < self.rule.limit * seconds
         if not low or io >= seconds:
             self._worked_seconds += surely_ran
+            self._unworked_seconds = 0.0
+        else:
+            self._unworked_seconds += surely_ran
         # One busy sample, such as a heartbeat, does not end a quiet spell. The recent rate must.
         if self.io.is_moving or (not low and self.cpu.recent_credit >= self.rule.limit):
             self.quiet_since = None
@@ -200,6 +217,8 @@ class Ledger:
     def wants_answer(self, now: float) -> bool:
         slot, age = self.slot, now - self._answered
         if slot is None or self.must_ask:
+            return True
+        if self.verdict.binds and not self.verdict.holds and self._has_had_notice(self.verdict):
             return True
         # Only the startd knows when the job last wrote.
         if self.rule.output_timeout and age >= min(60, self.rule.output_timeout / 4):
@@ -290,16 +309,25 @@ class Ledger:
             self.start_afresh()
         if excuses_all:
             self._excuse_from_other_rules()
+        if self.counting and not self.must_ask:  # Otherwise the job's rule may not be known.
+            self.notice.review(self._courses(), self.timing.sample_interval)
         same_rule = cause == before.cause or not {cause, before.cause}.intersection(OTHER_RULES)
         same = state == before.state and same_rule
-        if same and state == STALLED and (before.holds or not self.rule.binds(cause)):
+        verdict = Verdict(state, cause, "", before.since if same else now, self.rule)
+        # A hold that has waited for its notice needs the startd's word, as a new stall does.
+        is_confirmed = self._answered == now or (same and before.holds)
+        holds = verdict.binds and self._has_had_notice(verdict) and is_confirmed
+        if same and state == STALLED and (before.holds or not holds):
             # The stall keeps its diagnosis, since a hold changes the processes that it ends.
-            self.verdict = before._replace(rule=self.rule)
+            self.verdict = before._replace(rule=self.rule, holds=holds)
         else:
             why = why if isinstance(why, str) else why(facts)
-            self.verdict = Verdict(state, cause, why, before.since if same else now, self.rule)
-        self.held = self.held or self.verdict.holds
+            self.verdict = verdict._replace(why=why, holds=holds)
+        self.held = self.held or holds
         return not same
+
+    def _has_had_notice(self, verdict: Verdict) -> bool:
+        return self.notice.is_served(timeout_behind(verdict.cause))
 
     def _excuse_from_other_rules(self) -> None:
         self.silence.start_afresh()
@@ -360,6 +388,7 @@ class Ledger:
             "worked": self._worked_seconds,
             "io": self.io.saved() if io_is_read else None,
             "silence": self.silence.saved(),
+            "notice": self.notice.seconds_left,
             "windows": self.cpu.saved(),
             "times": [self.quiet_since, self._doubted, self._waiting_unread],
             "suspension": [self._suspended_seconds, self._unchecked_seconds],
@@ -374,6 +403,7 @@ class Ledger:
         self._set_rule(Rule(timeout, limit, io_limit=io_limit))  # Not enforced, as yet.
         self.cpu.restore(saved["windows"])
         self.silence.restore(saved["silence"])
+        self.notice.seconds_left = saved.get("notice", {})
         self.quiet_since, self._doubted, self._waiting_unread = saved["times"]
         self._suspended_seconds, self._unchecked_seconds = saved["suspension"]
         self._resumed, self._worked_seconds = saved["sampled"], saved["worked"]

@@ -13,6 +13,11 @@ MIN_SAMPLES = 3  # No window is shorter than this many sample intervals.
 JOB, ACCESS_POINT, SITE, BOUND = "job", "access point", "site", "bound"
 # Why a job is not held, whatever LOWCPU_ENFORCE says.
 OPTED_OUT, EXEMPT, UNUSABLE, NO_DEFAULT = "opted out", "exempt", "unusable", "no default"
+# Why HTCondor would evict a job and run it again, if the startd tried to hold it.
+RESTARTS = PARALLEL, CUT_OFF = (
+    "HTCondor would restart a parallel universe job instead",
+    "while its access point is out of reach, HTCondor would restart it instead",
+)
 
 
 class Timing(NamedTuple):
@@ -38,7 +43,7 @@ class Rule(NamedTuple):
     io_limit: float = 0  # Bytes a second that excuse it. 0 if none do.
     longest: float = 0  # The longest timeout that the site's bounds allow it. 0 if it has none.
     narrowed: str = ""  # What those bounds changed.
-    allowed: float = 0  # The timeout that its owner has asked for since this run began.
+    allowed: float = 0  # The timeout that its owner has asked for with `allow`.
     output: Rule | None = None  # Of a job that asks to be held when its output stops.
     gpu: Rule | None = None  # Of a job with a GPU. With a timeout of 0, it is only recorded.
 
@@ -61,6 +66,10 @@ class Rule(NamedTuple):
         return self.with_each(
             lambda rule, _: rule._replace(enforced=False, problem=problem or rule.problem)
         )
+
+    @property
+    def can_hold(self) -> bool:
+        return self != self.disarmed()
 
     @property
     def output_timeout(self) -> float:

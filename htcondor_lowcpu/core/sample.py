@@ -110,6 +110,7 @@ class Job(NamedTuple):
     is_vm: bool = False
     output: Output = Output()
     accounting_group: str = ""
+    names_files: bool = False  # It has transfer_output_files.
 
 
 class Slot(NamedTuple):

@@ -29,7 +29,9 @@ class Verdict(NamedTuple):
     since: float
     rule: Rule
     diagnosis: Diagnosis | None = None
+    holds: bool = False  # The job is stalled, its rule is enforced, and it has had its notice.
 
     @property
-    def holds(self) -> bool:
+    def binds(self) -> bool:
+        """Whether the job is stalled by a rule that holds it, now or after its notice."""
         return self.state == STALLED and self.rule.binds(self.cause)

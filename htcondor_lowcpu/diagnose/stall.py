@@ -65,7 +65,8 @@ def diagnose(scene: Scene, use: Use, quiet_seconds: float, ask: Ask) -> Diagnosi
     clue, line = _clue(scene, (), use, quiet_seconds), ""
     public = private = clue.sentence(scene, paths=False)
     with contextlib.suppress(*_MALFORMED):
-        if waits := ask("waits", [process.pid for process in scene.processes]):
+        waits = () if use.busy else ask("waits", [process.pid for process in scene.processes])
+        if waits:
             closer = _clue(scene, waits, use, quiet_seconds)
             public, private, clue = *(closer.sentence(scene, p) for p in (False, True)), closer
         if waits or clue.cause == SLOW:

@@ -16,6 +16,7 @@ import signal
 import socket
 import sys
 
+from ..lifetime import installed_version
 from ..measure.cgroups import V2
 from ..measure.helper_socket import (
     COUNT,
@@ -41,7 +42,7 @@ def main() -> int:
     for shutdown in (signal.SIGTERM, signal.SIGQUIT):
         signal.signal(shutdown, lambda *_: sys.exit())  # This way, a reader is ended too.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    proc = Procfs()
+    proc, installed = Procfs(), installed_version()
     master = proc.process(os.getppid())
     if os.getuid() != 0 or master is None or master.name != b"condor_master":
         sys.exit("Only a condor_master that runs as root starts this program.")
@@ -52,8 +53,8 @@ def main() -> int:
     with socket.socket(socket.AF_UNIX) as door:
         door.bind(address(master))
         door.listen()
-        door.settimeout(10)
-        while os.getppid() == master.pid:
+        door.settimeout(2)
+        while os.getppid() == master.pid and installed_version() == installed:
             with contextlib.suppress(OSError), door.accept()[0] as link:
                 if peer_user(link) in (0, condor):
                     _serve(link, Jobs(proc, master, condor))

@@ -29,6 +29,14 @@ def append_line(path: str, line: bytes, max_bytes: int, old_files: int, mode: in
         os.close(descriptor)
 
 
+def tail(path: str, most_bytes: int) -> bytes:
+    """The end of a file. Nothing if it cannot be read."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - most_bytes))
+        return file.read(most_bytes)
+    return b""
+
+
 def _rotate(path: str, old_files: int) -> None:
     files = names(path, old_files)
     # Shift only as far as the first gap, so a rotation that was cut short costs no further file.

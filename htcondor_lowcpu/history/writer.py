@@ -7,6 +7,7 @@ import json
 import os
 import stat
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from . import rotating
@@ -21,7 +22,7 @@ class HistoryWriter:
     """Records wait in memory while the disk is full, and until the file's name is known."""
 
     def __init__(self) -> None:
-        self._waiting: deque[bytes] = deque(maxlen=_MOST_WAITING)
+        self._waiting: deque[dict[str, Any]] = deque(maxlen=_MOST_WAITING)
         self._path: str | None = None
 
     def write_to(self, path: str) -> None:
@@ -34,10 +35,14 @@ class HistoryWriter:
                     os.chmod(name, _MODE)
 
     def add(self, record: dict[str, Any]) -> None:
-        self._waiting.append(json.dumps(record, separators=(",", ":")).encode())
+        self._waiting.append(record)
 
-    def flush(self) -> None:
+    def flush(self, written: Callable[[dict[str, Any]], None] | None = None) -> None:
+        """`written` is told of each record once that is in the file."""
         while self._waiting and self._path is not None:
             if self._path:
-                rotating.append_line(self._path, self._waiting[0], MAX_BYTES, OLD_FILES, _MODE)
-            self._waiting.popleft()
+                line = json.dumps(self._waiting[0], separators=(",", ":")).encode()
+                rotating.append_line(self._path, line, MAX_BYTES, OLD_FILES, _MODE)
+            record = self._waiting.popleft()
+            if written:
+                written(record)

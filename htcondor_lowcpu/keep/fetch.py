@@ -1,67 +1,31 @@
-"""One attempt to copy a job's output: which files, and how much of each."""
+"""One attempt to copy a job's output, within the limits on its size."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
-from urllib.parse import quote
-
 from ..condor.config import ToolError
+from .sources import MOST_FILES, OVER_THE_LIMITS, Source, described
 from .store import STDERR, STDOUT, Copy, KeptFile, Store
 from .tail import NotThere, tail
 
-FILE_BYTES, RUN_BYTES, MOST_FILES = 10_000_000, 50_000_000, 20
-ATTRIBUTES = ("Out", "Err", "StreamOut", "StreamErr", "ShouldTransferFiles", "TransferOutput")
-_LONGEST_NAME = 200
-
-
-class Source(NamedTuple):
-    name: str  # As the job knows it.
-    path: str  # Within the run's directory.
-    selection: tuple[str, ...]  # For condor_tail.
-
-
-def streams_of(job: Mapping[str, Any]) -> list[Source]:
-    """Those that a hold would delete. The others are written straight to the owner's files."""
-    if job.get("ShouldTransferFiles") == "NO":
-        return []
-    sources: dict[str, Source] = {}
-    for attribute, path, selection in (("Out", STDOUT, ()), ("Err", STDERR, ("-stderr",))):
-        name = job.get(attribute)
-        is_a_file = isinstance(name, str) and name not in ("", "/dev/null")
-        if is_a_file and job.get(f"Stream{attribute}") is not True:
-            sources.setdefault(str(name), Source(str(name), path, selection))
-    return list(sources.values())
-
-
-def files_of(job: Mapping[str, Any]) -> list[Source]:
-    """Those in transfer_output_files. A name never becomes an option, or a path of ours."""
-    listed = job.get("TransferOutput")
-    names = dict.fromkeys(map(str.strip, listed.split(","))) if isinstance(listed, str) else {}
-    sources = [
-        Source(name, f"file-{quote(name, safe='')}", ("-no-stdout", name))
-        for name in names
-        if name and not name.startswith("-") and "\0" not in name
-    ]
-    return [source for source in sources if len(source.path) <= _LONGEST_NAME]
+FILE_BYTES, RUN_BYTES = 10_000_000, 50_000_000
 
 
 def fetch(tool: str, store: Store, copy: Copy, sources: list[Source], budget: int) -> Copy:
     """The copy with what could be fetched now. What could not stays as it was fetched before."""
-    kept, problems = {file.path: file for file in copy.files}, []
-    for number, source in enumerate(sources):
+    fresh, problems, over = {}, [], []
+    for source in sources:
         most = min(FILE_BYTES, budget)
         if source.path == STDOUT and len(sources) > 1:
             most = min(most, budget // 2)  # The error file must get its share.
-        if most <= 0 or number >= MOST_FILES:
-            problems.append(f"{source.name} and the files after it are over the limits")
-            break
+        if most <= 0:
+            over.append(source.name)
+            continue
         target = store.directory(copy) / source.path
         try:
             tail(tool, copy.job, source.selection, most, target)
             size = target.stat().st_size
         except NotThere as problem:
-            if source.path in (STDOUT, STDERR):  # A result may well not have been written yet.
+            if source.path in (STDOUT, STDERR):  # A job may delete or rename its other files.
                 problems.append(f"{source.name}: {problem}")
             continue
         except ToolError as problem:
@@ -71,9 +35,15 @@ def fetch(tool: str, store: Store, copy: Copy, sources: list[Source], budget: in
             problems.append(problem.strerror or str(problem))
             break
         budget -= size
-        if size or source.path in (STDOUT, STDERR):
-            kept[source.path] = KeptFile(source.name, source.path, size, cut=size >= most)
-        else:  # A directory comes as an empty file.
-            target.unlink()
-            kept.pop(source.path, None)
-    return copy._replace(files=tuple(kept.values()), problem="; ".join(problems[:3]))
+        fresh[source.path] = KeptFile(source.name, source.path, size, cut=size >= most)
+
+    files = list(fresh.values())
+    for earlier in (file for file in copy.files if file.path not in fresh):
+        if len(files) < MOST_FILES and sum(file.size for file in [*files, earlier]) <= RUN_BYTES:
+            files.append(earlier)
+        else:
+            (store.directory(copy) / earlier.path).unlink(missing_ok=True)
+            over.append(earlier.name)
+    lost = [name for name in dict.fromkeys(over) if name not in {file.name for file in files}]
+    not_kept = (*copy.not_kept, described(lost, OVER_THE_LIMITS)) if lost else copy.not_kept
+    return copy._replace(files=tuple(files), problem="; ".join(problems[:3]), not_kept=not_kept)

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable
 from concurrent import futures
 from typing import NamedTuple
 
-from . import fetch, plan
-from .queries import Job, Queries
-from .store import Copy, Store
+from ..condor.config import ToolError
+from ..condor.job_status import RUNNING
+from ..core import named_files
+from . import fetch, plan, sources
+from .queries import Job, NearHold, Queries, account_of
+from .store import DAYS, VERSION, Copy, Store
 
 _FETCHES_PER_NODE = 2  # So that a node that does not answer cannot take all of the workers.
 
 
 class _Near(NamedTuple):
-    machine: str
+    slot: NearHold
     job: Job
 
 
@@ -29,23 +33,30 @@ class Keeper:
         complain: Callable[[str], None],
     ) -> None:
         """`tool` is condor_tail, of which at most `workers` run at once."""
-        self._store, self._queries, self._tool = store, queries, tool
+        self._lock = store.locked()
+        self.store, self._queries, self._tool = store, queries, tool
         self._workers, self._complain = workers, complain
         self._threads = futures.ThreadPoolExecutor(workers)
-        # These three are by the name of the copy.
+        # These are by the name of the copy.
         self._copies: dict[str, Copy] = {}
+        self._unreadable: set[str] = set()
         self._near: dict[str, _Near] = {}
         self.fetching: dict[str, tuple[str, futures.Future[Copy]]] = {}  # With the machine.
         for name in store.names():
             try:
                 self._copies[name] = store.read(name)
-            except (FileNotFoundError, ValueError):  # No owner could be shown it.
-                store.remove(name)
-            except OSError as problem:
-                complain(f"cannot look after {store.path / name}: {problem.strerror}")
+            except (OSError, ValueError) as problem:
+                self._unreadable.add(name)
+                complain(f"{store.path / name} stays as it is for its {DAYS} days: {problem}")
+
+    def close(self) -> None:
+        """Leave the store to another keeper."""
+        self._threads.shutdown()
+        self._lock.close()
 
     def round(self, now: float, wanted: bool) -> None:
         """Unless new copies are `wanted`, it only looks after the earlier ones."""
+        self._mend()
         near = self._queries.near_holds() if wanted else []
         unsettled = {copy.job for copy in self._copies.values() if not copy.ended}
         queue = self._queries.queued({slot.job for slot in near} | unsettled)
@@ -53,22 +64,50 @@ class Keeper:
         for slot in near:
             job = queue.get(slot.job, {})
             if job.get("GlobalJobId") == slot.global_job_id:  # Other schedds use the same ids.
-                self._note(slot.job, _Near(slot.machine, job), slot.hold_time)
+                self._note(_Near(slot, job))
         self._settle(queue, now)
         for copy in plan.surplus(self._copies.values(), now):
             self._drop(copy)
+        for name in self._unreadable - self._copies.keys():
+            with contextlib.suppress(OSError):
+                if self.store.age(name, now) > DAYS * 86400:
+                    self.store.remove(name)
 
-    def _note(self, job_id: str, near: _Near, hold_time: float) -> None:
-        started = near.job.get("JobCurrentStartDate")
-        if not isinstance(started, int):
+    def _mend(self) -> None:
+        """A record of version 1 names the account `bob` for a job of `bob@corp.example`."""
+        old = [copy for copy in self._copies.values() if copy.version < VERSION]
+        if not old:
             return
-        account = str(near.job.get("OsUser") or near.job.get("Owner")).partition("@")[0]
-        new = Copy(job_id, started, account)
-        if plan.is_running(new, near.job) and (
-            fetch.streams_of(near.job) or fetch.files_of(near.job)
-        ):
+        try:
+            accounts = self._queries.accounts()
+            cut_short = {account.partition("@")[0] for account in accounts if "@" in account}
+        except ToolError:
+            cut_short = {copy.reader for copy in old}
+        doubtful = [copy for copy in old if copy.reader in cut_short]
+        queue = self._queries.queued({copy.job for copy in doubtful})
+        jobs = {**self._departed([copy for copy in doubtful if copy.job not in queue]), **queue}
+        for copy in old:
+            if copy.reader in cut_short:  # If its job is not found, only root can read the copy.
+                copy = copy._replace(reader=account_of(jobs.get(copy.job, {})))
+            self._save(copy._replace(version=VERSION))
+
+    def _departed(self, copies: list[Copy]) -> dict[str, Job]:
+        since = min((copy.started for copy in copies), default=0)
+        try:
+            return self._queries.departed({copy.job for copy in copies}, since)
+        except Exception as problem:  # A schedd may keep no history. The copies then stay.
+            self._complain(f"cannot read the schedd's history: {problem}")
+            return {}
+
+    def _note(self, near: _Near) -> None:
+        slot, job = near
+        started = job.get("JobCurrentStartDate")
+        if not isinstance(started, int) or not sources.has_sandbox(job, slot.domain):
+            return
+        new = Copy(slot.job, started, account_of(job))
+        if plan.is_running(new, job) and (sources.streams_of(job) or _names_files(job)):
             copy = self._copies.get(new.name, new)
-            self._copies[new.name] = copy._replace(hold_time=hold_time, ended=False)
+            self._copies[new.name] = copy._replace(hold_time=slot.hold_time, ended=False)
             self._near[new.name] = near
 
     def _settle(self, queue: dict[str, Job], now: float) -> None:
@@ -78,19 +117,15 @@ class Keeper:
             for name, copy in self._copies.items()
             if not (copy.ended or name in self._near or name in self.fetching)
         ]
-        gone = [copy for copy in unsettled if copy.job not in queue]
-        since = min((copy.started for copy in gone), default=now)
-        try:
-            departed = self._queries.departed({copy.job for copy in gone}, since)
-        except Exception as problem:  # A schedd may keep no history. The copies then stay.
-            self._complain(f"cannot read the schedd's history: {problem}")
-            departed = {}
+        departed = self._departed([copy for copy in unsettled if copy.job not in queue])
         for copy in unsettled:
             job = queue.get(copy.job) or departed.get(copy.job, {})
             if plan.is_running(copy, job):
-                if plan.has_outlived_its_hold(copy, now):
+                if job["JobStatus"] != RUNNING:  # A suspended job's notice goes on afterwards.
+                    self._copies[copy.name] = copy._replace(hold_time=max(copy.hold_time, now))
+                elif plan.has_outlived_its_hold(copy, now):
                     self._drop(copy)
-            elif copy.attempts and plan.may_have_been_held(copy, job):
+            elif copy.attempts and plan.may_have_been_held(copy, job, now):
                 self._save(copy._replace(ended=True))
             else:
                 self._drop(copy)
@@ -100,8 +135,7 @@ class Keeper:
         for name, (_, future) in list(self.fetching.items()):
             if future.done():
                 del self.fetching[name]
-                result = future.result()
-                self._save(self._copies[name]._replace(files=result.files, problem=result.problem))
+                self._save(future.result()._replace(hold_time=self._copies[name].hold_time))
 
     def start_fetches(self, now: float) -> None:
         """Every run gets a first copy of its two streams before any gets more."""
@@ -115,42 +149,54 @@ class Keeper:
             if len(self.fetching) >= self._workers:
                 return
             near = self._near[copy.name]
-            if busy[near.machine] < _FETCHES_PER_NODE:
-                busy[near.machine] += 1
+            if busy[near.slot.machine] < _FETCHES_PER_NODE:
+                busy[near.slot.machine] += 1
                 self._start(copy, near, now)
 
     def _is_due(self, copy: Copy, now: float) -> bool:
-        lacks_files = copy.attempts == 1 and fetch.files_of(self._near[copy.name].job)
-        return bool(lacks_files) or not copy.attempts or plan.is_due(copy, now)
+        lacks_files = copy.attempts == 1 and _names_files(self._near[copy.name].job)
+        return lacks_files or not copy.attempts or plan.is_due(copy, now)
 
     def _start(self, copy: Copy, near: _Near, now: float) -> None:
-        sources = fetch.streams_of(near.job) + (fetch.files_of(near.job) if copy.attempts else [])
+        files, not_kept = sources.files_of(near.job, near.slot.listing)
+        if not copy.attempts and files:
+            not_kept.append(sources.described([file.name for file in files], "there was no time"))
+        wanted = sources.streams_of(near.job) + (files if copy.attempts else [])
         # The other runs that are near a hold get equal shares, so their copies do not count here.
         used = sum(other.size for name, other in self._copies.items() if name not in self._near)
-        budget = plan.budget(used, self._store.free_bytes(), len(self._near))
-        copy = copy._replace(fetched=now, attempts=copy.attempts + 1)
+        budget = plan.budget(used, self.store.free_bytes(), len(self._near))
+        copy = copy._replace(fetched=now, attempts=copy.attempts + 1, not_kept=tuple(not_kept))
         if not budget:
-            self._complain(f"no output is kept, as the disk of {self._store.path} is nearly full")
+            self._complain(f"no output is kept, as the disk of {self.store.path} is nearly full")
             self._save(copy._replace(problem="the access point's disk was nearly full"))
         elif self._save(copy):
-            arguments = self._tool, self._store, copy, sources, budget
-            self.fetching[copy.name] = near.machine, self._threads.submit(fetch.fetch, *arguments)
+            arguments = self._tool, self.store, copy, wanted, budget
+            self.fetching[copy.name] = (
+                near.slot.machine,
+                self._threads.submit(fetch.fetch, *arguments),
+            )
 
     def _save(self, copy: Copy) -> bool:
         self._copies[copy.name] = copy
         try:
-            self._store.prepare(copy)
-            self._store.write(copy)
+            self.store.prepare(copy)
+            self.store.write(copy)
         except OSError as problem:
-            self._complain(f"cannot write to {self._store.path}: {problem.strerror}")
+            self._complain(f"cannot write to {self.store.path}: {problem.strerror}")
             return False
         try:
-            self._store.admit_reader(copy)
+            self.store.admit_reader(copy)
         except (OSError, KeyError) as problem:
             why = problem.strerror if isinstance(problem, OSError) else "there is no such account"
-            self._complain(f"only root can read the output kept for {copy.reader}: {why}")
+            self._complain(
+                f"only root can read the output kept for {copy.reader or copy.job}: {why}"
+            )
         return True
 
     def _drop(self, copy: Copy) -> None:
-        self._store.remove(copy.name)
+        self.store.remove(copy.name)
         del self._copies[copy.name]
+
+
+def _names_files(job: Job) -> bool:
+    return bool(named_files.names(job.get("TransferOutput")))

@@ -13,19 +13,22 @@ from concurrent import futures
 from ..condor import ads
 from ..condor.config import Config, ToolError
 from ..condor.snapshot import parse_ads
+from ..core.rule import CUT_OFF
 
-ASKING_SECONDS = 20
+_ASKING_SECONDS = 20
 _SHORT_SECONDS = 660  # A longer timeout gives more than five minutes' notice.
 _ANSWER_SECONDS, _WAITING_SECONDS, _AT_ONCE = 10, 2, 16
 _FIRST_GOOD_PATCH = {(24, 0): 21, (24, 12): 21, (25, 0): 11}
-# Slots whose job has a short timeout, or a rule that the ad does not show yet.
-MAY_BE_SHORT = (
-    'LowCPUMode != "none" && JobStart > 0 && (LowCPURun =!= strcat(JobId, "@", JobStart) || '
-    f"(LowCPUEnforced && LowCPURuleTimeout < {_SHORT_SECONDS}) =?= true || "
-    f"(LowGPUEnforced && LowGPURuleTimeout < {_SHORT_SECONDS}) =?= true || "
-    f"LowCPURuleOutputTimeout < {_SHORT_SECONDS})"
-)
-ATTRIBUTES = ["MyAddress", "CondorVersion", "GlobalJobId", "JobStart"]
+# Slots whose job has notice, a short timeout, or a rule that the ad does not show yet. A reconfig
+# can enforce a rule, and so can the return of a job's access point.
+WATCHED = f"""LowCPUHoldTime > 0 || LowCPUMode != "none" && JobStart > 0 && (
+    LowCPURun =!= strcat(JobId, "@", JobStart) ||
+    (LowCPUSampleTime < DaemonLastReconfigTime + 15) =?= true ||
+    LowCPURuleProblem =?= "{CUT_OFF}" ||
+    (LowCPUEnforced && LowCPURuleTimeout < {_SHORT_SECONDS}) =?= true ||
+    (LowGPUEnforced && LowGPURuleTimeout < {_SHORT_SECONDS}) =?= true ||
+    LowCPURuleOutputTimeout < {_SHORT_SECONDS})""".replace("\n", "")
+ATTRIBUTES = ["MyAddress", "CondorVersion", "GlobalJobId", "JobStart", "DaemonLastReconfigTime"]
 
 
 def is_late(condor_version: str) -> bool:
@@ -47,9 +50,12 @@ class LateNodes:
         self._asking: dict[str, tuple[set[str], futures.Future[str]]] = {}
         self._answers: dict[str, list[ads.Ad]] = {}
         self._long: set[str] = set()  # Runs that have turned out to need no asking.
+        self._asked = -math.inf
 
-    def ask(self, slots: list[ads.Ad]) -> None:
-        """Of the collector's slots that MAY_BE_SHORT. No node is waited for more than a moment."""
+    def ask(self, slots: list[ads.Ad], now: float) -> None:
+        """Of the collector's slots that are WATCHED. No node is waited for more than a moment."""
+        if now - self._asked < _ASKING_SECONDS - 1:
+            return
         self._long &= set(map(_run, slots))
         runs: dict[str, set[str]] = {}
         for slot in slots:
@@ -59,6 +65,7 @@ class LateNodes:
         for node in runs.keys() - self._asking.keys():
             if node.startswith("<"):
                 self._asking[node] = runs[node], self._threads.submit(self._status, node)
+                self._asked = now
         futures.wait([future for _, future in self._asking.values()], _WAITING_SECONDS)
 
     def slots(self) -> list[ads.Ad]:
@@ -76,10 +83,11 @@ class LateNodes:
         return [slot for answer in self._answers.values() for slot in answer]
 
     def _status(self, node: str) -> str:
-        selection = "-attributes", self._attributes, "-const", MAY_BE_SHORT
+        selection = "-attributes", self._attributes, "-const", WATCHED
         arguments = "-direct", node, "-long:new", *selection
         return self._config.run("condor_status", *arguments, seconds=_ANSWER_SECONDS)
 
 
 def _run(slot: ads.Ad) -> str:
-    return f"{ads.string(slot, 'GlobalJobId')}@{ads.number(slot, 'JobStart')}"
+    """A run, under one configuration of its node."""
+    return str(ads.literals(slot, ("GlobalJobId", "JobStart", "DaemonLastReconfigTime")))

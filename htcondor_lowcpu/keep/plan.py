@@ -40,13 +40,16 @@ def has_outlived_its_hold(copy: Copy, now: float) -> bool:
     return now > copy.hold_time + _OVERDUE_SECONDS
 
 
-def may_have_been_held(copy: Copy, job: Mapping[str, Any]) -> bool:
-    """For a run that has ended. The job may since have been released, removed or forgotten."""
+def may_have_been_held(copy: Copy, job: Mapping[str, Any], now: float) -> bool:
+    """For a run that has ended. The job may since have been released, removed or forgotten.
+
+    A hold that was due can also have ended the run without the schedd's hearing of it.
+    """
     if not job:
         return True
     if job.get("JobStatus") == COMPLETED and job.get("JobCurrentStartDate") == copy.started:
         return False
-    return is_ours(job) or is_ours(job, "Last")
+    return is_ours(job) or is_ours(job, "Last") or now >= copy.hold_time
 
 
 def surplus(copies: Collection[Copy], now: float) -> list[Copy]:

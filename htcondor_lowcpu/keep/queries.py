@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from ..condor import ads
 from ..condor.config import Config
-from . import fetch, late_nodes
+from ..condor.selection import selecting
+from . import late_nodes, sources
 
 Job = dict[str, Any]
-_SLOT_ATTRIBUTES = ["JobId", "GlobalJobId", "Machine", "LowCPUHoldTime"]
+_SLOT_ATTRIBUTES = [
+    *("JobId", "GlobalJobId", "Machine", "LowCPUHoldTime", "FileSystemDomain", "LowCPUOutputFiles"),
+    *late_nodes.ATTRIBUTES,
+]
 _JOB_ATTRIBUTES = [
-    *("ClusterId", "ProcId", "GlobalJobId", "Owner", "OsUser", "JobStatus", "JobCurrentStartDate"),
+    *("ClusterId", "ProcId", "GlobalJobId", "User", "OsUser", "JobStatus", "JobCurrentStartDate"),
     *("HoldReasonCode", "HoldReasonSubCode", "LastHoldReasonCode", "LastHoldReasonSubCode"),
-    *fetch.ATTRIBUTES,
+    *sources.ATTRIBUTES,
 ]
 _COLLECTOR_SECONDS = 10
+# Between two queries of a collector. The last leaves a minute of even a late or a short notice.
+_WITH_NOTICES, _WITH_SHORT_TIMEOUTS, _LONGEST_PAUSE = 10, 20, 60
 
 
 class NearHold(NamedTuple):
@@ -26,69 +31,107 @@ class NearHold(NamedTuple):
     global_job_id: str
     machine: str
     hold_time: int
+    domain: str = ""  # The slot's FileSystemDomain.
+    listing: str = ""  # LowCPUOutputFiles.
+
+
+class _Answer(NamedTuple):
+    """A collector's last."""
+
+    slots: list[ads.Ad]
+    asked: float
+    pause: float  # Until the next query.
 
 
 class Queries:
     """Those of the schedd raise whatever the bindings do."""
 
-    def __init__(self, config: Config, complain: Callable[[str], None]) -> None:
-        self._config, self._complain = config, complain
+    def __init__(
+        self, config: Config, complain: Callable[[str], None], alive: Callable[[], None]
+    ) -> None:
+        """`alive` is called before each question that may take long."""
+        self._config, self._complain, self._alive = config, complain, alive
         self._late_nodes = late_nodes.LateNodes(config, _SLOT_ATTRIBUTES, complain)
-        self._asked_nodes = -math.inf
-        self._schedd_name = ""
+        self._answers: dict[str, _Answer] = {}  # By pool.
 
     def near_holds(self) -> list[NearHold]:
         """This schedd's jobs. If a job is listed twice, the later entry is the fresher."""
-        if not self._schedd_name:
-            for job in ads.htcondor().Schedd().query("true", ["GlobalJobId"], limit=1):
-                self._schedd_name = str(job["GlobalJobId"]).rsplit("#", 2)[0]
-        if not self._schedd_name:  # It has had no job yet.
-            return []
-        if time.monotonic() - self._asked_nodes >= late_nodes.ASKING_SECONDS - 1:
-            self._asked_nodes = time.monotonic()
-            self._late_nodes.ask(self._collected(late_nodes.MAY_BE_SHORT, late_nodes.ATTRIBUTES))
-        found = self._collected("LowCPUHoldTime > 0", _SLOT_ATTRIBUTES) + self._late_nodes.slots()
-        slots = (list(ads.literals(slot, _SLOT_ATTRIBUTES).values()) for slot in found)
-        return [NearHold(*slot) for slot in slots if list(map(type, slot)) == [str, str, str, int]]
+        now, never = time.monotonic(), _Answer([], 0, 0)
+        self._answers = {pool: self._answers.get(pool, never) for pool in self._pools()}
+        due = [pool for pool, last in self._answers.items() if now - last.asked >= last.pause - 1]
+        running = self._queue("JobStatus == 2", ["GlobalJobId"], limit=1) if due else []
+        for pool in due:
+            slots = self._collected(pool, str(running[0]["GlobalJobId"])) if running else []
+            if any(ads.literal(slot, "LowCPUHoldTime") for slot in slots):
+                pause: float = _WITH_NOTICES
+            elif slots or not running:
+                pause = _WITH_SHORT_TIMEOUTS
+            else:
+                pause = min(self._answers[pool].pause + _WITH_NOTICES, _LONGEST_PAUSE)
+            self._answers[pool] = _Answer(slots, now, pause)
+        found = [slot for answer in self._answers.values() for slot in answer.slots]
+        self._late_nodes.ask(found, now)
+        return [near for slot in found + self._late_nodes.slots() if (near := _near_hold(slot))]
 
-    def _collected(self, where: str, attributes: list[str]) -> list[ads.Ad]:
-        """Slots with this schedd's jobs, in its own pool and in those that they flock to."""
-        ads.htcondor().param["QUERY_TIMEOUT"] = str(_COLLECTOR_SECONDS)
-        where += f' && split(GlobalJobId, "#")[0] == {ads.bindings().quote(self._schedd_name)}'
+    def _pools(self) -> list[str]:
+        """The schedd's own, and those that its jobs flock to."""
         flocks = (self._config.get("FLOCK_COLLECTOR_HOSTS") or "").replace(",", " ").split()
         # The old bindings give a default that expands to nothing as it was written: $(FLOCK_TO).
-        flocks = [pool for pool in flocks if not pool.startswith("$(")]
-        found = []
-        for pool in ("", *flocks):
-            try:
-                found += ads.query_collector(pool, "Startd", where, attributes)
-            except Exception as problem:  # The bindings raise many types.
-                self._complain(f"cannot ask the collector {pool}: {problem}")
-        return found
+        return ["", *(pool for pool in flocks if not pool.startswith("$("))]
+
+    def _collected(self, pool: str, global_job_id: str) -> list[ads.Ad]:
+        """The slots that need watching, among those with jobs of the same schedd as that job."""
+        schedd = ads.bindings().quote(global_job_id.rsplit("#", 2)[0])
+        where = f'({late_nodes.WATCHED}) && split(GlobalJobId, "#")[0] == {schedd}'
+        ads.htcondor().param["QUERY_TIMEOUT"] = str(_COLLECTOR_SECONDS)
+        self._alive()
+        try:
+            return ads.query_collector(pool, "Startd", where, _SLOT_ATTRIBUTES)
+        except Exception as problem:  # The bindings raise many types.
+            self._complain(f"cannot ask the collector {pool}: {problem}")
+            return []
+
+    def _queue(self, where: str, attributes: list[str], limit: int = -1) -> list[ads.Ad]:
+        self._alive()
+        return list(ads.htcondor().Schedd().query(where, attributes, limit=limit))
 
     def queued(self, jobs: Collection[str]) -> dict[str, Job]:
         """By job id."""
-        if not jobs:
-            return {}
-        return _by_id(ads.htcondor().Schedd().query(_selection(jobs), _JOB_ATTRIBUTES))
+        return _by_id(self._queue(_selection(jobs), _JOB_ATTRIBUTES)) if jobs else {}
 
     def departed(self, jobs: Collection[str], since: float) -> dict[str, Job]:
         """From the history, which is read backwards and only as far as that time."""
         if not jobs:
             return {}
+        self._alive()
         schedd, older = ads.htcondor().Schedd(), f"EnteredCurrentStatus < {since:.0f}"
         stop = ads.parse_expression(older)
-        return _by_id(schedd.history(_selection(jobs), _JOB_ATTRIBUTES, since=stop))
+        return _by_id(schedd.history(_selection(jobs), _JOB_ATTRIBUTES, len(jobs), since=stop))
+
+    def accounts(self) -> list[str]:
+        """Those of all the users that the schedd has ever had. Raises ToolError."""
+        self._alive()
+        users = self._config.run("condor_qusers", "-af", "User").splitlines()
+        return [account_of({"User": user}) for user in users]
+
+
+def account_of(job: Job) -> str:
+    """The owner's on this machine. It may have an @ of its own, at which Owner can be cut short."""
+    return str(job.get("OsUser") or str(job.get("User")).rpartition("@")[0])
+
+
+def _near_hold(slot: ads.Ad) -> NearHold | None:
+    values = ads.literals(slot, _SLOT_ATTRIBUTES)
+    needed = [values.get(name) for name in _SLOT_ATTRIBUTES[:4]]
+    if list(map(type, needed)) != [str, str, str, int] or not needed[3]:
+        return None
+    domain, listing = (str(values.get(name, "")) for name in _SLOT_ATTRIBUTES[4:6])
+    return NearHold._make([*needed, domain, listing])
 
 
 def _selection(jobs: Collection[str]) -> str:
-    """It may match a few more. A list of whole ids would cost the schedd far more to search."""
-    numbers = [job.partition(".") for job in jobs]
-    clusters = {cluster for cluster, _, _ in numbers if cluster.isdecimal()}
-    processes = {process for _, _, process in numbers if process.isdecimal()}
-    return (
-        f"member(ClusterId, {{{','.join(clusters)}}}) && member(ProcId, {{{','.join(processes)}}})"
-    )
+    numbers = (job.partition(".") for job in jobs)
+    return selecting((int(a), int(b)) for a, _, b in numbers if a.isdecimal() and b.isdecimal())
 
 
 def _by_id(found: list[ads.Ad]) -> dict[str, Job]:

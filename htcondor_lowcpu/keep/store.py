@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import pwd
@@ -9,7 +10,7 @@ import shutil
 import struct
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ..condor.config import Config
 
@@ -20,8 +21,9 @@ DAYS = 14
 TOTAL_BYTES = 5_000_000_000
 # The schedd stops if it cannot write its queue, so the smaller of these is left free.
 _RESERVE_BYTES, _RESERVE_SHARE = 1_000_000_000, 0.1
-_ABSENT_SECONDS = 120
-_RECORD = "record.json"
+ABSENT_SECONDS = 90  # A keeper that has been silent for so long is ended, and replaced.
+VERSION = 2  # Of a record. One of version 1 has no field `version` or `not_kept`.
+_RECORD, _LOCK = "record.json", ".lock"
 _OVERHEAD_BYTES = 8192  # A directory and its record.
 
 
@@ -44,8 +46,10 @@ class Copy(NamedTuple):
     fetched: float = 0  # When the last attempt began.
     attempts: int = 0
     files: tuple[KeptFile, ...] = ()
-    problem: str = ""  # What the last attempt could not keep, and why.
+    problem: str = ""  # What went wrong in the last attempt.
     ended: bool = False  # The run is over, so the copy is final.
+    not_kept: tuple[str, ...] = ()  # The named files that were left out, and why.
+    version: int = VERSION
 
     @property
     def name(self) -> str:
@@ -54,6 +58,14 @@ class Copy(NamedTuple):
     @property
     def size(self) -> int:
         return _OVERHEAD_BYTES + sum(file.size for file in self.files)
+
+
+_NUMBER = (int, float)
+_TYPES: dict[str, Any] = {
+    **{"job": str, "started": int, "reader": str, "hold_time": _NUMBER, "fetched": _NUMBER},
+    **{"attempts": int, "files": list, "problem": str, "ended": bool, "not_kept": list},
+    "version": int,
+}
 
 
 class Store:
@@ -66,17 +78,29 @@ class Store:
     def of(cls, config: Config) -> Store:
         return cls(Path(config.get("SPOOL") or "/var/lib/condor/spool", DIRECTORY))
 
-    def touch(self) -> None:
-        """Make the store, and leave its time as the keeper's sign of life."""
+    def locked(self) -> IO[str]:
+        """Make the store. No other keeper can have it until the result is closed."""
         if not self.path.is_dir():
             self.path.mkdir()
             self.path.chmod(0o755)
+        # Private, because whoever can open a file can lock it.
+        lock = open(os.open(self.path / _LOCK, os.O_RDWR | os.O_CREAT, 0o600), "r+")  # noqa: SIM115
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            raise BlockingIOError(f"another keeper has {self.path}") from None
+        return lock
+
+    def touch(self) -> None:
+        """The store's time is the keeper's sign of life. Raises if the store has been deleted."""
+        os.utime(self.path / _LOCK)
         os.utime(self.path)
 
     def is_attended(self) -> bool:
         """Whether a keeper has touched it lately. Unlike the others, this raises nothing."""
         try:
-            return time.time() - self.path.stat().st_mtime < _ABSENT_SECONDS
+            return time.time() - self.path.stat().st_mtime < ABSENT_SECONDS
         except OSError:
             return False
 
@@ -88,13 +112,26 @@ class Store:
         return sorted(path.name for path in self.path.glob(f"{job}-[0-9]*"))
 
     def read(self, name: str) -> Copy:
-        """Raises ValueError for a damaged record."""
+        """Raises ValueError for a record that is damaged, or from a later release."""
         record = json.loads((self.path / name / _RECORD).read_bytes())
-        try:
-            files = tuple(KeptFile(*file) for file in record["files"])
-            return Copy(*(record[field] for field in Copy._fields))._replace(files=files)
-        except (KeyError, TypeError) as problem:
-            raise ValueError(f"its record is damaged: {problem!r}") from None
+        if not isinstance(record, dict):
+            raise ValueError("its record is damaged")
+        record = {"version": 1, "not_kept": [], **record}
+        if record["version"] not in (1, VERSION):
+            raise ValueError("its record is from a later release")
+        for field, kind in _TYPES.items():
+            if not isinstance(record.get(field), kind):
+                raise ValueError(f"its record has no usable field {field}")
+        for file in record["files"]:
+            if not isinstance(file, list) or list(map(type, file)) != [str, str, int, bool]:
+                raise ValueError("its record has no usable field files")
+        copy = Copy(*(record[field] for field in Copy._fields))
+        if copy.name != name:
+            raise ValueError("its record is another run's")
+        return copy._replace(
+            files=tuple(map(KeptFile._make, record["files"])),
+            not_kept=tuple(map(str, copy.not_kept)),
+        )
 
     def prepare(self, copy: Copy) -> None:
         """The directory is private from the start, so the files in it need no protection."""
@@ -103,15 +140,24 @@ class Store:
     def admit_reader(self, copy: Copy) -> None:
         """Without root a file cannot be given away, but an access control list can name a user.
 
-        Raises KeyError if there is no such user.
+        Raises KeyError if there is no such user. Whoever could read the copy then no longer can.
         """
-        os.setxattr(self.directory(copy), ACL_ATTRIBUTE, _acl(pwd.getpwnam(copy.reader).pw_uid))
+        try:
+            reader = pwd.getpwnam(copy.reader).pw_uid
+        except KeyError:
+            self.directory(copy).chmod(0o700)
+            raise
+        os.setxattr(self.directory(copy), ACL_ATTRIBUTE, _acl(reader))
 
     def write(self, copy: Copy) -> None:
         partial = self.directory(copy) / f".{_RECORD}"
         partial.write_text(json.dumps(copy._asdict()))
         partial.chmod(0o644)
         partial.replace(self.directory(copy) / _RECORD)
+
+    def age(self, name: str, now: float) -> float:
+        """The seconds since a run's directory last changed."""
+        return now - (self.path / name).stat().st_mtime
 
     def remove(self, name: str) -> None:
         shutil.rmtree(self.path / name, ignore_errors=True)

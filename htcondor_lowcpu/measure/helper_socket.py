@@ -12,7 +12,8 @@ import struct
 from ..core.process import Process
 
 COUNT = "count"  # Attach a counter to this job's cgroup. Its descriptors come with the answer.
-READINGS = ("files", "waits", "lines", "output")  # Have reader.py read that, as the jobs' user.
+# Have reader.py read that, as the jobs' user.
+READINGS = ("files", "waits", "lines", "output", "named")
 TEST = "test"  # Say what keeps you from doing either.
 MOST_PROCESSES = 4000  # In one question.
 

@@ -38,6 +38,7 @@ _READERS: dict[str, Callable[[Procfs, Sequence[int]], Iterable[Answer]]] = {
     "waits": waits.read,
     "lines": waits.python_lines,
     "output": output_files.read,
+    "named": output_files.named,
 }
 
 

@@ -65,13 +65,18 @@ def identify(proc: Procfs, pid: int) -> Starter | None:
         return None
     if process is None or not os.path.basename(arguments[0]).startswith(b"condor_starter"):
         return None
-    # Options are read in pairs, since the job has a say in the value of -a2.
+    options = options_of(arguments)
+    slot = os.fsdecode(options.get(b"-slot-name") or options.get(b"-a", b"")).partition("@")[0]
+    return Starter(slot, pid, process.started) if SLOT_NAME.fullmatch(slot) else None
+
+
+def options_of(arguments: list[bytes]) -> dict[bytes, bytes]:
+    """A starter's options are read in pairs, since the job has a say in the value of -a2."""
     options, words = {}, iter(arguments[1:])
     for word in words:
         if word in (b"-a", b"-a2", b"-slot-name", b"-local-name"):
             options[word] = next(words, b"")
-    slot = os.fsdecode(options.get(b"-slot-name") or options.get(b"-a", b"")).partition("@")[0]
-    return Starter(slot, pid, process.started) if SLOT_NAME.fullmatch(slot) else None
+    return options
 
 
 def role_of(child: Process, starter: Starter, proc: Procfs, cgroups: Cgroups) -> str:

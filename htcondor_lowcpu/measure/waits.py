@@ -11,6 +11,7 @@ import json
 import os
 import re
 import struct
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ _AT_FDCWD = -100
 _MACHINE = os.uname().machine
 _MOST_SELECTED = 1024
 _SPY_SECONDS = 2.5
+_PAUSES = (0.01, 0.02, 0.04, 0.08)  # Before each further look at a thread that was awake.
 _REMOTE = re.compile("nfs|fuse|ceph|lustre|gpfs|beegfs|cifs|smb|afs|9p|autofs|panfs")
 # fmt: off
 _CALLS = {  # Their numbers on x86_64, and on aarch64.
@@ -58,16 +60,31 @@ _POINT_TO_TIMEOUT = ("271", "73", "23", "270", "72", "441")
 _PRIVATE_FUTEX_WAITS = (128, 137, 393)
 
 
+class _Awake(ValueError):
+    """The thread was in no system call, or left its call while that was being read."""
+
+
 def read(proc: Procfs, pids: Sequence[int]) -> list[Wait]:
     """One for each thread of this job that is blocked in a known way, and that may be read."""
-    waits: list[Wait] = []
+    threads: list[tuple[int, str]] = []
     for pid in pids:
         with contextlib.suppress(*UNREADABLE):
-            tasks = f"{proc.directory(pid)}/task"
-            for thread in os.listdir(tasks)[: _MOST_THREADS - len(waits)]:
-                with contextlib.suppress(*UNREADABLE):
-                    wait = of_thread(f"{tasks}/{thread}")
-                    waits.append({"pid": pid, "thread": int(thread), **wait})
+            listed = os.listdir(f"{proc.directory(pid)}/task")[: _MOST_THREADS - len(threads)]
+            threads += [(pid, thread) for thread in listed]
+    waits: list[Wait] = []
+    for pause in (*_PAUSES, 0):
+        awake = []
+        for pid, thread in threads:
+            try:
+                wait = of_thread(f"{proc.directory(pid)}/task/{thread}")
+                waits.append({"pid": pid, "thread": int(thread), **wait})
+            except _Awake:
+                awake.append((pid, thread))
+            except UNREADABLE:
+                continue
+        if not (threads := awake):
+            break
+        time.sleep(pause)
     _find_other_ends(proc, pids, [file for wait in waits for file in wait.get("files", ())])
     return waits
 
@@ -130,7 +147,7 @@ def of_thread(task: str) -> Wait:
     line = _text(f"{task}/syscall")
     call = kind_of_call(line)
     if call is None:
-        raise ValueError
+        raise _Awake if line.startswith("running") else ValueError
     number, *words = line.split()
     arguments = [int(word, 16) for word in words[:6]]
     if call == "futex":
@@ -147,7 +164,7 @@ def of_thread(task: str) -> Wait:
         if polled:
             call = "poll" if files else _empty_poll(number, call, first, arguments)
     if _text(f"{task}/syscall") != line:  # It has moved on, so the memory may have held anything.
-        raise ValueError
+        raise _Awake
     return {"call": call, "files": files}
 
 

@@ -12,6 +12,7 @@ from collections.abc import Collection
 
 from .. import text
 from ..core import allowance
+from ..core.rule import Rule
 from ..core.sample import Slot
 from ..history.log import Log
 from ..measure import logins
@@ -50,9 +51,8 @@ class Allowances:
             self._log.say(f"{job} asks for a timeout of {text.duration(seconds)}")
             self._save(runs)
 
-    def applied_to(self, run: Run, slot: Slot) -> Slot:
-        rule = allowance.extended(slot.job.rule, self._seconds.get(_key(run, slot), 0))
-        return slot._replace(job=slot.job._replace(rule=rule))
+    def applied_to(self, run: Run, slot: Slot) -> Rule:
+        return allowance.extended(slot.job.rule, self._seconds.get(_key(run, slot), 0))
 
     def _save(self, runs: Collection[Run]) -> None:
         """Runs that have ended are forgotten."""

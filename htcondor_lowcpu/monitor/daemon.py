@@ -11,9 +11,9 @@ from .. import __version__, text
 from ..condor import settings, site_rule
 from ..condor.config import Config, ToolError
 from ..condor.startd import Startd
+from ..history import drafts
 from ..history.log import Log
-from ..history.record import record
-from ..history.writer import HistoryWriter
+from ..lifetime import Watchdog, installed_version
 from ..measure.network import Network
 from ..measure.procfs import Procfs
 from ..measure.sockets import Sockets
@@ -21,11 +21,10 @@ from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS, Publisher
 from . import allowances, saved
 from .access import Access
-from .endings import Endings
 from .events import Events
 from .node import Node
+from .recorder import Recorder
 from .run import Run
-from .watchdog import Watchdog
 
 _WATCHDOG_SECONDS = 60
 _VERDICT_MARGIN = 0.25
@@ -43,21 +42,13 @@ def _clock_offset() -> float:
     return time.time() - time.monotonic()
 
 
-def _installed_version() -> tuple[int, int] | None:
-    try:
-        status = os.stat(__file__)
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns
-
-
 class Daemon:
     def __init__(self, config: Config, startd_pid: int, log: Log) -> None:
         self._config, self._startd_pid, self._log = config, startd_pid, log
         self._events, self._watchdog = Events(), Watchdog()
         self._watchdog.allow(_WATCHDOG_SECONDS)
-        self._installed = _installed_version()
-        self._history, self._endings = HistoryWriter(), Endings()
+        self._installed = installed_version()
+        self._recorder = Recorder(log, _clock_offset)
         self._startd = Startd(config)
         self._network = Network(Sockets(), Procfs(), self._startd.ports)
         access, site = Access(Procfs(), startd_pid, log), settings.Settings()
@@ -84,13 +75,13 @@ class Daemon:
                 self._node.saved.save(self._node.runs.values())
         finally:
             for run in self._node.runs.values():
-                self._record(run, ended=False)
-            self._flush_history(math.inf)
+                self._recorder.finish(run, self._node.began, ended=False)
+            self._recorder.flush(math.inf)
 
     def _loop(self) -> None:
         next_round = now = time.monotonic()
         while not self._events.stop and os.getppid() == self._startd_pid:
-            if _installed_version() != self._installed:
+            if installed_version() != self._installed:
                 self._publisher.withdraw_verdicts()
                 self._beat(outage=False)
                 self._log.say("monitor exiting: its package was upgraded or removed")
@@ -102,6 +93,7 @@ class Daemon:
             self._watchdog.allow(_WATCHDOG_SECONDS + interval)
             if now >= next_round:
                 self._node.round(now)
+                self._recorder.draft(self._node.runs.values(), self._node.began, now)
                 self._events.watch(self._node.runs.keys())
                 next_round = self._plan_next_round(now, interval)
                 if self._next_burst < math.inf:  # A slow round must leave time to publish the rest.
@@ -111,10 +103,10 @@ class Daemon:
                     self._configure()
             else:
                 self._send_burst()
-            wake = min(next_round, self._next_burst, self._endings.next_look(time.monotonic()))
+            wake = min(next_round, self._next_burst, self._recorder.next_look(time.monotonic()))
             for starter in self._wait_until(wake):
                 self._node.end(starter)
-            self._flush_history(time.monotonic())
+            self._recorder.flush(time.monotonic())
             now = time.monotonic()
         self._log.say("monitor exiting with its startd")
 
@@ -169,7 +161,9 @@ class Daemon:
         self._events.reconfigure = False
         try:
             new, self._settings_are_read = settings.load(self._knob), True
-            self._endings.configure(self._knob)
+            self._recorder.configure(new.history, self._knob)
+            starter = self._config._replace(subsystem="STARTER", local_name="")
+            self._node.shadows.starter_log = starter.get("STARTER_LOG") or ""
             if self._node.saved is None:
                 self._take_up_files(self._config.get("LOG") or "")
         except ToolError as problem:
@@ -180,10 +174,6 @@ class Daemon:
         self._log.path = new.log or self._log.path
         if self._settings_are_read:
             self._publisher.site_rule = site_rule.described(new)
-            try:
-                self._history.write_to(new.history)
-            except OSError as problem:
-                self._log.problem(f"other users can read LOWCPU_HISTORY: {problem}")
             for knob in new.problems:
                 self._log.say(f"PROBLEM: {knob}; no job will be held until that is fixed")
             for sentence in new.misspelt():
@@ -201,20 +191,7 @@ class Daemon:
         windows = os.path.join(directory, saved.FILE_NAME + suffix)
         self._node.saved = saved.SavedWindows(windows, Procfs(), self._log)
         self._node.allowances.keep_in(os.path.join(directory, allowances.FILE_NAME + suffix))
+        self._recorder.take_up(os.path.join(directory, drafts.DIRECTORY + suffix))
 
     def run_ended(self, run: Run) -> None:
-        self._record(run, ended=True)
-
-    def _record(self, run: Run, ended: bool) -> None:
-        joined_late = run.ledger.first_seen == self._node.began
-        times = time.monotonic(), _clock_offset()
-        if finished := record(run.slot_name, run.ledger, run.tally, *times, joined_late, ended):
-            self._endings.add(finished, time.monotonic())
-
-    def _flush_history(self, now: float) -> None:
-        for finished in self._endings.settled(now):
-            self._history.add(finished)
-        try:
-            self._history.flush()
-        except OSError as problem:
-            self._log.problem(f"cannot write LOWCPU_HISTORY, and will try again: {problem}")
+        self._recorder.finish(run, self._node.began, ended=True)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-import os
 import re
 from collections.abc import Callable, Iterator
 
 from ..condor import ads
+from ..history import rotating
 from ..history.record import FAILURE, KILLED, SUCCESS, Record
 
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 20, 0.5
@@ -53,11 +52,9 @@ class Endings:
 
 
 def _tail(path: str) -> bytes:
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        start = max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES)
-        file.seek(start)
-        return (b"" if start else _BANNER + b"\n") + file.read(_TAIL_BYTES)
-    return b""
+    """The first ad of a whole file has no banner before it."""
+    tail = rotating.tail(path, _TAIL_BYTES)
+    return tail if len(tail) == _TAIL_BYTES else _BANNER + b"\n" + tail
 
 
 def _numbers(ad: bytes) -> dict[str, int]:

@@ -14,15 +14,16 @@ from ..condor.config import ToolError
 from ..condor.settings import Settings
 from ..condor.startd import SLOTS_PER_QUERY, Startd
 from ..core.ledger import Ledger
+from ..core.rule import CUT_OFF, RESTARTS
 from ..core.sample import Slot
-from ..core.states import LOW, NEW, STAGING, UNKNOWN, WORKING
+from ..core.states import LOW, NEW, STAGING, STALLED, UNKNOWN, WORKING
 from ..history.log import Log
 from ..measure.network import Network
 from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS
 from ..publish.reason import reason
 from ..publish.size import NodeSize
-from . import lost_output, steady
+from . import output_files, steady
 from .access import Access
 from .allowances import Allowances
 from .diagnoses import Diagnoses
@@ -30,6 +31,7 @@ from .finder import Finder
 from .outages import Outages
 from .run import Run
 from .saved import SavedWindows
+from .shadows import Shadows
 
 _ASKING_SECONDS = 10  # In one round. The other runs wait for the next, so that sampling goes on.
 
@@ -56,6 +58,7 @@ class Node:
         self._diagnoses = Diagnoses(access, network, log)
         self._outages, self.in_outage = Outages(self._diagnoses, log), False
         self.allowances = Allowances(network.proc, log)
+        self.shadows = Shadows(network.proc)
         self.size = NodeSize()
         self.began: float | None = None  # The time of the first round.
         self.saved: SavedWindows | None = None
@@ -65,6 +68,7 @@ class Node:
         self._find(now)
         sampled = self._sample(now)
         self._each(now, lambda run: self.allowances.listen(run, self.runs.values()), sampled)
+        self._each(now, self._check_shadow, sampled)
         self._ask(sampled, now)
         self._decide(now)
         self._listener.publish(self)
@@ -96,6 +100,12 @@ class Node:
                 self._each(now, functools.partial(self.saved.restore, self.saved.load()))
         return due
 
+    def _check_shadow(self, run: Run) -> None:
+        """Every hold has notice, so no other job needs this."""
+        if run.is_cut_off or run.ledger.notice.seconds_left:
+            before, run.is_cut_off = run.is_cut_off, self.shadows.is_cut_off(run.job.starter)
+            run.ledger.must_ask |= run.is_cut_off != before
+
     def _ask(self, sampled: list[Run], now: float) -> None:
         runs = self._each(now, lambda run: run.ledger.wants_answer(now), sampled)
         # One query costs the startd the same for one slot or many, so a large node waits and asks
@@ -123,13 +133,15 @@ class Node:
         if self._finder.has_ended(run.job.starter):
             self.end(run.job.starter)
         elif slot and (known is None or known.run == slot.run):
-            rule = slot.job.rule
-            if rule.problem and not rule.waiver:
+            rule = self.allowances.applied_to(run, slot)
+            if run.is_cut_off and rule.can_hold:
+                rule = rule.disarmed(CUT_OFF)
+            if rule.problem and not rule.waiver and rule.problem not in RESTARTS:
                 self._log.problem(f"cannot enforce: {rule.problem}; run condor_lowcpu check")
             elif rule.problem and rule != run.ledger.rule:
                 self._log.say(f"{run.slot_name} job {slot.job_id}: {rule.problem}")
-            slot = self.allowances.applied_to(run, slot)
-            run.learn(now, lost_output.checked(slot, run, self._access))
+            slot = slot._replace(job=slot.job._replace(rule=rule))
+            run.learn(now, output_files.checked(slot, run, self._access))
 
     def _decide(self, now: float) -> None:
         self._diagnoses.begin_round(now)
@@ -140,6 +152,7 @@ class Node:
         self.in_outage = bool(caught)
         undecided = [run for run in self.runs.values() if caught or run.ledger.last.now == now]
         self._each(now, lambda run: self._decide_run(run, now, run in caught), undecided)
+        output_files.list_named(undecided, now, self._access)
         self._access.end_round()
         if self.saved:
             self.saved.save_if_due(self.runs.values(), now)
@@ -155,7 +168,7 @@ class Node:
         routine = {before, verdict.state} <= {STAGING, UNKNOWN, WORKING, LOW}
         if not routine or (verdict.state == UNKNOWN and verdict.cause != NEW):
             job = f"job {slot.job_id} of {slot.job.owner}" if slot else "job"
-            hold = ", to be held" if verdict.holds else ""
+            hold = ", to be held" if verdict.binds else ""
             self._log.say(f"{run.slot_name} {job} is {verdict.state}{hold}: {reason(ledger)}")
 
     # Between rounds.
@@ -170,11 +183,13 @@ class Node:
         return {run.slot_name: run.ledger for run in self.runs.values()}
 
     def next_verdict(self) -> float:
-        """The earliest time at which a job that can be held may be found stalled."""
+        """The earliest time at which a job that can be held may be found stalled, or be held."""
         due = (
-            ledger.last.now + ledger.seconds_left
+            ledger.last.now + max(ledger.seconds_left, ledger.seconds_to_hold or 0)
             for ledger in self.ledgers().values()
-            if ledger.rule.enforced and ledger.verdict.state in (LOW, WORKING)
+            if ledger.rule.enforced
+            and ledger.verdict.state in (LOW, WORKING, STALLED)
+            and not ledger.verdict.holds
         )
         return min(due, default=math.inf)
 
@@ -182,6 +197,10 @@ class Node:
         run = self.runs.pop(starter, None)
         self._finder.forget(starter)
         if run:
+            # A starter may find out only from the hold itself that its access point has gone.
+            if run.ledger.held and self.shadows.is_cut_off(starter):
+                run.ledger.held = False
+            self.shadows.forget(starter)
             for step in (lambda run: run.job.close(), self._listener.run_ended):
                 self._each(run.ledger.last.now, step, [run])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from ..core.ledger import Ledger
@@ -23,6 +24,8 @@ class Run:
         self.job, self.ledger, self.tally = job, ledger, Tally()
         self.slot_name, self._obstacle = job.starter.slot, obstacle
         self.expected = steady.Steady()
+        self.is_cut_off = False  # Its starter has lost the connection to the access point.
+        self.files_listed = -math.inf  # When its named output files were last looked for.
 
     def is_steady(self, now: float) -> bool:
         return steady.goes_on(self.expected, self.job, self.ledger, now)

@@ -17,7 +17,6 @@ from ..core.rule import Rule
 from ..core.states import LOW, NEW, STAGING, UNKNOWN
 from ..core.verdict import Verdict
 from . import shared_rates, slot_ad
-from .near_hold import seconds_to_hold
 from .size import NodeSize
 
 PAUSE_SECONDS = 0.3  # Between bursts, for the startd to do other work.
@@ -41,8 +40,14 @@ class _Sent(NamedTuple):
     verdict: Verdict = Verdict("", "", "", 0, Rule(0, 0))
     recent: float | None = None
     sampled: float = -math.inf
-    near_hold: bool = False
+    notice: str | None = None  # From `_notice`.
+    held: bool = False
     rest: slot_ad.Attributes | None = None  # The ad, if it left its rate to a shared one.
+
+
+def _notice(run: Ledger) -> str | None:
+    """What the run's access point is waiting to hear. None if the run has no notice of a hold."""
+    return None if run.seconds_to_hold is None else run.notice.files
 
 
 class Publisher:
@@ -150,9 +155,11 @@ class Publisher:
                 return _FIGURES
         sent = sent or _Sent()
         new, old, age = run.verdict, sent.verdict, run.last.now - sent.sampled
+        if old.holds != new.holds:
+            return _VERDICT
         if sent.run is not run or old.state != new.state or old.rule != new.rule:
-            return _VERDICT if new.holds or old.holds else _STATE
-        if sent.near_hold != (seconds_to_hold(run) is not None):
+            return _VERDICT if new.holds else _STATE
+        if sent.notice != _notice(run) or sent.held != run.held:
             return _STATE
         if new.holds:  # It is renewed well before it expires.
             renewal = 15 if self._size.is_large else min(settings.sample_interval, 10)
@@ -164,7 +171,7 @@ class Publisher:
             if abs(recent - (sent.recent or 0.0)) >= min(1.0, 0.1 + recent / 10):
                 return _FIGURES
         news = old.cause != new.cause or old.diagnosis != new.diagnosis
-        dormant = self._size.is_large and new.state == LOW and not sent.near_hold
+        dormant = self._size.is_large and new.state == LOW and sent.notice is None
         is_old = age >= settings.recent_window * (_DORMANT_WINDOWS if dormant else 1)
         return _FIGURES if news or is_old else None
 
@@ -183,9 +190,9 @@ class Publisher:
         if run is None:
             return [slot_ad.for_slot(slot, slot_ad.BLANK)]
         attributes = slot_ad.of_run(run, clock_offset)
-        near_hold = attributes["LowCPUHoldTime"] is not None
-        sent = _Sent(run, run.verdict, slot_ad.recent_percent(run), run.last.now, near_hold)
-        if near_hold != before.near_hold or run.rule.allowed > before.verdict.rule.allowed:
+        recent = slot_ad.recent_percent(run)
+        sent = _Sent(run, run.verdict, recent, run.last.now, _notice(run), run.held)
+        if sent.notice != before.notice or run.rule.allowed > before.verdict.rule.allowed:
             self._awaited = True
         ads = []
         if not (self._size.is_large and shared_rates.band_of(run)):

@@ -9,7 +9,6 @@ from ..condor.figures import BUSY_CORES
 from ..core.ledger import Ledger
 from ..core.sample import Slot
 from ..core.states import LOW, STAGING, STALLED, SUSPENDED, UNKNOWN, WORKING
-from .near_hold import seconds_to_hold
 from .reason import hold_reason, reason
 
 Attributes = dict[str, Optional[Union[str, float, bool]]]
@@ -35,6 +34,8 @@ BLANK: Attributes = dict.fromkeys(
         "LowCPUVerdictExpires",
         "LowCPUStallTime",
         "LowCPUHoldTime",
+        "LowCPUOutputFiles",
+        "LowCPUHeld",
         "LowCPURuleTimeout",
         "LowCPURuleLimit",
         "LowCPURuleIOLimit",
@@ -84,6 +85,7 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
         "LowCPUCause": run.verdict.cause or None,
         "LowCPUSince": int(run.verdict.since + clock_offset),
         "LowCPUEnforced": run.rule.binds(run.verdict.cause),
+        "LowCPUHeld": run.held or None,
         "LowCPUSource": run.source or None,
         "LowCPUReason": reason(run),
         "LowCPUSampleTime": int(run.measured + clock_offset),
@@ -110,13 +112,16 @@ def of_run(run: Ledger, clock_offset: float) -> Attributes:
         attributes.update(_of_gpus(run, run.slot, sampled))
     if run.verdict.state == STALLED:
         attributes["_condor_privLowCPUReason"] = hold_reason(run)
+    # The policy holds no job without this attribute.
+    if run.verdict.state == STALLED and run.verdict.holds == run.verdict.binds:
         attributes["LowCPUVerdictExpires"] = int(
             sampled + verdict_seconds(run.timing.sample_interval)
         )
     if run.verdict.state == LOW:
         attributes["LowCPUStallTime"] = int(sampled + run.seconds_left)
-    if (left := seconds_to_hold(run)) is not None:
+    if (left := run.seconds_to_hold) is not None:
         attributes["LowCPUHoldTime"] = int(sampled + left)
+        attributes["LowCPUOutputFiles"] = run.notice.files or None
     return attributes
 
 

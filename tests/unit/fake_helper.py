@@ -79,6 +79,8 @@ class FakeHelper(NoHelper):
                 ]
                 for job in jobs
             }
+        if what == "named":
+            return {job.pid: [{"listing": job.listing}] for job in jobs}
         if what == "output":
             return {job.pid: [job.output_files] for job in jobs}
         return {job.pid: [{"thread": job.pid, **job.wait}] for job in jobs if job.wait}

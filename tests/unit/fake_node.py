@@ -62,6 +62,7 @@ class FakeJob:
         # What a helper would find.
         self.counter, self.totals, self.positions, self.file_waits = None, [0] * 4, {}, {}
         self.wait, self.output, self.output_files = None, Output(), {}
+        self.listing = None  # Of its transfer_output_files, if it has any.
 
     def start(self, earlier_count=0.0, delay=0):
         node, docker = self.node, self.kind.startswith("docker")
@@ -146,6 +147,7 @@ class FakeNode:
         proc.cpu_clock = lambda pid: sum(job.cpu for job in self.jobs.values() if job.pid == pid)
         self.network = Network(self.sockets, proc, {9618})
         self.monitor = Node(STARTD, self, self.settings, log, self, self.network, self.access)
+        self.monitor.shadows.starter_log = f"{self.root}/StarterLog"
         self.monitor.saved = SavedWindows(self.saved_path, Procfs(self.proc), log)
 
     def close(self):
@@ -253,7 +255,9 @@ class FakeNode:
         return {
             name: Slot(
                 "host", f"{job.starter}.0", f"host#{job.starter}.0", job.started, 1,
-                Job(job.rule, job.owner, pid=job.reported_pid, output=job.output), job.suspended,
+                Job(job.rule, job.owner, pid=job.reported_pid, output=job.output,
+                    names_files=bool(job.listing)),
+                job.suspended,
                 job.suspended_seconds, job.htcondor_percent, vacating=job.vacating,
                 gpus=Gpus(job.gpus, 0, self.now),
             )

@@ -168,6 +168,7 @@ class Life:
         return []
 
     def round(self):
+        self.is_new_hold = False
         odd = self.rng.choice([0.01, 0.4, 2.5, 20]) if self.happens() else 1
         self.pass_time(self.interval * odd)
         if self.silent and self.ledger.slot and self.ledger.slot.suspended:
@@ -196,7 +197,10 @@ class Life:
                 self.idle = min(self.idle, 0.0)  # Nobody knew that its I/O was to be watched.
             ledger.learn(self.now, slot)
             self.idle, self.unheard = self.idle - self.unheard, 0.0
+        was_held, had_notice = ledger.verdict.holds, bool(ledger.notice.seconds_left)
         ledger.decide(self.now)
+        self.is_new_hold = ledger.verdict.holds and not was_held
+        assert had_notice or not self.is_new_hold, f"seed {self.seed}: held without notice"
         if self.is_on_a_large_node:
             self.expected = steady.expectation(ledger)
         if sample.running and self.happens(3):
@@ -209,7 +213,7 @@ class Life:
         self.seen[ledger.verdict.state] += 1
         self.seen[ledger.verdict.cause] += 1
         # A verdict that stands is confirmed less often, and may outlast a suspension by that long.
-        if ledger.verdict.holds and ledger.verdict.since == self.now:
+        if self.is_new_hold:
             self.seen["holds"] += 1
             start = self.times[-1] - timeout + 1e-6
             assert start >= 0, f"seed {self.seed}: held on less than a window"

@@ -1,38 +1,34 @@
-"""Which of a job's timeouts `allow` sets in the queue."""
+"""Which of a job's attributes `allow` sets in the queue. Pure."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 
 from ... import quantities
-from ...condor import ads, isolation
-from ...condor.figures import ABSENT, Figures
-from ...condor.hold import Tag
-from ...core.job_attributes import GPU_TIMEOUT, LIMIT, OUTPUT_TIMEOUT, TIMEOUT, timeout_behind
+from ...condor import ads
+from ...condor.rules import DEFAULTED, injected
+from ...core.job_attributes import ALLOWED, GPU_TIMEOUT, OUTPUT_TIMEOUT, TIMEOUT
 
-TIMEOUTS = (TIMEOUT, OUTPUT_TIMEOUT, GPU_TIMEOUT)
-
-
-def own_timeouts(job: ads.Ad) -> dict[str, float]:
-    """Those that the job sets to a usable value."""
-    values, found = ads.literals(job, TIMEOUTS), {}
-    for name in TIMEOUTS:
-        with contextlib.suppress(ValueError, isolation.Failed):
-            if name in job and name not in values:  # An expression may never end.
-                values[name] = isolation.evaluate(functools.partial(ads.value, job, name))
-            found[name] = quantities.seconds(values.get(name))
-    return found
+_TIMEOUTS = (TIMEOUT, OUTPUT_TIMEOUT, GPU_TIMEOUT)
+ATTRIBUTES = (*_TIMEOUTS, ALLOWED, DEFAULTED, "RequestGPUs")
 
 
-def to_set(job: ads.Ad, seconds: float, tag: Tag | None, slot: Figures | None) -> list[str]:
-    """No timeout gets shorter, and an opt-out stays. `tag` is that of its hold, if it is held."""
-    own = own_timeouts(job)
-    in_force = slot.timeouts if slot else {}
-    if tag:
-        in_force = {timeout_behind(tag.cause): tag.timeout}
-    names = [name for name, timeout in {**in_force, **own}.items() if 0 < timeout < seconds]
-    # Setting it turns the CPU rule on, which a job with only another rule did not ask for.
-    may_have_a_default = TIMEOUT not in own and (LIMIT in job or not any(own.values()))
-    is_known = tag or (slot and (slot.timeout or slot.monitor == ABSENT))
-    return [*names, TIMEOUT] if may_have_a_default and not is_known else names
+def to_set(job: ads.Ad, seconds: float) -> tuple[str, ...]:
+    """A timeout is raised only where the job has set it to a plain value.
+
+    To set any other could shorten a node's default, end an exemption, or turn a rule on.
+    LowCPUAllowed raises those on the node, which knows what they are.
+    """
+    present = {name for name in ATTRIBUTES if name in job}
+    plain = present - injected(job) if DEFAULTED in present else present
+    own = {}
+    for name, value in ads.literals(job, plain & {*_TIMEOUTS, ALLOWED}).items():
+        with contextlib.suppress(ValueError):
+            own[name] = quantities.seconds(value)
+    possible = {TIMEOUT, *present.intersection(_TIMEOUTS)}
+    if "RequestGPUs" in present and ads.literal(job, "RequestGPUs") != 0:
+        possible.add(GPU_TIMEOUT)
+    names = tuple(name for name in _TIMEOUTS if 0 < own.get(name, 0) < seconds)
+    # Where a site lets no job opt out, a job with a timeout of 0 has the site's too.
+    has_others = not all(own.get(name) for name in possible)
+    return (*names, ALLOWED) if has_others and own.get(ALLOWED, 0) < seconds else names

@@ -3,20 +3,40 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import math
+import time
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from ... import quantities
+from ... import quantities, text
 from ...condor import ads, job_status, settings
 from ...condor.config import Config
 from ...condor.figures import ABSENT, Figures
-from ...condor.hold import OUR_HOLD, Tag, is_ours, split_reason
-from .. import daemons, terminal
+from ...condor.hold import OUR_HOLD, is_ours, split_reason
+from ...condor.selection import selecting
+from ...core.rule import CUT_OFF
+from .. import daemons, last_runs, terminal
 from ..errors import FOUND, OK, CommandError
-from ..jobs import JobId, Queue, is_on_a_slot, selecting, unmatched
+from ..jobs import JobId, Queue, is_on_a_slot, unmatched
 from . import edits, results, running
 from .results import FAILED, LEFT, QUEUED, RELEASED, Result
+
+_KEPT = (
+    *("ClusterId", "ProcId", "Owner", "JobStatus", "JobUniverse", "HoldReasonCode"),
+    *("HoldReasonSubCode", *last_runs.ATTRIBUTES, *running.ATTRIBUTES),
+)
+_LAST_RUN_SECONDS, _POLL_SECONDS = 60, 2
+
+
+class _Job(NamedTuple):
+    name: JobId
+    values: dict[str, Any]
+    changes: tuple[str, ...]  # The attributes to set.
+    is_held: bool  # For a stall.
+    bound: float | None  # The site's longest timeout, if its hold says what that is.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,13 +56,13 @@ def run(options: argparse.Namespace) -> int:
     if not clauses:
         raise CommandError("name the jobs, as 12.3, as a cluster such as 12, or with -constraint")
     queue = Queue(options)
-    jobs = queue.query(" && ".join(clauses))
+    jobs = _find(queue, " && ".join(clauses), seconds)
     if not jobs:
         raise CommandError(f"{queue.whom} has no such job in its queue", FOUND)
 
     found = _allow(queue, jobs, seconds)
     outcomes = {str(job): found[job] for job in sorted(found)}
-    for job in [] if options.constraint else unmatched(ids, jobs):
+    for job in [] if options.constraint else unmatched(ids, found):
         outcomes[str(job)] = Result(FAILED, "not in the queue.")
     if options.json:
         listed = [{"job": job, **result._asdict()} for job, result in outcomes.items()]
@@ -62,108 +82,135 @@ def _seconds(given: str) -> int:
     return math.ceil(seconds)
 
 
-def _allow(queue: Queue, jobs: list[ads.Ad], seconds: int) -> dict[JobId, Result]:
-    """A job may start or be held at any moment, so the queue is read again after each step."""
-    done = {JobId.of(job): result for job in jobs if (result := _reason_to_leave(job))}
-    jobs = [job for job in jobs if JobId.of(job) not in done]
-    slots = running.slots_of(queue, [job for job in jobs if is_on_a_slot(job)])
-    changes = {
-        JobId.of(job): edits.to_set(job, seconds, _tag(job), slots.get(JobId.of(job)))
-        for job in jobs
-    }
-    done.update(_edit(queue, jobs, changes, seconds))
+def _find(queue: Queue, where: str, seconds: int) -> list[_Job]:
+    def read(ad: ads.Ad) -> _Job:
+        values = ads.literals(ad, _KEPT)
+        is_held = values.get("JobStatus") == job_status.HELD and is_ours(values)
+        tag = split_reason(str(ads.literal(ad, "HoldReason")))[1] if is_held else None
+        changes = edits.to_set(ad, seconds)
+        return _Job(JobId.of(values), values, changes, is_held, tag.longest if tag else None)
 
-    jobs = queue.query(selecting(changes.keys() - done.keys()))
-    at_risk = []
-    for job in filter(is_on_a_slot, jobs):
-        if _cannot_be_held(slots.get(JobId.of(job))):
-            done[JobId.of(job)] = results.safe(changes[JobId.of(job)], seconds)
+    return queue.query(where, (*_KEPT, "HoldReason", *edits.ATTRIBUTES), read)
+
+
+def _allow(queue: Queue, jobs: list[_Job], seconds: int) -> dict[JobId, Result]:
+    """A job may start or be held at any moment, so it is looked up again after each slow step."""
+    done = {job.name: result for job in jobs if (result := _reason_to_leave(job))}
+    done.update(_edit(queue, [job for job in jobs if job.name not in done], seconds))
+    pending = {job.name: job for job in jobs if job.name not in done}
+
+    def look_up_again(names: Iterable[JobId]) -> None:
+        """A job that is not found counts as queued, which spares the schedd sending a sweep."""
+        if not (names := list(names)):
+            return
+        where = f"({selecting(names)}) && JobStatus != {job_status.QUEUED}"
+        moved = {job.name: job for job in _find(queue, where, seconds)}
+        for name in names:
+            job = moved.get(name) or pending[name]._replace(values={}, is_held=False)
+            pending[name] = job._replace(changes=pending[name].changes)
+
+    look_up_again(name for name, job in pending.items() if not job.is_held)
+    on_slots = [job for job in pending.values() if not job.is_held and is_on_a_slot(job.values)]
+    outcomes = _extend(queue, on_slots, seconds)
+    look_up_again(name for name, result in outcomes.items() if result.outcome == FAILED)
+    refusals = _release(queue, [job for job in pending.values() if job.is_held])
+
+    not_running, local_bound = functools.cache(results.not_running), _local_bound()
+    for name, job in pending.items():
+        if job.is_held:
+            bound = local_bound if job.bound is None else job.bound
+            done[name] = refusals.get(name) or not_running(RELEASED, job.changes, seconds, bound)
+        elif name in outcomes and is_on_a_slot(job.values):
+            done[name] = outcomes[name]
         else:
-            at_risk.append(job)
-    failures = {}
-    for name, answer in running.extend(queue, at_risk, seconds).items():
-        if isinstance(answer, str):
-            failures[name] = answer
-        else:
-            done[name] = results.confirmed(answer, changes[name], seconds)
-
-    rest = queue.query(selecting(changes.keys() - done.keys()))
-    refusals, longest = (
-        _release(queue, [job for job in rest if _is_held_by_us(job)]),
-        _local_bound(),
-    )
-    for job in rest:
-        name, tag = JobId.of(job), _tag(job)
-        if is_on_a_slot(job) and name in failures:
-            done[name] = results.unreached(failures[name], changes[name], seconds)
-        elif _is_held_by_us(job):
-            bound = tag.longest if tag else longest
-            released = results.not_running(RELEASED, changes[name], seconds, bound)
-            done[name] = refusals.get(name, released)
-        else:
-            done[name] = results.not_running(QUEUED, changes[name], seconds, longest)
-    return {**dict.fromkeys(changes, Result(LEFT, "no longer in the queue.")), **done}
+            done[name] = not_running(QUEUED, job.changes, seconds, local_bound)
+    return done
 
 
-def _reason_to_leave(job: ads.Ad) -> Result | None:
-    status = job.get("JobStatus")
-    if status == job_status.HELD and not _is_held_by_us(job):
+def _reason_to_leave(job: _Job) -> Result | None:
+    status = job.values.get("JobStatus")
+    if status == job_status.HELD and not job.is_held:
         return Result(LEFT, "left alone, as the hold is not for a stall.")
     if status not in (job_status.QUEUED, job_status.HELD, *job_status.ON_A_SLOT):
         return Result(LEFT, "already completed or removed.")
     return None
 
 
-def _is_held_by_us(job: ads.Ad) -> bool:
-    return job.get("JobStatus") == job_status.HELD and is_ours(job)
-
-
-def _tag(job: ads.Ad) -> Tag | None:
-    reason = ads.literal(job, "HoldReason")
-    return split_reason(reason)[1] if _is_held_by_us(job) and isinstance(reason, str) else None
-
-
-def _cannot_be_held(slot: Figures | None) -> bool:
-    if slot is None:
-        return False
-    is_waived = slot.timeout is not None and not slot.timeouts
-    return slot.monitor == ABSENT or is_waived
-
-
-def _edit(
-    queue: Queue, jobs: list[ads.Ad], changes: dict[JobId, list[str]], seconds: int
-) -> dict[JobId, Result]:
+def _edit(queue: Queue, jobs: list[_Job], seconds: int) -> dict[JobId, Result]:
     """Gives the refusals. The schedd decides who may edit a job, so each owner's go together."""
     batches = defaultdict(list)
     for job in jobs:
-        for attribute in changes[JobId.of(job)]:
-            batches[str(job.get("Owner")), attribute].append(JobId.of(job))
+        for attribute in job.changes:
+            batches[str(job.values.get("Owner")), attribute].append(job.name)
     refusals = {}
     for (owner, attribute), batch in batches.items():
         try:
-            queue.schedd.edit([str(job) for job in batch], attribute, str(seconds))
+            edited = int(queue.schedd.edit(selecting(batch), attribute, str(seconds)))
         except Exception:  # The bindings raise many types, and their text gives no reason.
+            edited = 0
+        if not edited:
             who = f"Only {owner} or a queue superuser may do this."
             refusal = Result(FAILED, f"the schedd refused to set {attribute}. {who}")
             refusals.update(dict.fromkeys(batch, refusal))
     return refusals
 
 
-def _release(queue: Queue, jobs: list[ads.Ad]) -> dict[JobId, Result]:
-    """Gives the refusals. The constraint spares a job that someone else has held meanwhile."""
-    if not jobs:
-        return {}
-    where = f"({selecting(map(JobId.of, jobs))}) && {OUR_HOLD}"
+def _extend(queue: Queue, jobs: list[_Job], seconds: int) -> dict[JobId, Result]:
+    slots = running.slots_of(queue, [job.values for job in jobs])
+    at_risk = [job.values for job in jobs if not _cannot_be_held(slots.get(job.name))]
+    answers, outcomes = running.extend(queue, at_risk, seconds), {}
+    for job in jobs:
+        answer = answers.get(job.name)
+        if answer is None:
+            outcomes[job.name] = results.safe(job.changes, seconds)
+        elif isinstance(answer, str):
+            outcomes[job.name] = results.unreached(answer, job.changes, seconds)
+        else:
+            outcomes[job.name] = results.confirmed(answer, job.changes, seconds)
+    return outcomes
+
+
+def _cannot_be_held(slot: Figures | None) -> bool:
+    """A job that is spared only while its access point is out of reach will soon be at risk."""
+    if slot is None:
+        return False
+    is_waived = slot.timeout is not None and not slot.timeouts and slot.problem != CUT_OFF
+    return slot.monitor == ABSENT or is_waived
+
+
+def _release(queue: Queue, jobs: list[_Job]) -> dict[JobId, Result]:
+    """Gives the failures. The constraint spares a job that someone else has held meanwhile."""
+    alive = _outlasting(queue, jobs)
+    failures = dict.fromkeys(alive, results.STILL_ALIVE)
+    held = {
+        job.name: job.values.get("EnteredCurrentStatus") for job in jobs if job.name not in alive
+    }
+    if not held:
+        return failures
+    where = f"({selecting(held)}) && {OUR_HOLD}"
     with queue.asking() as schedd:
         schedd.act(ads.htcondor().JobAction.Release, where, "via condor_lowcpu allow")
     # A job that has been released and held again shows a later time.
-    held = {JobId.of(job): job.get("EnteredCurrentStatus") for job in jobs}
     refusal = Result(FAILED, "the schedd refused the release. Only the owner or a superuser may.")
-    return {
-        JobId.of(job): refusal
-        for job in queue.query(where)
-        if job.get("EnteredCurrentStatus") == held[JobId.of(job)]
-    }
+    for job in _find(queue, where, 0):
+        if job.values.get("EnteredCurrentStatus") == held[job.name]:
+            failures[job.name] = refusal
+    return failures
+
+
+def _outlasting(queue: Queue, jobs: list[_Job]) -> set[JobId]:
+    """Wait for the held runs to end. Gives those that have not."""
+    deadline = time.monotonic() + _LAST_RUN_SECONDS
+    with terminal.Progress() as progress:
+        while (alive := last_runs.alive(queue.pool, [job.values for job in jobs])) and (
+            time.monotonic() < deadline
+        ):
+            jobs = [job for job in jobs if job.name in alive]
+            progress.show(
+                f"Waiting for {text.count(len(jobs), 'held run')} to end ...", at_once=True
+            )
+            time.sleep(_POLL_SECONDS)
+    return alive
 
 
 def _local_bound() -> float:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from ... import text
 from ...condor.figures import Figures
+from ...core.job_attributes import ALLOWED
 
 QUEUED, RELEASED, RUNNING, LEFT, FAILED = "queued", "released", "running", "left", "failed"
 _MOST_NAMES = 8
-_AGAIN = "If the job is suspended or only starting, try again when it runs."
 
 
 class Result(NamedTuple):
@@ -21,13 +21,22 @@ class Result(NamedTuple):
     narrowed_to: float | None = None  # The site's bound, if that is under what was asked for.
 
 
-def edited(names: list[str], seconds: float) -> str:
+STILL_ALIVE = Result(
+    FAILED,
+    "not released, as the run that was held has not ended yet, and two runs would write the same "
+    "files. Run this command again later.",
+)
+
+
+def edited(names: tuple[str, ...], seconds: float) -> str:
     if not names:
         return "no timeout in the queue needed raising"
+    if ALLOWED in names:
+        return f"any timeout raised to at least {text.duration(seconds)}"
     return f"{' and '.join(names)} set to {text.duration(seconds)}"
 
 
-def not_running(outcome: str, names: list[str], seconds: float, longest: float) -> Result:
+def not_running(outcome: str, names: tuple[str, ...], seconds: float, longest: float) -> Result:
     """`longest` is the site's bound as far as it is known here, or 0."""
     message = f"{edited(names, seconds)}{', and released' if outcome == RELEASED else ''}."
     if 0 < longest < seconds:
@@ -36,7 +45,7 @@ def not_running(outcome: str, names: list[str], seconds: float, longest: float) 
     return Result(outcome, message)
 
 
-def confirmed(slot: Figures, names: list[str], seconds: float) -> Result:
+def confirmed(slot: Figures, names: tuple[str, ...], seconds: float) -> Result:
     timeout = min(slot.timeouts.values(), default=slot.timeout or seconds)
     now = f"running, and the node confirms a timeout of {text.duration(timeout)}."
     bound = f" The site narrowed it from {text.duration(seconds)}." if timeout < seconds else ""
@@ -44,14 +53,14 @@ def confirmed(slot: Figures, names: list[str], seconds: float) -> Result:
     return Result(RUNNING, now + bound + later, timeout if bound else None)
 
 
-def safe(names: list[str], seconds: float) -> Result:
+def safe(names: tuple[str, ...], seconds: float) -> Result:
     later = f" For later runs: {edited(names, seconds)}." if names else ""
     return Result(RUNNING, f"running, and no rule can hold this run.{later}")
 
 
-def unreached(why: str, names: list[str], seconds: float) -> Result:
+def unreached(why: str, names: tuple[str, ...], seconds: float) -> Result:
     later = f" For later runs: {edited(names, seconds)}." if names else ""
-    return Result(FAILED, f"this run keeps its old timeout, because {why}.{later} {_AGAIN}")
+    return Result(FAILED, f"this run keeps its old timeout, because {why}.{later}")
 
 
 def lines(results: dict[str, Result]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import subprocess
 import tempfile
 import time
@@ -18,6 +19,13 @@ from ..jobs import JobId, Queue, fresh_slots
 
 # On a large node, the monitor looks at a busy job's processes only every three minutes.
 PATIENCE_SECONDS = 240
+ENTERING_SECONDS = 45
+ATTRIBUTES = ("GlobalJobId", "StartdIpAddr", "JobCurrentStartDate")
+_AGAIN = "If the job is suspended or only starting, try again when it runs"
+_BEHIND_CCB = (
+    "The node is behind CCB, so it must be able to connect to this command, on a port other "
+    "than 9618. A firewall may forbid that"
+)
 _AT_ONCE = 16
 _STAGGER_SECONDS = 0.3  # The schedd has few workers, and each login takes one for a moment.
 _POLL_SECONDS = 2
@@ -33,6 +41,7 @@ class _Login:
         self._command = ["condor_ssh_to_job", *queue.reach, str(JobId.of(job)), *request]
         started = ads.literal(job, "JobCurrentStartDate")
         self._ready = started + _STARTING_SECONDS if isinstance(started, int) else 0
+        self._is_behind_ccb = "CCBID=" in str(ads.literal(job, "StartdIpAddr"))
         self._open()
 
     def _open(self) -> None:
@@ -42,16 +51,27 @@ class _Login:
         )
 
     def failure(self) -> str:
-        """Why it has ended, if it has. One to a job that was only starting is opened again."""
+        """Why it has failed, if it has. One to a job that was only starting is opened again."""
         if self._process.poll() is None:
+            is_late = time.time() > max(self._opened, self._ready) + ENTERING_SECONDS
+            if is_late and allowance.ENTERED not in self._output():
+                self._process.kill()
+                return self._failed(f"it got no answer in {ENTERING_SECONDS} s")
             return ""
         if self._opened < self._ready:
             self.close()
             self._open()
             return ""
-        self._said.seek(0)
-        said = " ".join(self._said.read(300).decode(errors="replace").split()).rstrip(".")
-        return f"condor_ssh_to_job failed: {said or f'status {self._process.returncode}'}"
+        return self._failed(
+            self._output()[:300].rstrip(".") or f"status {self._process.returncode}"
+        )
+
+    def _output(self) -> str:
+        return " ".join(os.pread(self._said.fileno(), 8192, 0).decode(errors="replace").split())
+
+    def _failed(self, why: str) -> str:
+        hint = _BEHIND_CCB if self._is_behind_ccb else _AGAIN
+        return f"condor_ssh_to_job failed: {why}. {hint}"
 
     def close(self) -> None:
         try:
@@ -99,7 +119,10 @@ def _extend_some(
                     yield name, result
         patience = text.duration(PATIENCE_SECONDS)
         for name in waiting:
-            yield name, f"its node has not confirmed it in {patience}, and may run an older release"
+            yield (
+                name,
+                f"the job was entered, but no word came from its node in {patience}. {_AGAIN}",
+            )
 
 
 def slots_of(queue: Queue, jobs: list[ads.Ad]) -> dict[JobId, Figures]:

@@ -18,6 +18,7 @@ from .policy import words
 
 _SUBJECT = "output"
 _RECENT_SECONDS = 86400
+STARTING_SECONDS = 12  # This is run straight after the reconfig that starts the keeper.
 
 
 def findings(config: Config, site: Settings) -> Iterator[Finding]:
@@ -25,7 +26,9 @@ def findings(config: Config, site: Settings) -> Iterator[Finding]:
     if not site.keep_output:
         yield Finding(FINE, _SUBJECT, "LOWCPU_KEEP_OUTPUT is off, so a hold deletes all output.")
         return
-    store = Store.of(config)
+    store, deadline = Store.of(config), time.monotonic() + STARTING_SECONDS
+    while not store.is_attended() and time.monotonic() < deadline:
+        time.sleep(0.5)
     try:
         problems = [*_of_disk(store), *_of_config(config), *_of_recent_copies(store)]
     except OSError as problem:
@@ -45,10 +48,7 @@ def _of_disk(store: Store) -> Iterator[tuple[str, str]]:
             yield f"No output can be kept or read in {store.path}.", fix
             return
     if not store.is_attended():
-        fix = (
-            "A schedd reads its cron jobs only when it starts: run condor_restart -fast -schedd. "
-            "If that does not help, see LOWCPU_LOG."
-        )
+        fix = "Run condor_reconfig. If that does not help, see LOWCPU_LOG and the MasterLog."
         yield f"No output is kept, as the keeper does not run or cannot write {store.path}.", fix
         return
     if store.free_bytes() < LEAST_BYTES:

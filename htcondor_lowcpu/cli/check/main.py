@@ -11,7 +11,7 @@ from ...condor import ads, settings
 from ...condor.config import Config, ToolError
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from . import gpus, helper, hooks, kept_output, node, policy, pool, running, spelling
+from . import access_point, gpus, helper, hooks, node, policy, pool, running, spelling
 from .finding import ERROR, FINE, WARNING, Finding
 
 _COLOURS = {FINE: terminal.GREEN, WARNING: terminal.YELLOW, ERROR: terminal.RED}
@@ -78,7 +78,7 @@ def _findings(config: Config) -> Iterator[Finding]:
     yield from hooks.router(config)
     daemons = policy.words(config._replace(subsystem="MASTER", local_name="").get("DAEMON_LIST"))
     if not config.local_name and "schedd" in daemons:
-        yield from kept_output.findings(config._replace(subsystem="SCHEDD"), site)
+        yield from access_point.findings(config._replace(subsystem="SCHEDD"), site, daemons)
     if not config.local_name and "startd" not in daemons:
         yield Finding(FINE, "monitor", "This machine runs no startd, and so no monitor.")
         return

@@ -92,6 +92,12 @@ def wiring(config: Config, site: Settings | None = None) -> Iterator[Finding]:
         if not _holds(knob, wanted, expressions):
             message = f"{knob} ignores a stalled job: {_where(config, knob)} overwrites it."
             problems.append(Finding(ERROR, "policy", message, _MOVE))
+    for knob, jobs in (("KILL_VANILLA", "job"), ("KILL", "job of another universe than vanilla")):
+        if "LowCPUHeld" not in (config.get(knob) or ""):
+            message = (
+                f"A held {jobs} can outlive its hold: {_where(config, knob)} overwrites {knob}."
+            )
+            problems.append(Finding(WARNING, "policy", message, _MOVE))
     problems += _family_session(config)
     yield from problems or [Finding(FINE, "policy", "The hold policy is in place.")]
     yield from _slot_types(config, expressions)

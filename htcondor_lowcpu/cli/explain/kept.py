@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import os
+import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ... import text
 from ...condor import ads, settings
 from ...condor.config import Config
-from ...keep import fetch
+from ...core import named_files
+from ...keep import sources
 from ...keep.store import DAYS, STDERR, STDOUT, Copy, Store
 from ..jobs import JobId
 
 _LINES, _TAIL_BYTES, _LINE_LENGTH = 10, 8192, 200
 _SAFE_TIMEOUT = 180
 _NEXT_TIME = "To keep it next time, submit with stream_output = true and stream_error = true."
+_UNNAMED = (
+    "Any other files that it wrote in its directory on the node are lost. To keep them next time, "
+    "name them in transfer_output_files, or write them to a shared file system."
+)
 
 
 class Kept(NamedTuple):
@@ -26,6 +32,8 @@ class Kept(NamedTuple):
     files: tuple[dict[str, Any], ...] = ()
     last_lines: tuple[dict[str, Any], ...] = ()  # Each with `name` and `lines`.
     earlier: tuple[str, ...] = ()  # The directories of its earlier runs.
+    not_kept: tuple[str, ...] = ()  # The named files that were left out, and why.
+    in_place: tuple[str, ...] = ()  # The owner's own output files, which a new run empties.
 
     def printed_lines(self) -> list[str]:
         printed = []
@@ -37,7 +45,7 @@ class Kept(NamedTuple):
 
 def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept:
     """For a job whose latest run we held. `timeout` is the one that it broke, or 0."""
-    store, values, name = Store.of(config), ads.literals(job, fetch.ATTRIBUTES), latest_run(job)
+    store, values, name = Store.of(config), ads.literals(job, sources.ATTRIBUTES), latest_run(job)
     earlier = of_earlier_runs(job, config, but=name)
     try:
         copy = store.read(name)
@@ -48,10 +56,50 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
     except PermissionError:
         kept = Kept([f"Only its owner and root may read its output, in {store.path / name}."])
     except (OSError, ValueError) as problem:
-        kept = Kept([f"Its output in {store.path / name} cannot be read: {problem}."])
+        where = store.path / name
+        kept = Kept(
+            [f"What was kept of its output is in {where}, but cannot be listed: {problem}."],
+            str(where),
+        )
+    if _had_sandbox(job):
+        kept.explanation.append(_UNNAMED)
+    else:  # Release 1.2.0 left a record of failure for such a job.
+        kept = Kept(["It ran on a shared file system, so the files that it wrote are still there."])
+    kept = with_files_in_place(job, kept)
     return kept._replace(
         explanation=kept.explanation + earlier.explanation, earlier=earlier.earlier
     )
+
+
+def _had_sandbox(job: ads.Ad) -> bool:
+    """A held job's ad does not name its slot's FileSystemDomain, but shows what was transferred."""
+    wish = ads.string(job, "ShouldTransferFiles").upper()
+    started, transferred = (
+        ads.number(job, name) or 0
+        for name in ("JobCurrentStartDate", "JobCurrentStartTransferInputDate")
+    )
+    return wish != "NO" and (wish != "IF_NEEDED" or transferred >= started)
+
+
+def with_files_in_place(job: ads.Ad, kept: Kept) -> Kept:
+    """Add the streams that went straight to the owner's files."""
+    values = ads.literals(job, sources.ATTRIBUTES)
+    streams = sources.streams_of(values, in_sandbox=False)
+    if not _had_sandbox(job):
+        streams = sources.streams_of(values) + streams
+    paths = tuple(os.path.join(ads.string(job, "Iwd"), stream.name) for stream in streams)
+    if not paths:
+        return kept
+    sentence = (
+        f"It wrote straight to your own output files: {' and '.join(paths)}. "
+        "Copy them before you release it, as a new run empties them."
+    )
+    return kept._replace(explanation=[sentence, *kept.explanation], in_place=paths)
+
+
+def saving(path: str) -> str:
+    """The command that copies a file aside."""
+    return shlex.join(["cp", "--backup=numbered", path, f"{path}.held"])
 
 
 def latest_run(job: ads.Ad) -> str:
@@ -71,13 +119,17 @@ def of_earlier_runs(job: ads.Ad, config: Config, but: str = "") -> Kept:
 
 
 def _described(copy: Copy, directory: Path) -> Kept:
-    if not copy.files:
+    left_out = [f"Not kept: {'; '.join(copy.not_kept)}."] if copy.not_kept else []
+    if not copy.files and (copy.problem or not left_out):
         why = copy.problem or "it was held before the copy was complete"
-        return Kept([f"Its output could not be kept: {why}.", _NEXT_TIME])
+        left_out = [f"Its output could not be kept: {why}.", *left_out, _NEXT_TIME]
+    if not copy.files:
+        return Kept(left_out, not_kept=copy.not_kept)
     listed = [f"{file.path}{' (its end)' if file.cut else ''}" for file in copy.files]
     sentences = [
-        f"Its output, as of shortly before the hold, is kept for {DAYS} days in {directory}: "
-        f"{text.some(listed, 6)}."
+        f"These files, as of shortly before the hold, are kept for {DAYS} days in {directory}: "
+        f"{text.some(listed, 6)}.",
+        *left_out,
     ]
     if copy.problem:
         sentences.append(f"The last attempt to copy it was incomplete: {copy.problem}.")
@@ -89,7 +141,8 @@ def _described(copy: Copy, directory: Path) -> Kept:
     )
     if streams and not tails:
         sentences.append("It had printed nothing. A program must flush its output for it to show.")
-    return Kept(sentences, str(directory), tuple(file._asdict() for file in copy.files), tails)
+    files = tuple(file._asdict() for file in copy.files)
+    return Kept(sentences, str(directory), files, tails, not_kept=copy.not_kept)
 
 
 def last_lines(path: Path) -> list[str]:
@@ -105,10 +158,9 @@ def last_lines(path: Path) -> list[str]:
 def _why_nothing(
     job: dict[str, Any], timeout: float, age: float, store: Store, config: Config
 ) -> list[str]:
-    if not (fetch.streams_of(job) or fetch.files_of(job)):
-        if all(job.get(name) in (None, "", "/dev/null") for name in ("Out", "Err")):
-            return ["It has no output to keep. Next time, submit it with output and error files."]
-        return ["It wrote straight to your own output files. Copy them, as a new run empties them."]
+    if not (sources.streams_of(job) or named_files.names(job.get("TransferOutput"))):
+        nothing = "It has no output to keep. Next time, submit it with output and error files."
+        return [] if sources.streams_of(job, in_sandbox=False) else [nothing]
     if not settings.load({"LOWCPU_KEEP_OUTPUT": config.get("LOWCPU_KEEP_OUTPUT")}.get).keep_output:
         why = "this access point does not keep output (LOWCPU_KEEP_OUTPUT)"
     elif age > DAYS * 86400:

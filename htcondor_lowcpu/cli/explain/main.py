@@ -12,11 +12,17 @@ from ... import text
 from ...condor import ads, isolation
 from ...condor.config import Config
 from ...condor.hold import is_ours, split_reason
-from ...condor.job_status import REMOVED
-from .. import daemons, terminal
+from ...condor.job_status import HELD, REMOVED
+from ...condor.selection import selecting
+from .. import daemons, last_runs, terminal
 from ..errors import FOUND, OK, CommandError
-from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, selecting, unmatched
+from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, unmatched
 from . import kept, search, story, summary, use
+
+_STILL_ALIVE = (
+    "The run that was held has not ended yet. Do not use condor_release until it has, or the job "
+    "will run twice at once. condor_lowcpu allow waits for that by itself."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,20 +34,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     ids = list(dict.fromkeys(map(JobId.parse, options.jobs)))
     queue = Queue(options)
-    found = search.find(queue, ids)
+    is_one = len(ids) == 1 and ids[0].process is not None
+    found = [] if is_one else search.find(queue, ids)
+    only = ids[0] if is_one else JobId.of(found[0]) if len(ids) == len(found) == 1 else None
+    if only and (job := search.whole(queue, only)):
+        _explain_one(queue, job, options.json)
+        return OK
     if not found:
         raise CommandError(
             f"{queue.whom} has no job {text.some(list(map(str, ids)), 5)}, in its queue or its "
             "history. If it was submitted elsewhere, name that access point with -name.",
             FOUND,
         )
-    missing = unmatched(ids, found)
-    if len(ids) == len(found) == 1:
-        _explain_one(queue, found[0], options.json)
-    else:
-        in_dag = any("DAGManJobId" in job for job in found)
-        scope = search.scope(ids) if in_dag else selecting(ids)
-        summary.show(queue, found, f"({scope})", missing, options.json)
+    missing = unmatched(ids, map(JobId.of, found))
+    scope = search.scope(ids) if any("DAGManJobId" in job for job in found) else selecting(ids)
+    summary.show(queue, found, f"({scope})", missing, options.json)
     return FOUND if missing else OK
 
 
@@ -58,6 +65,12 @@ def _explain_one(queue: Queue, job: ads.Ad, as_json: bool) -> None:
         fallback = ", from the collector, as its node did not answer" * (source == "collector")
         told.sentences.append(f"These figures are {age} old{fallback}.")
     output = _kept_output(queue, plain, now)
+    if ads.number(plain, "JobStatus") == HELD and is_ours(plain):
+        if last_runs.alive(queue.pool, [plain]):
+            told.sentences.append(_STILL_ALIVE)
+        told.advice[:0] = [
+            ("First, to save its output", kept.saving(path)) for path in output.in_place
+        ]
     if as_json:
         result = {
             "job": name,
@@ -88,7 +101,7 @@ def _kept_output(queue: Queue, job: ads.Ad, now: float) -> kept.Kept:
     config = Config("SCHEDD", in_process=True)
     if queue.name and queue.name != config.get("FULL_HOSTNAME"):
         there = "To see its output, run condor_lowcpu explain on its access point."
-        return kept.Kept([there] if ended_by_us else [])
+        return kept.with_files_in_place(job, kept.Kept([there])) if ended_by_us else kept.Kept([])
     if not ended_by_us:
         running = kept.latest_run(job) if is_on_a_slot(job) else ""
         return kept.of_earlier_runs(job, config, but=running)

@@ -42,11 +42,11 @@ class Use(NamedTuple):
 
 def of_job(job: ads.Ad, slot: Figures | None, now: float) -> Use | None:
     """None unless the job is running, or has run and ended. The mean is the audit's."""
-    values = _values(job, now)
-    status = values.get("JobStatus")
+    status = ads.literal(job, "JobStatus")
     finished = status in (REMOVED, COMPLETED)
-    if not (finished or status == RUNNING) or values.get("JobUniverse") in job_ads.PARALLEL:
+    if not (finished or status == RUNNING) or ads.literal(job, "JobUniverse") in job_ads.PARALLEL:
         return None
+    values = _values(job, now)
     judged, facts = job_ads.judge(values, ""), job_ads.slot_of(values)
     seconds, cores = judged.last_wall_seconds, slot.cores if slot else facts.cores
     if not seconds or math.isnan(cores) or values.get("JobUniverse") in job_ads.OFF_THE_POOL:

@@ -21,7 +21,8 @@ _OPENINGS = {
 }
 _CLOSINGS = {
     WARNED: "To look inside:\n    condor_ssh_to_job {job}",
-    HELD: "To see what a job printed last, and what else you can do:\n"
+    HELD: "A new run can empty a job's output files. To see where its output is,\n"
+    "and what else you can do:\n"
     "    condor_lowcpu explain {job}",
     RECORDED: "If a job is hung, free its slot:\n    condor_rm {job}\n"
     "If it waits on purpose, give its longest pause in seconds in its submit\n"

@@ -22,7 +22,8 @@ PROJECTION = [
 ]
 # A waiver is from the CPU rule alone.
 SLOTS = (
-    '(LowCPUState == "Low" && LowCPUEnforced) || (LowGPUEnforced && LowGPUStallTime > 0) || '
+    '(member(LowCPUState, {"Low", "Stalled"}) && LowCPUEnforced) || '
+    "(LowGPUEnforced && LowGPUStallTime > 0) || "
     '(LowCPUState == "Stalled" && LowCPUMode == "none" && '
     '(LowCPURuleWaiver =?= undefined || member(LowCPUCause, {"silent", "idle-gpu"})))'
 )
@@ -31,7 +32,8 @@ SLOTS = (
 def kind_of(job: Job) -> str:
     if job.held:
         return HELD
-    return RECORDED if job.slot and job.slot.state == STALLED else WARNED
+    only_recorded = job.slot and job.slot.state == STALLED and not job.slot.hold_time
+    return RECORDED if only_recorded else WARNED
 
 
 def event_of(job: Job) -> str:

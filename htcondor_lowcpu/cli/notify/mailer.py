@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from typing import Any
 
 from ...condor.config import Config, ToolError
 
@@ -18,7 +19,8 @@ _SECONDS = 60
 
 class Mailer:
     def __init__(self, config: Config) -> None:
-        sendmail = config.get("SENDMAIL") or ""
+        """The mailer runs as the user that `config` runs tools as."""
+        self._as_user, sendmail = config.as_user, config.get("SENDMAIL") or ""
         self._sendmail = sendmail if "/" in sendmail else shutil.which(sendmail, path=_SYSTEM_PATH)
         self._mail, self._sender = config.get("MAIL"), config.get("MAIL_FROM")
         self._email_domain, self._uid_domain = config.get("EMAIL_DOMAIN"), config.get("UID_DOMAIN")
@@ -39,20 +41,25 @@ class Mailer:
             sender = f"From: {self._sender}\n" if self._sender else ""
             headers = f"To: {', '.join(to)}\nSubject: {subject}\nAuto-Submitted: auto-generated\n"
             copy = f"Cc: {', '.join(copy_to)}\n" if copy_to else ""
-            _run([self._sendmail, "-t", "-i"], f"{sender}{copy}{headers}\n{body}")
+            _run([self._sendmail, "-t", "-i"], f"{sender}{copy}{headers}\n{body}", self._as_user)
         elif self._mail:
             options = ["-r", self._sender] if self._sender else []
-            _run([self._mail, "-s", subject, *options, *to, *copy_to], body)
+            _run([self._mail, "-s", subject, *options, *to, *copy_to], body, self._as_user)
         else:
             raise ToolError("there is no mailer: set SENDMAIL or MAIL")
 
 
-def _run(command: list[str], message: str) -> None:
+def _run(command: list[str], message: str, as_user: dict[str, Any]) -> None:
     # Not a pipe, which a mailer that delivers in the background would keep open.
     with tempfile.TemporaryFile() as output:
         try:
             status = subprocess.run(
-                command, input=message.encode(), stdout=output, stderr=output, timeout=_SECONDS
+                command,
+                input=message.encode(),
+                stdout=output,
+                stderr=output,
+                timeout=_SECONDS,
+                **as_user,
             ).returncode
         except subprocess.TimeoutExpired:
             raise ToolError(f"{command[0]} had not finished after {_SECONDS} s") from None

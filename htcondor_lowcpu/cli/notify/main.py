@@ -64,9 +64,9 @@ def run(options: argparse.Namespace) -> int:
     return UNABLE if problems else OK
 
 
-def from_cron() -> int:
-    """The schedd would take any output for attributes of its own, so this writes to the log."""
-    purpose = "The schedd runs this. By hand, use condor_lowcpu notify."
+def from_keeper() -> int:
+    """Nobody would see its output, so this writes to the log."""
+    purpose = "The keeper runs this. By hand, use condor_lowcpu notify."
     argparse.ArgumentParser(description=purpose).parse_args()
     # Only this knob is loaded. The monitor reports mistakes in the others.
     knobs = settings.load({"LOWCPU_NOTIFY": _CONFIG.get("LOWCPU_NOTIFY")}.get)

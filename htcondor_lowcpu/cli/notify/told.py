@@ -49,6 +49,6 @@ def opened(directory: str, now: float, read_only: bool) -> Iterator[Told]:
     with open(descriptor, mode, encoding="ascii", errors="replace") as file:
         if not read_only:
             fcntl.flock(file, fcntl.LOCK_EX)
-            if os.geteuid() == 0:  # The schedd's cron, as user condor, must be able to go on.
+            if os.geteuid() == 0:  # The keeper, as user condor, must be able to go on.
                 os.fchown(descriptor, os.stat(directory).st_uid, -1)
         yield Told(file, now)

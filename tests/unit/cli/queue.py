@@ -58,12 +58,13 @@ class FakeQueue:
     def history(self, where, _projection, match=None, since=None):
         return _matching(reversed(self.departed), where)[:match]
 
-    def edit(self, names, attribute, value):
-        jobs = [job for job in self.jobs if f"{job['ClusterId']}.{job['ProcId']}" in names]
+    def edit(self, where, attribute, value):
+        jobs = _matching(self.jobs, where)
         if any(job["Owner"] != "alice" for job in jobs):
             raise RuntimeError("Unable to edit job")
         for job in jobs:
             job[attribute] = int(value)
+        return len(jobs)
 
     def act(self, _action, where, _reason):
         for job in _matching(self.jobs, f'({where}) && Owner == "alice"'):

@@ -6,7 +6,7 @@ import pytest
 
 from htcondor_lowcpu.condor import ads, rules, snapshot
 from htcondor_lowcpu.condor.settings import Settings
-from htcondor_lowcpu.core.rule import UNUSABLE
+from htcondor_lowcpu.core.rule import PARALLEL, UNUSABLE
 
 
 def output(*jobs):
@@ -136,3 +136,18 @@ def test_a_job_that_cannot_be_shown_to_be_bound_is_not(field):
 def test_the_accounting_group(attributes, group):
     slots = snapshot.parse_snapshot(output(f'Owner = "alice"; {attributes}'), Settings())
     assert slots["slot1"].job.accounting_group == group
+
+
+def test_each_node_of_a_parallel_job_is_measured_and_none_is_held():
+    job = 'GlobalJobId = "ap#1"; PublicClaimId = "<a>#1"'
+    nodes = 'JobUniverse = 11; AllRemoteHosts = "slot2@h,slot1@h"; LowCPUTimeout = 60'
+    lines = [
+        f'[MyType = "Machine"; Name = "slot{n + 1}@h"; JobId = "1.0"; JobStart = 9; {job}]\n'
+        f'[MyType = "Slot.Claim"; Node = {n}; JobPid = {n + 10}; {nodes}; {job}]\n'
+        for n in (0, 1)
+    ]
+    slots = snapshot.parse_snapshot("".join(lines), Settings())
+    found = {
+        name: (s.job.pid, s.job.rule.enforced, s.job.rule.problem) for name, s in slots.items()
+    }
+    assert found == {"slot1": (11, False, PARALLEL), "slot2": (10, False, PARALLEL)}

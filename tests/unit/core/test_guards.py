@@ -240,8 +240,10 @@ def test_the_words_of_a_recorded_stall_are_renewed_only_when_it_becomes_a_hold()
     bench.step(processes=two)
     assert bench.ledger.verdict.why == "0 processes"
     bench.ledger.configure(Timing())
+    bench.step(19, processes=two, slot={"job": Job(RULE)})
+    assert (bench.ledger.verdict.why, bench.ledger.verdict.holds) == ("0 processes", False)
     bench.step(processes=two, slot={"job": Job(RULE)})
-    bench.step()
+    bench.step(slot={"job": Job(RULE)})
     assert bench.ledger.verdict.why == "2 processes, job sleeping"
 
 

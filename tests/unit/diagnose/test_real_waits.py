@@ -17,6 +17,7 @@ from htcondor_lowcpu.measure import waits
 from htcondor_lowcpu.measure.owner import Owner
 from htcondor_lowcpu.measure.procfs import Procfs
 
+from ...pool.machine import wait_for
 from ..fake_node import put
 
 WAITERS = 100
@@ -71,3 +72,19 @@ def test_py_spys_threads_are_matched_with_ours(tmp_path, monkeypatch, ids, lines
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: done)
     found = waits.python_lines(Procfs(str(tmp_path)), [70])
     assert {each["thread"]: each["line"] for each in found} == lines
+
+
+@pytest.mark.parametrize("awake_at", [1, 2], ids=["before it is read", "while it is read"])
+def test_a_thread_that_wakes_is_read_again(monkeypatch, awake_at):
+    text, readings = waits._text, []
+
+    def waking(path):
+        readings.extend([path] * path.endswith("/syscall"))
+        return (
+            "running\n" if path.endswith("/syscall") and len(readings) == awake_at else text(path)
+        )
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as job:
+        wait_for("its read", lambda: "read" in str(waits.read(Procfs(), [job.pid])), pause=0.05)
+        monkeypatch.setattr(waits, "_text", waking)
+        assert [wait["call"] for wait in waits.read(Procfs(), [job.pid])] == ["read"]

@@ -4,6 +4,8 @@ import os
 import pwd
 from concurrent import futures
 
+from htcondor_lowcpu.condor.config import ToolError
+from htcondor_lowcpu.core import named_files
 from htcondor_lowcpu.keep.keeper import Keeper
 from htcondor_lowcpu.keep.queries import NearHold
 from htcondor_lowcpu.keep.store import Store
@@ -34,18 +36,25 @@ class Site:
         (self.sandbox / "out").write_text("begun\n")
         (self.sandbox / "err").write_text("no route\n")
         self.store = Store(directory / "store")
-        self.store.touch()
+        self.keeper, self.users, self.looks = None, [ME], True
         self.restart()
 
     def restart(self):
+        if self.keeper:
+            self.keeper.close()
         self.keeper = Keeper(self.store, self, str(self.tool), self.workers, self.complaints.append)
 
     def add(self, machine="n1", **attributes):
         """A job that will be held at 1120."""
         name = f"7.{len(self.queue)}"
-        job = {"GlobalJobId": f"ap#{name}", "Owner": ME, "Out": "job.out", "Err": "job.err"}
+        job = {
+            "GlobalJobId": f"ap#{name}",
+            "User": f"{ME}@site",
+            "Out": "job.out",
+            "Err": "job.err",
+        }
         self.queue[name] = {**job, "JobStatus": 2, "JobCurrentStartDate": 100, **attributes}
-        self.near[name] = NearHold(name, f"ap#{name}", machine, 1120)
+        self.near[name] = NearHold(name, f"ap#{name}", machine, 1120, "site")
         return name
 
     def trouble(self, job, script):
@@ -81,7 +90,18 @@ class Site:
     # As Queries.
 
     def near_holds(self):
-        return list(self.near.values())
+        return [near._replace(listing=self.listing(job)) for job, near in self.near.items()]
+
+    def listing(self, job):
+        names = named_files.names(self.queue[job].get("TransferOutput"))
+        found = {name: self.sandbox / name for name in names if os.path.exists(self.sandbox / name)}
+        kinds = {n: "f" if p.is_file() else "d" if p.is_dir() else "s" for n, p in found.items()}
+        return named_files.listing(kinds) if self.looks else ""
+
+    def accounts(self):
+        if self.users is None:
+            raise ToolError("no answer")
+        return self.users
 
     def queued(self, jobs):
         return {name: job for name, job in self.queue.items() if name in jobs}

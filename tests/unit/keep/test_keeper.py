@@ -1,12 +1,16 @@
 """Which runs are copied, when, and what becomes of the copies."""
 
 import errno
+import json
 import os
+import pwd
+import shutil
 
 import pytest
 
-from htcondor_lowcpu.keep import fetch, plan, tail
-from htcondor_lowcpu.keep.store import DAYS, TOTAL_BYTES, Copy, KeptFile
+from htcondor_lowcpu.keep import fetch, plan, sources, tail
+from htcondor_lowcpu.keep.keeper import Keeper
+from htcondor_lowcpu.keep.store import ACL_ATTRIBUTE, DAYS, TOTAL_BYTES, Copy, KeptFile
 
 from .site import OUR_HOLD
 
@@ -36,6 +40,10 @@ def test_a_held_jobs_copy_is_private_and_stays_for_its_days(site):
         ({"StreamOut": True}, ["job.err"]),
         ({"Out": 7}, ["job.err"]),
         ({"ShouldTransferFiles": "NO"}, []),
+        ({"ShouldTransferFiles": "IF_NEEDED", "FileSystemDomain": "Site"}, []),
+        ({"ShouldTransferFiles": "IF_NEEDED", "FileSystemDomain": "ap"}, list(STREAMS)),
+        ({"ShouldTransferFiles": "YES", "FileSystemDomain": "site"}, list(STREAMS)),
+        ({"TransferOut": False}, ["job.err"]),
         ({"GlobalJobId": "another#7.0"}, []),
         ({"JobStatus": 1}, []),
         ({"JobCurrentStartDate": "../.."}, []),
@@ -50,7 +58,8 @@ def test_only_what_a_hold_would_delete_is_copied(site, attributes, names):
 def test_the_output_files_that_exist_are_kept_under_harmless_names(site):
     (site.sandbox / "d").mkdir()
     (site.sandbox / "d/r").write_text("42")
-    job = site.add(TransferOutput=f"missing, d, d/r,d/../out, -follow, {'x' * 300}, d/r")
+    (site.sandbox / "-follow").touch()
+    job = site.add(TransferOutput="missing, d, d/r,d/../out, -follow, d/r")
     site.round()
     assert site.kept(job) == {**STREAMS, "d/r": "42", "d/../out": "begun\n"}
     assert sorted(os.listdir(site.store.directory(site.copy(job)))) == [
@@ -61,12 +70,58 @@ def test_the_output_files_that_exist_are_kept_under_harmless_names(site):
 
 def test_the_limits_keep_the_end_and_say_what_is_left_out(site, monkeypatch):
     monkeypatch.setattr(fetch, "FILE_BYTES", 6)
-    monkeypatch.setattr(fetch, "MOST_FILES", 2)
+    monkeypatch.setattr(sources, "MOST_FILES", 2)
     job = site.add(TransferOutput="out")
     site.round()
     assert site.kept(job) == {"job.out": "begun\n", "job.err": "route\n"}
     assert site.copy(job).files[1].cut
-    assert site.copy(job).problem == "out and the files after it are over the limits"
+    assert site.copy(job).not_kept == ("out (over the limits)",)
+
+
+def test_only_plain_files_are_asked_for_and_the_rest_are_named(site):
+    os.mkfifo(site.sandbox / "pipe")
+    (site.sandbox / "d").mkdir()
+    (site.sandbox / "a b").touch()
+    missing = [f"missing{n}" for n in range(30)]
+    job = site.add(TransferOutput=",".join([*missing, "pipe", "d", "a b", "out"]))
+    site.round()
+    assert [call[2] for call in site.calls() if len(call) > 2] == ["out"]
+    late, pipe, directory, space = site.copy(job).not_kept
+    assert late.endswith("missing4 and 25 more (not written yet)") and pipe.startswith(
+        "pipe (pipes"
+    )
+    assert directory.startswith("d (directories") and "has a space" in space
+
+
+def test_no_named_file_is_asked_for_unless_the_node_has_looked(site):
+    site.looks, job = False, site.add(TransferOutput="out")
+    site.round()
+    assert site.kept(job) == STREAMS
+    assert site.copy(job).not_kept == ("out (the node could not look at them first)",)
+
+
+def test_long_names_in_any_alphabet_are_kept_apart(site):
+    names = [f"{'結果' * 40}{end}" for end in "ab"]
+    for name in names:
+        (site.sandbox / name).write_text(name[-1])
+    job = site.add(TransferOutput=",".join(names), Out="", Err="")
+    site.round()
+    assert site.kept(job) == {name: name[-1] for name in names}
+
+
+@pytest.mark.parametrize("trouble", ["", '[ "$6" != b ] || exit 1'])
+def test_files_from_an_earlier_fetch_count_towards_the_runs_limit(site, monkeypatch, trouble):
+    monkeypatch.setattr(fetch, "RUN_BYTES", 40)
+    monkeypatch.setattr(plan, "budget", lambda *_: 40)
+    for name, size in (("a", 1), ("b", 30)):
+        (site.sandbox / name).write_text("x" * size)
+    job = site.add(TransferOutput="a, b", Out="", Err="")
+    site.round()
+    (site.sandbox / "a").write_text("x" * (20 if trouble else 40))
+    site.trouble(job, trouble)
+    site.round(100)
+    assert sorted(os.listdir(site.store.directory(site.copy(job)))) == ["file-a", "record.json"]
+    assert site.copy(job).not_kept == ("b (over the limits)",)
 
 
 def test_a_large_output_leaves_room_for_the_error_file(site, monkeypatch):
@@ -146,6 +201,24 @@ def test_a_copy_stays_only_if_we_may_have_held_its_run(site, place, after, stays
     assert bool(site.store.names()) == stays
 
 
+def test_a_copy_stays_if_its_run_ended_in_any_way_once_the_hold_was_due(site):
+    job = site.add()
+    site.round()
+    site.near.clear()
+    site.queue[job]["JobStatus"] = 1
+    site.round(110)
+    assert site.copy(job).ended
+
+
+def test_a_suspension_does_not_count_as_a_recovery(site):
+    job = site.add()
+    site.round()
+    site.near.clear()
+    for site.queue[job]["JobStatus"] in (7, 2):
+        site.round(599)
+    assert site.kept(job) == STREAMS
+
+
 def test_a_job_has_recovered_only_once_it_has_outlived_its_hold(site):
     site.add()
     site.round()
@@ -177,6 +250,7 @@ def test_of_a_thousand_jobs_each_gets_its_stream_before_any_gets_more(site, monk
         target.write_text("x")
 
     monkeypatch.setattr(fetch, "tail", instant)
+    (site.sandbox / "r").touch()
     jobs = [site.add(f"n{n % 20}", Err="", TransferOutput="r") for n in range(1000)]
     site.round()
     assert all(list(site.kept(job)) == ["job.out", "r"] for job in jobs)
@@ -198,7 +272,7 @@ def test_a_full_disk_is_reported_and_not_written_to(site, monkeypatch):
 
 
 def test_a_store_that_cannot_be_written_is_reported(site):
-    site.store.path.rmdir()
+    shutil.rmtree(site.store.path)
     site.store.path.touch()
     site.add()
     site.round()
@@ -209,7 +283,7 @@ def test_without_an_acl_the_copy_is_kept_and_stays_closed(site, monkeypatch):
     def unsupported(*_):
         raise OSError(errno.EOPNOTSUPP, "Operation not supported")
 
-    jobs = [site.add(Owner="no-such-account")]
+    jobs = [site.add(User="no-such-account@site")]
     site.round()
     monkeypatch.setattr(os, "setxattr", unsupported)
     jobs.append(site.add())
@@ -221,13 +295,103 @@ def test_without_an_acl_the_copy_is_kept_and_stays_closed(site, monkeypatch):
     assert reasons == {"there is no such account", "Operation not supported"}
 
 
-@pytest.mark.parametrize("record", ["", "{", "[]", '{"files": [[1]]}'])
-def test_a_damaged_record_costs_only_its_own_copy(site, record):
+def rewrite_record(site, job, change):
+    path = site.store.path / f"{job}-100/record.json"
+    changed = change(json.loads(path.read_text()))
+    path.write_text(changed if isinstance(changed, str) else json.dumps(changed))
+
+
+def without(*fields):
+    return lambda record: {name: value for name, value in record.items() if name not in fields}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *(lambda _, text=text: text for text in ("", "{", "[]")),
+        *(without(field) for field in ("fetched", "ended", "files", "reader")),
+        *(
+            lambda record, change=change: {**record, **change}
+            for change in ({"files": [[1]]}, {"fetched": "x"}, {"version": 3}, {"job": "../7.0"})
+        ),
+    ],
+)
+def test_a_copy_whose_record_cannot_be_read_stays_for_its_days(site, damage):
     jobs = site.add(), site.add()
     site.round()
-    (site.store.directory(site.copy(jobs[0])) / "record.json").write_text(record)
+    for job in jobs:
+        site.hold(job)
+    rewrite_record(site, jobs[0], damage)
+    damaged = site.store.path / f"{jobs[0]}-100"
+    os.utime(damaged, (site.now, site.now))
     site.restart()
-    assert site.store.names() == [f"{jobs[1]}-100"]
+    site.round(DAYS * 86400)
+    assert (damaged / "stdout").read_text() == "begun\n" and site.copy(jobs[1]).ended
+    assert f"{damaged} stays as it is" in site.complaints[0]
+    site.round(1)
+    assert site.store.names() == []
+
+
+def reader_of(site, job):
+    directory = site.store.directory(site.copy(job))
+    is_open = directory.stat().st_mode & 0o050
+    return (
+        int.from_bytes(os.getxattr(directory, ACL_ATTRIBUTE)[16:20], "little") if is_open else None
+    )
+
+
+@pytest.fixture
+def two_bobs(monkeypatch):
+    users = {"bob": 2001, "bob@corp.example": 2002}
+    monkeypatch.setattr(
+        pwd, "getpwnam", lambda name: pwd.struct_passwd([name, "", users[name], *"    "])
+    )
+
+
+@pytest.mark.parametrize(
+    ("owner", "uid"),
+    [
+        ({"User": "bob@site"}, 2001),
+        ({"User": "bob@corp.example@site", "Owner": "bob"}, 2002),
+        ({"User": "bob@elsewhere", "OsUser": "bob@corp.example"}, 2002),
+    ],
+)
+def test_the_reader_is_the_owners_whole_account(site, two_bobs, owner, uid):
+    job = site.add(**owner)
+    site.round()
+    assert reader_of(site, job) == uid
+
+
+@pytest.mark.parametrize(
+    ("users", "place", "user", "uid"),
+    [
+        (["bob", "bob@corp.example"], "queue", "bob@corp.example@site", 2002),
+        (["bob", "bob@corp.example"], "history", "bob@corp.example@site", 2002),
+        (["bob", "bob@corp.example"], "queue", "bob@site", 2001),
+        (["bob", "bob@corp.example"], None, "", None),
+        (["bob", "carol@corp.example"], None, "", 2001),
+        (None, "queue", "bob@corp.example@site", 2002),
+    ],
+)
+def test_a_copy_of_release_1_2_0_opens_and_gets_its_true_reader(
+    site, two_bobs, users, place, user, uid
+):
+    job = site.add(User="bob@site")
+    site.round()
+    site.hold(job)
+    site.round()
+    rewrite_record(site, job, without("version", "not_kept"))
+    ad, site.users = site.queue.pop(job), users
+    if place:
+        getattr(site, place)[job] = {**ad, "User": user}
+    site.restart()
+    site.round()
+    assert (reader_of(site, job), site.kept(job), site.copy(job).version) == (uid, STREAMS, 2)
+
+
+def test_two_keepers_never_share_a_store(site):
+    with pytest.raises(BlockingIOError, match="another keeper has"):
+        Keeper(site.store, site, "", 1, print)
 
 
 @pytest.mark.parametrize(

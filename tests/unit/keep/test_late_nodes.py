@@ -4,7 +4,8 @@ import pytest
 
 from htcondor_lowcpu.condor import ads
 from htcondor_lowcpu.condor.config import ToolError
-from htcondor_lowcpu.keep.late_nodes import MAY_BE_SHORT, LateNodes, is_late
+from htcondor_lowcpu.core.rule import CUT_OFF
+from htcondor_lowcpu.keep.late_nodes import WATCHED, LateNodes, is_late
 
 from ..cli.slots import SLOT
 
@@ -37,10 +38,14 @@ def test_the_releases_that_tell_the_collector_late(version, late):
         ({"LowCPURuleTimeout": 60, "LowCPUMode": "none"}, False),
         ({"LowCPURuleTimeout": 1800, "LowCPURuleOutputTimeout": 300}, True),
         ({"LowCPURuleTimeout": 1800, "LowCPURun": "6.0@50"}, True),
+        ({"LowCPURuleTimeout": 1800, "LowCPUHoldTime": 1200}, True),
+        ({"LowCPUEnforced": False, "DaemonLastReconfigTime": 975}, True),
+        ({"LowCPUEnforced": False, "DaemonLastReconfigTime": 900}, False),
+        ({"LowCPUEnforced": False, "LowCPURuleProblem": CUT_OFF}, True),
     ],
 )
 def test_only_a_short_or_unknown_timeout_is_asked_about(slot, asked):
-    assert (ads.evaluate(MAY_BE_SHORT, ads.bindings().ClassAd({**SLOT, **slot})) is True) == asked
+    assert (ads.evaluate(WATCHED, ads.bindings().ClassAd({**SLOT, **slot})) is True) == asked
 
 
 class Nodes:
@@ -64,9 +69,10 @@ def test_a_node_is_asked_again_only_while_it_may_have_a_short_timeout():
     nodes, complaints = Nodes(), []
     late = LateNodes(nodes, [], complaints.append)
     slots = [*map(slot, ("<short>", "<long>", "<dead>", "-pool")), slot("<new>", "25.14.1")]
-    for _ in range(2):
-        late.ask(slots)
+    for now in (0, 10, 20):
+        late.ask(slots, now)
         assert [ad["GlobalJobId"] for ad in late.slots()] == ["<short>"]
     assert sorted(nodes.asked) == ["<dead>", "<dead>", "<long>", "<short>", "<short>"]
-    late.ask([])
-    assert late.slots() == [] and len(complaints) == 2
+    slots[1]["DaemonLastReconfigTime"] = 30
+    late.ask(slots[1:2], 40)
+    assert (late.slots(), nodes.asked[5:], len(complaints)) == ([], ["<long>"], 2)

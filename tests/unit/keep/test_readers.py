@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import time
 
 import pytest
@@ -12,9 +13,12 @@ from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.keep.store import DAYS, DIRECTORY, Store
 
+TRANSFERRED = "JobCurrentStartTransferInputDate"
+
 
 @pytest.fixture
-def knobs(site):
+def knobs(site, monkeypatch):
+    monkeypatch.setattr(kept_output, "STARTING_SECONDS", 0)
     site.directory.chmod(0o755)
     (site.directory / DIRECTORY).symlink_to(site.store.path)
     return {"SPOOL": str(site.directory), "VALID_SPOOL_FILES": DIRECTORY}
@@ -38,7 +42,7 @@ def test_an_empty_output_leads_to_flushing(site, knobs):
     (site.sandbox / "out").write_text("")
     site.add(Err="")
     site.round()
-    assert "must flush" in explained(site, knobs).explanation[-1]
+    assert "must flush" in explained(site, knobs).explanation[1]
 
 
 def test_another_runs_copy_is_named_but_not_shown_as_this_ones(site, knobs):
@@ -65,6 +69,39 @@ def test_where_nothing_was_kept_it_says_why(site, knobs, changes, more, words):
     assert words in explained(site, {**knobs, **more}, **changes).explanation[0]
 
 
+@pytest.mark.parametrize(
+    ("changes", "in_place"),
+    [
+        ({"ShouldTransferFiles": "IF_NEEDED"}, ["job.out", "job.err"]),
+        ({"ShouldTransferFiles": "IF_NEEDED", TRANSFERRED: 50}, ["job.out", "job.err"]),
+        ({"ShouldTransferFiles": "IF_NEEDED", TRANSFERRED: 100}, []),
+        ({"StreamOut": True}, ["job.out"]),
+    ],
+)
+def test_output_in_the_owners_own_files_is_pointed_to(site, knobs, changes, in_place):
+    site.add()
+    told = explained(site, knobs, Iwd="/home", **changes)
+    assert told.in_place == tuple(f"/home/{name}" for name in in_place)
+    assert ("no copy of its output" in str(told.explanation)) == (len(in_place) < 2)
+    assert ("are lost" in str(told.explanation)) == (len(in_place) < 2)
+
+
+def test_what_was_not_kept_is_said_with_how_to_keep_it(site, knobs):
+    (site.sandbox / "results").mkdir()
+    site.add(TransferOutput="results")
+    site.round()
+    _, not_kept, others = explained(site, knobs).explanation
+    assert not_kept == "Not kept: results (directories cannot be copied)."
+    assert "name them in transfer_output_files" in others
+
+
+def test_a_copy_with_a_damaged_record_is_still_pointed_to(site, knobs):
+    site.add()
+    site.round()
+    (site.store.path / "7.0-100/record.json").write_text("{}")
+    assert explained(site, knobs).directory.endswith("/7.0-100")
+
+
 def checked(knobs, **site):
     (finding,) = kept_output.findings(knobs, Settings(**site))
     return f"{finding.level}: {finding.message}"
@@ -85,7 +122,7 @@ def without_acls(*_):
         (lambda site, _: site.store.path.chmod(0o555), "No output can be kept or read"),
         (lambda site, _: site.directory.chmod(0o700), "Owners cannot reach"),
         (lambda site, _: os.utime(site.store.path, (0, 0)), "the keeper does not run"),
-        (lambda site, _: site.store.path.rmdir(), "the keeper does not run"),
+        (lambda site, _: shutil.rmtree(site.store.path), "the keeper does not run"),
         (lambda _, patch: patch.setattr(Store, "free_bytes", lambda _: 0), "nearly full"),
         (lambda _, patch: patch.setattr(os, "getxattr", without_acls), "has no ACLs"),
     ],

@@ -228,8 +228,8 @@ def test_a_large_node_asks_about_new_jobs_together_and_still_in_time(node):
         states += node.states(job, 1)
         node.add_job(timeout=3600)
     assert (states, node.queries - before) == (["Unknown"] * 3 + ["Low"], 1)
-    assert node.monitor.next_verdict() <= node.now  # So the next round comes at once.
-    node.step(0.25)
+    assert node.monitor.next_verdict() == node.now + 10  # The shortest notice.
+    node.step()
     assert node.ledger_of(job).verdict.holds
 
 

@@ -27,6 +27,14 @@ REASON = "Job used 0% of a core over the last 30m (site default: 1%); 1 process,
 HELD = {"JobStatus": 5, "HoldReasonCode": 21, "HoldReasonSubCode": 1701, "HoldReason": REASON}
 
 
+class Knobs(dict):
+    """As a Config."""
+
+    @property
+    def as_user(self):
+        return {}
+
+
 class Site:
     def __init__(self, directory, capsys):
         self.directory, self.capsys = directory, capsys
@@ -34,7 +42,7 @@ class Site:
         self.mailer = directory / "mailer"
         self.mailer.write_text(MAILER)
         self.mailer.chmod(0o755)
-        self.knobs = {"SENDMAIL": str(self.mailer), "LOG": str(directory), "UID_DOMAIN": "site"}
+        self.knobs = Knobs(SENDMAIL=str(self.mailer), LOG=str(directory), UID_DOMAIN="site")
 
     def add(self, **attributes):
         job = {"ClusterId": 7, "ProcId": len(self.queue), "Owner": "alice", "Cmd": "/a/sim"}
@@ -290,13 +298,13 @@ def test_two_runs_at_once_send_one_mail(site):
         ("true", "Mailed alice@site: [Condor] 1 job held\n"),
     ],
 )
-def test_the_cron_job_obeys_the_knob_and_prints_nothing(site, monkeypatch, knob, logged):
+def test_the_keepers_mailer_obeys_the_knob_and_prints_nothing(site, monkeypatch, knob, logged):
     log = site.directory / "log"
     log.touch()
     site.knobs.update(LOWCPU_NOTIFY=knob, LOWCPU_LOG=str(log))
     site.add(**HELD)
     monkeypatch.setattr("sys.argv", ["notify"])
-    assert notify.from_cron() == 0
+    assert notify.from_keeper() == 0
     assert len(site.arrived()) == (knob == "true")
     assert (log.read_text()[18:], *site.capsys.readouterr()) == (logged, "", "")
 
@@ -370,3 +378,11 @@ def test_a_bad_address_for_the_copy_is_reported_and_the_owner_is_still_mailed(si
     site.add(**HELD)
     (mail,) = site.notify(status=2)
     assert mail["Cc"] is None and "LOWCPU_NOTIFY_COPY = |cat is not" in site.printed.err
+
+
+def test_a_stalled_job_whose_hold_waits_for_its_notice_is_warned(site):
+    site.add_quiet(LowCPUState="Stalled", LowCPUSince=100, LowCPUHoldTime=1400)
+    assert ads.evaluate(events.SLOTS, site.slots[0]) is True
+    (mail,) = site.notify()
+    assert mail["Subject"] == "[Condor] 1 job on course for a hold"
+    assert "It will be held in 6m 40s" in " ".join(mail.get_payload().split())

@@ -1,10 +1,11 @@
-"""A job is silent only if its output file is still there to be written to."""
+"""A job is silent only if its output file is still there, and only plain files are fetched."""
 
 import os
 import subprocess
 
 import pytest
 
+from htcondor_lowcpu.core import named_files
 from htcondor_lowcpu.core.rule import Rule, output_rule
 from htcondor_lowcpu.core.sample import Output
 from htcondor_lowcpu.measure import output_files
@@ -68,3 +69,34 @@ def test_the_reader_sees_a_file_that_was_deleted_and_made_anew(tmp_path, named):
             (tmp_path / BOTH[0]).touch()
             (after,) = output_files.read(Procfs(), [job.pid])
     assert (before["in_place"], before["deleted"], after["deleted"]) == (BOTH[:1], [], BOTH[:1])
+
+
+def test_the_reader_tells_plain_files_from_all_others_and_opens_none(tmp_path):
+    for name in ("plain", "résumé"):
+        (tmp_path / name).touch()
+    (tmp_path / "folder").mkdir()
+    os.mkfifo(tmp_path / "pipe")
+    for name, target in {"near": "plain", "to_pipe": "pipe", "far": tmp_path / "plain"}.items():
+        (tmp_path / name).symlink_to(target)
+    expected = {"plain": "f", "résumé": "f", "near": "f", "folder": "d"}
+    expected.update(pipe="s", to_pipe="s", far="s")
+    (tmp_path / ".job.ad").write_text(f'A = 1\nTransferOutput = "missing, {",".join(expected)}"\n')
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=tmp_path) as job:
+        (answer,) = output_files.named(Procfs(), [os.getpid(), job.pid, job.pid])
+    found = named_files.kinds_in(answer["listing"])
+    assert found == {named_files.code(name): kind for name, kind in expected.items()}
+
+
+@pytest.mark.parametrize(("listing", "rights"), [("f1 .", True), (None, True), ("f1 .", False)])
+def test_named_files_are_looked_for_only_during_a_notice_and_not_in_every_round(
+    tmp_path, listing, rights
+):
+    node = FakeNode(tmp_path, helper=True)
+    job, node.access.has_rights = node.add_job(timeout=180), rights
+    job.listing = listing
+    node.states(job, 14)
+    asked = [when - 1010 for what, when in node.access.readers if what == "named"]
+    is_known = bool(listing and rights)
+    assert asked == [60, 90, 120] * is_known
+    assert node.ledger_of(job).notice.files == "f1 ." * is_known
+    node.close()

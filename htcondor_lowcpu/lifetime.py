@@ -1,9 +1,12 @@
-"""The startd restarts a cron job that has ended, but never ends one that hangs or is stopped."""
+"""HTCondor restarts a program of ours that has ended. It never ends one that hangs, is stopped or
+is out of date, so each program sees to that itself.
+"""
 
 from __future__ import annotations
 
 import ctypes
 import math
+import os
 import signal
 import time
 
@@ -43,3 +46,12 @@ class Watchdog:
             self._library.timer_settime(self._timer, 0, once, None)
         else:
             signal.alarm(math.ceil(seconds))
+
+
+def installed_version() -> tuple[int, int] | None:
+    """This changes when the package is upgraded or removed."""
+    try:
+        status = os.stat(__file__)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns

@@ -1,0 +1,236 @@
+"""The notice that lets an access point copy a job's output in time."""
+
+import json
+
+import pytest
+
+from htcondor_lowcpu.core.ledger import Ledger
+from htcondor_lowcpu.core.rule import JOB, Rule, Timing, output_rule
+from htcondor_lowcpu.core.sample import Files, Io, Job, Output, Sample, Traffic
+from htcondor_lowcpu.publish import slot_ad
+from htcondor_lowcpu.publish.publisher import Publisher
+from htcondor_lowcpu.publish.size import NodeSize
+
+from .bench import IDLE, RULE, UNKNOWN_RULE, Bench, gpus
+
+BUSY = {"cpu": 20, "quiet": False}
+
+
+def until_held(bench, **conditions):
+    """The seconds to the hold, as they were announced after each sample before it."""
+    announced = []
+    while bench.step(**conditions) and not bench.ledger.verdict.holds:
+        announced.append(bench.ledger.seconds_to_hold)
+        assert len(announced) < 400
+    return announced
+
+
+def with_rule(bench, rule):
+    bench.slot = bench.slot._replace(job=Job(rule))
+    bench.ledger.configure(bench.ledger.timing)
+
+
+@pytest.mark.parametrize(("timeout", "notice"), [(30, 20), (180, 120), (1800, 420)])
+def test_in_the_ordinary_course_the_notice_delays_no_hold(timeout, notice):
+    bench = Bench(RULE._replace(timeout=timeout))
+    announced = until_held(bench)
+    assert [seconds for seconds in announced if seconds] == list(range(notice, 0, -10))
+    assert (bench.now, bench.ledger.seconds_to_hold) == (timeout, 0)
+
+
+def test_a_job_that_hangs_after_hard_work_has_its_notice_before_its_recent_rate_falls():
+    bench = Bench(RULE._replace(timeout=60))
+    bench.step(10, **BUSY)
+    assert until_held(bench) == [None, 40, 30, 20, 10]
+
+
+def test_a_long_sample_interval_leaves_room_for_the_notice():
+    bench = Bench(RULE._replace(timeout=1800))
+    bench.ledger.timing = Timing(600, 60)
+    assert until_held(bench, seconds=600)[-1] == 600
+    assert bench.ledger.silence.seconds == 1800
+
+
+@pytest.mark.parametrize(("seconds", "notice"), [(10, 190), (30, 170)])
+def test_enforcing_the_rule_on_a_stalled_job_gives_it_a_whole_notice(seconds, notice):
+    bench = Bench(RULE.disarmed())
+    bench.samples_until_stalled()
+    with_rule(bench, RULE)
+    bench.step(seconds=seconds)
+    ad = slot_ad.of_run(bench.ledger, 0)
+    assert (ad["LowCPUState"], ad["LowCPUEnforced"]) == ("Stalled", True)
+    assert (ad["LowCPUVerdictExpires"], ad["LowCPUHoldTime"]) == (None, bench.now + notice)
+    assert until_held(bench) == list(range(notice - 10, 0, -10))
+    assert slot_ad.of_run(bench.ledger, 0)["LowCPUVerdictExpires"] > bench.now
+
+
+def test_the_notice_is_never_shorter_than_half():
+    bench = Bench(RULE.disarmed())
+    bench.ledger.timing = Timing(300, 60)
+    bench.step(3, seconds=300)
+    with_rule(bench, RULE)
+    bench.step(seconds=300)
+    assert bench.ledger.seconds_to_hold == 100
+
+
+def test_a_shorter_timeout_gives_a_whole_notice_too():
+    bench = Bench(RULE._replace(timeout=3000))
+    bench.step(100)
+    with_rule(bench, RULE._replace(timeout=60))
+    assert until_held(bench) == [30, 20, 10]
+
+
+def test_a_job_that_sinks_under_its_limit_waits_for_its_notice():
+    bench = Bench()
+    bench.step(40, cpu=0.51, quiet=False)
+    assert bench.ledger.seconds_to_hold is None
+    announced = until_held(bench, cpu=0.4)
+    assert len([seconds for seconds in announced if seconds]) == 19
+
+
+def test_a_hold_after_a_notice_needs_a_new_answer_from_the_startd():
+    bench = Bench(RULE.disarmed())
+    bench.samples_until_stalled()
+    with_rule(bench, RULE)
+    bench.step(19)
+    assert bench.step(silent=True) == ["Stalled"] and not bench.ledger.verdict.holds
+    bench.step()
+    assert bench.ledger.verdict.holds
+
+
+@pytest.mark.parametrize("bursts", [[1], [3, 0, 0]], ids=["steady", "bursts"])
+def test_a_job_that_works_at_twice_its_limit_gets_none(bursts):
+    bench = Bench()
+    for cpu in bursts * 60:
+        bench.step(cpu=cpu, quiet=not cpu)
+        assert bench.ledger.seconds_to_hold is None
+
+
+def test_a_job_that_moves_data_at_twice_its_limit_gets_none():
+    bench = Bench(RULE._replace(io_limit=1000))
+    for _ in range(60):
+        bench.step(io=Io(Traffic(20_000), Files()))
+        assert bench.ledger.seconds_to_hold is None
+
+
+@pytest.mark.parametrize(
+    ("rule", "samples", "sample"),
+    [
+        (RULE.disarmed(), 1, {}),
+        (RULE, 1, BUSY),
+        (RULE, 1, {"running": False}),
+        (RULE, 20, {"cpu": 1, "quiet": False}),
+    ],
+)
+def test_none_stands_for_a_job_that_will_not_be_held(rule, samples, sample):
+    bench = Bench(rule)
+    bench.step(12)
+    bench.step(samples, **sample)
+    assert bench.ledger.seconds_to_hold is None
+
+
+def test_a_heartbeat_that_puts_no_stall_off_does_not_restart_it():
+    bench = Bench()
+    bench.step(25)
+    bench.step(cpu=4, quiet=False)
+    until_held(bench)
+    assert bench.now == RULE.timeout
+
+
+def test_a_stalled_job_gets_it_even_during_a_heartbeat():
+    bench = Bench(RULE.disarmed()._replace(timeout=60))
+    bench.ledger.timing = Timing(10, 10)
+    bench.samples_until_stalled()
+    with_rule(bench, RULE._replace(timeout=60))
+    bench.step(cpu=1)
+    assert bench.ledger.seconds_to_hold == 30
+
+
+@pytest.mark.parametrize("upset", ["reconfig", "reconfig without an answer", "restart", "pause"])
+def test_it_outlasts_whatever_leaves_the_rule_as_it_is(upset):
+    bench = Bench()
+    bench.step(26)
+    if upset == "restart":
+        saved = json.loads(json.dumps(bench.ledger.saved()))
+        bench.ledger = Ledger(UNKNOWN_RULE, Timing(), bench.now)
+        bench.ledger.add(Sample(bench.now, **IDLE))
+        bench.ledger.resume(saved, 0)
+    elif upset == "pause":
+        bench.step(50, running=False)
+    else:
+        with_rule(bench, RULE)
+        bench.step(silent=upset != "reconfig")
+        assert (bench.ledger.seconds_to_hold is None) == (upset != "reconfig")
+    assert len(until_held(bench)) <= 5
+
+
+def test_turning_enforcement_off_withdraws_it():
+    bench = Bench()
+    until_held(bench)
+    with_rule(bench, RULE.disarmed())
+    bench.step()
+    with_rule(bench, RULE)
+    assert len(until_held(bench)) == 19
+
+
+@pytest.mark.parametrize("kind", ["output", "gpu"])
+def test_the_other_rules_wait_for_notices_of_their_own(kind):
+    other = output_rule(300, enforced=True) if kind == "output" else Rule(300, 1, JOB, True)
+    rule = RULE._replace(**{kind: other})
+    bench = Bench()
+
+    def conditions(rule):
+        job = {"job": lambda now: Job(rule, output=Output((5,), now))}
+        return {**BUSY, "slot": {**job, **(gpus() if kind == "gpu" else {})}}
+
+    assert bench.step(60, **conditions(rule.disarmed()))[-1] == "Stalled"
+    assert bench.ledger.seconds_to_hold is None
+    bench.ledger.configure(Timing())
+    assert until_held(bench, **conditions(rule)) == list(range(190, 0, -10))
+
+
+@pytest.mark.parametrize("slots", [8, 256])
+def test_the_collector_hears_of_a_whole_nodes_jobs_within_half_a_minute(node, slots):
+    ads, size, noticed, told = [], NodeSize(), {}, {}
+    size.note(slots)
+    publisher = Publisher(ads.append, size, node.now)
+    publisher.site_rule = "limit 1%"
+    for _ in range(8):
+        node.add_job(timeout=180)
+    for _ in range(18):
+        node.step()
+        while publisher.publish(node.monitor.ledgers(), node.now, 0, node.settings):
+            pass
+        for ad in ads:
+            if "LowCPUHoldTime = 1" in ad:
+                noticed.setdefault(ad.splitlines()[-1].split()[1], node.now)
+            if ad.endswith("- monitor update:true\n"):
+                assert 'LowCPUSiteRule = "limit 1%"' in ad  # It replaces the last heartbeat.
+                told = {**dict.fromkeys(noticed, node.now), **told}
+        ads.clear()
+    assert len(told) == 8 and max(told.values()) <= 1000 + 10 + 60 + 30
+
+
+def test_the_startd_hears_at_once_of_a_served_notice_of_new_files_and_of_a_hold_that_is_off(node):
+    ads, job = [], node.add_job(timeout=180)
+    publisher = Publisher(ads.append, NodeSize(), node.now)
+
+    def published(samples, cpu=0):
+        node.states(job, samples, cpu)
+        ads.clear()
+        publisher.publish(node.monitor.ledgers(), node.now, 0, node.settings)
+        return "".join(ads)
+
+    job.rule = job.rule.disarmed()
+    published(20)
+    job.rule = job.rule._replace(enforced=True)
+    node.monitor.configure(node.settings)
+    assert "LowCPUVerdictExpires = undefined" in published(9)
+    node.ledger_of(job).notice.files = "."
+    assert 'LowCPUOutputFiles = "."' in published(1)
+    assert published(1) == ""
+    assert "LowCPUHeld = true" in published(1)
+    node.answers = False
+    assert "LowCPUHeld = true" in published(7, cpu=9)
+    node.answers = True
+    assert "LowCPUHeld = undefined" in published(1, cpu=9)
