@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections import defaultdict
 
@@ -12,7 +11,7 @@ from .jobs import JobId, collected_slots, startd_slots
 
 ATTRIBUTES = (
     *("GlobalJobId", "EnteredCurrentStatus", "LastPublicClaimId"),
-    *("JobMaxVacateTime", "KillSigTimeout"),
+    *("JobMaxVacateTime", "KillSigTimeout", "LastRemotePool"),
 )
 # cron/policy.conf and hooks/schedd.conf have the first two as well.
 _GRACE_SECONDS, _MARGIN_SECONDS = 30, 20
@@ -33,11 +32,17 @@ def alive(pool: str | None, held: list[ads.Ad]) -> set[JobId]:
         slots = startd_slots(address, jobs) if len(by_startd) <= _MOST_NODES else None
         found.update(slots or ())
         unanswered += jobs if slots is None else []
-    # A collector knows nothing of other pools, so its silence proves nothing in the first moments.
-    found.update(JobId.of(job) for job in unanswered if _age(job, now) <= _time_to_end(job))
-    with contextlib.suppress(CommandError):
+    try:
         found.update(collected_slots(pool, unanswered))
-    return found
+        # A collector lags, and knows nothing of other pools.
+        unknown = [
+            job
+            for job in unanswered
+            if "LastRemotePool" in job or _age(job, now) <= _GRACE_SECONDS + _MARGIN_SECONDS
+        ]
+    except CommandError:
+        unknown = unanswered
+    return found | {JobId.of(job) for job in unknown if _age(job, now) <= _time_to_end(job)}
 
 
 def _age(job: ads.Ad, now: float) -> float:

@@ -389,6 +389,7 @@ class Ledger:
             "io": self.io.saved() if io_is_read else None,
             "silence": self.silence.saved(),
             "notice": self.notice.seconds_left,
+            "held": self.held,
             "windows": self.cpu.saved(),
             "times": [self.quiet_since, self._doubted, self._waiting_unread],
             "suspension": [self._suspended_seconds, self._unchecked_seconds],
@@ -403,7 +404,7 @@ class Ledger:
         self._set_rule(Rule(timeout, limit, io_limit=io_limit))  # Not enforced, as yet.
         self.cpu.restore(saved["windows"])
         self.silence.restore(saved["silence"])
-        self.notice.seconds_left = saved.get("notice", {})
+        self.notice.seconds_left, self.held = saved.get("notice", {}), saved.get("held", False)
         self.quiet_since, self._doubted, self._waiting_unread = saved["times"]
         self._suspended_seconds, self._unchecked_seconds = saved["suspension"]
         self._resumed, self._worked_seconds = saved["sampled"], saved["worked"]

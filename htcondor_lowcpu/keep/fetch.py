@@ -13,6 +13,7 @@ FILE_BYTES, RUN_BYTES = 10_000_000, 50_000_000
 def fetch(tool: str, store: Store, copy: Copy, sources: list[Source], budget: int) -> Copy:
     """The copy with what could be fetched now. What could not stays as it was fetched before."""
     fresh, problems, over = {}, [], []
+    earlier_sizes = {file.path: file.size for file in copy.files}
     for source in sources:
         most = min(FILE_BYTES, budget)
         if source.path == STDOUT and len(sources) > 1:
@@ -21,6 +22,7 @@ def fetch(tool: str, store: Store, copy: Copy, sources: list[Source], budget: in
             over.append(source.name)
             continue
         target = store.directory(copy) / source.path
+        budget -= earlier_sizes.get(source.path, 0)  # If this attempt fails, that file stays.
         try:
             tail(tool, copy.job, source.selection, most, target)
             size = target.stat().st_size
@@ -34,7 +36,7 @@ def fetch(tool: str, store: Store, copy: Copy, sources: list[Source], budget: in
         except OSError as problem:  # The node or the disk would fail for the next file too.
             problems.append(problem.strerror or str(problem))
             break
-        budget -= size
+        budget -= size - earlier_sizes.get(source.path, 0)
         fresh[source.path] = KeptFile(source.name, source.path, size, cut=size >= most)
 
     files = list(fresh.values())

@@ -16,6 +16,7 @@ from .queries import Job, NearHold, Queries, account_of
 from .store import DAYS, VERSION, Copy, Store
 
 _FETCHES_PER_NODE = 2  # So that a node that does not answer cannot take all of the workers.
+_MENDING_SECONDS = 3600
 
 
 class _Near(NamedTuple):
@@ -41,6 +42,7 @@ class Keeper:
         self._copies: dict[str, Copy] = {}
         self._unreadable: set[str] = set()
         self._near: dict[str, _Near] = {}
+        self._next_mending = 0.0
         self.fetching: dict[str, tuple[str, futures.Future[Copy]]] = {}  # With the machine.
         for name in store.names():
             try:
@@ -56,7 +58,9 @@ class Keeper:
 
     def round(self, now: float, wanted: bool) -> None:
         """Unless new copies are `wanted`, it only looks after the earlier ones."""
-        self._mend()
+        if now >= self._next_mending:
+            self._mend()
+            self._next_mending = now + _MENDING_SECONDS
         near = self._queries.near_holds() if wanted else []
         unsettled = {copy.job for copy in self._copies.values() if not copy.ended}
         queue = self._queries.queued({slot.job for slot in near} | unsettled)
@@ -87,9 +91,11 @@ class Keeper:
         queue = self._queries.queued({copy.job for copy in doubtful})
         jobs = {**self._departed([copy for copy in doubtful if copy.job not in queue]), **queue}
         for copy in old:
-            if copy.reader in cut_short:  # If its job is not found, only root can read the copy.
-                copy = copy._replace(reader=account_of(jobs.get(copy.job, {})))
-            self._save(copy._replace(version=VERSION))
+            if copy.job in jobs:
+                copy = copy._replace(reader=account_of(jobs[copy.job]), version=VERSION)
+            elif copy.reader not in cut_short:
+                copy = copy._replace(version=VERSION)
+            self._save(copy)  # While its version is 1, only root can read it.
 
     def _departed(self, copies: list[Copy]) -> dict[str, Job]:
         since = min((copy.started for copy in copies), default=0)
@@ -158,7 +164,8 @@ class Keeper:
         return lacks_files or not copy.attempts or plan.is_due(copy, now)
 
     def _start(self, copy: Copy, near: _Near, now: float) -> None:
-        files, not_kept = sources.files_of(near.job, near.slot.listing)
+        have = {file.name for file in copy.files}
+        files, not_kept = sources.files_of(near.job, near.slot.listing, have)
         if not copy.attempts and files:
             not_kept.append(sources.described([file.name for file in files], "there was no time"))
         wanted = sources.streams_of(near.job) + (files if copy.attempts else [])
@@ -187,7 +194,7 @@ class Keeper:
         try:
             self.store.admit_reader(copy)
         except (OSError, KeyError) as problem:
-            why = problem.strerror if isinstance(problem, OSError) else "there is no such account"
+            why = problem.strerror if isinstance(problem, OSError) else "its account is not known"
             self._complain(
                 f"only root can read the output kept for {copy.reader or copy.job}: {why}"
             )

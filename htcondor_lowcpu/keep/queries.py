@@ -21,7 +21,7 @@ _JOB_ATTRIBUTES = [
     *("HoldReasonCode", "HoldReasonSubCode", "LastHoldReasonCode", "LastHoldReasonSubCode"),
     *sources.ATTRIBUTES,
 ]
-_COLLECTOR_SECONDS = 10
+_COLLECTOR_SECONDS, _HISTORY_SECONDS = 10, 30
 # Between two queries of a collector. The last leaves a minute of even a late or a short notice.
 _WITH_NOTICES, _WITH_SHORT_TIMEOUTS, _LONGEST_PAUSE = 10, 20, 60
 
@@ -100,12 +100,12 @@ class Queries:
         return _by_id(self._queue(_selection(jobs), _JOB_ATTRIBUTES)) if jobs else {}
 
     def departed(self, jobs: Collection[str], since: float) -> dict[str, Job]:
-        """From the history, which is read backwards and only as far as that time."""
+        """From the history, which is read backwards as far as `since`, within a time limit."""
         if not jobs:
             return {}
         self._alive()
-        schedd, older = ads.htcondor().Schedd(), f"EnteredCurrentStatus < {since:.0f}"
-        stop = ads.parse_expression(older)
+        schedd, deadline = ads.htcondor().Schedd(), time.time() + _HISTORY_SECONDS
+        stop = ads.parse_expression(f"time() > {deadline} || EnteredCurrentStatus < {since}")
         return _by_id(schedd.history(_selection(jobs), _JOB_ATTRIBUTES, len(jobs), since=stop))
 
     def accounts(self) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -52,10 +52,13 @@ def streams_of(job: Mapping[str, Any], in_sandbox: bool = True) -> list[Source]:
     return list(sources.values())
 
 
-def files_of(job: Mapping[str, Any], listing: str) -> tuple[list[Source], list[str]]:
+def files_of(
+    job: Mapping[str, Any], listing: str, have: Container[str]
+) -> tuple[list[Source], list[str]]:
     """The files in transfer_output_files that can be fetched, and words on why the others cannot.
 
-    `listing` is the slot's LowCPUOutputFiles. A name never becomes an option, or a path of ours.
+    `listing` is the slot's LowCPUOutputFiles, and `have` the names that were fetched earlier.
+    A name never becomes an option, or a path of ours.
     """
     kinds, room = named_files.kinds_in(listing), MOST_FILES - len(streams_of(job))
     sources: list[Source] = []
@@ -76,7 +79,8 @@ def files_of(job: Mapping[str, Any], listing: str) -> tuple[list[Source], list[s
         else:
             sources.append(Source(name, _path_of(name), ("-no-stdout", name)))
             continue
-        left_out[why].append(name)
+        if name not in have:
+            left_out[why].append(name)
     return sources, [described(names, why) for why, names in left_out.items()]
 
 

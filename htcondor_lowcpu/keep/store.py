@@ -140,10 +140,11 @@ class Store:
     def admit_reader(self, copy: Copy) -> None:
         """Without root a file cannot be given away, but an access control list can name a user.
 
-        Raises KeyError if there is no such user. Whoever could read the copy then no longer can.
+        Raises KeyError if there is no such user, or if the record is of version 1, which may name
+        the wrong one. Whoever could read the copy then no longer can.
         """
         try:
-            reader = pwd.getpwnam(copy.reader).pw_uid
+            reader = pwd.getpwnam(copy.reader if copy.version == VERSION else "").pw_uid
         except KeyError:
             self.directory(copy).chmod(0o700)
             raise

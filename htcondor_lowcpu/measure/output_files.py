@@ -7,6 +7,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from typing import Any
 
 from ..core import named_files
@@ -16,6 +17,7 @@ from .procfs import UNREADABLE, Procfs
 _NAMES = ("_condor_stdout", "_condor_stderr")
 _KINDS = {stat.S_IFREG: named_files.PLAIN, stat.S_IFDIR: named_files.DIRECTORY}
 _LONGEST_AD = 4 << 20
+_MOST_STEPS = 100
 
 
 def read(proc: Procfs, pids: Iterable[int]) -> Iterator[dict[str, Any]]:
@@ -42,16 +44,25 @@ def named(proc: Procfs, pids: Iterable[int]) -> Iterator[dict[str, Any]]:
             kinds = {}
             for name in named_files.names(listed):
                 with contextlib.suppress(OSError):
-                    kinds[name] = _kind(f"{sandbox}/{name}")
+                    kinds[name] = _kind(sandbox, name)
             yield {"pid": pid, "listing": named_files.listing(kinds)}
             return
 
 
-def _kind(path: str) -> str:
-    """A link that leaves the sandbox is not followed, as it may lead to a dead mount."""
-    if os.path.islink(path) and os.readlink(path).startswith("/"):
-        return named_files.SPECIAL
-    return _KINDS.get(stat.S_IFMT(os.stat(path).st_mode), named_files.SPECIAL)
+def _kind(directory: str, name: str) -> str:
+    """A path that may leave the sandbox is not followed, as it may lead to a dead mount."""
+    parts = list(PurePath(name).parts)
+    for _ in range(_MOST_STEPS):
+        if not parts:
+            return _KINDS.get(stat.S_IFMT(os.stat(directory).st_mode), named_files.SPECIAL)
+        if parts[0] == ".." or parts[0].startswith("/"):
+            break
+        path = f"{directory}/{parts.pop(0)}"
+        if os.path.islink(path):
+            parts[:0] = PurePath(os.readlink(path)).parts
+        else:
+            directory = path
+    return named_files.SPECIAL
 
 
 def _sandbox(directory: str) -> str:

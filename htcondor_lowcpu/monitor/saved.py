@@ -27,6 +27,7 @@ class SavedWindows:
         self._began: float | None = None
         self._saved = -math.inf
         self._on_disk: set[Run] = set()
+        self._held: set[Run] = set()  # At the last saving.
 
     def load(self) -> dict[str, Any]:
         try:
@@ -58,11 +59,11 @@ class SavedWindows:
         self._began = self._began or now
         shortest = min((run.ledger.rule.timeout for run in runs), default=math.inf)
         pause = min(_LONGEST_PAUSE, shortest / 4, (now - self._began) / 2)
-        # A window that has been emptied must not come back.
-        if now - self._saved >= pause or any(
-            run.ledger.emptied > self._saved for run in self._on_disk
-        ):
-            self._saved = now
+        # A window that has been emptied must not come back, and a held run must still be killed.
+        emptied = any(run.ledger.emptied > self._saved for run in self._on_disk)
+        held = {run for run in runs if run.ledger.held}
+        if now - self._saved >= pause or emptied or held - self._held:
+            self._saved, self._held = now, held
             self.save(runs)
 
     def save(self, runs: Collection[Run]) -> None:

@@ -61,7 +61,7 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
             [f"What was kept of its output is in {where}, but cannot be listed: {problem}."],
             str(where),
         )
-    if _had_sandbox(job):
+    if kept.files or _had_sandbox(job):
         kept.explanation.append(_UNNAMED)
     else:  # Release 1.2.0 left a record of failure for such a job.
         kept = Kept(["It ran on a shared file system, so the files that it wrote are still there."])
@@ -74,11 +74,12 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
 def _had_sandbox(job: ads.Ad) -> bool:
     """A held job's ad does not name its slot's FileSystemDomain, but shows what was transferred."""
     wish = ads.string(job, "ShouldTransferFiles").upper()
-    started, transferred = (
+    # A transfer may be too quick to set the second, and a schedd's restart loses the third.
+    started, *transferred = (
         ads.number(job, name) or 0
-        for name in ("JobCurrentStartDate", "JobCurrentStartTransferInputDate")
+        for name in ("JobCurrentStartDate", "TransferInStarted", "JobCurrentStartTransferInputDate")
     )
-    return wish != "NO" and (wish != "IF_NEEDED" or transferred >= started)
+    return wish != "NO" and (wish != "IF_NEEDED" or max(transferred) >= started)
 
 
 def with_files_in_place(job: ads.Ad, kept: Kept) -> Kept:

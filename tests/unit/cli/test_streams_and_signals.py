@@ -48,6 +48,26 @@ def test_standard_error_that_fails_costs_no_result(shell, words, errors):
     assert (done.returncode, done.stdout) == (0, usual.stdout)
 
 
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        ("explain twelve", "is not a job id"),
+        ("-pool here status", "the subcommand comes first"),
+        ("status -constraint '(('", "is not a ClassAd expression"),
+    ],
+)
+def test_a_bad_argument_is_named_in_one_line(shell, words, cause):
+    done = shell(words, env={**os.environ, "CONDOR_CONFIG": "ONLY_ENV"})
+    (message,) = done.stderr.splitlines()
+    assert done.returncode == 2 and cause in message
+
+
+def test_report_reads_a_torn_copy_from_a_pipe(shell, tmp_path):
+    with subprocess.Popen(["gzip", "-c", tmp_path / "torn-runs"], stdout=subprocess.PIPE) as gzip:
+        done = shell("report -", stdin=gzip.stdout)
+    assert "standard input, line 2: skipped" in done.stderr and "1 run of 1 owner" in done.stdout
+
+
 def test_a_page_that_cannot_be_written_leaves_the_previous_one(shell, tmp_path):
     (tmp_path / "page").write_text("<p>last week")
     before = sorted(tmp_path.iterdir())

@@ -100,6 +100,25 @@ def test_no_named_file_is_asked_for_unless_the_node_has_looked(site):
     assert site.copy(job).not_kept == ("out (the node could not look at them first)",)
 
 
+def test_a_file_that_was_kept_is_not_said_to_be_left_out(site):
+    job = site.add(TransferOutput="out")
+    site.round()
+    site.looks = False
+    site.round(100)
+    assert (site.copy(job).attempts, len(site.kept(job)), site.copy(job).not_kept) == (3, 3, ())
+
+
+def test_named_files_never_crowd_out_a_stream_that_could_not_be_renewed(site, monkeypatch):
+    monkeypatch.setattr(fetch, "RUN_BYTES", 40)
+    monkeypatch.setattr(plan, "budget", lambda *_: 40)
+    job = site.add(TransferOutput="a", Err="")
+    site.round()
+    (site.sandbox / "a").write_text("x" * 40)
+    site.trouble(job, '[ "$6" = a ] || exit 1')
+    site.round(100)
+    assert site.kept(job) == {"job.out": "begun\n", "a": "x" * 34}
+
+
 def test_long_names_in_any_alphabet_are_kept_apart(site):
     names = [f"{'結果' * 40}{end}" for end in "ab"]
     for name in names:
@@ -292,7 +311,7 @@ def test_without_an_acl_the_copy_is_kept_and_stays_closed(site, monkeypatch):
         assert site.kept(job) == STREAMS
         assert site.store.directory(site.copy(job)).stat().st_mode & 0o077 == 0
     reasons = {complaint.rpartition(": ")[2] for complaint in site.complaints}
-    assert reasons == {"there is no such account", "Operation not supported"}
+    assert reasons == {"its account is not known", "Operation not supported"}
 
 
 def rewrite_record(site, job, change):
@@ -371,6 +390,7 @@ def test_the_reader_is_the_owners_whole_account(site, two_bobs, owner, uid):
         (["bob", "bob@corp.example"], None, "", None),
         (["bob", "carol@corp.example"], None, "", 2001),
         (None, "queue", "bob@corp.example@site", 2002),
+        (None, None, "", None),
     ],
 )
 def test_a_copy_of_release_1_2_0_opens_and_gets_its_true_reader(
@@ -386,7 +406,10 @@ def test_a_copy_of_release_1_2_0_opens_and_gets_its_true_reader(
         getattr(site, place)[job] = {**ad, "User": user}
     site.restart()
     site.round()
-    assert (reader_of(site, job), site.kept(job), site.copy(job).version) == (uid, STREAMS, 2)
+    assert (reader_of(site, job), site.kept(job)) == (uid, STREAMS)
+    site.users = ["bob"]  # As if the first query had failed.
+    site.round(3600)
+    assert (reader_of(site, job), site.copy(job).version) == (uid or 2001, 2)
 
 
 def test_two_keepers_never_share_a_store(site):

@@ -75,6 +75,7 @@ def test_where_nothing_was_kept_it_says_why(site, knobs, changes, more, words):
         ({"ShouldTransferFiles": "IF_NEEDED"}, ["job.out", "job.err"]),
         ({"ShouldTransferFiles": "IF_NEEDED", TRANSFERRED: 50}, ["job.out", "job.err"]),
         ({"ShouldTransferFiles": "IF_NEEDED", TRANSFERRED: 100}, []),
+        ({"ShouldTransferFiles": "IF_NEEDED", TRANSFERRED: 50, "TransferInStarted": 100}, []),
         ({"StreamOut": True}, ["job.out"]),
     ],
 )
@@ -84,6 +85,12 @@ def test_output_in_the_owners_own_files_is_pointed_to(site, knobs, changes, in_p
     assert told.in_place == tuple(f"/home/{name}" for name in in_place)
     assert ("no copy of its output" in str(told.explanation)) == (len(in_place) < 2)
     assert ("are lost" in str(told.explanation)) == (len(in_place) < 2)
+
+
+def test_a_copy_is_shown_whatever_the_jobs_ad_says_of_transfers(site, knobs):
+    site.add()
+    site.round()
+    assert explained(site, knobs, ShouldTransferFiles="IF_NEEDED").files
 
 
 def test_what_was_not_kept_is_said_with_how_to_keep_it(site, knobs):

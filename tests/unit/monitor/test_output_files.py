@@ -76,10 +76,14 @@ def test_the_reader_tells_plain_files_from_all_others_and_opens_none(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "folder").mkdir()
     os.mkfifo(tmp_path / "pipe")
-    for name, target in {"near": "plain", "to_pipe": "pipe", "far": tmp_path / "plain"}.items():
+    links = {"near": "plain", "to_pipe": "pipe", "far": tmp_path / "plain", "to_far": "far"}
+    links.update(up=f"../{tmp_path.name}/plain", away=tmp_path, loop="loop")
+    for name, target in links.items():
         (tmp_path / name).symlink_to(target)
     expected = {"plain": "f", "résumé": "f", "near": "f", "folder": "d"}
-    expected.update(pipe="s", to_pipe="s", far="s")
+    expected.update(
+        dict.fromkeys(("pipe", "to_pipe", "far", "to_far", "up", "away/plain", "loop"), "s")
+    )
     (tmp_path / ".job.ad").write_text(f'A = 1\nTransferOutput = "missing, {",".join(expected)}"\n')
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=tmp_path) as job:
         (answer,) = output_files.named(Procfs(), [os.getpid(), job.pid, job.pid])

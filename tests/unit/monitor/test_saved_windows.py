@@ -51,6 +51,15 @@ def test_a_suspension_is_remembered_until_the_startd_has_told_of_it(node):
     assert wait_after_restart(node, job) == AFRESH - 49 + 10
 
 
+def test_a_held_run_is_still_known_as_held_so_that_the_startd_kills_it(node):
+    job = idle_job(node)
+    assert node.states(job, 11)[-1] == "Stalled"
+    job.vacating = True
+    node.restart_monitor()
+    node.states(job, 2)
+    assert node.ledger_of(job).held
+
+
 def rewrite(node, change):
     path = Path(node.saved_path)
     path.write_bytes(change(path.read_bytes()))

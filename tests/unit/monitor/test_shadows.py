@@ -9,6 +9,7 @@ LOST = "Lost connection to shadow, last activity was 0 secs ago, waiting 2400 se
 BACK = "Recovered connection to shadow after 31 seconds"
 FAILED = "Failed to send starter error string to Shadow."
 HOLD = "Hold all jobs"
+NEW = "** condor_starter (CONDOR_STARTER) STARTING UP"
 
 
 def log(node, job, *lines, pid=None):
@@ -34,12 +35,18 @@ def test_it_is_spared_says_why_and_then_gets_a_whole_notice(node, lost_after):
 
 
 @pytest.mark.parametrize(
-    ("lines", "pid"), [([LOST], 7), ([LOST, "** condor_starter (CONDOR_STARTER) STARTING UP"], 0)]
+    ("lines", "pid", "held"),
+    [
+        ([LOST], 7, True),
+        ([LOST, NEW], 0, True),
+        ([LOST, HOLD, NEW], 0, True),
+        ([HOLD, NEW, LOST], 0, False),
+    ],
 )
-def test_what_the_slots_last_starter_logged_spares_no_job(node, lines, pid):
+def test_what_the_slots_last_starter_logged_is_ignored(node, lines, pid, held):
     job = node.add_job(timeout=120)
     log(node, job, *lines, pid=pid)
-    assert holds(node, job, 13)[-1]
+    assert holds(node, job, 13)[-1] == held
 
 
 @pytest.mark.parametrize(

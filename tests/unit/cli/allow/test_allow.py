@@ -126,7 +126,8 @@ def test_a_held_run_that_lives_on_keeps_only_its_own_job_held(queue, monkeypatch
     [
         (40, {}, False, False),
         (60, {}, False, True),
-        (60, {"JobMaxVacateTime": 300}, False, False),
+        (60, {"JobMaxVacateTime": 300}, False, True),
+        (60, {"JobMaxVacateTime": 300, "LastRemotePool": "other"}, False, False),
         (60, {}, True, False),
     ],
 )
