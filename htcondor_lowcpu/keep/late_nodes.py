@@ -7,8 +7,10 @@ can be five minutes old, which is in time for a long timeout, but not for a shor
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from concurrent import futures
+from typing import NamedTuple
 
 from ..condor import ads
 from ..condor.config import Config, ToolError
@@ -17,6 +19,7 @@ from ..core.rule import CUT_OFF
 
 _ASKING_SECONDS = 20
 _SHORT_SECONDS = 660  # A longer timeout gives more than five minutes' notice.
+_MOST_ABSENCES = 2  # The first answer can come before the monitor knows the job's rule.
 _ANSWER_SECONDS, _WAITING_SECONDS, _AT_ONCE = 10, 2, 16
 _FIRST_GOOD_PATCH = {(24, 0): 21, (24, 12): 21, (25, 0): 11}
 # Slots whose job has notice, a short timeout, or a rule that the ad does not show yet. A reconfig
@@ -38,6 +41,18 @@ def is_late(condor_version: str) -> bool:
     return version[2] < _FIRST_GOOD_PATCH.get((version[0], version[1]), math.inf)
 
 
+class _Run(NamedTuple):
+    """A run, under one configuration of its node."""
+
+    name: str
+    configured: str  # Only a collector's ad has this.
+
+    @classmethod
+    def of(cls, slot: ads.Ad) -> _Run:
+        name = ads.literals(slot, ("GlobalJobId", "JobStart"))
+        return cls(str(name), str(ads.literal(slot, "DaemonLastReconfigTime")))
+
+
 class LateNodes:
     def __init__(
         self, config: Config, attributes: list[str], complain: Callable[[str], None]
@@ -47,20 +62,20 @@ class LateNodes:
         self._attributes = ",".join({*attributes, *ATTRIBUTES})
         self._threads = futures.ThreadPoolExecutor(_AT_ONCE)
         # By address: the questions under way, each with the runs that it is about, and the answers.
-        self._asking: dict[str, tuple[set[str], futures.Future[str]]] = {}
+        self._asking: dict[str, tuple[set[_Run], futures.Future[str]]] = {}
         self._answers: dict[str, list[ads.Ad]] = {}
-        self._long: set[str] = set()  # Runs that have turned out to need no asking.
+        self._absences: Counter[_Run] = Counter()  # From the answers, as a run with a long timeout.
         self._asked = -math.inf
 
     def ask(self, slots: list[ads.Ad], now: float) -> None:
         """Of the collector's slots that are WATCHED. No node is waited for more than a moment."""
         if now - self._asked < _ASKING_SECONDS - 1:
             return
-        self._long &= set(map(_run, slots))
-        runs: dict[str, set[str]] = {}
-        for slot in slots:
-            if is_late(ads.string(slot, "CondorVersion")) and _run(slot) not in self._long:
-                runs.setdefault(ads.string(slot, "MyAddress"), set()).add(_run(slot))
+        self._absences = Counter({run: self._absences[run] for run in map(_Run.of, slots)})
+        runs: dict[str, set[_Run]] = {}
+        for slot, run in zip(slots, map(_Run.of, slots)):
+            if is_late(ads.string(slot, "CondorVersion")) and self._absences[run] < _MOST_ABSENCES:
+                runs.setdefault(ads.string(slot, "MyAddress"), set()).add(run)
         self._answers = {node: self._answers[node] for node in self._answers.keys() & runs.keys()}
         for node in runs.keys() - self._asking.keys():
             if node.startswith("<"):
@@ -75,7 +90,8 @@ class LateNodes:
                 del self._asking[node]
                 try:
                     self._answers[node] = parse_ads(future.result())
-                    self._long |= runs - set(map(_run, self._answers[node]))
+                    present = {_Run.of(slot).name for slot in self._answers[node]}
+                    self._absences.update(run for run in runs if run.name not in present)
                 except ToolError:
                     self._complain(
                         "a node did not answer, so a short timeout there may pass unseen"
@@ -86,8 +102,3 @@ class LateNodes:
         selection = "-attributes", self._attributes, "-const", WATCHED
         arguments = "-direct", node, "-long:new", *selection
         return self._config.run("condor_status", *arguments, seconds=_ANSWER_SECONDS)
-
-
-def _run(slot: ads.Ad) -> str:
-    """A run, under one configuration of its node."""
-    return str(ads.literals(slot, ("GlobalJobId", "JobStart", "DaemonLastReconfigTime")))

@@ -64,15 +64,15 @@ class Nodes:
 def test_a_node_is_asked_again_only_while_it_may_have_a_short_timeout():
     def slot(node, version="23.9.6"):
         values = {"MyAddress": node, "GlobalJobId": node, "JobStart": 1, "CondorVersion": version}
-        return ads.bindings().ClassAd(values)
+        return ads.bindings().ClassAd({**values, "DaemonLastReconfigTime": 0})
 
     nodes, complaints = Nodes(), []
     late = LateNodes(nodes, [], complaints.append)
     slots = [*map(slot, ("<short>", "<long>", "<dead>", "-pool")), slot("<new>", "25.14.1")]
-    for now in (0, 10, 20):
+    for now in (0, 10, 20, 40):
         late.ask(slots, now)
         assert [ad["GlobalJobId"] for ad in late.slots()] == ["<short>"]
-    assert sorted(nodes.asked) == ["<dead>", "<dead>", "<long>", "<short>", "<short>"]
+    assert sorted(nodes.asked) == ["<dead>"] * 3 + ["<long>"] * 2 + ["<short>"] * 3
     slots[1]["DaemonLastReconfigTime"] = 30
-    late.ask(slots[1:2], 40)
-    assert (late.slots(), nodes.asked[5:], len(complaints)) == ([], ["<long>"], 2)
+    late.ask(slots[1:2], 60)
+    assert (late.slots(), nodes.asked[8:], len(complaints)) == ([], ["<long>"], 3)
