@@ -8,7 +8,7 @@ SOURCES := CHANGELOG.md LICENSE README.md pyproject.toml setup.cfg bin cron docs
 TARBALL = set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	tar -czf $$work/$(NAME).tar.gz --owner=0 --group=0 --exclude=__pycache__ --transform 's,^,$(NAME)/,S' $(SOURCES)
 
-.PHONY: try bench demo picture test test-quick test-oldest test-vm mutants lint rpm deb wheel pool clean
+.PHONY: try bench demo picture test test-all test-quick test-oldest test-vm mutants lint rpm deb wheel pool clean
 
 $(VENV)/installed: setup.cfg
 	@echo "Setting up $(VENV) ..."
@@ -22,8 +22,9 @@ $(VENV)/ready: $(VENV)/installed
 	@touch $@
 
 # Installs what the pool needs and builds its roots, or says why it cannot.
+POOL_TOOLS = debootstrap debian-archive-keyring rpm
 pool:
-	@sh tests/pool/prepare.sh
+	@sh tests/pool/prepare.sh $(POOL_TOOLS)
 	@$(PYTHON) -m tests.pool.roots
 
 # Needs neither root nor HTCondor. COMMAND may be a command of your own.
@@ -34,19 +35,26 @@ try: $(VENV)/installed
 	@$(VENV)/bin/python bin/condor_lowcpu try --timeout $(TIMEOUT) -- $(COMMAND)
 
 demo:
-	@sh tests/pool/prepare.sh
+	@sh tests/pool/prepare.sh $(POOL_TOOLS)
 	@exec $(PYTHON) -m tests.demo
 
 # The manual's picture of the report, from made-up records. Needs Chromium.
 picture: $(VENV)/ready
 	$(VENV)/bin/python -m tests.picture
 
-# Six pools at once just fill two quick cores. The live tests fail on a machine that is overloaded.
-WORKERS ?= 6
+# A worker runs one pool at a time, and mostly waits for it.
+WORKERS ?= 9
+PYTEST = $(VENV)/bin/pytest -n $(WORKERS) --dist loadgroup
 test: $(VENV)/ready
+	@sh tests/pool/prepare.sh gcc libc6-dev default-jdk-headless mpich libmpich-dev iproute2
 	@$(MAKE) --silent pool || test -z "$$CI"
-	@echo "With the live tests this takes about 25 minutes; make test-quick takes one."
-	$(VENV)/bin/pytest -n $(WORKERS) --dist loadgroup
+	@echo "With the live tests this takes up to ten minutes; make test-quick takes one."
+	@$(PYTEST) -m 'not extra'
+
+# Adds the repeats on HTCondor 23, the tests of the packages, the largest nodes and the oldest Python.
+test-all: test test-oldest
+	@sh tests/pool/prepare.sh git rpmlint lintian
+	@$(PYTEST) -m extra
 
 test-quick: $(VENV)/ready
 	$(VENV)/bin/pytest -q -n 2 tests/unit
@@ -60,14 +68,14 @@ test-oldest:
 
 # Boots emulated nodes, one at a time. ONLY may be part of a test's name, such as 23-v1.
 test-vm: $(VENV)/ready
-	@sh tests/pool/prepare.sh
+	@sh tests/pool/prepare.sh $(POOL_TOOLS)
 	$(VENV)/bin/pytest -v tests/vm -k "$(ONLY)"
 
 # ONLY may be part of a file's name or of a condition.
 mutants: $(VENV)/ready
 	$(VENV)/bin/python -m tests.mutants $(ONLY)
 
-# PARTS may name some of: sampling counter startd arrival memory hooks status verdicts keeper lives report audit
+# PARTS may name some of: sampling counter startd arrival memory hooks status verdicts keeper sweep lives report audit
 bench: $(VENV)/ready pool
 	$(VENV)/bin/python -m tests.bench $(PARTS)
 

@@ -3,7 +3,7 @@
 import sys
 
 from .pool.machine import wait_for
-from .pool.pool import Pool
+from .pool.pool import TRANSFERRED, Pool
 from .pool.roots import PoolUnavailable
 from .pool.watch import HELD, RUNNING
 
@@ -33,7 +33,7 @@ def show(pool, command, user="alice"):
 def submit(pool, name):
     what, script = JOBS[name]
     pool.write(f"/opt/{name}", f"#!/bin/sh\n{script}\n", 0o755)
-    job = pool.submit(executable=f"/opt/{name}", output=f"{name}.out", **RULE)
+    job = pool.submit(executable=f"/opt/{name}", output=f"{name}.out", **RULE, **TRANSFERRED)
     print(f"Job {job} {what}.", flush=True)
     return job
 

@@ -13,6 +13,7 @@ PARTS = (
     "status",
     "verdicts",
     "keeper",
+    "sweep",
     "lives",
     "report",
     "audit",

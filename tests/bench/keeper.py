@@ -10,7 +10,7 @@ import time
 
 from ..pool import stall_together
 from ..pool.machine import wait_for
-from ..pool.pool import HOME, Pool
+from ..pool.pool import HOME, TRANSFERRED, Pool
 from ..pool.watch import HELD
 from .node import INTERVAL, cpu_seconds
 from .target import verdict
@@ -41,6 +41,7 @@ def start_jobs(pool):
         count=JOBS,
         LowCPUTimeout=TIMEOUT,
         **files,
+        **TRANSFERRED,
     )
     waiting = "pgrep -xc lowcpu-wait"
     wait_for("the jobs", lambda: int(pool.run(waiting, check=False).stdout) == JOBS, 1800, 10)

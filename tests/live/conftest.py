@@ -13,7 +13,7 @@ def pool_available():
         for series in roots.SUITES:
             roots.root_for(series)
     except roots.PoolUnavailable as problem:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"No test pool: {problem}")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the live tests, as {problem}")
 
 
 @pytest.fixture(scope="session", autouse=True)

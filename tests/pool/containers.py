@@ -1,5 +1,7 @@
 """What a pool needs to run jobs under Docker and Apptainer."""
 
+from .pool import TRANSFERRED
+
 SITE = """
 DOCKER = /usr/bin/docker
 SINGULARITY = /usr/bin/singularity
@@ -18,8 +20,13 @@ mount -t tmpfs tmpfs /var/lib/docker
 usermod -aG docker condor
 """
 CONTAINERS = {
-    "docker": {"universe": "docker", "docker_image": "plain", "docker_network_type": "none"},
-    "apptainer": {"container_image": "/opt/image/", "transfer_container": "false"},
+    "docker": {
+        "universe": "docker",
+        "docker_image": "plain",
+        "docker_network_type": "none",
+        **TRANSFERRED,
+    },
+    "apptainer": {"container_image": "/opt/image/", "transfer_container": "false", **TRANSFERRED},
 }
 DOCKERD = (
     "dockerd --iptables=false --ip6tables=false --bridge=none --ip-forward=false "
@@ -27,7 +34,7 @@ DOCKERD = (
 )
 ENDS = """#!/bin/sh
 until [ -e end ]; do
-    i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done
+    i=0; while [ $i -lt 25000 ]; do i=$((i + 1)); done
     sleep 0.5
 done
 """

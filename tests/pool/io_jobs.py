@@ -6,6 +6,8 @@ from .machine import wait_for
 from .pool import PAYLOAD
 
 SECONDS = 26
+# Some of these jobs wake often. That takes CPU time, which must stay far under their limit.
+RULE = {"LowCPUTimeout": 12, "LowCPULimit": 3}
 _PYTHON = "python3 -ISc 'import os, socket, time\n{}'"
 _GET = 'link.sendall(b"GET /bytes/{} HTTP/1.1\\r\\n\\r\\n"); link.recv(99999)'
 _CONNECT = 'link = socket.socket(); link.connect(("127.0.0.1", 8000))'
@@ -114,10 +116,10 @@ def serve(pool):
     wait_for("the servers", lambda: pool.run(ready, check=False).returncode == 0)
 
 
-def submit(watch, name, script, user=None, **commands):
+def submit(watch, name, script, user=None, rule=RULE, **commands):
     """By default as a user of its own. NOTE in the script records the time, and hangs."""
     script = script.replace("NOTE", f"exec {PAYLOAD} note:{name} hang")
     watch.pool.write(f"/opt/job-{name}", f"#!/bin/sh\n{script}\n", 0o755)
     if user is None:
-        watch.pool.run(["useradd", "--create-home", user := f"u{len(watch.ids)}"])
-    return watch.submit(name, executable=f"/opt/job-{name}", user=user, **commands)
+        watch.pool.run(["useradd", "--create-home", user := f"u-{name}"])
+    return watch.submit(name, executable=f"/opt/job-{name}", user=user, rule=rule, **commands)

@@ -10,9 +10,10 @@ from pathlib import Path
 from . import roots
 
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin", "LANG": "C.UTF-8"}
+DEADLINE = 300  # For any wait. It is no claim about speed, and only ends a test that has failed.
 
 
-def wait_for(what, probe, seconds=60, pause=0.5):
+def wait_for(what, probe, seconds=DEADLINE, pause=0.5):
     """The first true result of `probe`; an error that names `what` if none comes in time."""
     deadline = time.monotonic() + seconds
     while True:
@@ -98,7 +99,7 @@ class Machine:
             *map(os.fspath, command),
         ]
 
-    def run(self, command, user="root", check=True, input=None, env=None, timeout=120):
+    def run(self, command, user="root", check=True, input=None, env=None, timeout=DEADLINE):
         """Run a shell line, or a list of arguments, in the machine."""
         done = subprocess.run(
             self._entering(command, user, env),

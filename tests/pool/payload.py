@@ -1,6 +1,8 @@
 #!/usr/bin/python3 -IS
 """A test job that follows the steps on its command line, such as: work:20:30 note:hung hang.
 
+In place of SECONDS, the name of a note makes a step last until that note exists.
+
 work:PERCENT:SECONDS      use that much of a core, metered by the CPU clock
 children:PERCENT:SECONDS  the same, all of it in children that live for an instant
 threads:PERCENT:SECONDS   the same, in a second thread
@@ -9,7 +11,6 @@ worker:PERCENT:SECONDS    the same, in one child
 careless:PERCENT:SECONDS  about the same, in children that nobody waits for
 chain:SECONDS             about a sixth of a core, in orphans that each fork the next and end
 bursts:PERCENT:SECONDS    the same on average, in one burst every 8 s (or :GAP)
-work-until:PERCENT:NAME   work until that note exists
 trickle:PERCENT...        use each of these for a minute, round and round
 sleepers:COUNT            start that many idle children
 sleep:SECONDS, hang       do nothing
@@ -46,9 +47,22 @@ def used():
     return sum(os.times()[2:4]) + time.process_time()
 
 
+def lasts(start, seconds):
+    if seconds[0].isdigit():
+        return time.monotonic() - start < float(seconds)
+    return not os.path.exists(f"/tmp/notes/{seconds}")
+
+
+def sleep(seconds):
+    if seconds[0].isdigit():
+        time.sleep(float(seconds))
+    while not seconds[0].isdigit() and lasts(0, seconds):
+        time.sleep(0.5)
+
+
 def paced(percent, seconds, spend=burn, period=0.25):
     start, before = time.monotonic(), used()
-    while time.monotonic() - start < float(seconds):
+    while lasts(start, seconds):
         owed = float(percent) / 100 * (time.monotonic() - start + period) - (used() - before)
         if owed > 0:
             spend(min(owed, float(percent) / 50 * period))  # After a delay, at double the pace.
@@ -84,7 +98,7 @@ def daemon(percent, seconds):
             paced(percent, seconds)
 
     in_child(detach)
-    time.sleep(float(seconds))
+    sleep(seconds)
 
 
 def careless(percent, seconds):
@@ -137,12 +151,7 @@ def sleepers(count):
 def trickle(*percents):
     while True:
         for percent in percents:
-            paced(percent, 60, period=5)
-
-
-def work_until_note(percent, name):
-    while not os.path.exists(f"/tmp/notes/{name}"):
-        paced(percent, 0.5)
+            paced(percent, "60", period=5)
 
 
 def spin(seconds):
@@ -171,7 +180,6 @@ STEPS = {
     "careless": careless,
     "worker": worker,
     "chain": chain,
-    "work-until": work_until_note,
     "checkpoint": checkpoint,
     "until": until,
     "stop": lambda: os.kill(os.getpid(), signal.SIGSTOP),
@@ -179,7 +187,7 @@ STEPS = {
     "bursts": lambda percent, seconds, gap=8: paced(percent, seconds, period=float(gap)),
     "sleepers": sleepers,
     "trickle": trickle,
-    "sleep": lambda seconds: time.sleep(float(seconds)),
+    "sleep": sleep,
     "hang": lambda: time.sleep(86400),
     "spin": spin,
     "note": note,

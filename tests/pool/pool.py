@@ -12,7 +12,8 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from .machine import Machine, wait_for
+from . import records
+from .machine import DEADLINE, Machine, wait_for
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 HOME = "/usr/libexec/htcondor-lowcpu"
@@ -38,6 +39,7 @@ DOCKER =
 SINGULARITY = /none
 NUM_CPUS = 48
 MEMORY = 48000
+DISK = 4000000000
 NEGOTIATOR_INTERVAL = 2
 NEGOTIATOR_CYCLE_DELAY = 1
 NEGOTIATOR_MIN_INTERVAL = 1
@@ -46,19 +48,24 @@ SCHEDD_MIN_INTERVAL = 1
 LOWCPU_SAMPLE_INTERVAL = 2
 LOWCPU_RECENT_WINDOW = 10
 """
+# Lets a node that an ordinary user runs join the pool.
+OPEN_POOL = """
+ALLOW_DAEMON = *
+ALLOW_NEGOTIATOR = *
+ALLOW_ADVERTISE_STARTD = *
+ALLOW_ADVERTISE_MASTER = *
+"""
 NODE_CONFIG = """
 DAEMON_LIST = MASTER STARTD
 PROCD_ADDRESS = $(RUN)/procd_pipe
 USE_SHARED_PORT = false
 SEC_USE_FAMILY_SESSION = false
 """
-JOB = {
-    "executable": PAYLOAD,
-    "transfer_executable": "false",
-    "should_transfer_files": "yes",
-    "request_memory": "64",
-    "request_disk": "1024",
-}
+# A job has HTCondor's defaults. As the pool is one machine, it then runs in its owner's directory.
+# A test of a job's sandbox adds this.
+TRANSFERRED = {"should_transfer_files": "yes"}
+# As the master, the startd and the schedd log the death of a child.
+DEATH = re.compile(r"(?m)^.*died (?:due to|on|with) signal.*$")
 
 
 @functools.cache
@@ -78,6 +85,7 @@ class Pool(Machine):
     def __init__(self, series, cgroups=True, config="", install=True, start=True):
         super().__init__(series, cgroups)
         self._config, self._install, self._start = config, install, start
+        self.killed = []  # The ids of the daemons that the test itself has ended with a signal.
 
     @classmethod
     def of_kind(cls, kind, config="", **options):
@@ -86,7 +94,10 @@ class Pool(Machine):
 
     def set_up(self):
         self.write(PAYLOAD, Path(__file__).with_name("payload.py").read_bytes(), 0o755)
-        self.write("/etc/condor/config.d/20-pool.conf", POOL_CONFIG)
+        self.write("/etc/condor/config.d/20-pool.conf", POOL_CONFIG + records.CONFIG)
+        self.write("/opt/recorder", records.RECORDER, 0o755)
+        self.path(records.DIRECTORY).mkdir()
+        self.path(records.DIRECTORY).chmod(0o1777)
         self.write("/etc/condor/config.d/60-test.conf", self._config)
         self.write("/root/lowcpu.rpm", self.rpm or built_rpm())
         if self._install:
@@ -106,8 +117,22 @@ class Pool(Machine):
             with contextlib.suppress(OSError, AttributeError):
                 test = os.environ.get("PYTEST_CURRENT_TEST", "pool").rpartition("/")[2]
                 target = Path(keep, re.sub(r"\W+", "-", test))
-                shutil.copytree(self.path("/var/log/condor"), target, dirs_exist_ok=True)
-        super().__exit__()
+                for directory in (records.DIRECTORY, "/var/log/condor"):
+                    shutil.copytree(self.path(directory), target, dirs_exist_ok=True)
+        try:
+            assert failure or not (crashes := self.crashes()), crashes
+        finally:
+            super().__exit__()
+
+    def crashes(self):
+        """The daemons that have died of a signal, and any core files."""
+        logs = [self.path("/var/log/condor"), *self.path("/srv").glob("*/log")]
+        found = [str(core) for log in logs for core in log.glob("core*")]
+        for file in (file for log in logs for file in log.glob("*Log")):
+            for line in DEATH.findall(file.read_text(errors="replace")):
+                if not any(re.search(rf"\bpid {pid}\b", line) for pid in self.killed):
+                    found.append(line)
+        return found
 
     def start(self, user="root", open_files=None):
         """`open_files` is a soft limit for the daemons."""
@@ -115,10 +140,10 @@ class Pool(Machine):
         ready = "condor_status -af Name | grep -q . && condor_status -schedd -af Name | grep -q ."
         wait_for("the pool to start", lambda: self.run(ready, check=False).returncode == 0)
 
-    def add_node(self, name="ep2", config="", user="root"):
+    def add_node(self, name="ep2", config="", user="root", owner=None):
         """A second master and startd. Gives the environment that its tools need."""
         home = f"/srv/{name}"
-        owner = "condor" if user == "root" else user
+        owner = owner or ("condor" if user == "root" else user)
         directories = ("log", "lock", "execute", "spool", "run")
         self.run(["install", "-d", "-o", owner, home, *(f"{home}/{d}" for d in directories)])
         self.write(
@@ -154,11 +179,22 @@ class Pool(Machine):
         parents = dict(row.split()[:2] for row in rows if program in row)
         return [pid for pid, parent in parents.items() if parent not in parents]
 
+    def script(self, name, text):
+        """Gives the path of a new shell script."""
+        self.write(f"/opt/{name}", f"#!/bin/sh\n{text}\n", 0o755)
+        return f"/opt/{name}"
+
+    def lowcpu(self, *arguments, user="alice", **options):
+        """What `condor_lowcpu` prints with --json, whatever its exit status."""
+        done = self.run(["condor_lowcpu", *arguments, "--json"], user, check=False, **options)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
     def submit(self, arguments="", user="alice", count=1, **commands):
         """Submit the payload, unless told otherwise. Capitalised names are job attributes."""
         lines = [
             f"{'MY.' if name[0].isupper() else ''}{name} = {value}"
-            for name, value in {**JOB, "arguments": arguments, **commands}.items()
+            for name, value in {"executable": PAYLOAD, "arguments": arguments, **commands}.items()
         ]
         description = "\n".join([*lines, f"queue {count}\n"])
         return self.run("condor_submit -terse -", user, input=description).stdout.split()[0]
@@ -191,14 +227,14 @@ class Pool(Machine):
     def slot(self, job):
         return next((slot for slot in self.slots() if slot.get("JobId") == job), {})
 
-    def wait_for_state(self, job, state, seconds=60):
+    def wait_for_state(self, job, state, seconds=DEADLINE):
         def reached():
             slot = self.slot(job)
             return slot if slot.get("LowCPUState") == state else None
 
         return wait_for(f"job {job} to be {state}", reached, seconds)
 
-    def wait_for_status(self, job, status, seconds=90):
+    def wait_for_status(self, job, status, seconds=DEADLINE):
         """2 is running, 4 completed and 5 held."""
 
         def reached():
@@ -210,6 +246,15 @@ class Pool(Machine):
     def monitor_pid(self):
         return int(re.findall(r"started, pid (\d+)", self.read(LOG))[-1])
 
-    def history(self):
-        exists = self.path(HISTORY).exists()
-        return [json.loads(line) for line in self.read(HISTORY).splitlines()] if exists else []
+    def history(self, path=HISTORY):
+        lines = self.read(path).split("\n")[:-1] if self.path(path).exists() else []
+        return list(map(json.loads, lines))
+
+    def records_of(self, job, count=1, path=HISTORY):
+        """Once there are so many. A record is written a moment after its run has ended."""
+
+        def written():
+            found = [record for record in self.history(path) if record["job"] == job]
+            return len(found) >= count and found
+
+        return wait_for(f"{count} records of {job}", written)

@@ -2,6 +2,7 @@
 """What test jobs talk to: an HTTP server on port 8000, and a file system on /slow.
 
 GET /stream/N   100 kB a second for N seconds, and then nothing, with the connection left open
+GET /stream/A   the same, until the note A exists
 GET /bytes/N    that many bytes at once
 GET /silent     no answer
 PUT /           takes whatever comes
@@ -33,7 +34,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if kind == "bytes":
             self.wfile.write(bytes(int(amount)))
             return
-        for _ in range(2 * int(amount or 0)):
+        for _ in range(2 * int(amount or 0) if not amount.isalpha() else 9999):
+            if amount.isalpha() and os.path.exists(f"/tmp/notes/{amount}"):
+                break
             self.wfile.write(bytes(50_000))
             time.sleep(0.5)
         time.sleep(9999)

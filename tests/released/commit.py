@@ -7,7 +7,7 @@ import pytest
 
 from ..packaging.tools import CHECKOUT, run
 
-RELEASE = "9d0f8fb"  # 1.1.0
+RELEASE = "bb7b3de"  # 1.2.0
 GIT = ("git", "-c", f"safe.directory={CHECKOUT}", "-C", CHECKOUT)  # Root may not own the clone.
 
 

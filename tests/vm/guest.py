@@ -155,11 +155,11 @@ class Watch(watch.Watch):
         return super().submit(name, steps, rule, **commands)
 
     def look(self):
-        time.sleep(12)  # Looking costs the guest's one CPU more than the jobs do.
+        time.sleep(12)  # Fetching the records costs the guest's one CPU more than the jobs do.
         super().look()
 
     def until(self, what, condition, seconds=150):
-        super().until(what, condition, 3 * seconds)
+        return super().until(what, condition, 3 * seconds)
 
     def assert_held_in_time(self, name, early=0, late=0):
         """No sooner than half a window after its NOTE, and within three."""

@@ -8,7 +8,7 @@ import pytest
 from ..pool.pool import HOME, LOG
 from .guest import WINDOW, Guest, Watch
 
-WORK = "work-until:7:end NOTE hang"
+WORK = "work:7:end NOTE hang"
 WAIT, RESUME = (f"name:{name.hex()}" for name in (b"lowcpu-wait", b"payload"))
 SPARED_AS = {"steady": "Working", "suspended": "Suspended", "throttled": "Starved"}
 
@@ -42,7 +42,7 @@ def watch(kind):
         watch = Watch(guest)
         watch.submit("steady", WORK)
         watch.submit("suspended", WORK)
-        throttled = f"{WAIT} until:throttled {RESUME} work-until:50:end NOTE hang"
+        throttled = f"{WAIT} until:throttled {RESUME} work:50:end NOTE hang"
         watch.submit("throttled", throttled, LowCPULimit=30)
         watch.submit("asleep", "NOTE hang")
         watch.until_running(*watch.ids)

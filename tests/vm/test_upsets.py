@@ -67,7 +67,7 @@ def test_a_full_log_partition_holds_no_working_job(guest):
     guest.start()
     watch = Watch(guest)
     watch.submit("works", "work:7:9999", **LEASED)
-    watch.submit("hangs", "work-until:7:full hang", **LEASED)
+    watch.submit("hangs", "work:7:full hang", **LEASED)
     watch.until_running("works", "hangs")
     assert "No space" in guest.run("cat /dev/zero > /var/log/condor/filler", check=False).stderr
     watch.note("full")

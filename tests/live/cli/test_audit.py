@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from ...pool.machine import wait_for
-from ...pool.pool import HISTORY, Pool
+from ...pool.pool import HISTORY, PAYLOAD, TRANSFERRED, Pool
 
-PERCENT, SECONDS = 40, 45
+PERCENT, SECONDS = 30, 45
 COUNTED_TWICE = 5  # At least.
 SLACK = 3  # HTCondor cuts each counter to whole seconds, and both it and the monitor sample.
 LOG = "/home/alice/events.log"
@@ -18,8 +18,6 @@ STARTER_UPDATE_INTERVAL = 1
 SHADOW_QUEUE_UPDATE_INTERVAL = 1
 PID_SNAPSHOT_INTERVAL = 1
 JOB_EPOCH_HISTORY = $(SPOOL)/epoch_history
-EVENT_LOG = $(LOG)/EventLog
-EVENT_LOG_FORMAT_OPTIONS = XML
 """
 COLUMNS = (
     "ClusterId ProcId Owner NumJobStarts NumShadowStarts RemoteUserCpu RemoteSysCpu "
@@ -28,7 +26,7 @@ COLUMNS = (
 FORMATS = "".join(f"-format '%v ' {name} " for name in COLUMNS.split()) + "-format '%s\\n' Cmd"
 CHECKPOINTING = """#!/bin/sh
 echo x >> state
-/opt/payload work:20:6
+/opt/payload work:10:6
 test "$(wc -l < state)" -gt 2 || exit 85
 """
 
@@ -49,7 +47,7 @@ def kind(request):
 def scene(kind):
     with Pool.of_kind(kind, CONFIG) as pool:
         pool.write("/opt/checkpointing", CHECKPOINTING, 0o755)
-        metered = pool.submit(f"meter:audit work:{PERCENT}:{SECONDS}", log=LOG)
+        metered = pool.submit(f"meter:audit work:{PERCENT}:{SECONDS} work:2:reconnected", log=LOG)
 
         def counted():
             ad = pool.job(metered)
@@ -59,14 +57,16 @@ def scene(kind):
         queue = audit(pool, "condor_q -long | condor_lowcpu audit --json")
         pool.run("condor_restart -fast -schedd")
         wait_for("a reconnect", lambda: "Job reconnected" in pool.read(LOG))
+        pool.run([PAYLOAD, "note:reconnected"])
         checkpointing = pool.submit(
             executable="/opt/checkpointing",
             checkpoint_exit_code=85,
             transfer_checkpoint_files="state",
             log=LOG,
+            **TRANSFERRED,
         )
         ended = "condor_history -af ClusterId"
-        wait_for("both jobs to end", lambda: len(pool.run(ended).stdout.split()) == 2, 90)
+        wait_for("both jobs to end", lambda: len(pool.run(ended).stdout.split()) == 2)
         wait_for("the monitor's records", lambda: len(pool.history()) == 2)
         yield SimpleNamespace(pool=pool, metered=metered, checkpointing=checkpointing, queue=queue)
 

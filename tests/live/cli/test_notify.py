@@ -1,4 +1,4 @@
-"""Mail to owners, by hand and from the schedd's cron, through a mailer of the test's own."""
+"""Mail to owners, by hand and from the keeper, through a mailer of the test's own."""
 
 import email
 import json
@@ -12,13 +12,12 @@ from ...pool.watch import HELD, RUNNING
 
 SITE = """
 POLLING_INTERVAL = 1
-MASTER_BACKOFF_CONSTANT = 1
 UPDATE_INTERVAL = 2
 LOWCPU_RECENT_WINDOW = 4
 SENDMAIL = /opt/sendmail
 MAIL_FROM = pool@site.test
 EMAIL_DOMAIN = site.test
-SCHEDD_CRON_LOWCPU_PERIOD = 2
+SCHEDD_CRON_LOWCPU_PERIOD = 4
 """
 SENDMAIL = """#!/bin/sh
 [ ! -e /tmp/down ] || { echo "the relay is down" >&2; exit 75; }
@@ -27,7 +26,7 @@ mv /tmp/mail/.$$ "/tmp/mail/$(date +%s%N).eml"
 """
 
 
-@pytest.fixture(scope="module", params=["23", "25"])
+@pytest.fixture(scope="module", params=["25", "23"])
 def kind(request):
     return request.param
 
@@ -38,8 +37,11 @@ def mails(pool, to):
     return [mail for mail in found if mail["To"] == to]
 
 
-def process_of_the_pausing_job(pool):
-    return pool.run(["pgrep", "-f", "payload hang pausing"], check=False).stdout
+def mail_finding(pool):
+    (finding,) = [
+        f for f in pool.lowcpu("check", user="root")["findings"] if f["subject"] == "mail"
+    ]
+    return finding
 
 
 @pytest.fixture(scope="module")
@@ -59,22 +61,25 @@ def pool(kind):
         for job in pool.three:
             pool.wait_for_status(job, HELD)
         wait_for("HTCondor's own mail", lambda: mails(pool, "htcondors-own@site.test"))
-        pool.process = wait_for("bob's job", lambda: process_of_the_pausing_job(pool))
 
         pool.dry = pool.run("condor_lowcpu notify --dry-run --json")
         pool.as_alice = pool.run("condor_lowcpu notify", "alice", check=False)
         pool.write("/tmp/down", "")
         pool.failed = pool.run("condor_lowcpu notify", check=False)
-        pool.write("/etc/condor/config.d/70-change.conf", "LOWCPU_NOTIFY = maybe")
-        pool.run("condor_restart -fast -schedd")
-        wait_for("cron to run", lambda: "notify: LOWCPU_NOTIFY = maybe is not" in pool.read(LOG))
+        pool.reconfigure("LOWCPU_NOTIFY = maybe")
+        wait_for(
+            "the mailer to run", lambda: "notify: LOWCPU_NOTIFY = maybe is not" in pool.read(LOG)
+        )
         pool.reconfigure("LOWCPU_NOTIFY = on")
-        wait_for("cron to log the failure", lambda: "the relay is down" in pool.read(LOG))
+        wait_for("the mailer to log the failure", lambda: "the relay is down" in pool.read(LOG))
         pool.before = mails(pool, "c@lab.test")
+        pool.checked = [mail_finding(pool)]
         pool.path("/tmp/down").unlink()
-        pool.hanging = pool.submit("hang", LowCPUTimeout=30)
-        wait_for("alice's two mails", lambda: len(mails(pool, "alice@site.test")) >= 2, 90)
+        pool.checked.append(mail_finding(pool))
+        pool.hanging = pool.submit("hang", LowCPUTimeout=50)
+        wait_for("alice's two mails", lambda: len(mails(pool, "alice@site.test")) >= 2)
         pool.again = pool.run("condor_lowcpu notify")
+        pool.reconfigure("LOWCPU_NOTIFY = off")
         yield pool
 
 
@@ -99,8 +104,11 @@ def test_a_mail_that_failed_is_sent_later_and_once(pool):
     assert pool.read(LOG).count("Mailed c@lab.test: [Condor] 3 jobs held") == 1
 
 
-def test_the_restart_that_starts_the_cron_job_leaves_jobs_running(pool):
-    assert process_of_the_pausing_job(pool) == pool.process
+def test_check_tries_the_mailer_as_the_keepers_user(pool):
+    failed, passed = pool.checked
+    assert failed["level"] == "error" and "the relay is down" in failed["message"]
+    (mail,) = [mail for mail in mails(pool, "root@ep.test") if "A test by" in mail["Subject"]]
+    assert (passed["level"], mail["X-Run-As"]) == ("ok", "condor -t -i")
 
 
 def test_it_is_sent_as_htcondor_sends_its_own(pool):
@@ -131,7 +139,7 @@ def test_the_command_in_the_mail_releases_all_of_the_owners_jobs_and_no_others(p
     assert [(jobs[j]["JobStatus"] == HELD, jobs[j]["LowCPUTimeout"]) for j in pool.three] == [
         (False, 7200)
     ] * 3
-    assert (jobs[pool.hanging]["JobStatus"], jobs[pool.hanging]["LowCPUTimeout"]) == (HELD, 30)
+    assert (jobs[pool.hanging]["JobStatus"], jobs[pool.hanging]["LowCPUTimeout"]) == (HELD, 50)
 
 
 def test_the_metrics_of_a_real_pool(pool):
@@ -145,7 +153,7 @@ def test_a_site_that_only_records_mails_what_would_have_been_held(pool):
     knobs = "LOWCPU_NOTIFY_HELP = help@site.test\nLOWCPU_NOTIFY_COPY = admin"
     pool.reconfigure(f"LOWCPU_NOTIFY = on\nLOWCPU_ENFORCE = none\n{knobs}")
     job = pool.submit("hang", LowCPUTimeout=6, notify_user="trial@lab.test")
-    (mail,) = wait_for("the mail", lambda: mails(pool, "trial@lab.test"), 90)
+    (mail,) = wait_for("the mail", lambda: mails(pool, "trial@lab.test"))
     assert (mail["Subject"], mail["Cc"]) == (
         "[Condor] 1 job would have been held",
         "admin@site.test",

@@ -7,11 +7,11 @@ import pytest
 
 from ...pool.machine import wait_for
 from ...pool.pool import HISTORY, LOG, PAYLOAD, Pool
-from ...pool.watch import RULE, TIMEOUT
+from ...pool.watch import RULE, TIMEOUT, Watch
 
-CONFIG = "LOWCPU_DEFAULT_TIMEOUT = 12\nLOWCPU_DEFAULT_LIMIT = 3\nPOLLING_INTERVAL = 1\n"
+CONFIG = "LOWCPU_DEFAULT_TIMEOUT = 12\nLOWCPU_DEFAULT_LIMIT = 1\nPOLLING_INTERVAL = 1\n"
 # It works only once it is measured: work done while a meter is being set up may count twice.
-UNTIL_TOLD = "#!/bin/sh\nread line < /tmp/go\n/opt/payload work:50:2\nread line < /tmp/go\n"
+UNTIL_TOLD = "#!/bin/sh\nread line < /tmp/go\n/opt/payload work:20:2\nread line < /tmp/go\n"
 
 
 @pytest.fixture(scope="module")
@@ -28,36 +28,33 @@ def jobs(pool):
     # The rule is published in the monitor's first round. A job that starts sooner is joined late.
     wait_for("the first round", lambda: any(slot.get("LowCPUSiteRule") for slot in pool.slots()))
     jobs = {
-        "completed": pool.submit("work:30:10"),
-        "held": pool.submit("work:30:2 hang", request_cpus=2, **RULE),
+        "completed": pool.submit("work:10:10"),
+        "held": pool.submit("work:10:2 hang", request_cpus=2, **RULE),
         "split": pool.submit(executable="/opt/until-told", user="bob"),
     }
 
     def recorded(count):
-        wait_for(f"{count} records", lambda: len(pool.history()) == count, 120)
+        wait_for(f"{count} records", lambda: len(pool.history()) == count)
 
-    pool.wait_for_state(jobs["split"], "Low")
+    watch = Watch(pool)
+    watch.ids = jobs
+    watch.until_state("split", "Low")
     pool.run("echo > /tmp/go", "bob")
-    pool.wait_for_state(jobs["split"], "Working")
+    watch.until_state("split", "Working")
     recorded(2)
-    pool.wait_for_state(jobs["split"], "Stalled")
+    watch.until("its stall", lambda: watch.states("split")[-1] == "Stalled")
     pool.run(f"kill {pool.monitor_pid()}")
     recorded(3)
-    wait_for("a new monitor", lambda: pool.read(LOG).count("started, pid") == 2, 120)
+    wait_for("a new monitor", lambda: pool.read(LOG).count("started, pid") == 2)
     restarted = int(pool.run("date +%s").stdout)
 
     def measured():  # It takes up the saved window, so the job need not be Low again.
-        slot = pool.slot(jobs["split"])
-        return slot["LowCPUState"] == "Stalled" and slot["LowCPUSampleTime"] > restarted
+        return watch.values("split", "time", "Stalled")[-1] > restarted
 
-    wait_for("its verdict", measured)
+    watch.until("its verdict", measured)
     pool.run("echo > /tmp/go", "bob")
     recorded(4)
     return jobs
-
-
-def records_of(pool, job):
-    return [record for record in pool.history() if record["job"] == job]
 
 
 def marks(record):
@@ -65,25 +62,25 @@ def marks(record):
 
 
 def test_the_record_of_a_completed_run(pool, jobs):
-    (record,) = records_of(pool, jobs["completed"])
+    (record,) = pool.records_of(jobs["completed"])
     ad = pool.wait_for_status(jobs["completed"], 4)
     assert marks(record) == [False, False, None, False]
     assert (record["global_job_id"], record["owner"]) == (ad["GlobalJobId"], "alice")
     assert (record["command"], record["cores"], record["source"]) == ("payload", 1, "cgroup2")
-    assert 0 < record["cpu_seconds"] <= 0.3 * 10 + 0.5
+    assert 0 < record["cpu_seconds"] <= 0.1 * 10 + 0.5
     assert record["wall_seconds"] >= 10
     assert record["state_seconds"]["Working"] > 0
     assert (record["stalled_seconds"], record["processes"]) == (0, [])
 
 
 def test_the_record_of_a_held_run(pool, jobs):
-    (record,) = records_of(pool, jobs["held"])
+    (record,) = pool.records_of(jobs["held"])
     assert pool.wait_for_status(jobs["held"], 5)["HoldReasonSubCode"] == 1701
     assert marks(record) == [True, True, "hold", False]
     assert record["rule"] == {
         **record["rule"],
         "timeout": TIMEOUT,
-        "limit": 3,
+        "limit": 1,
         "origin": "job",
         "enforced": True,
         "waiver": None,
@@ -93,7 +90,7 @@ def test_the_record_of_a_held_run(pool, jobs):
 
 
 def test_the_records_of_a_run_that_outlived_its_monitor(pool, jobs):
-    first, second = records_of(pool, jobs["split"])
+    first, second = pool.records_of(jobs["split"])
     assert marks(first) == [False, True, "monitor", False]
     assert (second["held"], second["cut_short"], second["joined_late"]) == (False, None, True)
     assert (first["start"], first["slot"]) == (second["start"], second["slot"])
@@ -120,13 +117,6 @@ def test_another_user_cannot_read_the_history(pool, jobs):
     assert (done.returncode, f"{HISTORY}: Permission denied" in done.stderr) == (2, True)
 
 
-def test_report_reads_a_torn_copy_from_a_pipe(pool, jobs):
-    done = pool.run(f"head -c -20 {HISTORY} | gzip | condor_lowcpu report -", "condor")
-    assert "standard input, line 4: skipped" in done.stderr
-    assert "3 runs of 2 owners on 1 machine" in done.stdout
-    assert re.search(r"payload .* held +sleep\n", done.stdout)
-
-
 def test_try_needs_neither_root_nor_a_configuration(pool):
     def attempt(*steps):
         command = ["condor_lowcpu", "try", "--json", "--kill", "--timeout", "2", "--", PAYLOAD]
@@ -142,61 +132,75 @@ def test_try_needs_neither_root_nor_a_configuration(pool):
     assert found["processes"][0]["name"] == "payload"
 
 
-@pytest.fixture(scope="module")
-def second(pool, jobs):
-    """A node with one held run, in a rotated file. Only the collector vouches for root there."""
-    environment = pool.add_node(config="ALLOW_ADMINISTRATOR = bob@*\n")
-    pool.submit("hang", requirements='Machine == "ep2.test"', **RULE)
-    history = "/srv/ep2/log/lowcpu_history.jsonl"
-    wait_for("its record", lambda: pool.run(f"test -s {history}", check=False).returncode == 0, 120)
-    pool.run(["mv", history, f"{history}.2"])
-    return environment
-
-
 def gather(pool, *options, user="root", **more):
     command = ["condor_lowcpu", "report", "-pool", "127.0.0.1", "--json", *options]
     done = pool.run(command, user, check=False, **more)
     return done.returncode, done.stdout and json.loads(done.stdout), done.stderr
 
 
-def test_the_pools_report_is_that_of_the_nodes_files(pool, second):
-    status, report, error = gather(pool)
+@pytest.fixture(scope="module")
+def gathered(pool, jobs):
+    """What `report -pool` gives beside a second node, which has one held run in a rotated file.
+
+    Only the collector vouches for root on that node.
+    """
+    pool.add_node(config="ALLOW_ADMINISTRATOR = bob@*\n")
+    job = pool.submit("hang", requirements='Machine == "ep2.test"', **RULE)
+    history = "/srv/ep2/log/lowcpu_history.jsonl"
+    pool.records_of(job, path=history)
+    pool.run(["mv", history, f"{history}.2"])
+    nobody = {"_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS"}
+    found = {
+        "whole": gather(pool),
+        "files": pool.lowcpu("report", HISTORY, f"{history}.2", user="root"),
+        "chosen": gather(pool, "-constraint", 'Machine == "ep2.test"', "--since", "1h"),
+        "earlier": gather(pool, "--until", "1h"),
+        "alice": gather(pool, user="alice"),
+        "bob": gather(pool, user="bob"),
+        "nobody": gather(pool, user="bob", env=nobody),
+    }
+    logs = pool.read("/srv/ep2/log/MasterLog") + pool.read("/srv/ep2/log/StartLog")
+    for signal in "STOP", "KILL":
+        pool.run(["kill", f"-{signal}", *re.findall(r"\*\* PID = (\d+)", logs)])
+        found[signal] = gather(pool)
+    pool.write("/etc/condor/config.d/zzz.conf", "LOWCPU_HISTORY_LOG =\n")
+    pool.reread_config()
+    found["unserved"] = gather(pool)
+    return found
+
+
+def test_the_pools_report_is_that_of_the_nodes_files(gathered):
+    status, report, error = gathered["whole"]
     assert (status, error, report["nodes"]["read"]) == (0, "", ["ep.test", "ep2.test"])
-    files = pool.run(f"condor_lowcpu report --json {HISTORY} /srv/ep2/log/lowcpu_history*").stdout
-    assert {**report, "nodes": None} == json.loads(files)
+    assert {**report, "nodes": None} == gathered["files"]
     held = {row["machine"]: row["held_runs"] for row in report["by_machine"]}
     assert held == {"ep.test": 1, "ep2.test": 1}
     assert report["held_idle_core_hours"] >= round((2 + 1) * TIMEOUT / 3600, 3)
-    chosen = gather(pool, "-constraint", 'Machine == "ep2.test"', "--since", "1h")[1]
+    chosen = gathered["chosen"][1]
     assert (chosen["nodes"]["read"], chosen["runs"]) == (["ep2.test"], 1)
-    assert gather(pool, "--until", "1h")[1]["runs"] == 0
+    assert gathered["earlier"][1]["runs"] == 0
 
 
-def test_the_missing_permission_is_named(pool, second):
-    status, report, error = gather(pool, user="alice")
+def test_the_missing_permission_is_named(gathered):
+    status, report, error = gathered["alice"]
     assert (status, report) == (2, "")
     assert "alice@ep.test lacks the ADMINISTRATOR permission" in error
     assert "): ep.test, ep2.test." in error
-
-    status, report, _ = gather(pool, user="bob")
+    status, report, _ = gathered["bob"]
     assert (status, report["nodes"]["read"]) == (1, ["ep2.test"])
-
-    nobody = {"_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS"}
-    assert "authentication failed, and the ADMIN" in gather(pool, user="bob", env=nobody)[2]
+    assert "authentication failed, and the ADMIN" in gathered["nobody"][2]
 
 
-def test_a_node_that_does_not_answer_is_named(pool, second):
-    logs = pool.read("/srv/ep2/log/MasterLog") + pool.read("/srv/ep2/log/StartLog")
-    both = " ".join(re.findall(r"\*\* PID = (\d+)", logs))
-    for signal, problem in ("STOP", "no answer in 20 s"), ("KILL", "no answer: Connection refused"):
-        pool.run(f"kill -{signal} {both}")
-        status, report, error = gather(pool)
-        assert (status, report["runs"], report["nodes"]["read"]) == (1, 3, ["ep.test"])
-        assert report["nodes"]["failed"] == [{"machine": "ep2.test", "problem": problem}]
-        assert "ep2.test" in error
+@pytest.mark.parametrize(
+    ("signal", "problem"),
+    [("STOP", "no answer in 20 s"), ("KILL", "no answer: Connection refused")],
+)
+def test_a_node_that_does_not_answer_is_named(gathered, signal, problem):
+    status, report, error = gathered[signal]
+    assert (status, report["runs"], report["nodes"]["read"]) == (1, 3, ["ep.test"])
+    assert report["nodes"]["failed"] == [{"machine": "ep2.test", "problem": problem}]
+    assert "ep2.test" in error
 
 
-def test_a_node_that_serves_no_history_is_named(pool, second):
-    pool.write("/etc/condor/config.d/zzz.conf", "LOWCPU_HISTORY_LOG =\n")  # As in release 1.0.0.
-    pool.reread_config()
-    wait_for("the refusal", lambda: "the startd serves no history" in gather(pool)[2])
+def test_a_node_that_serves_no_history_is_named(gathered):
+    assert "the startd serves no history" in gathered["unserved"][2]

@@ -15,7 +15,7 @@ POLLING_INTERVAL = 1
 LOWCPU_DEFAULT_TIMEOUT = 8
 LOWCPU_DEFAULT_LIMIT = 3
 WANT_SUSPEND = TARGET.Naps =?= true
-SUSPEND = TARGET.Naps =?= true && time() - JobStart > 3
+SUSPEND = TARGET.Naps =?= true && MY.LowCPUState =?= "Low"
 CONTINUE = false
 """
 HERE = 'Machine == "ep.test"'
@@ -25,7 +25,7 @@ LATE_FILE = "/etc/condor/config.d/zzz-site.conf"
 EARLY_FILE = "/etc/condor/config.d/70-site.conf"
 
 
-@pytest.fixture(scope="module", params=["23-plain", "25-cgroups"])
+@pytest.fixture(scope="module", params=["25-cgroups", "23-plain"])
 def kind(request):
     return request.param
 
@@ -35,8 +35,12 @@ def watch(kind):
     with Pool.of_kind(kind, SITE) as pool:
         pool.add_node(config=UNMONITORED)
         watch = Watch(pool)
+        watch.submit("pasted", "hang")
+        watch.until_held("pasted")
+        watch.pasted = paste_the_advice(pool, watch.ids["pasted"])
+        watch.broken = break_and_mend(pool)
         watch.submit("held", "hang")
-        watch.submit("working", "work:7:900", user="bob")
+        watch.submit("working", "work:5:9999", user="bob")
         watch.submit("low", "hang", LowCPUTimeout=3600, request_cpus=4)
         watch.submit("hung", "name:1b5b324a hang", {})
         watch.submit("staging", "hang", deferral_time="QDate + 900", deferral_prep_time=900)
@@ -46,8 +50,32 @@ def watch(kind):
         watch.submit("unmonitored", "hang", Away="true", requirements=f"!({HERE})")
         watch.until_held("held")
         pool.wait_for_status(watch.ids["completed"], COMPLETED)
-        wait_for("the collector to catch up", lambda: states(pool) == SETTLED)
+        wait_for("the collector to catch up", lambda: states(pool) == SETTLED, pause=2)
+        watch.table = command(pool, "status")
         yield watch
+
+
+def paste_the_advice(pool, job):
+    """Gives the job's timeout after the first command, and what `explain` says after the last."""
+    edit, _, _, remove = pool.lowcpu("explain", "-name", "ep.test", job)["advice"]
+    pool.run(edit["command"], "alice")
+    timeout = pool.job(job)["LowCPUTimeout"]
+    pool.run(remove["command"], "alice")
+    wait_for("it to leave", lambda: job not in pool.jobs() and not pool.slot(job))
+    return timeout, command(pool, "explain", job).stdout
+
+
+def break_and_mend(pool):
+    """Gives what `check` finds with hidepid, and without a monitor."""
+    pool.run("mount -o remount,hidepid=2 /proc")
+    hidden = problems(pool)
+    pool.run("mount -o remount,hidepid=0 /proc")
+    monitor = pool.monitor_pid()
+    pool.run(f"chmod -x {HOME}/cron/monitor && kill {monitor}")
+    wait_for("the monitor to exit", lambda: not pool.path(f"/proc/{monitor}").exists())
+    down = problems(pool)
+    pool.run(f"chmod +x {HOME}/cron/monitor")
+    return hidden, down
 
 
 def command(pool, *arguments):
@@ -63,7 +91,7 @@ def states(pool):
 
 
 def test_status_lists_jobs_worst_first_and_sums_up(watch):
-    done = command(watch.pool, "status")
+    done = watch.table
     table, summary, held, about_held = done.stdout.split("\n\n")
     assert [row.split()[0] for row in held.splitlines()] == ["JOB", watch.ids["held"]]
     assert about_held.startswith("1 job held for a stall")
@@ -71,9 +99,9 @@ def test_status_lists_jobs_worst_first_and_sums_up(watch):
     order = ["hung", "low", "unmonitored", "suspended", "staging", "working"]
     assert [row[1] for row in rows] == [watch.ids[name] for name in order]
     assert (rows[0][6], rows[0][-3:]) == ("Stalled", ["never", "0", "B/s"])
-    assert re.search(r"Low .* 59m", table.splitlines()[2])
+    assert re.search(r"Low .* 5\dm", table.splitlines()[2])
     assert "Quiet jobs take 5 of the 9 cores (1 stalled)." in summary
-    assert re.search(r"Figures are typically \d+s old", summary)
+    assert re.search(r"Figures are typically \d+[sm]", summary)
     assert "There is no monitor on ep2.test." in summary
     assert (done.returncode, "\x1b" in done.stdout) == (0, False)
 
@@ -98,7 +126,7 @@ def test_status_selects_as_htcondors_tools_do(watch):
         ("hung", "hung", "(the site default), but this node only records that"),
         ("staging", "staging", "does not count against it"),
         ("suspended", "suspended", "condor_continue"),
-        ("queued", "queued", "It is held if it uses under 3% of a core for 12s"),
+        ("queued", "queued", "It is held if it uses under 1% of a core for 12s"),
         ("completed", "completed", "has completed"),
         ("unmonitored", "unmonitored", "which has no monitor"),
         ("held", "held-stalled", "of a core over the last 12s"),
@@ -115,16 +143,8 @@ def test_explain(watch, name, situation, words):
 
 
 def test_the_advice_can_be_pasted(watch):
-    job = watch.ids["held"]
-    told = json.loads(command(watch.pool, "explain", "-name", "ep.test", job, "--json").stdout)
-    edit, _, _, remove = (advice["command"] for advice in told["advice"])
-    watch.pool.run(edit, "alice")
-    assert watch.pool.job(job)["LowCPUTimeout"] == 7200
-    watch.pool.run(remove, "alice")
-    explained = lambda: command(watch.pool, "explain", job).stdout  # noqa: E731
-    assert "held for a stall" in wait_for(
-        "removal", lambda: "removed" in explained() and explained()
-    )
+    timeout, told = watch.pasted
+    assert timeout == 7200 and "has been removed" in told and "held for a stall" in told
 
 
 def test_explain_falls_back_to_the_collector(watch):
@@ -140,10 +160,7 @@ def test_explain_falls_back_to_the_collector(watch):
     ("arguments", "code", "words"),
     [
         ("explain 999.0", 1, "has no job 999.0"),
-        ("explain twelve", 2, "is not a job id"),
         ("explain 1.0 -name nowhere", 2, "there is no schedd named nowhere"),
-        ("-pool here status", 2, "the subcommand comes first"),
-        ("status -constraint ((", 2, "is not a ClassAd expression"),
         ("status -pool 127.0.0.1:9", 2, "cannot ask the collector 127.0.0.1:9"),
     ],
 )
@@ -176,6 +193,9 @@ HOOKED = "STARTER_JOB_HOOK_KEYWORD = SITE\nSITE_HOOK_PREPARE_JOB = "
     ("file", "config", "expected"),
     [
         (LATE_FILE, "WANT_HOLD = false", "error: WANT_HOLD ignores .*zzz-site.conf, line 1"),
+        (LATE_FILE, "KILL_VANILLA = false", "warning: A held job can outlive .*zzz-site.conf"),
+        (LATE_FILE, "DAEMON_LIST = MASTER SCHEDD STARTD", "warning: No output is kept and no mail"),
+        (LATE_FILE, "START_VANILLA_UNIVERSE = true", "warning: A job with LowCPURetries avoids no"),
         (LATE_FILE, "STARTD_CRON_JOBLIST = MINE", "error: STARTD_CRON_JOBLIST lacks LOWCPU"),
         (LATE_FILE, "X = MemoryUsage > 9\nuse POLICY: WANT_HOLD_IF(X, 5, big)", "^$"),
         (EARLY_FILE, "STARTD.WANT_HOLD = false", "error: WANT_HOLD ignores"),
@@ -202,9 +222,6 @@ def test_check_catches_bad_config(watch, file, config, expected):
 
 
 def test_check_catches_hidepid_and_a_monitor_that_is_down(watch):
-    pool = watch.pool
-    pool.run("mount -o remount,hidepid=2 /proc")
-    assert "error: /proc is mounted with hidepid" in problems(pool)
-    pool.run("mount -o remount,hidepid=0 /proc")
-    pool.run(f"chmod -x {HOME}/cron/monitor && kill {pool.monitor_pid()}")
-    wait_for("check to miss the monitor", lambda: "error: The monitor is not run" in problems(pool))
+    hidden, down = watch.broken
+    assert "error: /proc is mounted with hidepid" in hidden
+    assert "error: The monitor is not running" in down

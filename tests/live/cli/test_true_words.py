@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ...pool.machine import wait_for
-from ...pool.pool import HISTORY, Pool
+from ...pool.pool import HISTORY, OPEN_POOL, TRANSFERRED, Pool
 
 SITE = """
 LOWCPU_ENFORCE_IF = Owner =?= "alice"
@@ -13,10 +13,6 @@ LOWCPU_DEFAULT_LIMIT = min({5 * RequestCpus, 100})
 START = TARGET.InPilot =!= true
 STARTER_UPDATE_INTERVAL = 3
 SENDMAIL = /opt/sendmail
-ALLOW_DAEMON = *
-ALLOW_NEGOTIATOR = *
-ALLOW_ADVERTISE_STARTD = *
-ALLOW_ADVERTISE_MASTER = *
 """
 SCRIPTS = {
     "polite": "trap 'exit 0' TERM; sleep 999 & wait",
@@ -31,11 +27,23 @@ JOBS = {
     "fails": {"arguments": "sleep:10 exit:3"},
     "crashes": {"executable": "/opt/crashes"},
     "removed": {"executable": "/opt/polite"},
-    "checkpointed": {"arguments": "checkpoint:1 hang", "checkpoint_exit_code": 85},
+    "checkpointed": {"arguments": "checkpoint:1 hang", "checkpoint_exit_code": 85, **TRANSFERRED},
     "starter_killed": {"arguments": "hang", "ExitCode": 0, "max_retries": 0},
     "rerun": {"executable": "/opt/waits"},
-    "pilot": {"arguments": "sleep:10", "InPilot": "true"},
-    "stubborn": {"executable": "/opt/stubborn", "LowCPUTimeout": 8, "UidDomain": '"lab.test"'},
+    "pilot": {"arguments": "sleep:15", "InPilot": "true"},
+    "stubborn": {
+        "executable": "/opt/stubborn",
+        "LowCPUTimeout": 8,
+        "UidDomain": '"lab.test"',
+        "job_max_vacate_time": 600,
+    },
+}
+ENDINGS = {
+    **{name: ["success"] for name in ("succeeds", "own_code", "pilot")},
+    **{name: ["killed"] for name in ("crashes", "removed", "checkpointed")},
+    "fails": ["failure"],
+    "starter_killed": [None],
+    "rerun": ["killed", "success"],
 }
 PRINT_FORMAT = """SELECT NOSUMMARY
    ClusterId AS " ID" NOSUFFIX WIDTH AUTO PRINTAS JOB_ID
@@ -46,25 +54,20 @@ SUMMARY NONE
 """
 
 
-def lowcpu(pool, *arguments, user="alice", **options):
-    done = pool.run(["condor_lowcpu", *arguments, "--json"], user, check=False, **options)
-    return json.loads(done.stdout)
-
-
 def endings(pool, job):
     pilots = pool.run("cat /srv/ep2/log/lowcpu_history.jsonl", check=False).stdout
     records = [*pool.history(), *map(json.loads, pilots.splitlines())]
     return [record["ending"] for record in records if record["job"] == job]
 
 
-@pytest.fixture(scope="module", params=["23-plain", "25-plain"])
+@pytest.fixture(scope="module", params=["25-plain", "23-plain"])
 def kind(request):
     return request.param
 
 
 @pytest.fixture(scope="module")
 def pool(kind):
-    with Pool.of_kind(kind, SITE, start=False) as pool:
+    with Pool.of_kind(kind, SITE + OPEN_POOL, start=False) as pool:
         for name, script in SCRIPTS.items():
             pool.write(f"/opt/{name}", f"#!/bin/sh\n{script}\n", 0o755)
         pool.start()
@@ -81,62 +84,49 @@ def jobs(pool):
         if name == "starter_killed":
             pattern = f"^condor_starter .*-a {slot['Name'].partition('@')[0]} "
             starters = pool.run(["pgrep", "-u", "root,condor", "-of", pattern]).stdout
+            pool.killed.append(starters.strip())
             pool.run(["kill", "-KILL", starters.strip()])
     pool.run(["condor_rm", jobs["removed"], jobs["checkpointed"]])
     pool.run(["condor_vacate_job", jobs["rerun"]])
     wait_for("the first run's record", lambda: endings(pool, jobs["rerun"]))
-    wait_for("a second run", lambda: pool.slot(jobs["rerun"]).get("LowCPURun"), 120)
+    wait_for("a second run", lambda: pool.slot(jobs["rerun"]).get("LowCPURun"))
     pool.write("/opt/end", "")
+    for name, expected in ENDINGS.items():
+        wait_for("its records", lambda n=name, e=expected: len(endings(pool, jobs[n])) >= len(e))
+    pool.wait_for_status(jobs["stubborn"], 5)
     return jobs
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("succeeds", ["success"]),
-        ("own_code", ["success"]),
-        ("pilot", ["success"]),
-        ("fails", ["failure"]),
-        ("crashes", ["killed"]),
-        ("removed", ["killed"]),
-        ("checkpointed", ["killed"]),
-        ("starter_killed", [None]),
-        ("rerun", ["killed", "success"]),
-    ],
-)
-def test_the_history_says_how_each_run_ended(pool, jobs, name, expected):
-    wait_for("its records", lambda: len(endings(pool, jobs[name])) >= len(expected))
-    assert endings(pool, jobs[name]) == expected
+@pytest.mark.parametrize("name", ENDINGS)
+def test_the_history_says_how_each_run_ended(pool, jobs, name):
+    assert endings(pool, jobs[name]) == ENDINGS[name]
 
 
 def test_a_held_job_that_is_still_vacating_is_not_running(pool, jobs):
     job = jobs["stubborn"]
-    pool.wait_for_status(job, 5)
-    wait_for("the collector to hear", lambda: lowcpu(pool, "status", job)["vacating_jobs"])
-    assert lowcpu(pool, "status", job)["jobs"] == []
+    wait_for("the collector to hear", lambda: pool.lowcpu("status", job)["vacating_jobs"])
+    assert pool.lowcpu("status", job)["jobs"] == []
     assert f"still vacating: {job} on slot" in pool.run(["condor_lowcpu", "status"]).stdout
 
 
 def test_explain_gives_the_cause_that_a_held_jobs_ad_lacks(pool, jobs):
     ad = pool.wait_for_status(jobs["stubborn"], 5)
     assert "LowCPUCause" not in ad
-    assert f"[cause={lowcpu(pool, 'explain', jobs['stubborn'])['cause']} " in ad["HoldReason"]
+    assert f"[cause={pool.lowcpu('explain', jobs['stubborn'])['cause']} " in ad["HoldReason"]
 
 
 def test_mail_goes_to_the_domain_that_the_schedd_uses(pool, jobs):
     pool.submit("exit:0", universe="scheduler", notification="always", UidDomain='"lab.test"')
-    pool.wait_for_status(jobs["stubborn"], 5)
     to_alice = "grep -h '^To: alice' /tmp/sent.*"
     sent = wait_for("the schedd's mail", lambda: pool.run(to_alice, check=False).stdout)
-    (mail,) = lowcpu(pool, "notify", "--dry-run", user="root")["mails"]
+    (mail,) = pool.lowcpu("notify", "--dry-run", user="root")["mails"]
     assert mail["to"] == ["alice@lab.test"] and "To: alice@lab.test" in sent
 
 
+@pytest.mark.parametrize("kind", ["25-plain"], indirect=True)  # They came with HTCondor 25.11.
 def test_a_data_slot_is_no_job(pool, jobs):
-    if pool.series != "25":
-        pytest.skip("Data slots came with HTCondor 25.11")
     pool.run("echo x > common", "alice")
-    job = pool.submit("hang", count=2, CommonInputFiles='"common"')
+    job = pool.submit("hang", count=2, CommonInputFiles='"common"', **TRANSFERRED)
     cluster = job.partition(".")[0]
 
     def named():
@@ -146,11 +136,11 @@ def test_a_data_slot_is_no_job(pool, jobs):
     (data,) = [s for s in wait_for("two jobs and a data slot", named) if s.get("IsDataSlot")]
     listed = f'condor_status -const \'split(JobId, ".")[0] == "{cluster}"\' -af Name'
     wait_for("the collector to hear", lambda: len(pool.run(listed).stdout.split()) == 3)
-    assert sorted(j["job"] for j in lowcpu(pool, "status", cluster)["jobs"]) == [
+    assert sorted(j["job"] for j in pool.lowcpu("status", cluster)["jobs"]) == [
         job,
         f"{cluster}.1",
     ]
-    assert lowcpu(pool, "explain", data["JobId"])["figures"]["slot"].startswith("slot")
+    assert pool.lowcpu("explain", data["JobId"])["figures"]["slot"].startswith("slot")
     monitor = pool.monitor_pid()
     pool.run(["kill", "-TERM", str(monitor)])  # It records every run that it has.
     wait_for("a new monitor", lambda: pool.monitor_pid() != monitor)
@@ -161,7 +151,7 @@ def test_a_data_slot_is_no_job(pool, jobs):
 def test_report_finds_condor_fetchlog_off_the_path(pool, jobs):
     environment = {"PATH": "/usr/bin"}
     assert pool.run("command -v condor_fetchlog", check=False, env=environment).returncode
-    report = lowcpu(pool, "report", "-pool", "127.0.0.1", user="root", env=environment)
+    report = pool.lowcpu("report", "-pool", "127.0.0.1", user="root", env=environment)
     assert "ep.test" in report["nodes"]["read"]
 
 
@@ -178,7 +168,7 @@ def test_audit_reads_what_a_print_format_prints(pool, jobs):
 
 
 def said(pool, *subjects):
-    findings = lowcpu(pool, "check", user="root")["findings"]
+    findings = pool.lowcpu("check", user="root")["findings"]
     return [
         (f["level"], f"{f['message']} {f['fix']}") for f in findings if f["subject"] in subjects
     ]

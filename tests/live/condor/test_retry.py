@@ -2,9 +2,10 @@
 
 import pytest
 
+from ...pool.jobs import STUBBORN
 from ...pool.machine import wait_for
 from ...pool.pool import CHECKOUT, LOG, Pool
-from ...pool.watch import COMPLETED, HELD, RULE, RUNNING
+from ...pool.watch import COMPLETED, HELD, QUEUED, REMOVED, RULE, RUNNING, Watch
 
 SITE = """
 PERIODIC_EXPR_INTERVAL = 2
@@ -24,11 +25,18 @@ here=$(grep '^Machine =' "$_CONDOR_MACHINE_AD")
 [ "$here" != "$(cat /tmp/first)" ] || sleep 9999
 """
 BOTH = {"ep.test", "ep2.test"}
+# How often each job is held, and its status in the end.
+OUTCOMES = {
+    **dict.fromkeys(("moves", "stubborn", "site_releases"), (1, COMPLETED)),
+    **dict.fromkeys(("no_retries", "protected", "site_holds"), (1, HELD)),
+    **dict.fromkeys(("retry", "retry-by-hand"), (2, QUEUED)),
+    "spent": (2, HELD),
+    "nowhere_else": (1, QUEUED),
+}
 HOLD_ONCE = "JobStatus == 2 && NumHolds =?= undefined"
-REMOVED = 3
 
 
-@pytest.fixture(scope="module", params=["23", "25"])
+@pytest.fixture(scope="module", params=["25", "23"])
 def kind(request):
     return request.param
 
@@ -39,7 +47,11 @@ def pool(kind):
     # Each job is its own submitter: the schedd would otherwise try a released job on the dying
     # claim of one that was held at the same moment, and that counts as having run there.
     hurry = """
-    JOB_TRANSFORM_NAMES = Hurry
+    JOB_TRANSFORM_NAMES = Hurry Obedient
+    JOB_TRANSFORM_Obedient @=end
+        REQUIREMENTS Stubborn =!= true
+        SET JobMaxVacateTime 1
+    @end
     JOB_TRANSFORM_Hurry @=end
         EVALSET LowCPUTimeout ifThenElse(LowCPUTimeout > 12, 12, LowCPUTimeout)
         SET ExpectedSeconds 20
@@ -54,25 +66,40 @@ def pool(kind):
         pool.run("chown -R alice /home/alice/examples")
         pool.ids = {
             "moves": pool.submit(executable="/opt/picky", LowCPURetries=2, **RULE),
+            "stubborn": pool.submit(
+                "stubborn",
+                executable=pool.script("stubborn", STUBBORN),
+                LowCPURetries=1,
+                Stubborn="true",
+                **RULE,
+            ),
             "spent": pool.submit("hang", LowCPURetries=1, **RULE),
             "no_retries": pool.submit("hang", requirements=FIRST, **RULE),
             "nowhere_else": pool.submit("hang", LowCPURetries=2, requirements=FIRST, **RULE),
             "site_holds": pool.submit("hang", LowCPURetries=2, SiteHolds="true"),
             "user_holds": pool.submit("hang", LowCPURetries=2, hold="true"),
-            "site_releases": pool.submit("sleep:8", SiteReleases="true", periodic_hold=HOLD_ONCE),
+            "site_releases": pool.submit("sleep:20", SiteReleases="true", periodic_hold=HOLD_ONCE),
         }
         for name in EXAMPLES:
             submit = f"cd examples && condor_submit -terse {name}.sub"
             pool.ids[name] = pool.run(submit, "alice").stdout.split()[0]
+        watch = pool.watch = Watch(pool)
+        watch.ids = pool.ids
+        watch.until("all jobs to settle", lambda: outcomes(watch).items() >= OUTCOMES.items())
+        # By the time that this has run, the schedd has looked at the others again.
+        watch.submit("later", "sleep:4", {})
+        watch.until_status(COMPLETED, "later")
         yield pool
 
 
-def after_holds(pool, name, holds, status):
-    def reached():
-        ad = pool.job(pool.ids[name])
-        return ad if (ad.get("NumHolds"), ad.get("JobStatus")) == (holds, status) else None
+def outcomes(watch):
+    return {name: (len(watch.holds(name)), watch.status(name)) for name in watch.ids}
 
-    return wait_for(f"{name} to have status {status} after {holds} holds", reached, 120, pause=1)
+
+def settled(pool, name):
+    """The job's ad."""
+    assert outcomes(pool.watch)[name] == OUTCOMES[name]
+    return pool.watch.ads[name]
 
 
 def machines(ad):
@@ -80,26 +107,36 @@ def machines(ad):
 
 
 def test_a_job_that_hangs_on_one_node_finishes_on_the_other(pool):
-    assert machines(after_holds(pool, "moves", 1, COMPLETED)) == BOTH
+    assert machines(settled(pool, "moves")) == BOTH
+
+
+def test_a_retry_never_runs_beside_the_held_run(pool):
+    assert settled(pool, "stubborn")["ExitCode"] == 0
+
+
+def test_a_retry_costs_the_schedd_no_requirements_of_its_own(pool):
+    queue = pool.read("/var/spool/condor/job_queue.log")
+    assert f" {pool.ids['spent']} JobMachineAttrs " in queue
+    assert f" {pool.ids['spent']} Requirements " not in queue
 
 
 def test_a_job_stays_held_once_its_retries_are_spent(pool):
-    ad = after_holds(pool, "spent", 2, HELD)
+    ad = settled(pool, "spent")
     assert (machines(ad), ad["HoldReasonSubCode"]) == (BOTH, 1701)
-    after_holds(pool, "retry", 2, 1)  # Released after it, so the schedd has looked at both.
-    assert pool.job(pool.ids["spent"])["JobStatus"] == HELD
 
 
 @pytest.mark.parametrize("name", ["retry", "retry-by-hand"])
 def test_a_job_that_has_stalled_everywhere_waits_idle(pool, name):
-    assert machines(after_holds(pool, name, 2, 1)) == BOTH
+    assert machines(settled(pool, name)) == BOTH
 
 
 def test_a_job_with_nowhere_else_to_go_runs_again_when_told_to(pool):
     job = pool.ids["nowhere_else"]
-    assert after_holds(pool, "nowhere_else", 1, 1)["NumShadowStarts"] == 1
+    assert settled(pool, "nowhere_else")["NumShadowStarts"] == 1
     pool.run(f"condor_qedit {job} LowCPURetries 0", "alice")
-    pool.wait_for_status(job, RUNNING)
+    later = Watch(pool)
+    later.ids["job"] = job
+    later.until("a second run", lambda: len(later.events("job", "ExecuteEvent")) == 2)
 
 
 @pytest.mark.parametrize("name", ["no_retries", "protected", "site_holds", "user_holds"])

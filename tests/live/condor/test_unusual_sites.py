@@ -1,17 +1,15 @@
-"""Renamed slots, a slot type's own START, bounds, a deleted output file and strict security."""
+"""Renamed slots, a slot type's own START, bounds, a parallel job and strict security."""
 
 import json
 
 import pytest
 
-from ...pool.io_jobs import submit
-from ...pool.machine import wait_for
-from ...pool.pool import PAYLOAD, Pool
-from ...pool.watch import Watch
+from ...pool.pool import LOG, TRANSFERRED, Pool
+from ...pool.watch import RUNNING, TIMEOUT, Watch
 
 SITE = """
-STARTER_UPDATE_INTERVAL = 2
-STARTER_INITIAL_UPDATE_INTERVAL = 1
+DedicatedScheduler = "DedicatedScheduler@ep.test"
+STARTD_ATTRS = $(STARTD_ATTRS) DedicatedScheduler
 LOWCPU_ENFORCE = all
 LOWCPU_ENFORCE_IF = Bound =?= true
 LOWCPU_MAX_TIMEOUT = 12
@@ -42,19 +40,15 @@ mkdir -m 700 /home/bob/tokens && cd /home/bob/tokens
 condor_token_create -identity condor@ep.test > pool && chmod 600 pool && chown -R bob .
 """
 ENDLESS = {**{f"A{n}": f"A{n + 1} + A{n + 1}" for n in range(45)}, "A45": 1}
-SILENCE = {"rule": {"LowCPUOutputTimeout": 12}, "output": "out", "error": "err"}
-DELETES = "sleep 6; {}; while sleep 1; do echo progress; done"
-DELETIONS = {
-    "deletes": "rm _condor_stdout",
-    "starts_over": "rm _condor_std*; touch _condor_stdout _condor_stderr",
-}
-DELETIONS["renames"] = "mv _condor_stdout old"
 
 
-@pytest.fixture(scope="module", params=["23-cgroups", "25-plain"])
+@pytest.fixture(scope="module", params=["25-cgroups", "23-cgroups"])
 def kind(request):
-    """The starter of 25 sends regular updates only in a test pool without cgroups."""
     return request.param
+
+
+def stalled_nodes(watch):
+    return set(watch.values("parallel", "Name", "Stalled"))
 
 
 @pytest.fixture(scope="module")
@@ -66,21 +60,21 @@ def watch(kind):
         watch.submit("payload", "hang", Where='"pilot"')
         watch.submit("endless", "hang", LowCPUTimeout="A0", Bound="true", **ENDLESS)
         watch.until("its rule", lambda: watch.values("endless", "LowCPURuleOrigin"))
-        if pool.series == "25":
-            for name, deletion in DELETIONS.items():
-                submit(watch, name, DELETES.format(deletion), **SILENCE)
-            submit(watch, "spins", f"sleep 8; echo; exec {PAYLOAD} work:5:999", **SILENCE)
-        watch.submit("hung", "work-until:20:neighbours NOTE hang")
+        watch.submit("parallel", "hang", universe="parallel", machine_count=2)
+        silence = {"LowCPUOutputTimeout": 600}
+        watch.submit("silent", "hang", silence, output="out", **TRANSFERRED)
+        watch.submit("hung", "work:5:neighbours NOTE hang")
         watch.until_running("hung")
-        watch.submit("younger", "work:10:900")
-        watch.submit("younger_big", "work:10:900", Where='"big"')
+        watch.submit("younger", "work:5:9999")
+        watch.submit("younger_big", "work:5:9999", Where='"big"')
         for name in ("younger", "younger_big"):
             watch.until_state(name, "Working")
         watch.note("neighbours")
-        watch.until_held("hung", "endless", *watch.ids.keys() & {"spins"}, seconds=90)
-        problems = lambda name: watch.values(name, "LowCPUOutputProblem")[-1:]  # noqa: E731
-        for name in watch.ids.keys() & DELETIONS.keys():
-            watch.until(f"{name} to be looked at", lambda n=name: "found" in str(problems(n)))
+        watch.until_held("hung", "endless")
+        watch.until("a verdict on both nodes", lambda: len(stalled_nodes(watch)) == 2)
+        for name in ("payload", "parallel"):
+            watch.until_state(name, "Stalled")
+        watch.until_sampled("parallel", TIMEOUT)
         yield watch
 
 
@@ -96,7 +90,7 @@ def test_its_owners_jobs_on_renamed_slots_do_not_shelter_a_hung_job(watch):
         watch.assert_undisturbed(name)
         assert watch.seen[name][-1]["Name"].startswith(prefix)
         assert watch.states(name)[-1] == "Working"
-        assert (watch.values(name, "LowCPUSource")[-1] == "cgroup2") == watch.pool.cgroups
+        assert watch.values(name, "LowCPUSource")[-1] == "cgroup2"
 
 
 def test_an_endless_expression_gets_the_sites_mildest_rule(watch):
@@ -104,18 +98,24 @@ def test_an_endless_expression_gets_the_sites_mildest_rule(watch):
     assert "mildest rule" in watch.values("endless", "LowCPURuleNarrowed")[-1]
 
 
-def test_a_job_that_deletes_its_output_file_is_not_silent(watch):
-    for name in watch.ids.keys() & DELETIONS.keys():
-        watch.assert_undisturbed(name)
-        assert "cannot be found" in watch.seen[name][-1]["LowCPUOutputProblem"]
-        assert "StdoutMtime" in watch.seen[name][-1]  # The startd keeps the last one.
+def test_the_nodes_of_a_parallel_job_are_measured_and_left_running(watch):
+    assert len(stalled_nodes(watch)) == 2
+    assert (watch.holds("parallel"), watch.events("parallel", "JobEvictedEvent")) == ([], [])
+    assert watch.ads["parallel"]["JobStatus"] == RUNNING
+    told = watch.pool.lowcpu("explain", watch.ids["parallel"])["explanation"]
+    assert "HTCondor would restart a parallel universe job instead" in " ".join(told)
+    assert "PROBLEM" not in watch.pool.read(LOG)
+
+
+def test_an_old_htcondor_cannot_apply_the_output_timeout(watch):
+    told = " ".join(watch.pool.lowcpu("explain", watch.ids["silent"])["explanation"])
+    assert ("older than 24.5" in told) == (watch.pool.series == "23")
 
 
 def test_a_pilot_whose_starter_would_refuse_a_hold_leaves_the_job_and_says_why(watch):
     pool = watch.pool
-    log = wait_for(
-        "a verdict", lambda: "is Stalled" in (t := pool.read("/srv/ep2/log/LowCPULog")) and t
-    )
+    log = pool.read("/srv/ep2/log/LowCPULog")
+    watch.assert_undisturbed("payload")
     assert "cannot enforce: this node's configuration overrides SEC_USE_FAMILY_SESSION" in log
     assert "to be held" not in log
     assert "so killing it" not in pool.read("/srv/ep2/log/StartLog")
@@ -128,4 +128,6 @@ def test_a_slot_types_own_start_closes_in_an_outage(watch):
     assert all("Where" in slot["Start"] and "LowCPUOutage" in slot["Start"] for slot in slots)
     assert check(watch) == ""
     watch.pool.write("/etc/condor/condor_config.local", "SLOT_TYPE_2_START = true\n")
-    assert check(watch).startswith("warning: SLOT_TYPE_2_START ignores an outage")
+    found = check(watch)
+    watch.pool.write("/etc/condor/condor_config.local", "")
+    assert found.startswith("warning: SLOT_TYPE_2_START ignores an outage")

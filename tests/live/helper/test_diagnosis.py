@@ -16,6 +16,7 @@ from ...pool.watch import Watch
 KINDS = {**kinds.SHELL, **kinds.PYTHON}
 INSPECTED = ("flock", "fifo", "full_pipe", "worker_process", "threads", "idle_connection")
 CONFIG = "LOWCPU_OUTAGE_GRACE = 0\nLOWCPU_DEFAULT_TIMEOUT = 12\nLOWCPU_DEFAULT_LIMIT = 3"
+CONFIG += "\nMASTER_BACKOFF_CONSTANT = 1"
 SECRET = "hunter2"
 SCRIPT = f"import time\npassword = '{SECRET}'\n\ndef fetch():\n    time.sleep(999)\nfetch()\n"
 # It counts interruptions of a system call that the kernel does not restart.
@@ -32,7 +33,7 @@ except ConnectionError:
     pass"""
 
 
-@pytest.fixture(scope="module", params=["23-plain", "25-cgroups"])
+@pytest.fixture(scope="module", params=["25-cgroups", "23-plain"])
 def kind(request):
     return request.param
 
@@ -59,6 +60,31 @@ def daemons(pool):
     return pool.run("pgrep -x condor_master; pgrep -x condor_startd").stdout
 
 
+def come_and_go(pool):
+    """Gives the helper's process id after each step. It runs at the end."""
+
+    def after(step, runs, before=""):
+        pool.reconfigure(step) if "=" in step else pool.run(step)
+        if runs:
+            wait_for("another inspector", lambda: inspector(pool) not in ("", before))
+            wait_for_inspector(pool)
+        else:
+            wait_for("the inspector to end", lambda: not inspector(pool))
+        return inspector(pool)
+
+    lives = {"on": after("LOWCPU_INSPECT = true", True)}
+    lives["off"] = after("LOWCPU_INSPECT = false", False)
+    lives["on again"] = after("LOWCPU_INSPECT = on", True)
+    lives["upgrade"] = after("rpm -U --force --nodeps /root/lowcpu.rpm", True, lives["on again"])
+    lives["removal"] = after("rpm -e htcondor-lowcpu", False)
+    failure = "inspector: Cannot execute"  # The master tries to start a file that has gone.
+    wait_for("a failed start", lambda: failure in pool.read("/var/log/condor/MasterLog"))
+    pool.reread_config()
+    pool.install()
+    lives["install"] = after("LOWCPU_INSPECT = true", True)
+    return lives
+
+
 @pytest.fixture(scope="module")
 def watch(kind):
     with Pool.of_kind(kind, f"{CONFIG}\nLOWCPU_INSPECT = false") as pool:
@@ -73,7 +99,7 @@ def watch(kind):
             "the surroundings", lambda: pool.run("grep FULL /tmp/hangs/ports", check=False).stdout
         )
         watch = Watch(pool)
-        submit(watch, "holder", "exec flock /dev/shm sleep 999", rule={})
+        submit(watch, "holder", "exec flock /dev/shm sleep 9999", rule={})
         watch.until_running("holder")
 
         plain = {name: KINDS[name].line for name in ("stopped", "fifo")}
@@ -85,9 +111,8 @@ def watch(kind):
             submit(watch, f"plain_{name}", line)
         watch.until_held(*(f"plain_{name}" for name in plain))
 
-        assert not inspector(pool)
-        pool.reconfigure("LOWCPU_INSPECT = true")
-        wait_for_inspector(pool)
+        watch.while_off, watch.daemons = inspector(pool), daemons(pool)
+        watch.lives = come_and_go(pool)
         more = {name: KINDS[name].line for name in INSPECTED}
         more["dead_mount"] = "cat /slow/dead; :"
         more["script"] = f"TOKEN={SECRET} exec python3 -IS analyse.py --password={SECRET}"
@@ -101,16 +126,8 @@ def watch(kind):
         yield watch
 
 
-def reason(watch, name):
-    watch.assert_held_for_a_stall(name)
-    return watch.ads[name]["HoldReason"]
-
-
 def record(watch, name):
-    def written():
-        return [r for r in watch.pool.history() if r["job"] == watch.ids[name]]
-
-    return wait_for("its record", written)[0]
+    return watch.pool.records_of(watch.ids[name])[0]
 
 
 @pytest.mark.parametrize(
@@ -124,36 +141,36 @@ def record(watch, name):
     ],
 )
 def test_without_privilege_the_reason_says_what_can_be_seen(watch, name, words):
-    assert re.search(rf"; \d+ process(es)?, {words}", reason(watch, f"plain_{name}"))
+    assert re.search(rf"; \d+ process(es)?, {words}", watch.reason(f"plain_{name}"))
 
 
 def test_a_silent_peer_is_named_only_if_the_connection_is_known_to_be_the_jobs(watch):
     found = record(watch, "plain_server")["diagnosis"]
     if watch.pool.cgroups:
-        assert re.search(f"curl {kinds.NOTHING}", reason(watch, "plain_server"))
+        assert re.search(f"curl {kinds.NOTHING}", watch.reason("plain_server"))
         assert found["cause"] == "network"
         assert re.fullmatch(r"127\.0\.0\.1:\d+", found["place"])
     else:
-        assert "curl sleeping. [cause=idle" in reason(watch, "plain_server")
+        assert "curl sleeping. [cause=idle" in watch.reason("plain_server")
         assert (found["cause"], found["place"]) == ("idle", None)
 
 
 @pytest.mark.parametrize("name", INSPECTED)
 def test_the_inspector_names_the_wait(watch, name):
     _, cause, words = KINDS[name]
-    assert re.search(words.replace("job.sh", r"job-\S+"), reason(watch, name))
+    assert re.search(words.replace("job.sh", r"job-\S+"), watch.reason(name))
     found = record(watch, name)["diagnosis"]
-    assert (found["cause"], found["text"] in reason(watch, name)) == (cause, True)
+    assert (found["cause"], found["text"] in watch.reason(name)) == (cause, True)
 
 
 def test_a_dead_mount_is_named(watch):
-    assert "cat is blocked on /slow/dead, on the mount /slow (fuse)" in reason(watch, "dead_mount")
+    assert "cat is blocked on /slow/dead, on the mount /slow (fuse)" in watch.reason("dead_mount")
     assert record(watch, "dead_mount")["diagnosis"]["place"] == "/slow"
 
 
 def test_a_python_job_gets_its_line_and_none_of_its_data(watch):
-    assert re.search(r"timer \(at \S*analyse\.py line 5\)", reason(watch, "script"))
-    assert SECRET not in reason(watch, "script") + watch.pool.read(LOG)
+    assert re.search(r"timer \(at \S*analyse\.py line 5\)", watch.reason("script"))
+    assert SECRET not in watch.reason("script") + watch.pool.read(LOG)
     assert SECRET not in json.dumps(watch.pool.history())
 
 
@@ -208,38 +225,22 @@ def test_only_condor_may_ask_and_only_about_jobs(watch):
 
 
 def test_with_the_inspector_stuck_the_hold_comes_on_time(watch):
+    later, names = Watch(watch.pool), [f"unhelped{n}" for n in range(5)]
     watch.pool.run(["kill", "-STOP", inspector(watch.pool)])
-    names = [f"unhelped{n}" for n in range(5)]
+    try:
+        for name in names:
+            later.submit(name, "NOTE hang")
+        later.until_held(*names)
+    finally:
+        watch.pool.run(["kill", "-CONT", inspector(watch.pool)])
     for name in names:
-        watch.submit(name, "NOTE hang")
-    watch.until_held(*names)
-    watch.pool.run(["kill", "-CONT", inspector(watch.pool)])
-    for name in names:
-        watch.assert_held_in_time(name)
-        assert "1 process, payload sleeping. [cause=idle" in reason(watch, name)
+        later.assert_held_in_time(name)
+        assert "1 process, payload sleeping. [cause=idle" in later.reason(name)
 
 
 def test_turning_it_off_an_upgrade_and_removal_leave_the_daemons_running(watch):
-    pool, before = watch.pool, daemons(watch.pool)
-    pool.reconfigure("LOWCPU_INSPECT = false")
-    wait_for("the inspector to end", lambda: not inspector(pool))
-    pool.reconfigure("LOWCPU_INSPECT = on")
-    wait_for_inspector(pool)
-    pool.run("rpm -U --force --nodeps /root/lowcpu.rpm")
-    pool.reread_config()
-    pool.run("rpm -e htcondor-lowcpu")
-    pool.reread_config()
-    wait_for("the inspector to end", lambda: not inspector(pool))
-    assert daemons(pool) == before
-
-    pool.install()
-    pool.reread_config()
-    wait_for_inspector(pool)
-    pool.run("rpm -e htcondor-lowcpu")
-    pool.run(["kill", inspector(pool)])  # The master then tries to start a file that has gone.
-    failure = "inspector: Cannot execute"
-    wait_for("a failed start", lambda: failure in pool.read("/var/log/condor/MasterLog"))
-    pool.reread_config()
-    watch.during(5)
-    assert (daemons(pool), inspector(pool)) == (before, "")
+    running = [step for step, pid in watch.lives.items() if pid]
+    assert (watch.while_off, running) == ("", ["on", "on again", "upgrade", "install"])
+    assert watch.lives["upgrade"] != watch.lives["on again"]
+    assert daemons(watch.pool) == watch.daemons
     watch.assert_undisturbed("holder")

@@ -1,7 +1,5 @@
 """Docker universe under a real dockerd, and Apptainer."""
 
-import time
-
 import pytest
 
 from ...pool.containers import CONTAINERS, DOCKERD, ENDS, IMAGE, SITE
@@ -10,24 +8,27 @@ from ...pool.machine import wait_for
 from ...pool.pool import Pool
 from ...pool.watch import COMPLETED, TIMEOUT, Watch
 
-# Neither kind of container can leave a note, so the test times their hangs by their start.
-QUIET = 2 * TIMEOUT
-WORKS = f"""#!/bin/sh
-end=$(($(date +%s) + {QUIET}))
-while [ "$(date +%s)" -lt $end ]; do
-    i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done
-    sleep 0.5
-done
-sleep 9999
-"""
-WAITS = f"""#!/bin/sh
-printf lowcpu-wait > /proc/$$/comm
-sleep {QUIET}
-printf sh > /proc/$$/comm
-sleep 9999
-"""
-DOWNLOADS = f"""#!/bin/sh
-until wget -qO /dev/null http://10.9.0.1:8000/stream/{QUIET} 2> /dev/null; do sleep 0.5; done
+EXECUTE = "/var/lib/condor/execute"
+# No container can see the notes. So each goes on until the test puts a file into its sandbox.
+SCRIPTS = {
+    "works": f"{ENDS}sleep 9999",
+    "waits": """printf lowcpu-wait > /proc/$$/comm
+        until [ -e end ]; do sleep 0.5; done
+        printf sh > /proc/$$/comm; sleep 9999""",
+    "ends": ENDS,
+    "downloads": """printf lowcpu-wait > /proc/$$/comm
+        until wget -qO /dev/null http://10.9.0.1:8000/bytes/1 2> /dev/null; do sleep 0.5; done
+        printf sh > /proc/$$/comm; wget -qO /dev/null http://10.9.0.1:8000/stream/end; :""",
+}
+SPARED_AS = {"works": "Working", "waits": "Excused", "downloads": "Excused"}
+IDLER = "docker run -d --network none -v {} plain sleep 9999"
+EXPORTER = IDLER.format("/:/host:rslave")
+# Once /tmp/asks exists, this starts a container only when the test says so.
+DOCKER = """if [ "$1" = start ] && [ -e /tmp/asks ]; then
+    touch /tmp/asks/$PPID
+    until [ -e /tmp/asks/$PPID.done ]; do sleep 0.2; done
+fi
+exec /usr/bin/docker "$@"
 """
 # A network of the container's own, as Docker's bridge would give it.
 CABLE = """
@@ -41,55 +42,86 @@ done; false
 """
 
 
+def end(watch, name):
+    watch.pool.write(f"{EXECUTE}/dir_{watch.starter(name)}/scratch/end", "")
+
+
+def work_and_then_hang(watch):
+    pool = watch.pool
+    for container, commands in CONTAINERS.items():
+        for script in SCRIPTS:
+            watch.submit(f"{container}_{script}", executable=f"/opt/{script}", **commands)
+    silent = {"executable": "/opt/docker", "output": "out", **CONTAINERS["docker"]}
+    watch.submit("silent", rule={"LowCPUOutputTimeout": 600}, **silent)
+    watch.submit("lost", "start nowhere", executable="/opt/docker")
+    wait_for("a container to plug in", lambda: pool.run(CABLE, check=False).returncode == 0)
+
+    ending = [f"{container}_ends" for container in CONTAINERS]
+    hanging = [f"{container}_{script}" for container in CONTAINERS for script in SPARED_AS]
+    watch.until_running(*ending, *hanging)
+    starters = [watch.starter(name) for name in ending]
+    pool.run(["kill", "-STOP", *starters])
+    for name in ending:
+        end(watch, name)
+    watch.until_sampled("lost", 2 * TIMEOUT + 4)
+    watch.while_blocked = {name: watch.states(name) for name in ending}
+    pool.run(["kill", "-CONT", *starters])
+    for name in hanging:
+        if name.endswith("downloads"):
+            continue
+        end(watch, name)
+        watch.note(name)
+    watch.note("end", *(name for name in hanging if name.endswith("downloads")))
+    watch.until_held(*hanging)
+
+
+def start_beside(watch, name, script, neighbour):
+    """Before the job's container starts, its sandbox becomes a mount and `neighbour` is run."""
+    asks = watch.pool.path("/tmp/asks")
+    before = set(asks.iterdir())
+    watch.submit(name, executable=script, **CONTAINERS["docker"])
+    (ask,) = wait_for("docker start", lambda: set(asks.iterdir()) - before)
+    sandbox = f"{EXECUTE}/dir_{ask.name}"
+    watch.pool.run(f"mount --bind {sandbox} {sandbox} && {neighbour.format(sandbox=sandbox)}")
+    ask.with_suffix(".done").touch()
+
+
 @pytest.fixture(scope="module")
 def watch():
-    with Pool("25", config=SITE, start=False) as pool:
-        pool.run(IMAGE)
+    with Pool("25", config=f"{SITE}DOCKER = /opt/gated", start=False) as pool:
+        pool.run(f"{IMAGE}mount --make-rshared /; ip address add 10.9.0.1/32 dev lo")
         pool.spawn(DOCKERD)
         wait_for("dockerd", lambda: pool.run("docker info", check=False).returncode == 0)
-        pool.run("tar -C /opt/image -c . | docker import - plain")
-        pool.write("/opt/works", WORKS, 0o755)
-        pool.write("/opt/waits", WAITS, 0o755)
-        pool.write("/opt/ends", ENDS, 0o755)
-        pool.write("/opt/docker", "#!/bin/sh\nsleep 9999\n", 0o755)
-        pool.write("/opt/downloads", DOWNLOADS, 0o755)
-        pool.run("ip address add 10.9.0.1/32 dev lo")
+        pool.run(f"tar -C /opt/image -c . | docker import - plain && {EXPORTER}")
+        for name, script in {**SCRIPTS, "docker": "sleep 9999", "gated": DOCKER}.items():
+            pool.script(name, script)
         serve(pool)
         pool.start()
         watch = Watch(pool)
-        for container, commands in CONTAINERS.items():
-            for script in ("works", "waits", "ends", "downloads"):
-                job = {"executable": f"/opt/{script}", "transfer_executable": "true", **commands}
-                watch.submit(f"{container}_{script}", **job)
-        silent = {"executable": "/opt/docker", "transfer_executable": "true", "output": "out"}
-        watch.submit("silent", rule={"LowCPUOutputTimeout": 600}, **silent, **CONTAINERS["docker"])
-        watch.submit("lost", "start nowhere", executable="/opt/docker")
-        wait_for("a container to plug in", lambda: pool.run(CABLE, check=False).returncode == 0)
-        watch.plugged_in = time.time()
+        work_and_then_hang(watch)
 
-        ending = [f"{container}_ends" for container in CONTAINERS]
-        watch.until_running(*ending)
-        starters = [watch.starter(name) for name in ending]
-        pool.run(["kill", "-STOP", *starters])
-        for starter in starters:
-            pool.write(f"/var/lib/condor/execute/dir_{starter}/scratch/end", "")
-        watch.during(QUIET + 4)
-        watch.while_blocked = {name: watch.states(name) for name in ending}
-        pool.run(["kill", "-CONT", *starters])
-        watch.until_held(*watch.ids.keys() - {"lost", "silent", *ending})
+        pool.run("mkdir -m 777 /tmp/asks")
+        start_beside(watch, "doubled", "/opt/ends", IDLER.format("{sandbox}:/data") + " && sleep 3")
+        start_beside(watch, "exported", "/opt/ends", EXPORTER)
+        start_beside(watch, "hangs", "/opt/docker", "true")
+        watch.until_held("hangs")
         yield watch
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-@pytest.mark.parametrize(
-    ("script", "state"), [("works", "Working"), ("waits", "Excused"), ("downloads", "Excused")]
-)
+@pytest.mark.parametrize(("script", "state"), SPARED_AS.items())
 def test_a_job_in_a_container_is_held_only_once_it_hangs(watch, container, script, state):
     name = f"{container}_{script}"
-    began = watch.ads[name]["JobCurrentStartExecutingDate"]
-    watch.notes[name] = (watch.plugged_in if name == "docker_downloads" else began) + QUIET
-    watch.assert_spared_as(name, state, early=4, late=4)
+    watch.assert_spared_as(name, state, early=2, late=2)
     assert set(watch.values(name, "LowCPUSource")) == {"cgroup2"}
+    assert script != "downloads" or "io" in watch.values(name, "LowCPUCause")
+
+
+def test_a_job_is_measured_by_its_own_container_or_not_at_all(watch):
+    for name, state in (("exported", "Working"), ("doubled", "Unknown")):
+        watch.assert_undisturbed(name)
+        assert watch.states(name)[-1] == state
+    watch.assert_held_for_a_stall("hangs")
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ...pool.pool import KINDS, PAYLOAD, Pool
+from ...pool.pool import KINDS, PAYLOAD, TRANSFERRED, Pool
 from ...pool.watch import TIMEOUT, Watch
 
-WORK = f"7:{2 * TIMEOUT + 4}"
+WORK, UNTIL_MOVED = f"5:{2 * TIMEOUT + 4}", "5:moved"
 WRAPPED = "USER_JOB_WRAPPER = /opt/wrapper\n"
 # 23.9 cannot start a job with both a cgroup and a PID namespace.
 SITES = {
@@ -14,7 +14,7 @@ SITES = {
     "25-cgroups": WRAPPED + "USE_PID_NAMESPACES = true",
     "25-plain": "",
 }
-RESTARTS = {"checkpoint_exit_code": 85, "transfer_output_files": "checkpoint"}
+RESTARTS = {"checkpoint_exit_code": 85, "transfer_output_files": "checkpoint", **TRANSFERRED}
 CASES = ["children", "threads", "daemon", "own_namespace", "restarts"]
 
 
@@ -25,7 +25,7 @@ def kind(request):
 
 def move(watch, name, destination):
     """Put the job's worker into a cgroup; $own is the one that it is in."""
-    watch.until(f"{name} to work", lambda: "Working" in watch.states(name))
+    watch.until(f"{name} to work", lambda: "Working" in watch.states(name) and watch.pids(name)[1:])
     pid = watch.pids(name)[-1]
     own = f'own=/sys/fs/cgroup$(sed -n "s/^0:://p" /proc/{pid}/cgroup)'
     watch.pool.run(f"{own}; mkdir {destination} && echo {pid} > {destination}/cgroup.procs")
@@ -49,19 +49,32 @@ def watch(kind):
         watch.submit("restarts_hung", "sleep:4 checkpoint:99", LowCPULimit=10, **RESTARTS)
         watch.submit("chain", f"chain:{2 * TIMEOUT + 4} NOTE hang", user="carol")
         if pool.cgroups:
-            watch.submit("detached", f"daemon:{WORK} NOTE hang", user="bob")
+            watch.submit("detached", f"daemon:{UNTIL_MOVED} NOTE hang", user="bob")
             move(watch, "detached", "/sys/fs/cgroup/far")
-            watch.submit("sub_cgroup", f"worker:{WORK} NOTE hang")
-            watch.submit("escaped", f"worker:{WORK} NOTE hang")
+            watch.submit("sub_cgroup", f"worker:{UNTIL_MOVED} NOTE hang")
+            watch.submit("escaped", f"worker:{UNTIL_MOVED} NOTE hang")
             move(watch, "sub_cgroup", "$own/inner")
             move(watch, "escaped", "/sys/fs/cgroup/elsewhere")
+            watch.until_sampled("escaped", 2 * TIMEOUT)
+            watch.note("moved")
         watch.until_held(*watch.ids)
+        # Last, as the other jobs would be starved too.
+        watch.submit("starved", f"pin spin:{TIMEOUT + 4} NOTE hang", LowCPULimit=60)
+        watch.until_running("starved")
+        for _ in range(2):
+            pool.spawn([PAYLOAD, "pin", f"spin:{TIMEOUT + 4}"])
+        watch.until_held("starved")
         yield watch
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_work_is_seen_and_so_is_the_hang(watch, name):
     watch.assert_spared_as(name, "Working", early=2)
+
+
+def test_a_starved_job_is_not_held_until_it_hangs(watch):
+    watch.assert_spared_as("starved", "Starved", early=TIMEOUT / 2)
+    assert min(watch.values("starved", "RecentCPUPercentUsage", "Starved")) < 60
 
 
 def test_anothers_daemon_does_not_shelter_a_hung_job(watch):

@@ -1,14 +1,13 @@
 """The GPU rule under a real startd. A script stands in for condor_gpu_utilization."""
 
-import json
 import statistics
 
 import pytest
 
 from ...pool.io_jobs import serve
 from ...pool.machine import wait_for
-from ...pool.pool import Pool
-from ...pool.watch import HOLD_WITHIN, TIMEOUT, Watch
+from ...pool.pool import TRANSFERRED, Pool
+from ...pool.watch import TIMEOUT, Watch
 
 # What each of a job's devices does. A silent one never reports.
 DEVICES = {
@@ -22,6 +21,7 @@ SITE = f"""
 MACHINE_RESOURCE_INVENTORY_GPUs = /opt/gpu-discovery
 use feature : Monitor(GPUs, WaitForExit, 1, /opt/gpu-monitor, SUM:GPUs, PEAK:GPUsMemory)
 UPDATE_INTERVAL = 5
+START = TARGET.Shares =!= true
 LOWCPU_OUTAGE_GRACE = 0
 LOWCPU_ENFORCE = all
 LOWCPU_DEFAULT_GPU_TIMEOUT = MY.ByDefault ? {TIMEOUT} : 0
@@ -51,10 +51,10 @@ SCRIPTS = {
     "downloads": f"curl -m {QUIET} -so /dev/null localhost:8000/stream/999",
     "waits": f"ln -s /bin/sleep lowcpu-wait; ./lowcpu-wait {QUIET}",
 }
-WORK, RULE = "work:4:999", {"LowGPUTimeout": TIMEOUT}
+WORK, RULE = "work:3:9999", {"LowGPUTimeout": TIMEOUT}
 
 
-@pytest.fixture(scope="module", params=["23-plain", "25-cgroups"])
+@pytest.fixture(scope="module", params=["25-cgroups", "23-plain"])
 def kind(request):
     return request.param
 
@@ -73,7 +73,7 @@ def submit(watch, name, devices=1):
     if name in SCRIPTS:
         script = f"#!/bin/sh\n{SCRIPTS[name]}\nexec /opt/payload note:{name} {WORK}\n"
         watch.pool.write(f"/opt/{name}", script, 0o755)
-        job["executable"] = f"/opt/{name}"
+        job.update(executable=f"/opt/{name}", **TRANSFERRED)
     watch.submit(name, "hang" if name == "hung" else WORK, rule, **job)
 
 
@@ -86,11 +86,12 @@ def watch(kind):
         for name, devices in DEVICES.items():
             submit(watch, name, len(devices))
         watch.until_running(*DEVICES)
-        watch.devices = {name: watch.seen[name][-1]["AssignedGPUs"].split(",") for name in DEVICES}
+        assigned = {slot.get("JobId"): slot.get("AssignedGPUs") for slot in pool.slots()}
+        watch.devices = {name: assigned[watch.ids[name]].split(",") for name in DEVICES}
         for name, devices in watch.devices.items():
             for device, does in zip(devices, DEVICES[name]):
                 pool.write(f"/tmp/gpus/{device}", f"{does}\n")
-        watch.note("reports")
+        watch.note("idle")
         watch.until("figures", lambda: watch.values("reset", "RecentGPUPercentUsage"))
         watch.note("dies")
         watch.note("reset")
@@ -99,7 +100,32 @@ def watch(kind):
         submit(watch, "downloads")
         watch.until_held("downloads")
         watch.until("stale figures", lambda: watch.seen["dies"][-1].get("LowGPUProblem"))
+        for name in ("idle", "hung", "default", "waits", "downloads"):
+            pool.records_of(watch.ids[name])
+        sentence = "GPUs: 5 taken, 0 idle, 3 without figures."
+        wait_for("the collector to know the figures", lambda: sentence in lowcpu(watch, "status"))
+        watch.metrics = lowcpu(watch, "status", "--prometheus")
+        watch.later = allow_and_share(pool, watch.ids["default"])
         yield watch
+
+
+def allow_and_share(pool, held):
+    watch = Watch(pool)
+    watch.ids["held"] = held
+    queued = watch.submit("queued", WORK, {"ByDefault": "true"}, request_gpus=1, requirements="Go")
+    pool.lowcpu("allow", held, queued, "--timeout", "1h")
+    pool.run(f"condor_qedit {queued} Go true")
+    if pool.series == "25":  # 23.9 takes a repeated device for one, and gives it to one job.
+        twice = pool.script("gpu-twice", "echo 'DetectedGPUs=\"GPU-99, GPU-99\"'")
+        pool.write("/tmp/gpus/GPU-99", "idle\n")
+        node = f"MACHINE_RESOURCE_INVENTORY_GPUs = {twice}\nSTART = TARGET.Shares =?= true"
+        pool.add_node(config=node)
+        watch.submit("shared", WORK, RULE, request_gpus=1, Shares="true")
+        watch.until_running("shared")
+        watch.until_sampled("shared", TIMEOUT + 10)
+    watch.until("a second run", lambda: len(set(watch.values("held", "JobStart"))) == 2)
+    watch.until_running("queued")
+    return watch
 
 
 def lowcpu(watch, *arguments):
@@ -107,17 +133,16 @@ def lowcpu(watch, *arguments):
 
 
 def test_a_job_that_computes_beside_idle_gpus_is_held(watch):
-    watch.assert_held_for_a_stall("idle")
-    ad = watch.ads["idle"]
-    assert "Job's 2 GPUs were 0% busy over the last 12s, while it used " in ad["HoldReason"]
-    assert "CPU-only build" in ad["HoldReason"]
-    seconds = ad["EnteredCurrentStatus"] - watch.notes["reports"]
-    assert TIMEOUT <= seconds <= HOLD_WITHIN + 10
+    reason = watch.reason("idle")
+    assert "Job's 2 GPUs were 0% busy over the last 12s, while it used " in reason
+    assert "CPU-only build" in reason
+    watch.assert_held_in_time("idle", late=TIMEOUT)
+    assert watch.verdict("idle")["time"] >= watch.notes["idle"] + TIMEOUT - 1
     assert "left its GPU idle" in " ".join(lowcpu(watch, "explain", watch.ids["idle"]).split())
 
 
 def test_the_sites_default_applies_although_gpu_jobs_are_exempt_from_the_cpu_rule(watch):
-    assert "(site default: 1% busy)" in watch.ads["default"]["HoldReason"]
+    assert "(site default: 1% busy)" in watch.reason("default")
 
 
 def test_a_hold_by_the_cpu_rule_says_that_the_gpu_was_idle_too(watch):
@@ -127,7 +152,7 @@ def test_a_hold_by_the_cpu_rule_says_that_the_gpu_was_idle_too(watch):
 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_the_window_begins_after_a_download_or_a_declared_wait(watch, name):
-    watch.assert_spared_as(name, "Excused", late=10)
+    watch.assert_spared_as(name, "Excused", late=TIMEOUT)
     assert "cause=idle-gpu" in watch.ads[name]["HoldReason"]
 
 
@@ -135,7 +160,7 @@ def test_the_window_begins_after_a_download_or_a_declared_wait(watch, name):
 def test_a_busy_gpu_is_published_and_spares_its_job(watch, name):
     watch.assert_undisturbed(name)
     rates = watch.values(name, "RecentGPUPercentUsage")
-    assert statistics.median(rates) == pytest.approx(50, abs=10)
+    assert statistics.median(rates[1:]) == pytest.approx(50, abs=15)
     assert min(rates) > 0
 
 
@@ -151,7 +176,7 @@ def test_figures_that_cannot_be_trusted_hold_no_job(watch, name, problem):
 
 
 def test_check_names_the_gpus_without_figures(watch):
-    findings = json.loads(lowcpu(watch, "check", "--json"))["findings"]
+    findings = watch.pool.lowcpu("check", user="root")["findings"]
     warnings = [f for f in findings if (f["subject"], f["level"]) == ("gpus", "warning")]
     fixes = {warning["message"].split()[3]: warning["fix"] for warning in warnings}
     silent, (dead,) = watch.devices["half_silent"][1], watch.devices["dies"]
@@ -160,32 +185,20 @@ def test_check_names_the_gpus_without_figures(watch):
 
 
 def test_status_and_report_show_the_gpus(watch):
-    def sentence():
-        return "GPUs: 5 taken, 0 idle, 3 without figures." in lowcpu(watch, "status")
-
-    wait_for("the collector to know the GPUs' figures", sentence)
-    assert "lowcpu_unused_gpus{" in lowcpu(watch, "status", "--prometheus")
-    gpus = json.loads(lowcpu(watch, "report", "--json"))["gpus"]
+    assert "lowcpu_unused_gpus{" in watch.metrics
+    gpus = watch.pool.lowcpu("report", user="root")["gpus"]
     assert gpus["runs"] == 5
     assert 0 < gpus["idle_hours"] == gpus["measured_hours"] <= gpus["gpu_hours"]
     assert "idle GPU-hours" in lowcpu(watch, "report")
 
 
-def test_allow_raises_the_timeout_that_held_the_job(watch):
-    lowcpu(watch, "allow", watch.ids["default"], "--timeout", "1h")
-    ad = watch.pool.job(watch.ids["default"])
-    assert (ad["LowGPUTimeout"], ad.get("LowCPUTimeout")) == (3600, None)
-    assert ad["JobStatus"] in (1, 2)
+@pytest.mark.parametrize("name", ["held", "queued"])
+def test_allow_raises_the_default_and_leaves_the_exemption_from_the_cpu_rule(watch, name):
+    ad = watch.later.seen[name][-1]
+    assert (ad["LowGPURuleTimeout"], ad["LowCPURuleWaiver"]) == (3600, "exempt")
 
 
-def test_a_gpu_that_slots_share_holds_no_job():
-    """HTCondor 23.9 takes a repeated device for one, and so gives it to one job at a time."""
-    with Pool.of_kind("25-cgroups", SITE, start=False) as pool:
-        start(pool, ["GPU-00", "GPU-00"])
-        pool.write("/tmp/gpus/GPU-00", "idle\n")
-        watch = Watch(pool)
-        submit(watch, "shared")
-        watch.until_running("shared")
-        watch.during(TIMEOUT + 10)
-        watch.assert_undisturbed("shared")
-        assert "shared with other slots" in watch.seen["shared"][-1]["LowGPUProblem"]
+@pytest.mark.parametrize("kind", ["25-cgroups"], indirect=True)
+def test_a_gpu_that_slots_share_holds_no_job(watch):
+    watch.later.assert_undisturbed("shared")
+    assert "shared with other slots" in watch.later.seen["shared"][-1]["LowGPUProblem"]

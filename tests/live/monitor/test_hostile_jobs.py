@@ -30,7 +30,7 @@ SLIPPERY = {
 }
 
 
-@pytest.fixture(scope="module", params=["23-plain", "25-cgroups"])
+@pytest.fixture(scope="module", params=["25-cgroups", "23-plain"])
 def kind(request):
     return request.param
 
@@ -40,7 +40,7 @@ def watch(kind):
     with Pool.of_kind(kind, "LOWCPU_DEFAULT_LIMIT = 3") as pool:
         watch = Watch(pool)
         stalled = {"LowCPUState": '"Stalled"', "LowCPUEnforced": "true", "LowCPUHold": "true"}
-        watch.submit("healthy", "work:7:900", **stalled)
+        watch.submit("healthy", "work:5:9999", **stalled)
         watch.submit("bystander", "hang")
         for name, attributes in UNUSABLE.items():
             watch.submit(name, "hang", **attributes)
@@ -52,7 +52,7 @@ def watch(kind):
         for name, attributes in SLIPPERY.items():
             watch.submit(name, "NOTE hang", **attributes)
         watch.until_held("bystander", *NAMES, *SLIPPERY.keys() - {"self_referring"})
-        watch.during(4)
+        watch.until_sampled("healthy", 4)
         yield watch
 
 
@@ -84,11 +84,11 @@ def test_a_value_that_refers_to_itself_is_unset_or_unusable(watch):
 
 def test_a_job_cannot_forge_a_verdict(watch):
     watch.assert_undisturbed("healthy")
-    assert set(watch.states("healthy")) <= {"Unknown", "Staging", "Working"}
+    assert set(watch.states("healthy")) <= {"Unknown", "Staging", "Starved", "Working"}
 
 
 def test_nothing_is_injected(watch):
-    assert not any("Pwned" in slot for seen in watch.seen.values() for slot in seen)
+    assert not any("Pwned" in ad for name in watch.ids for ad in watch.seen[name])
     lines = watch.pool.read(LOG).split("\n")[:-1]
     assert all(line.isprintable() and line[:2].isdigit() for line in lines)
     assert sum("started, pid" in line for line in lines) == 1

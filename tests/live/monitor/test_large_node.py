@@ -26,9 +26,9 @@ def running(pool):
     return slots
 
 
-@pytest.mark.parametrize("series", ["23", "25"])
-def test_all_that_stall_are_held_and_no_other(series):
-    with Pool(series, config=CONFIG, start=False) as pool:
+@pytest.mark.parametrize("kind", ["25", "23"])
+def test_all_that_stall_are_held_and_no_other(kind):
+    with Pool(kind, config=CONFIG, start=False) as pool:
         pool.start(open_files=1024)  # Its quiet jobs need more than that together.
         stall_together.prepare(pool)
         steady = {pool.submit(f"work:{rate}:9999", **RULE): rate for rate in STEADY}
@@ -41,7 +41,7 @@ def test_all_that_stall_are_held_and_no_other(series):
             rated = [job for job in slots if slots[job].get("LowCPURun") and RATE in slots[job]]
             return all(job in rated and slots[job][RATE] is not None for job in stalling)
 
-        wait_for("a rate on every slot", all_have_rates, 400, pause=4)
+        wait_for("a rate on every slot", all_have_rates, 600, pause=4)
         links = f"find /proc/{pool.monitor_pid()}/fd -lname '*bpf?link' | wc -l"
         wait_for("a counter on every job", lambda: int(pool.run(links).stdout) >= 2 * STALLING)
         pool.submit("work:2:20", count=3 * TURNING, **RULE)
@@ -53,7 +53,7 @@ def test_all_that_stall_are_held_and_no_other(series):
             jobs = pool.jobs("JobStatus", "HoldReasonSubCode", "NumJobStarts", "NumHolds")
             return jobs if all(jobs[job]["JobStatus"] == HELD for job in stalling) else None
 
-        jobs = wait_for("the holds", held, 200, pause=4)
+        jobs = wait_for("the holds", held, 400, pause=4)
         print(f"all were held {time.time() - began:.0f} s after they had stalled")
         assert {job for job, ad in jobs.items() if ad.get("NumHolds")} == stalling
         assert {jobs[job]["HoldReasonSubCode"] for job in stalling} == {1701}

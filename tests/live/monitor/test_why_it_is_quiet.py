@@ -3,16 +3,15 @@
 import pytest
 
 from ...pool.machine import wait_for
-from ...pool.pool import PAYLOAD, Pool
-from ...pool.watch import COMPLETED, TIMEOUT, Watch
+from ...pool.pool import PAYLOAD, TRANSFERRED, Pool
+from ...pool.watch import COMPLETED, SUSPENDED, TIMEOUT, Watch
 
 QUIET = 2 * TIMEOUT
-SUSPENDED = 7
 SITE = """
 SITE_HOOK_PREPARE_JOB = /opt/slow-hook
 FILETRANSFER_PLUGINS = /opt/slow-plugin
 WANT_SUSPEND = TARGET.Naps =?= true
-SUSPEND = TARGET.Naps =?= true && TotalJobSuspendTime =?= undefined && time() - JobStart > 4
+SUSPEND = TARGET.Naps =?= true && TotalJobSuspendTime =?= undefined && MY.LowCPUState =?= "Low"
 CONTINUE = TARGET.Naps =?= true && time() - EnteredCurrentActivity > 24
 POLLING_INTERVAL = 1
 UPDATE_INTERVAL = 3
@@ -80,25 +79,33 @@ def watch(kind):
             pool.write(f"/opt/{name}", f"#!/bin/sh\n{script}\n", 0o755)
         pool.start()
         watch = Watch(pool)
-        login = submit_for_login(watch, "login", "work-until:7:logged-in hang")
+        login = submit_for_login(watch, "login", "work:5:logged-in hang")
         watch.submit("gpu", f"sleep:{QUIET} NOTE hang", request_gpus=1)
         watch.until("the first GPU to be taken", lambda: watch.seen["gpu"])
         watch.submit("gpu_unmonitored", "hang", request_gpus=1)
-        watch.submit("input", "NOTE hang", transfer_input_files="slow://x/data")
-        watch.submit("output", "sleep:3 checkpoint:1", output_destination="slow://x/")
-        watch.submit("deferred", "NOTE hang", deferral_time=f"QDate + {QUIET + 4}")
+        watch.submit("input", "NOTE hang", transfer_input_files="slow://x/data", **TRANSFERRED)
+        watch.submit(
+            "output", "sleep:3 checkpoint:1", output_destination="slow://x/", **TRANSFERRED
+        )
+        watch.submit(
+            "deferred", "NOTE hang", deferral_time=f"QDate + {QUIET + 12}", deferral_window=600
+        )
         watch.submit("hook", "NOTE hang", HookKeyword='"SITE"')
         watch.submit("naps", "hang", Naps="true")
         watch.submit("stopped_itself", "NOTE stop")
         watch.submit("waits", executable="/opt/waits")
-        restarts = {"checkpoint_exit_code": 85, "transfer_output_files": "checkpoint"}
-        steps = "work-until:7:no-shadow work:7:8 checkpoint:1 NOTE hang"
+        restarts = {
+            "checkpoint_exit_code": 85,
+            "transfer_output_files": "checkpoint",
+            **TRANSFERRED,
+        }
+        steps = "work:5:no-shadow work:5:4 checkpoint:1 NOTE hang"
         upload = watch.submit("upload", steps, **restarts)
-        watch.submit("unreaped", "work-until:7:no-starter")
-        suspended = watch.submit("suspended", "hang")
+        watch.submit("unreaped", "work:5:no-starter")
+        suspended = watch.submit("suspended", "work:5:suspended hang")
 
         watch.until_running("suspended")
-        pool.run(["condor_suspend", suspended])  # At once, since its window is filling.
+        pool.run(["condor_suspend", suspended])
         watch.until_running("upload", "unreaped")
         shadow = pool.run(["pgrep", "-f", f"^condor_shadow {upload} "]).stdout.split()[0]
         pool.run(["kill", "-STOP", shadow])
@@ -109,13 +116,16 @@ def watch(kind):
         watch.note("no-starter")
         session = f"{PAYLOAD} note:logged-in sleep:{QUIET} note:login"
         pool.spawn(["condor_ssh_to_job", login, session], "alice")
-        watch.during(QUIET + 4)
+        for name, state in (("suspended", "Suspended"), ("login", "Excused")):
+            watch.until_state(name, state)
+        watch.until_sampled("upload", QUIET + 4)
         pool.run(["kill", "-CONT", shadow, starter])
-        watch.note("suspended")
         # A starter whose cgroup has no memory controller never tells the schedd of a suspension.
         watch.continued = pool.job(suspended)["JobStatus"] == SUSPENDED
         if watch.continued:
             pool.run(["condor_continue", suspended])
+            watch.until("it to go on", lambda: watch.states("suspended")[-1] != "Suspended")
+            watch.note("suspended")
 
         never = {"output", "unreaped", "gpu_unmonitored"}
         never.update(() if watch.continued else ["suspended"])
@@ -144,9 +154,9 @@ def test_a_job_that_has_exited_is_not_held_while_its_starter_is_blocked(watch):
 
 def test_condor_suspend_pauses_the_window(watch):
     if watch.continued or not watch.pool.cgroups:
-        watch.assert_spared_as("suspended", "Suspended", early=TIMEOUT / 2)
+        watch.assert_spared_as("suspended", "Suspended", early=2)
     else:
-        watch.assert_undisturbed("suspended")
+        assert watch.holds("suspended") == []
         assert watch.states("suspended")[-1] == "Suspended"
 
 
@@ -154,7 +164,7 @@ def test_suspension_by_policy_pauses_the_window(watch):
     watch.assert_held_for_a_stall("naps")
     assert watch.states("naps")[-1] != "Suspended"
     assert watch.states("naps").count("Suspended") == 1
-    assert max(watch.values("naps", "TotalJobSuspendTime")) >= QUIET
+    assert watch.verdict("naps")["time"] - watch.values("naps", "LowCPUSince", "Low")[0] >= QUIET
 
 
 def test_a_job_that_stopped_itself_is_not_suspended(watch):

@@ -8,6 +8,7 @@ import pytest
 from htcondor_lowcpu.cli.audit import schedd_history
 
 from ...packaging.tools import build, run
+from ...pool import records
 from ...pool.machine import wait_for
 from ...pool.pool import CHECKOUT, HOME, Pool
 from ...pool.watch import Watch
@@ -80,7 +81,7 @@ ALLOW_READ = condor@*
 START = TARGET.Where =?= "pilot"
 WANT_SUSPEND_VANILLA = False
 LOWCPU_SAMPLE_INTERVAL = 2
-"""
+{records.RECORD_ADS}"""
 IN_PILOT = {"CONDOR_CONFIG": f"{PILOT}/config"}
 
 
@@ -125,10 +126,10 @@ def watch(pool, tmp_path_factory):
     start_pilot(pool, tmp_path_factory.mktemp("wheels"))
     watch = Watch(pool)
     # The first slot of each startd has the same name, and the opposite kind of job.
-    watch.submit("first_works", "work:10:900", Where='"first"')
+    watch.submit("first_works", "work:5:9999", Where='"first"')
     for place in ("second", "pilot"):
         watch.submit(f"{place}_hangs", "NOTE hang", Where=f'"{place}"')
-        watch.submit(f"{place}_works", "work:10:900", Where=f'"{place}"')
+        watch.submit(f"{place}_works", "work:5:9999", Where=f'"{place}"')
     watch.until_held("second_hangs", "pilot_hangs")
     return watch
 
@@ -143,6 +144,7 @@ def test_each_startd_has_its_own_jobs_judged(watch, place, host):
 
 def test_check_and_once_need_the_second_startds_address_file(watch):
     pool = watch.pool
+    pool.reconfigure("")
     assert "warning: This startd writes no address file" in check(pool, "-local-name", "S2")
     manual = (CHECKOUT / "docs/install.md").read_text().splitlines()
     pool.reconfigure("\n".join(line for line in manual if line.startswith("S2.")))
@@ -200,8 +202,9 @@ def test_the_audit_knows_the_schedds_history_limit(pool):
 
 
 def test_check_asks_the_startd_as_the_monitor(pool):
+    pool.reconfigure("")
     assert check(pool) == ""
-    assert check(pool, user="alice").startswith("warning: Whether the startd answers")
+    assert "warning: Whether the startd answers" in check(pool, user="alice")
 
     # HTCondor's tools skip such a file without a word.
     pool.run("chmod 600 /etc/condor/config.d/50-lowcpu.conf")
@@ -217,3 +220,5 @@ def test_check_asks_the_startd_as_the_monitor(pool):
     wait_for("check to be refused", lambda: pool.run(ping) and refused in check(pool))
     assert refused in check(pool, user="condor")
     assert pool.slots("Name")
+    pool.reconfigure("")
+    wait_for("check to be let in again", lambda: pool.run(ping) and refused not in check(pool))

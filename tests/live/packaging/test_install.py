@@ -1,15 +1,14 @@
 """Installing, upgrading and removing the RPM and the deb, under running jobs."""
 
 import re
-import time
 
 import pytest
 
 from ...packaging.tools import build
 from ...pool.machine import Machine, wait_for
-from ...pool.pool import HISTORY, HOME, LOG, Pool
+from ...pool.pool import HISTORY, HOME, LOG, TRANSFERRED, Pool
 from ...pool.router import EDITING_ROUTER
-from ...pool.watch import COMPLETED, HOLD_WITHIN, RUNNING, Watch
+from ...pool.watch import COMPLETED, RUNNING, TIMEOUT, Watch
 from .packages import NEXT_VERSION, REMOVE, SITE_FILE, append, install, monitors, next_release
 
 REPLACED = (
@@ -66,10 +65,10 @@ def test_jobs_run_through_an_install_an_upgrade_and_a_removal(kind, tmp_path):
         pool.write("/opt/gated-plugin", GATED_PLUGIN, 0o755)
         pool.start()
         watch = Watch(pool)
-        watch.submit("worker", "work:12:3600")
+        watch.submit("worker", "work:5:3600")
         watch.submit("idler", "hang", {})
         watch.submit("hung before", "hang")
-        watch.submit("last", "NOTE work:12:3600")
+        watch.submit("last", "NOTE work:5:3600")
         watch.until("jobs to run", lambda: all(watch.status(n) == RUNNING for n in watch.ids))
 
         install(pool, first)
@@ -90,7 +89,7 @@ def test_jobs_run_through_an_install_an_upgrade_and_a_removal(kind, tmp_path):
         assert route_a_job(pool, chained) == 7
         wait_for("the new monitor", lambda: f"monitor {NEXT_VERSION} started" in pool.read(LOG))
         watch.submit("hung after", "hang")
-        transferring = submit_brief_job(pool, transfer_input_files="gated://data")
+        transferring = submit_brief_job(pool, transfer_input_files="gated://data", **TRANSFERRED)
         watch.until_held("hung before", "hung after")
         watch.assert_held_for_a_stall("hung before")
         watch.assert_held_for_a_stall("hung after")
@@ -101,14 +100,13 @@ def test_jobs_run_through_an_install_an_upgrade_and_a_removal(kind, tmp_path):
         history = pool.read(HISTORY)
         pool.run(REMOVE[form])
         pool.run(["kill", "-STOP", *map(str, watch.pids("last"))])
-        due = time.monotonic() + HOLD_WITHIN
         assert not any(pool.path(path).exists() for path in REPLACED)
         assert pool.read(f"{SITE_FILE}.rpmsave" if form == "rpm" else SITE_FILE) == site_file
         watch.open_gate("transfer")
         finish(pool, transferring, chained)
         assert route_a_job(pool, chained) is None
         wait_for("the monitor to exit", lambda: not monitors(pool))
-        watch.during(due - time.monotonic())
+        watch.during(2 * TIMEOUT)
 
         pool.run(["rm", "-r", HOME])
         pool.reread_config()

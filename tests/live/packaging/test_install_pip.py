@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from ...packaging.tools import build, run
+from ...pool import records
 from ...pool.machine import wait_for
 from ...pool.pool import POOL_CONFIG, Pool
 from ...pool.router import EDITING_ROUTER
@@ -27,6 +28,7 @@ ALLOW_WRITE = alice@*
 ALLOW_DAEMON = alice@*
 ALLOW_NEGOTIATOR = alice@*
 {POOL_CONFIG}
+{records.CONFIG}
 {EDITING_ROUTER}
 LOWCPU_ENFORCE = all
 LOWCPU_DEFAULT_TIMEOUT = 12
@@ -60,11 +62,12 @@ def test_a_personal_pool_holds_a_hung_job(wheels):
         pool.run(install)
         pool.run(["mkdir", "-p", *(f"{BASE}/{d}" for d in ("config.d", "log", "spool", "execute"))])
         pool.write(f"{BASE}/config", CONFIG)
+        pool.path("/var/log/condor").chmod(0o777)  # For the event log.
         pool.run(f"'{VENV}/bin/condor_lowcpu' config > {BASE}/config.d/zz-lowcpu.conf")
         pool.start()
 
         watch = Watch(pool)
-        watch.submit("worker", "work:12:3600")
+        watch.submit("worker", "work:5:3600")
         watch.submit("hung", "NOTE hang", {}, log="hung.log")
         routed = pool.submit("exit:0", Routed="false")
         assert pool.wait_for_status(routed, COMPLETED)["LowCPULimit"] == 3
@@ -72,7 +75,9 @@ def test_a_personal_pool_holds_a_hung_job(wheels):
         watch.assert_held_for_a_stall("hung")
         watch.assert_undisturbed("worker")
         assert "This job will be held if it uses under 3%" in pool.read("/home/alice/hung.log")
-        owners = pool.run("ps -o user= -C condor_master,condor_startd,condor_starter").stdout
+        owners = pool.run(
+            "ps -o user= -C condor_master,condor_startd,condor_starter,condor_lowcpu_k"
+        ).stdout
         assert set(owners.split()) == {"alice"}
 
         log = f"{BASE}/log/LowCPULog"

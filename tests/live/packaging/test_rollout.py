@@ -6,7 +6,7 @@ import pytest
 
 from ...pool.machine import wait_for
 from ...pool.pool import CHECKOUT, PAYLOAD, Pool
-from ...pool.watch import HELD, Watch
+from ...pool.watch import REMOVED, Watch
 
 NAMES = ("admin-guide", "access-points")
 PAGES = "".join((CHECKOUT / f"docs/{name}.md").read_text() for name in NAMES)
@@ -32,7 +32,7 @@ def test_from_recording_to_enforcing(kind):
             return pool.run(ONE_HOST + block("sudo condor_reconfig")).stdout
 
         watch = Watch(pool)
-        watch.submit("worker", "work:9:900")
+        watch.submit("worker", "work:5:9999")
         watch.submit("asked", "hang")
         physics = {"AcctGroup": '"physics"'}
         watch.submit("set_nothing", "hang", physics)
@@ -73,11 +73,9 @@ def test_from_recording_to_enforcing(kind):
         pool.run(f"kill {pool.monitor_pid()}")  # As after an upgrade: the next comes in 5 s.
         assert pool.run("condor_lowcpu check").stdout.endswith("This node will work.\n")
 
-
-def test_the_examples_for_an_access_point():
-    site = block("SYSTEM_").replace("86400", "8") + "PERIODIC_EXPR_INTERVAL = 1"
-    with Pool("25", config=site) as pool:
-        job = pool.submit("hang", LowCPUTimeout=6)
-        pool.wait_for_status(job, HELD)
+        pool.run(["condor_rm", "-all"])
+        pool.reconfigure(block("SYSTEM_").replace("86400", "15") + "PERIODIC_EXPR_INTERVAL = 1")
+        job = watch.submit("overdue", "hang", LowCPUTimeout=6)
+        watch.until("a hold", lambda: watch.holds("overdue"))
         pool.run(block("condor_release"))
-        assert pool.wait_for_status(job, 3)["NumHolds"] == 2
+        assert pool.wait_for_status(job, REMOVED)["NumHolds"] == 2
