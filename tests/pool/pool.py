@@ -66,6 +66,7 @@ SEC_USE_FAMILY_SESSION = false
 TRANSFERRED = {"should_transfer_files": "yes"}
 # As the master, the startd and the schedd log the death of a child.
 DEATH = re.compile(r"(?m)^.*died (?:due to|on|with) signal.*$")
+STUCK = re.compile(r"\[([\d.]+)\]: starter \(pid (\d+)\) is not responding")
 
 
 @functools.cache
@@ -86,6 +87,7 @@ class Pool(Machine):
         super().__init__(series, cgroups)
         self._config, self._install, self._start = config, install, start
         self.killed = []  # The ids of the daemons that the test itself has ended with a signal.
+        self.stuck_jobs = []  # Those whose starters HTCondor itself leaves for the startd to kill.
 
     @classmethod
     def of_kind(cls, kind, config="", **options):
@@ -129,8 +131,10 @@ class Pool(Machine):
         logs = [self.path("/var/log/condor"), *self.path("/srv").glob("*/log")]
         found = [str(core) for log in logs for core in log.glob("core*")]
         for file in (file for log in logs for file in log.glob("*Log")):
-            for line in DEATH.findall(file.read_text(errors="replace")):
-                if not any(re.search(rf"\bpid {pid}\b", line) for pid in self.killed):
+            text = file.read_text(errors="replace")
+            stuck = [pid for job, pid in STUCK.findall(text) if job in self.stuck_jobs]
+            for line in DEATH.findall(text):
+                if not any(re.search(rf"\bpid {pid}\b", line) for pid in self.killed + stuck):
                     found.append(line)
         return found
 

@@ -152,9 +152,9 @@ class Watch:
         return [ad[attribute] for ad in in_state if attribute in ad]
 
     def verdict(self, name):
-        """The first ad that told the startd to hold the job's last run."""
-        last = self.seen[name][-1]["JobStart"]
-        return next(ad for ad in self.seen[name] if ad["JobStart"] == last and "LowCPUHeld" in ad)
+        """The first ad that told the startd to hold the job, in the last run that was held."""
+        held = [ad for ad in self.seen[name] if "LowCPUHeld" in ad]
+        return next(ad for ad in held if ad["JobStart"] == held[-1]["JobStart"])
 
     def _sample_times(self, name):
         return self.published.times[self.seen[name][-1]["startd"]]

@@ -93,13 +93,14 @@ def jobs(pool):
     pool.write("/opt/end", "")
     for name, expected in ENDINGS.items():
         wait_for("its records", lambda n=name, e=expected: len(endings(pool, jobs[n])) >= len(e))
+    pool.endings = {name: endings(pool, jobs[name]) for name in ENDINGS}
     pool.wait_for_status(jobs["stubborn"], 5)
     return jobs
 
 
 @pytest.mark.parametrize("name", ENDINGS)
 def test_the_history_says_how_each_run_ended(pool, jobs, name):
-    assert endings(pool, jobs[name]) == ENDINGS[name]
+    assert pool.endings[name] == ENDINGS[name]
 
 
 def test_a_held_job_that_is_still_vacating_is_not_running(pool, jobs):

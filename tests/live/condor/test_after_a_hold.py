@@ -1,6 +1,5 @@
 """What becomes of a held job's files, and of its DAG. docs/job-owners.md rests on this."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -22,8 +21,10 @@ JOB_TRANSFORM_Hurry @=end
     SET LowCPUTimeout 5
 @end
 """
+# It takes longer over its SIGTERM than its shadow does over the hold.
 JOB = """#!/bin/sh
-trap 'cp result /tmp/rescued-$1; exit 85' TERM
+outlast() { while pgrep -f "^condor_shadow $1 " > /dev/null; do sleep 0.5; done; }
+trap 'cp result /tmp/rescued-$1; outlast $2; exit 85' TERM
 echo "run $(cat /tmp/run)"
 echo "run $(cat /tmp/run)" >> result
 [ "$(cat /tmp/run)" = 1 ] || exit 0
@@ -90,15 +91,15 @@ def pool(kind):
         pool.keep = pool.keep.split()[0]
         common = {"executable": "/opt/job", "output": "out", "LowCPUTimeout": 5}
         ids = {
-            name: pool.submit(name, initialdir=name, **{**common, **TRANSFERRED, **more})
+            name: pool.submit(
+                f"{name} $(Cluster).0", initialdir=name, **common | TRANSFERRED | more
+            )
             for name, more in CASES.items()
         }
         pool.stubborn = stubborn_jobs(pool)
         for job in ids.values():
             wait_until_gone_from_its_slot(pool, job)
-        # This job's starter waits for a shadow to take its files, until the startd kills it.
-        stuck = rf"\[{ids['on_evict']}\]: starter \(pid (\d+)\) is not responding"
-        pool.killed += re.findall(stuck, pool.read("/var/log/condor/StartLog"))
+        pool.stuck_jobs.append(ids["on_evict"])  # It waits for a shadow to take the job's files.
         pool.when_held = {name: files(pool, name) for name in CASES}
         pool.told = pool.lowcpu("explain", ids["shared"])
         pool.run(pool.told["advice"][0]["command"], "alice")

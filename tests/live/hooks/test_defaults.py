@@ -153,6 +153,7 @@ def test_a_chained_hook_runs_beside_ours(pool):
     pool.write("/opt/site-hook", script, 0o755)
     pool.reconfigure(SITE_HOOKS + "LOWCPU_ENFORCE = all")
     job, refused = pool.submit("hang", log="job.log"), pool.submit("hang", Refuse="true")
+    pool.stuck_jobs.append(refused)  # On 25, a starter does not exit once any such hook has failed.
     pool.wait_for_status(job, COMPLETED)
     assert pool.path("/tmp/notes/from-the-site").exists()
     assert "This job will be held if" in pool.read("/home/alice/job.log")

@@ -24,11 +24,12 @@ START = TARGET.OnPilot =!= true && TARGET.Recorded =!= true
 SCHEDD_ENABLE_SSH_TO_JOB = MY.NoLogin =!= true
 """
 RECORDING = "LOWCPU_ENFORCE = none\nSTART = TARGET.Recorded =?= true\n"
-# A node cannot connect to a command that listens on these ports.
+# A node gets no answer from a command that listens on these ports. If its connect failed at once,
+# it would try 50,000 times a second, which delays the kernel's reports of sockets in every pool.
 BEHIND_A_FIREWALL = {"_CONDOR_IN_LOWPORT": "20000", "_CONDOR_IN_HIGHPORT": "20099"}
 FIREWALL = """for family in -4 -6; do
     ip $family rule add pref 9 table local && ip $family rule del pref 0
-    ip $family rule add pref 1 ipproto tcp dport 20000-20099 prohibit
+    ip $family rule add pref 1 ipproto tcp sport 20000-20099 prohibit
 done"""
 LONG_NAME = "結果" * 30
 CORPORATE = "bob@corp.example"

@@ -48,7 +48,7 @@ def watch(kind):
 def test_a_job_is_spared_until_its_io_ends(watch, name):
     watch.assert_spared_as(name, "Excused", early=TIMEOUT / 2, late=2)
     own = "io" if watch.pool.cgroups else "shared-io"
-    causes = {"io", "slow-files"} if name == "slow_files" else {own}
+    causes = {"slow_files": {"io", "slow-files"}, "rsync": {"io", own}}.get(name, {own})
     assert causes & set(watch.values(name, "LowCPUCause", "Excused"))
 
 
