@@ -125,7 +125,7 @@ def _group(output: str) -> dict[str, _Group]:
         # A job can give itself any Name, but its GlobalJobId is the schedd's to set.
         jobs = _alike(by_type.get("Slot.Claim", []), public, "GlobalJobId")
         if len(jobs) > 1:
-            jobs = [job for job in jobs if _slot_of_node(job) == ads.string(public, "Name")]
+            jobs = [job for job in jobs if _runs_on(job, public)]
         running = ads.number(public, "JobStart") and _JOB_ID.fullmatch(ads.string(public, "JobId"))
         if running and len(jobs) == 1:
             configs = _alike(by_type.get("Slot.Config", []), public, "Name")
@@ -139,10 +139,15 @@ def _alike(candidates: list[ads.Ad], public: ads.Ad, name: str) -> list[ads.Ad]:
     return [ad for ad in candidates if ads.string(ad, name) == wanted]
 
 
-def _slot_of_node(job: ads.Ad) -> str:
-    """The nodes of a parallel job have one job id and one claim id, but a number each."""
-    slots = str(ads.literal(job, "AllRemoteHosts")).split(",")
-    return dict(enumerate(slots)).get(ads.literal(job, "Node"), "")
+def _runs_on(job: ads.Ad, public: ads.Ad) -> bool:
+    """For a job id that is on several slots, as that of a job with a data slot is.
+
+    The nodes of a parallel job share their claim id too, but have a number each.
+    """
+    if ads.literal(job, "JobUniverse") != _PARALLEL_UNIVERSE:
+        return str(ads.literal(job, "PublicClaimId")) == ads.string(public, "PublicClaimId")
+    slots = dict(enumerate(str(ads.literal(job, "AllRemoteHosts")).split(",")))
+    return slots.get(ads.literal(job, "Node")) == ads.string(public, "Name")
 
 
 def _job(group: _Group, settings: Settings) -> Job:

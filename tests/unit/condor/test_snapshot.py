@@ -138,6 +138,17 @@ def test_the_accounting_group(attributes, group):
     assert slots["slot1"].job.accounting_group == group
 
 
+def test_a_job_and_its_data_slot_are_told_apart():
+    lines = [
+        f'[MyType = "{kind}"; Name = "{name}@h"; JobId = "1.0"; JobStart = 9; JobPid = {n}; '
+        f'GlobalJobId = "ap#1"; PublicClaimId = "<a>#{n}"]\n'
+        for n, name in enumerate(("data1", "slot2"), 1)
+        for kind in ("Machine", "Slot.Claim")
+    ]
+    slots = snapshot.parse_snapshot("".join(lines), Settings())
+    assert {name: slot.job.pid for name, slot in slots.items()} == {"data1": 1, "slot2": 2}
+
+
 def test_each_node_of_a_parallel_job_is_measured_and_none_is_held():
     job = 'GlobalJobId = "ap#1"; PublicClaimId = "<a>#1"'
     nodes = 'JobUniverse = 11; AllRemoteHosts = "slot2@h,slot1@h"; LowCPUTimeout = 60'
