@@ -160,3 +160,14 @@ def test_a_site_with_only_a_lowest_limit_still_has_bounds_for_the_tag():
 def test_each_cause_leads_to_the_timeout_that_it_broke():
     names = map(timeout_behind, ["silent", "idle-gpu", "sleep", None])
     assert [*names] == ["LowCPUOutputTimeout", "LowGPUTimeout", "LowCPUTimeout", "LowCPUTimeout"]
+
+
+def test_the_limits_origin_is_named_only_if_it_is_not_the_timeouts():
+    rules = map(rule_of, ("LowCPUTimeout = 60", "LowCPUTimeout = 60; LowCPULimit = 5"))
+    assert [rule.limit_origin for rule in rules] == ["site", ""]
+
+
+def test_a_job_under_the_output_rule_alone_is_told_of_an_unusable_value():
+    found = rule_of('LowCPUTimeout = 0; LowCPULimit = "x"; LowCPUOutputTimeout = 600')
+    assert found.problem.startswith("LowCPULimit")
+    assert found.disarmed().problem == found.problem

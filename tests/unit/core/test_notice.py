@@ -5,8 +5,9 @@ import json
 import pytest
 
 from htcondor_lowcpu.core.ledger import Ledger
+from htcondor_lowcpu.core.notice import Course, Notice
 from htcondor_lowcpu.core.rule import JOB, Rule, Timing, output_rule
-from htcondor_lowcpu.core.sample import Files, Io, Job, Output, Sample, Traffic
+from htcondor_lowcpu.core.sample import Files, Gpus, Io, Job, Output, Sample, Traffic
 from htcondor_lowcpu.publish import slot_ad
 from htcondor_lowcpu.publish.publisher import Publisher
 from htcondor_lowcpu.publish.size import NodeSize
@@ -137,6 +138,30 @@ def test_a_heartbeat_that_puts_no_stall_off_does_not_restart_it():
     assert bench.now == RULE.timeout
 
 
+def test_frequent_heartbeats_under_the_limit_do_not_put_it_off():
+    bench = Bench()
+    for cpu in [0.6, 0] * 16:
+        bench.step(cpu=cpu, quiet=not cpu)
+    assert bench.ledger.verdict.holds
+
+
+def test_it_runs_on_while_a_job_under_its_limit_puts_its_stall_off():
+    notice = Notice()
+    for to_stall in (200, 195, 190, 185, 180, 175):
+        notice.add(10)
+        notice.review([Course("cpu", RULE, to_stall, is_under=True)], 10)
+    assert notice.seconds_left == {"cpu": 140}
+
+
+def test_the_startd_is_not_asked_in_every_sample_of_a_notice_or_of_a_hold():
+    bench = Bench(RULE.disarmed())
+    bench.samples_until_stalled()
+    with_rule(bench, RULE)
+    before = bench.asked
+    assert bench.step(40) and bench.ledger.verdict.holds
+    assert bench.asked - before <= 15
+
+
 def test_a_stalled_job_gets_it_even_during_a_heartbeat():
     bench = Bench(RULE.disarmed()._replace(timeout=60))
     bench.ledger.timing = Timing(10, 10)
@@ -164,6 +189,14 @@ def test_it_outlasts_whatever_leaves_the_rule_as_it_is(upset):
     assert len(until_held(bench)) <= 5
 
 
+def test_it_does_not_begin_while_a_job_is_not_running():
+    bench = Bench(RULE.disarmed())
+    bench.samples_until_stalled()
+    with_rule(bench, RULE)
+    bench.step(running=False)
+    assert not bench.ledger.notice.seconds_left
+
+
 def test_turning_enforcement_off_withdraws_it():
     bench = Bench()
     until_held(bench)
@@ -187,6 +220,22 @@ def test_the_other_rules_wait_for_notices_of_their_own(kind):
     assert bench.ledger.seconds_to_hold is None
     bench.ledger.configure(Timing())
     assert until_held(bench, **conditions(rule)) == list(range(190, 0, -10))
+
+
+def test_a_flicker_of_a_stalled_gpu_does_not_restart_it():
+    rule = RULE._replace(gpu=Rule(300, 1, JOB, True))
+    bench = Bench(rule.disarmed())
+    bench.step(60, **BUSY, slot=gpus())
+    with_rule(bench, rule)
+    bench.step(5, **BUSY, slot=gpus())
+    flicker = {"gpus": lambda now: Gpus(1, 2.0, now + 1)}
+    assert until_held(bench, **BUSY, slot=flicker) == list(range(140, 0, -10))
+
+
+def test_a_busy_gpu_is_not_asked_about_in_every_sample():
+    bench = Bench(RULE._replace(gpu=Rule(300, 1, JOB, True)))
+    bench.step(60, **BUSY, slot=gpus(0.5))
+    assert bench.asked <= 12
 
 
 @pytest.mark.parametrize("slots", [8, 256])

@@ -60,6 +60,14 @@ def test_a_held_run_is_still_known_as_held_so_that_the_startd_kills_it(node):
     assert node.ledger_of(job).held
 
 
+def test_a_young_monitor_saves_often(node):
+    job = node.add_job(timeout=3600)
+    node.states(job, 2)
+    first = Path(node.saved_path).read_bytes()
+    node.states(job, 2)
+    assert Path(node.saved_path).read_bytes() != first
+
+
 def rewrite(node, change):
     path = Path(node.saved_path)
     path.write_bytes(change(path.read_bytes()))
