@@ -171,3 +171,12 @@ def test_a_job_under_the_output_rule_alone_is_told_of_an_unusable_value():
     found = rule_of('LowCPUTimeout = 0; LowCPULimit = "x"; LowCPUOutputTimeout = 600')
     assert found.problem.startswith("LowCPULimit")
     assert found.disarmed().problem == found.problem
+
+
+def test_the_sites_exemption_is_not_evaluated_where_it_cannot_matter(monkeypatch):
+    asked = []
+    monkeypatch.setattr("htcondor_lowcpu.condor.rules.is_exempt", lambda *_: asked.append(1))
+    rule_of("LowCPUTimeout = 60")
+    assert not asked
+    rule_of("LowCPUTimeout = 60", enforce="all", max_timeout=600)
+    assert asked

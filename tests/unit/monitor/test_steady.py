@@ -5,8 +5,10 @@ import os
 import pytest
 
 from htcondor_lowcpu.core.rule import output_rule
+from htcondor_lowcpu.monitor import steady
 from htcondor_lowcpu.publish import size, slot_ad
 
+from ..core.bench import Bench
 from ..fake_node import FakeNode, put
 from ..fake_sockets import FakeSockets
 
@@ -194,3 +196,10 @@ def test_a_new_busy_job_shows_no_io_rate_and_is_watched_no_longer_than_on_a_smal
     node.states(job, 4, FAR_ABOVE + 1)
     assert not node.network.shares
     node.close()
+
+
+def test_a_busy_job_without_io_figures_keeps_its_pace():
+    bench = Bench()
+    assert bench.step(10, cpu=20, quiet=False)[-1] == "Working"
+    expected = steady.expectation(bench.ledger)
+    assert expected.lowest < 200 < expected.highest
