@@ -69,7 +69,10 @@ def watch(kind):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_work_is_seen_and_so_is_the_hang(watch, name):
-    watch.assert_spared_as(name, "Working", early=2)
+    """Without cgroups, another job's orphans may be this one's, and count for it until they end."""
+    orphans_ended = max(watch.notes["chain"], watch.notes["daemon"])
+    late = 0 if watch.pool.cgroups else max(0, orphans_ended - watch.notes[name])
+    watch.assert_spared_as(name, "Working", early=2, late=late)
 
 
 def test_a_starved_job_is_not_held_until_it_hangs(watch):
