@@ -71,9 +71,10 @@ class LateNodes:
         """Of the collector's slots that are WATCHED. No node is waited for more than a moment."""
         if now - self._asked < _ASKING_SECONDS - 1:
             return
-        self._absences = Counter({run: self._absences[run] for run in map(_Run.of, slots)})
+        listed = list(map(_Run.of, slots))
+        self._absences = Counter({run: self._absences[run] for run in listed})
         runs: dict[str, set[_Run]] = {}
-        for slot, run in zip(slots, map(_Run.of, slots)):
+        for slot, run in zip(slots, listed):
             if is_late(ads.string(slot, "CondorVersion")) and self._absences[run] < _MOST_ABSENCES:
                 runs.setdefault(ads.string(slot, "MyAddress"), set()).add(run)
         self._answers = {node: self._answers[node] for node in self._answers.keys() & runs.keys()}

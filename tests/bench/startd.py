@@ -22,7 +22,7 @@ RATE = "RecentCPUPercentUsage"
 
 
 def startd_percent(pool, seconds):
-    startd = pool.run("pgrep -xo condor_startd").stdout.strip()
+    startd = pool.daemon_pid("startd")
     before = cpu_seconds(pool, startd, children=False)
     time.sleep(seconds)
     return 100 * (cpu_seconds(pool, startd, children=False) - before) / seconds

@@ -55,7 +55,7 @@ def commands(pool):
 
 def schedd_bytes_per_job(series, **attributes):
     def peak():
-        pid = pool.run("pgrep -xo condor_schedd").stdout.strip()
+        pid = pool.daemon_pid("schedd")
         return 1024 * int(re.search(r"VmHWM:\s*(\d+)", pool.read(f"/proc/{pid}/status"))[1])
 
     with Pool(series, False, SITE) as pool:

@@ -247,6 +247,10 @@ class Pool(Machine):
 
         return wait_for(f"job {job} to have status {status}", reached, seconds, pause=1)
 
+    def daemon_pid(self, name, check=True):
+        """Of the oldest condor_NAME, as text. Without `check`, it is empty if there is none."""
+        return self.run(["pgrep", "-xo", f"condor_{name}"[:15]], check=check).stdout.strip()
+
     def monitor_pid(self):
         return int(re.findall(r"started, pid (\d+)", self.read(LOG))[-1])
 

@@ -21,20 +21,21 @@ _READ_ACCESS = "Put that user in ALLOW_READ there, and give it a token if READ n
 
 def findings(config: Config, site: Settings, daemons: list[str]) -> Iterator[Finding]:
     """`daemons` is the master's DAEMON_LIST."""
-    if "lowcpu_keeper" not in daemons and (site.keep_output or site.notify):
+    is_needed = site.keep_output or site.notify
+    if "lowcpu_keeper" not in daemons and is_needed:
         message = "No output is kept and no mail is sent, as DAEMON_LIST lacks LOWCPU_KEEPER."
         fix = "Set DAEMON_LIST in a file that is read before zz-lowcpu.conf."
         yield Finding(WARNING, "output", message, fix)
         return
     its = _as_keeper(config)
-    problems = list(_collectors(its)) if its and (site.keep_output or site.notify) else []
+    problems = list(_collectors(its)) if its and is_needed else []
     yield from problems
     yield from (
         found for found in kept_output.findings(config, site) if found.level != FINE or not problems
     )
     if site.notify and its:
         yield _mail(its)
-    if not its and (site.keep_output or site.notify):
+    if not its and is_needed:
         message = "What the keeper's user may ask and send was not tried."
         yield Finding(WARNING, "access", message, "Run this as root.")
     if "lowcpuretries" not in " ".join(words(config.get("START_VANILLA_UNIVERSE"))):

@@ -33,10 +33,6 @@ def keepers(pool, user="condor"):
     return [tuple(row.split()[:2]) for row in rows if f"{KEEPER} --master" in row]
 
 
-def pid_of(pool, daemon):
-    return pool.run(["pgrep", "-xo", f"condor_{daemon}"[:15]], check=False).stdout.strip()
-
-
 def queries(pool):
     return len(re.findall("Query info.*LowCPUHoldTime", pool.read("/var/log/condor/CollectorLog")))
 
@@ -49,13 +45,13 @@ def output_findings(pool):
 def scene(kind):
     with Pool(kind, False, "MASTER_BACKOFF_CONSTANT = 1", install=False) as pool:
         watch = Watch(pool)
-        scene = SimpleNamespace(pool=pool, master=pid_of(pool, "master"))
-        scene.schedds = [pid_of(pool, "schedd")]
+        scene = SimpleNamespace(pool=pool, master=pool.daemon_pid("master"))
+        scene.schedds = [pool.daemon_pid("schedd")]
         pool.install()
         pool.reread_config()
         scene.checked = output_findings(pool)
         scene.first = keepers(pool)
-        scene.schedds.append(pid_of(pool, "schedd"))
+        scene.schedds.append(pool.daemon_pid("schedd"))
         watch.during(12)
         scene.queries_without_a_job = queries(pool)
         watch.submit("job", "hang", {})
@@ -82,9 +78,12 @@ def scene(kind):
         watch.until("a reconnect", lambda: watch.events("job", "JobReconnectedEvent"))
         pool.run("condor_rm -all")
         pool.write("/etc/condor/config.d/70-change.conf", TOKENS_ONLY)
-        collector = pid_of(pool, "collector")
+        collector = pool.daemon_pid("collector")
         pool.run("condor_restart -fast -collector")
-        wait_for("a new collector", lambda: pid_of(pool, "collector") not in ("", collector))
+        wait_for(
+            "a new collector",
+            lambda: pool.daemon_pid("collector", check=False) not in ("", collector),
+        )
         wait_for("it to answer root", lambda: not pool.run("condor_status", check=False).returncode)
         scene.refused = output_findings(pool)
 

@@ -18,10 +18,6 @@ def kind(request):
     return request.param
 
 
-def daemon_pid(pool, name):
-    return pool.run(["pgrep", "-xo", f"condor_{name}"[:15]]).stdout.strip()
-
-
 def hidden_and_on_a_full_disk(watch):
     pool, hidepid = watch.pool, f"remount,hidepid={HIDEPID[watch.pool.series]}"
     pool.run(f"mount -o {hidepid} /proc")
@@ -44,7 +40,7 @@ def without_the_startd(watch):
     pool = watch.pool
     watch.submit("slow_startd", "work:5:slow_startd hang")
     watch.until_state("slow_startd", "Working")
-    startd = daemon_pid(pool, "startd")
+    startd = pool.daemon_pid("startd")
     pool.run(["kill", "-STOP", startd])
     watch.note("slow_startd")
     wait_for("a query to time out", lambda: "did not answer" in pool.read(LOG))
@@ -69,7 +65,7 @@ def without_the_schedd(watch):
 def draining_and_alone(watch):
     pool = watch.pool
     pool.run("condor_drain -graceful ep.test")
-    others = [daemon_pid(pool, name) for name in ("collector", "schedd")]
+    others = [pool.daemon_pid(name) for name in ("collector", "schedd")]
     pool.run(["kill", "-STOP", *others])
     watch.note("alone")
     watch.until("a verdict without them", lambda: watch.values("alone", "LowCPUHeld"))
