@@ -3,44 +3,51 @@
 from __future__ import annotations
 
 import json
-import math
 from typing import Any, NamedTuple
 
-from ..core.job_attributes import GPU_TIMEOUT, OUTPUT_TIMEOUT, TIMEOUT
-from ..core.states import IDLE_GPU, LOW, OTHER_RULES, STALLED, UNKNOWN
+from ..core.kinds import KINDS, kind_of
+from ..core.kinds.cpu import CPU
+from ..core.kinds.gpu import GPU
+from ..core.kinds.kind import Kind
+from ..core.states import LOW, STALLED, UNKNOWN
 from . import ads
+from .attributes import ATTRIBUTES, HOLD_TIME
 from .hold import split_reason
 
 # The slot's monitor.
 ALIVE, STARTING, SILENT, ABSENT = "alive", "starting", "silent", "absent"
 UNSUPPORTED, OUTAGE = "unsupported", "outage"  # The other conditions of a node.
-# In a slot's ad and in its job's. The starter copies only names that end in Usage.
-BUSY_CORES = "BusyCPUsUsage"
 _HEARTBEAT_SECONDS = 60
 _STARTING_SECONDS = 30
 
-_STRINGS = (
-    *("Name", "Machine", "JobId", "GlobalJobId", "RemoteUser", "LowCPUMode", "LowCPURun"),
-    *("LowCPUState", "LowCPUReason", "LowCPUSource", "LowCPURuleOrigin", "LowCPURuleWaiver"),
-    *("LowCPUCause", "LowCPURuleProblem", "LowCPURuleNarrowed", "LowCPUOutputProblem", "OpSys"),
-    *("State", "LowGPUProblem"),
-)
-_NUMBERS = (
-    *("Cpus", "JobStart", "MyCurrentTime", "LowCPUMonitorTime", "LowCPUSampleInterval"),
-    *("RecentCPUPercentUsage", "LowCPUWindowPercent", "LowCPUSince", "LowCPUSampleTime"),
-    *("LowCPUStallTime", "LowCPURuleTimeout", "LowCPURuleLimit", "LowCPUEnforced"),
-    *("DaemonLastReconfigTime", "LowCPUOutage", "RecentIORate", "LowCPURuleIOLimit"),
-    *("LowCPURuleOutputTimeout", "LowCPURuleAllowed", "IsDataSlot", BUSY_CORES),
-    *("GPUs", "RecentGPUPercentUsage", "LowGPURuleTimeout", "LowGPURuleLimit", "LowGPUEnforced"),
-    *("LowGPUStallTime", "LowCPUHoldTime"),
-)
-PROJECTION = [*_STRINGS, *_NUMBERS]
-_TYPES: dict[str, Any] = {**dict.fromkeys(_STRINGS, str), **dict.fromkeys(_NUMBERS, (int, float))}
+_NUMBER = int, float
+_TYPES: dict[str, Any] = {
+    # HTCondor's own attributes, and those that every slot has.
+    **dict.fromkeys(("Name", "Machine", "JobId", "GlobalJobId", "RemoteUser"), str),
+    **dict.fromkeys(("OpSys", "State", "LowCPUMode"), str),
+    **dict.fromkeys(("Cpus", "GPUs", "JobStart", "IsDataSlot", "MyCurrentTime"), _NUMBER),
+    **dict.fromkeys(("DaemonLastReconfigTime", "LowCPUMonitorTime"), _NUMBER),
+    **dict.fromkeys(("LowCPUSampleInterval", "LowCPUOutage"), _NUMBER),
+    **{attribute.name: str if attribute.type is str else _NUMBER for attribute in ATTRIBUTES},
+}
+PROJECTION = [name for name in _TYPES if not name.startswith("_")]
+_FIELDS = {attribute.name: attribute.field for attribute in ATTRIBUTES if attribute.field}
 _JSON = json.JSONDecoder(strict=False)
 
 
+class Status(NamedTuple):
+    """How a job stands under one of its rules, as its node says."""
+
+    kind: Kind
+    timeout: float | None = None  # None if the job has no such rule.
+    limit: float | None = None
+    enforced: bool = False
+    problem: str | None = None  # What keeps the rule from holding the job.
+    due: int | None = None  # When the job stalled by this rule, or will if it does nothing more.
+
+
 class Figures(NamedTuple):
-    """These names are also the fields of the JSON output. None means unknown."""
+    """None means unknown."""
 
     slot: str
     machine: str
@@ -49,123 +56,118 @@ class Figures(NamedTuple):
     global_job_id: str | None
     owner: str | None
     cores: float
+    gpus: float = 0
+    supported: bool = True  # Whether its node's operating system can run the monitor.
+    outage: bool = False  # On its node.
+    vacating: bool = False  # The startd is ending the job, as after a hold.
     state: str = UNKNOWN
+    cause: str | None = None
     reason: str | None = None
     since: int | None = None
     sample_time: int | None = None
     recent_percent: float | None = None
     window_percent: float | None = None
+    busy_cores: int | None = None  # Enough for nine tenths of its running time.
+    io_rate: float | None = None  # Bytes a second.
+    gpu_percent: float | None = None  # The recent mean over its GPUs.
     source: str | None = None
-    timeout: float | None = None
-    limit: float | None = None
+    rules: tuple[Status, ...] = ()  # The CPU rule first, and then any others that the job has.
+    next_hold: Status | None = None  # The rule that is on course to hold the job first.
+    hold_time: int | None = None  # When that will be.
+    # The rest of its CPU rule.
+    io_limit: float | None = None
     origin: str | None = None
     waiver: str | None = None
-    enforced: bool = False
-    hold_time: int | None = None  # When it will be held, if it stays quiet.
-    cause: str | None = None
-    problem: str | None = None  # What keeps its rule from being enforced.
-    outage: bool = False  # On its node.
-    io_rate: float | None = None  # Bytes a second.
-    io_limit: float | None = None
-    output_timeout: float | None = None
-    output_problem: str | None = None
-    narrowed: str | None = None  # What the site's bounds changed in its rule.
-    supported: bool = True  # Whether its node's operating system can run the monitor.
-    vacating: bool = False  # The startd is ending the job, as after a hold.
+    narrowed: str | None = None  # What the site's bounds changed.
     allowed: float | None = None  # The timeout that `allow` has asked for in this run.
-    gpus: float = 0
-    gpu_percent: float | None = None  # The recent mean over them.
-    gpu_timeout: float | None = None
-    gpu_limit: float | None = None
-    gpu_enforced: bool = False
-    gpu_problem: str | None = None  # Why its GPU rule cannot judge it.
-    hold_by_gpu: bool = False  # `hold_time` is that of its GPU rule.
-    busy_cores: int | None = None  # Enough for nine tenths of its running time.
+
+    def rule(self, kind: Kind) -> Status:
+        return next((status for status in self.rules if status.kind is kind), Status(kind))
+
+    @property
+    def known_rules(self) -> tuple[Status, ...]:
+        """In a stall by another rule, the slot does not say whether the CPU rule is enforced."""
+        return self.rules if kind_of(self.cause) is CPU else self.rules[1:]
+
+    @property
+    def enforced_timeouts(self) -> list[float]:
+        return [status.timeout for status in self.known_rules if status.enforced and status.timeout]
 
     @property
     def idle(self) -> bool:
         """Whether the job is quiet for no known purpose, which `idle_cores` counts."""
-        if self.cause in OTHER_RULES:  # It is stalled however busy its cores are.
-            return self.recent_percent is not None and self.recent_percent < (self.limit or 1)
+        if kind_of(self.cause) is not CPU:  # It is stalled however busy its cores are.
+            limit = self.rule(CPU).limit or 1
+            return self.recent_percent is not None and self.recent_percent < limit
         return self.state in (STALLED, LOW) or self.cause == "outage"
 
     @property
-    def timeouts(self) -> dict[str, float]:
-        """Those of the rules that can hold it, by job attribute.
-
-        In a stall by another rule, `enforced` is about that one, so the CPU rule is left out.
-        """
-        found = {
-            TIMEOUT: self.enforced and self.cause not in OTHER_RULES and self.timeout,
-            OUTPUT_TIMEOUT: self.output_timeout,
-            GPU_TIMEOUT: self.gpu_enforced and self.gpu_timeout,
-        }
-        return {name: timeout for name, timeout in found.items() if timeout}
+    def has_idle_gpus(self) -> bool:
+        return self.gpu_percent is not None and self.gpu_percent < (self.rule(GPU).limit or 1)
 
     @property
-    def has_idle_gpus(self) -> bool:
-        return self.gpu_percent is not None and self.gpu_percent < (self.gpu_limit or 1)
+    def hold_by_gpu(self) -> bool:
+        return self.next_hold is not None and self.next_hold.kind is GPU
+
+    def as_json(self) -> dict[str, object]:
+        """A rule's fields begin with the name of its kind, except the CPU rule's."""
+        fields = {**self._asdict(), "hold_by_gpu": self.hold_by_gpu}
+        del fields["rules"], fields["next_hold"]
+        for kind in KINDS:
+            prefix, status = "" if kind is CPU else f"{kind.name}_", self.rule(kind)
+            for part in ("timeout", "limit", "enforced", "problem"):
+                if getattr(kind.published, part):
+                    fields[prefix + part] = getattr(status, part)
+        return fields
 
 
 def figures_of(ad: ads.Ad) -> Figures:
     values = _plain(ad)
     get, monitor = values.get, _monitor(values)
     supported = monitor == ALIVE or get("OpSys", "LINUX").upper() == "LINUX"
-    monitor = monitor if supported else ABSENT
-    outage = monitor == ALIVE and bool(get("LowCPUOutage"))
     job = None if get("IsDataSlot") else get("JobId")  # A data slot names a job, but runs none.
-    owner = get("RemoteUser", "").rpartition("@")[0] or get("RemoteUser") if job else None
-    slot = get("Name", ""), get("Machine", ""), monitor, job, get("GlobalJobId"), owner
+    fields = {
+        "slot": get("Name", ""),
+        "machine": get("Machine", ""),
+        "monitor": monitor if supported else ABSENT,
+        "job": job,
+        "global_job_id": get("GlobalJobId"),
+        "owner": get("RemoteUser", "").rpartition("@")[0] or get("RemoteUser") if job else None,
+        "cores": get("Cpus", 1),
+        "gpus": get("GPUs", 0),
+        "supported": supported,
+        "outage": monitor == ALIVE and bool(get("LowCPUOutage")),
+        "vacating": bool(job) and get("State") == "Preempting",
+    }
     run = get("LowCPURun")
     # A monitor that cannot reach its startd publishes Unknown without naming the run.
-    current = run == f"{job}@{get('JobStart')}" if run else get("LowCPUState") == UNKNOWN
-    vacating = bool(job) and get("State") == "Preempting"
-    if monitor != ALIVE or not current or vacating:
-        unknown = Figures(*slot, get("Cpus", 1), gpus=get("GPUs", 0))
-        return unknown._replace(outage=outage, supported=supported, vacating=vacating)
-    state, reason = get("LowCPUState", UNKNOWN), get("LowCPUReason")
-    holds = get("LowCPUMode", "").lower() != "none"
-    enforced, gpu_enforced = (holds and bool(get(f"Low{of}Enforced")) for of in ("CPU", "GPU"))
-    due = get("LowCPUSince") if state == STALLED else get("LowCPUStallTime")
-    due = due if enforced and state in (LOW, STALLED) else None
-    by_gpu = due is not None and get("LowCPUCause") == IDLE_GPU
-    if gpu_enforced and get("LowGPUStallTime", math.inf) < (due or math.inf):
-        due, by_gpu = get("LowGPUStallTime"), True
-    due = due and max(due, get("LowCPUHoldTime", 0))  # A hold waits for its notice.
-    return Figures(
-        *slot,
-        get("Cpus", 1),
-        state,
-        reason and split_reason(reason)[0],
-        get("LowCPUSince"),
-        get("LowCPUSampleTime"),
-        get("RecentCPUPercentUsage"),
-        get("LowCPUWindowPercent"),
-        get("LowCPUSource"),
-        get("LowCPURuleTimeout"),
-        get("LowCPURuleLimit"),
-        get("LowCPURuleOrigin"),
-        get("LowCPURuleWaiver"),
-        enforced,
-        due,
-        get("LowCPUCause"),
-        get("LowCPURuleProblem"),
-        outage,
-        get("RecentIORate"),
-        get("LowCPURuleIOLimit"),
-        get("LowCPURuleOutputTimeout"),
-        get("LowCPUOutputProblem"),
-        get("LowCPURuleNarrowed"),
-        allowed=get("LowCPURuleAllowed"),
-        gpus=get("GPUs", 0),
-        gpu_percent=get("RecentGPUPercentUsage"),
-        gpu_timeout=get("LowGPURuleTimeout"),
-        gpu_limit=get("LowGPURuleLimit"),
-        gpu_enforced=gpu_enforced,
-        gpu_problem=get("LowGPUProblem"),
-        hold_by_gpu=by_gpu,
-        busy_cores=get(BUSY_CORES),
-    )
+    is_current = run == f"{job}@{get('JobStart')}" if run else get("LowCPUState") == UNKNOWN
+    if monitor != ALIVE or not is_current or fields["vacating"]:
+        return Figures(**fields)
+    fields.update({field: values[name] for name, field in _FIELDS.items() if name in values})
+    if "reason" in fields:
+        fields["reason"] = split_reason(fields["reason"])[0]
+    fields["rules"] = rules = _rules(values)
+    if on_course := [status for status in rules if status.enforced and status.due]:
+        first = fields["next_hold"] = min(on_course, key=lambda status: status.due or 0)
+        fields["hold_time"] = get(HOLD_TIME.name, first.due)  # A hold waits for its notice.
+    return Figures(**fields)
+
+
+def _rules(values: dict[str, Any]) -> tuple[Status, ...]:
+    get, found = values.get, []
+    may_hold = get("LowCPUMode", "").lower() != "none"
+    state = get("LowCPUState")
+    for kind in KINDS:
+        names = kind.published
+        timeout, problem = get(names.timeout), get(names.problem)
+        if timeout or problem or kind is CPU:
+            enforced = may_hold and bool(get(names.enforced) if names.enforced else not problem)
+            due = get(names.due) if kind is not CPU or state == LOW else None
+            if state == STALLED and kind is kind_of(get("LowCPUCause")):
+                due = get("LowCPUSince")
+            found.append(Status(kind, timeout, get(names.limit), enforced, problem, due))
+    return tuple(found)
 
 
 def nodes(slots: list[Figures]) -> dict[str, list[str]]:

@@ -54,7 +54,7 @@ def is_ours(job: ads.Ad, which: str = "") -> bool:
 
 
 def split_reason(reason: str) -> tuple[str, Tag | None]:
-    """A HoldReason's sentences and its tag. Nodes with a release before 1.2 add none."""
+    """A HoldReason's sentences, and its tag if it has one."""
     found = _ENDING.search(reason)
     if not found:
         return reason, None

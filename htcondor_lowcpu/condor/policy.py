@@ -14,7 +14,7 @@ OBEYS, FAMILY_SESSION = "LowCPUStarterObeys", "SEC_USE_FAMILY_SESSION"
 
 def when_stalled(expressions: Mapping[str, str]) -> ads.Ad:
     """A slot with a verdict, in which these knobs can be evaluated."""
-    slot = ads.bindings().ClassAd({TRIGGER: True, "LowCPUReason": REASON})
+    slot = ads.bindings().ClassAd({TRIGGER: True, "_condor_privLowCPUReason": REASON})
     for name, source in expressions.items():
         try:
             slot[name] = ads.parse_expression(source)

@@ -1,21 +1,16 @@
-"""The one place that turns a job's ad and the site's settings into the job's rule."""
+"""The one place that turns a job's ad and the site's settings into the job's rules."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 from .. import quantities, text
 from ..core import allowance
-from ..core.job_attributes import (
-    ALLOWED,
-    GPU_LIMIT,
-    GPU_TIMEOUT,
-    IO_LIMIT,
-    LIMIT,
-    OUTPUT_TIMEOUT,
-    TIMEOUT,
-)
+from ..core.allowance import ALLOWED
+from ..core.kinds import KINDS
+from ..core.kinds.cpu import CPU, IO_LIMIT
+from ..core.kinds.kind import Kind
 from ..core.rule import (
     ACCESS_POINT,
     BOUND,
@@ -27,70 +22,59 @@ from ..core.rule import (
     SITE,
     UNUSABLE,
     Rule,
-    output_rule,
+    Rules,
 )
 from . import ads
 from .settings import Settings
 
-DEFAULTED = "LowCPUDefaulted"
-_CPU_NAMES, _GPU_NAMES = (TIMEOUT, LIMIT), (GPU_TIMEOUT, GPU_LIMIT)
-HAVE_DEFAULTS = (*_CPU_NAMES, *_GPU_NAMES)
+Values = dict[str, float]  # By job attribute.
 
+DEFAULTED = "LowCPUDefaulted"
+_JUDGED = "LowCPUJudgedRule"  # While LOWCPU_EXEMPT is evaluated: the name of the rule in question.
+_SETTINGS = [setting for kind in KINDS for setting in kind.settings]
+HAVE_DEFAULTS = [setting.attribute for setting in _SETTINGS if setting.default]
 _PARSERS: dict[str, Callable[[object], float]] = {
-    TIMEOUT: quantities.seconds,
-    LIMIT: quantities.percent,
+    **{setting.attribute: setting.parse for setting in _SETTINGS},
     IO_LIMIT: quantities.io_limit,
-    OUTPUT_TIMEOUT: quantities.seconds,
-    GPU_TIMEOUT: quantities.seconds,
-    GPU_LIMIT: quantities.gpu_percent,
     ALLOWED: quantities.seconds,
 }
+_RULE_VALUES = [name for name in _PARSERS if name != ALLOWED]
 ATTRIBUTES = (*_PARSERS, DEFAULTED, "RequestGPUs")
 
 
-def rule_for(job: ads.Ad, settings: Settings) -> Rule:
-    given, problem = _given(job, (*_CPU_NAMES, IO_LIMIT, OUTPUT_TIMEOUT))
-    site = settings.for_job(job)
-    # Neither of these two turns the CPU rule on. The output timeout is a separate rule.
-    site = site._replace(default_io_limit=given.pop(IO_LIMIT, site.default_io_limit))
-    silence = given.pop(OUTPUT_TIMEOUT, 0)
-    rule = _settled(job, site, _CPU_NAMES, given, problem)
+def rules_for(job: ads.Ad, site: Settings) -> Rules:
+    """The CPU rule, and each other rule that the job has asked for or may get by default."""
+    rules = {}
+    for kind in KINDS:
+        names = [setting.attribute for setting in kind.settings]
+        if gets_default(kind, job) or any(ads.value(job, name) is not None for name in names):
+            # An unusable value waives each rule whose attributes begin alike, as with LowCPU.
+            family = kind.timeout.attribute[: len("LowCPU")]
+            given, problem = _given(job, [name for name in _RULE_VALUES if name.startswith(family)])
+            own = {name: given[name] for name in names if name in given}
+            rule = _settled(kind, job, site, own, problem)
+            rules[kind.name] = _measurable(kind, rule, job, site, given)
+    return allowance.extended(rules, _given(job, [ALLOWED])[0].get(ALLOWED, 0))
+
+
+def gets_default(kind: Kind, job: ads.Ad) -> bool:
+    return ads.evaluate(kind.default_for, job) is True
+
+
+def _measurable(kind: Kind, rule: Rule, job: ads.Ad, site: Settings, given: Values) -> Rule:
+    """A job is measured by a CPU rule even if that is waived. Any other waived rule is off."""
+    if kind is not CPU:
+        timeout = 0 if rule.waiver else max(rule.timeout, MIN_SAMPLES * site.sample_interval)
+        limit = rule.limit or Settings().figure(kind.limit.default if kind.limit else "")
+        return rule._replace(timeout=timeout, limit=limit)
+    timeout, limit = (site.default(setting, job) for setting in CPU.settings)
+    io_limit = given.get(IO_LIMIT, site.default_io_limit)
+    site = site._replace(default_timeout=timeout, default_limit=limit, default_io_limit=io_limit)
     measured = fallback(site, rule.timeout, rule.limit)
-    rule = rule._replace(
-        timeout=measured.timeout,
-        limit=measured.limit,
-        io_limit=measured.io_limit,
-        problem=rule.problem if rule.waiver == UNUSABLE or silence else "",
-        output=output_rule(
-            silence and max(silence, MIN_SAMPLES * site.sample_interval),
-            enforced=site.enforce != "none" and not rule.problem,
-            problem=rule.problem,
-        ),
-        gpu=_gpu_rule(job, site.for_gpus()),
-    )
-    return allowance.extended(rule, _given(job, [ALLOWED])[0].get(ALLOWED, 0))
+    return rule._replace(timeout=measured.timeout, limit=measured.limit, io_limit=measured.io_limit)
 
 
-def _gpu_rule(job: ads.Ad, site: Settings) -> Rule | None:
-    """None for a job that has asked for neither a GPU nor the rule."""
-    given, problem = _given(job, _GPU_NAMES)
-    if not _requests_a_gpu(job):
-        if not (given or problem):
-            return None
-        site = site._replace(default_timeout=0)
-    # A bound narrows a timeout that somebody has asked for. It turns no rule on.
-    if not site.default_timeout and (problem or 0 in given.values() or GPU_TIMEOUT not in given):
-        site = site._replace(max_timeout=0)
-    rule = _settled(job, site, _GPU_NAMES, given, problem)
-    timeout = 0 if rule.waiver else max(rule.timeout, MIN_SAMPLES * site.sample_interval)
-    return rule._replace(timeout=timeout, limit=rule.limit or Settings().default_gpu_limit)
-
-
-def _requests_a_gpu(job: ads.Ad) -> bool:
-    return (ads.number(job, "RequestGPUs") or 0) > 0
-
-
-def _given(job: ads.Ad, names: Sequence[str]) -> tuple[dict[str, float], str]:
+def _given(job: ads.Ad, names: Iterable[str]) -> tuple[Values, str]:
     """The usable values of these attributes, and what is wrong with any others."""
     given, problems = {}, []
     for name in names:
@@ -103,26 +87,33 @@ def _given(job: ads.Ad, names: Sequence[str]) -> tuple[dict[str, float], str]:
     return given, "; ".join(problems)
 
 
-def _settled(
-    job: ads.Ad, site: Settings, names: tuple[str, str], given: dict[str, float], problem: str
-) -> Rule:
-    """What wins among the job's timeout and limit, which have these names, and the site's."""
-    (timeout_name, limit_name), added = names, injected(job)
+def _defaults(kind: Kind, job: ads.Ad, site: Settings) -> Values:
+    defaults = {setting.attribute: site.default(setting, job) for setting in kind.settings}
+    return defaults if gets_default(kind, job) else {**defaults, kind.timeout.attribute: 0}
+
+
+def _settled(kind: Kind, job: ads.Ad, site: Settings, given: Values, problem: str) -> Rule:
+    """What wins among the values that the job has `given` for one rule, and the site's."""
+    timeout_name, limit_name = kind.timeout.attribute, kind.limit.attribute if kind.limit else ""
+    defaults, added = _defaults(kind, job, site), injected(job)
     asked = bool(given.keys() - added)
     origin = JOB if asked else ACCESS_POINT if given else SITE
     limit_origin = SITE if limit_name not in given else ACCESS_POINT if limit_name in added else JOB
-    has_bounds = site.enforce == "all" and bool(site.max_timeout or site.min_limit)
-    exempt, chosen = (has_bounds or not asked) and is_exempt(job, site), is_chosen(job, site)
 
-    narrowed, longest = "", 0.0
+    bounds = {setting.attribute: site.figure(setting.bound) for setting in kind.settings}
+    # A bound narrows a further rule that somebody has asked for. It turns no such rule on.
+    wants_rule = timeout_name in given and not problem and 0 not in given.values()
+    is_on = kind is CPU or defaults[timeout_name] or wants_rule
+    has_bounds = site.enforce == "all" and is_on and any(bounds.values())
+    exempt = (has_bounds or not asked) and is_exempt(kind, job, site)
+    chosen, narrowed, longest = is_chosen(job, site), "", 0.0
     if has_bounds and chosen and not exempt:
-        own_limit, longest = given.get(limit_name), site.max_timeout or quantities.MAX_SECONDS
-        given, narrowed = _bounded(names, given, problem, added, site)
+        own_limit, longest = given.get(limit_name), bounds[timeout_name] or quantities.MAX_SECONDS
+        given, narrowed = _bounded(timeout_name, given, problem, added, bounds, defaults)
         problem = ""
         if given.get(limit_name) != own_limit:
             limit_origin = BOUND if limit_name in given else SITE
-    timeout = given.get(timeout_name, site.default_timeout)
-    limit = given.get(limit_name, site.default_limit)
+    values = {**defaults, **given}
 
     if 0 in given.values():
         waiver = OPTED_OUT
@@ -131,28 +122,28 @@ def _settled(
     elif exempt and not asked:
         waiver = EXEMPT
     else:
-        waiver = "" if timeout and limit else NO_DEFAULT
+        waiver = "" if all(values.values()) else NO_DEFAULT
     wanted = site.enforce == "all" or (site.enforce == "requested" and bool(given))
     return Rule(
-        timeout,
-        limit,
+        values[timeout_name],
+        values.get(limit_name, 0),
         origin,
         enforced=wanted and (asked or chosen) and not waiver,
         waiver=waiver,
-        problem=problem,
-        limit_origin="" if limit_origin == origin else limit_origin,
+        problem=problem if waiver == UNUSABLE else "",
+        limit_origin="" if limit_origin == origin or not kind.limit else limit_origin,
         longest=longest,
         narrowed=narrowed,
     )
 
 
 def _bounded(
-    names: tuple[str, str], given: dict[str, float], problem: str, added: set[str], site: Settings
-) -> tuple[dict[str, float], str]:
-    """A job's timeout and limit within the site's bounds, and a sentence on what has changed."""
-    timeout = names[0]
-    bounds = dict(zip(names, (site.max_timeout, site.min_limit)))
-    defaults = dict(zip(names, (site.default_timeout, site.default_limit)))
+    timeout: str, given: Values, problem: str, added: set[str], bounds: Values, defaults: Values
+) -> tuple[Values, str]:
+    """A job's values within the site's bounds, and a sentence on what has changed.
+
+    `timeout` names the value that has an upper bound. A limit has a lower one.
+    """
     if problem or 0 in given.values():
         # Where the site sets no bound, the default applies, unless the job's own value is milder.
         mildest = {
@@ -188,8 +179,9 @@ def injected(job: ads.Ad) -> set[str]:
     return {name for name in HAVE_DEFAULTS if name.lower() in named}
 
 
-def is_exempt(job: ads.Ad, settings: Settings) -> bool:
+def is_exempt(kind: Kind, job: ads.Ad, settings: Settings) -> bool:
     """An error counts as a match: a job that cannot be shown to be bound is not."""
+    job[_JUDGED] = kind.name
     return ads.evaluate(settings.exempt, job) not in (None, False)
 
 
@@ -198,19 +190,11 @@ def is_chosen(job: ads.Ad, settings: Settings) -> bool:
     return ads.evaluate(settings.enforce_if, job) is True
 
 
-def missing_defaults(job: ads.Ad, settings: Settings) -> dict[str, float]:
+def missing_defaults(job: ads.Ad, site: Settings) -> Values:
     """The attributes that a hook should add to this job."""
-    site = settings.for_job(job)
-    missing = _missing(job, site, _CPU_NAMES)
-    if _requests_a_gpu(job):
-        missing.update(_missing(job, site.for_gpus(), _GPU_NAMES))
+    missing = {}
+    for kind in KINDS if not site.problems and is_chosen(job, site) else ():
+        defaults = _defaults(kind, job, site)
+        if all(defaults.values()) and not is_exempt(kind, job, site):
+            missing.update({n: v for n, v in defaults.items() if ads.source(job, n) == "undefined"})
     return missing
-
-
-def _missing(job: ads.Ad, site: Settings, names: tuple[str, str]) -> dict[str, float]:
-    defaults = dict(zip(names, (site.default_timeout, site.default_limit)))
-    if site.problems or 0 in defaults.values() or is_exempt(job, site) or not is_chosen(job, site):
-        return {}
-    return {
-        name: default for name, default in defaults.items() if ads.source(job, name) == "undefined"
-    }

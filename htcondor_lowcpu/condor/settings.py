@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from .. import quantities, text
+from ..core.kinds import KINDS
+from ..core.kinds.kind import Setting
 from ..core.rule import Timing
 from . import ads
 
@@ -38,45 +39,34 @@ class Settings(NamedTuple):
     enforce_if: str = "true"
     max_timeout: float = 0  # 0 in this or the next sets no bound.
     min_limit: float = 0
-    # A default that depends on the job. `for_job` turns it into the figure above.
-    timeout_expression: str = ""
-    limit_expression: str = ""
     default_gpu_timeout: float = 0
     default_gpu_limit: float = 1
-    gpu_timeout_expression: str = ""
-    gpu_limit_expression: str = ""
-    is_gpu_job: str = ""  # The part of `exempt` that does not exempt from the GPU rule.
+    # The defaults that depend on the job, by the field whose figure each replaces.
+    expressions: Mapping[str, str] = {}
 
     @property
     def timing(self) -> Timing:
         return Timing(self.sample_interval, self.recent_window)
 
-    def for_job(self, job: ads.Ad) -> Settings:
+    def default(self, setting: Setting, job: ads.Ad) -> float:
         """A default that comes to no usable value for this job is 0, which means none."""
-        figures: dict[str, Any] = {}
-        for field, (holder, parse) in _PER_JOB.items():
-            if expression := getattr(self, holder):
-                figures[field] = 0
-                with contextlib.suppress(ValueError):
-                    figures[field] = parse(ads.evaluate(expression, job))
-        return self._replace(**figures)
+        if setting.default not in self.expressions:
+            return self.figure(setting.default)
+        try:
+            return setting.parse(ads.evaluate(self.expressions[setting.default], job))
+        except ValueError:
+            return 0
 
-    def for_gpus(self) -> Settings:
-        """With the GPU rule's defaults and exemptions in place of the CPU rule's."""
-        return self._replace(
-            default_timeout=self.default_gpu_timeout,
-            default_limit=self.default_gpu_limit,
-            min_limit=0,
-            exempt=self.exempt.replace(self.is_gpu_job or "false", "false"),
-        )
+    def figure(self, field: str) -> float:
+        """0 for a knob that does not exist, whose name is empty."""
+        return getattr(self, field) if field else 0
 
     def misspelt(self) -> list[str]:
         """A sentence for each expression that is one bare word, which is rarely an attribute."""
-        words = {field: getattr(self, holder) for field, (holder, _) in _PER_JOB.items()}
         return [
             f"LOWCPU_{field.upper()} = {text.inert(word, 60)} is taken for the name of a job "
             "attribute, and no default holds a job that lacks it. If so, put MY. before the name"
-            for field, word in {**words, "enforce_if": self.enforce_if}.items()
+            for field, word in {**self.expressions, "enforce_if": self.enforce_if}.items()
             if word.isidentifier() and word.lower() not in _KNOWN_WORDS
         ]
 
@@ -130,19 +120,11 @@ def _depends_on_job(given: str) -> bool:
         return False
 
 
-_PER_JOB: dict[str, tuple[str, Callable[[object], float]]] = {
-    "default_timeout": ("timeout_expression", quantities.seconds),
-    "default_limit": ("limit_expression", quantities.percent),
-    "default_gpu_timeout": ("gpu_timeout_expression", quantities.seconds),
-    "default_gpu_limit": ("gpu_limit_expression", quantities.gpu_percent),
-}
+_DEFAULTS = {each.default: each.parse for kind in KINDS for each in kind.settings if each.default}
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "enforce": _mode,
-    "default_timeout": _quantity(quantities.seconds),
-    "default_limit": _quantity(quantities.percent),
+    **{field: _quantity(parse) for field, parse in _DEFAULTS.items()},
     "default_io_limit": _quantity(quantities.io_limit),
-    "default_gpu_timeout": _quantity(quantities.seconds),
-    "default_gpu_limit": _quantity(quantities.gpu_percent),
     "exempt": _expression,
     "enforce_if": _expression,
     "max_timeout": _quantity(quantities.seconds),
@@ -167,17 +149,16 @@ KNOBS = tuple(f"LOWCPU_{field.upper()}" for field in _PARSERS)
 def load(lookup: Callable[[str], str | None]) -> Settings:
     """Read the knobs through `lookup`. A bad one keeps its default and turns enforcement off."""
     values: dict[str, Any] = {}
-    problems = []
+    problems, expressions = [], {}
     for knob, (field, parse) in zip(KNOBS, _PARSERS.items()):
         given = (lookup(knob) or "").strip()
-        if field in _PER_JOB and given and _depends_on_job(given):
-            values[_PER_JOB[field][0]] = given
+        if field in _DEFAULTS and given and _depends_on_job(given):
+            expressions[field] = given
         elif given:
             try:
                 values[field] = parse(given)
             except ValueError as problem:
                 problems.append(f"{knob} = {text.inert(given, 60)} {problem}")
-    values["is_gpu_job"] = (lookup("LOWCPU_IS_GPU_JOB") or "").strip()
     if problems:
         values["enforce"] = "none"
-    return Settings(**values, problems=tuple(problems))
+    return Settings(**values, problems=tuple(problems), expressions=expressions)

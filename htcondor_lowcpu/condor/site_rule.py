@@ -12,8 +12,9 @@ def described(site: Settings) -> str:
     """Expressions can be long, so a checksum stands for them. LowCPUMode has LOWCPU_ENFORCE."""
     if site.problems:
         return "none, as a knob is unusable"
-    limit = "an expression" if site.limit_expression else f"{site.default_limit:g}%"
-    timeout = "an expression" if site.timeout_expression else f"{site.default_timeout:g} s"
+    limit = "an expression" if "default_limit" in site.expressions else f"{site.default_limit:g}%"
+    by_job = "default_timeout" in site.expressions
+    timeout = "an expression" if by_job else f"{site.default_timeout:g} s"
     io_limit = f"{site.default_io_limit:.0f} B/s" if site.default_io_limit else "off"
     parts = [f"limit {limit}", f"timeout {timeout}", f"I/O limit {io_limit}"]
     if site.default_gpu_timeout:
@@ -22,7 +23,13 @@ def described(site: Settings) -> str:
         parts.append(f"longest timeout {text.duration(site.max_timeout)}")
     if site.min_limit:
         parts.append(f"lowest limit {site.min_limit:g}%")
-    expressions = [site.limit_expression, site.timeout_expression, site.exempt, site.enforce_if]
-    expressions += site.gpu_limit_expression, site.gpu_timeout_expression
+    expressions = [site.exempt, site.enforce_if, *map(" ".join, site.expressions.items())]
     checksum = zlib.crc32(ascii([expression.split() for expression in expressions]).encode())
     return ", ".join([*parts, f"expressions {checksum:08x}"])
+
+
+def default(site: Settings) -> str:
+    """The default CPU rule in full, such as: 1% of a core for 30m."""
+    limit, timeout = (site.expressions.get(f"default_{part}") for part in ("limit", "timeout"))
+    limit = f"({limit})" if limit else f"{site.default_limit:g}"
+    return f"{limit}% of a core for {timeout or text.duration(site.default_timeout)}"

@@ -8,7 +8,9 @@ import re
 import time
 from typing import NamedTuple
 
-from ..core.rule import PARALLEL, UNUSABLE
+from ..core.kinds.cpu import CPU
+from ..core.kinds.output import OUTPUT
+from ..core.rule import PARALLEL, UNUSABLE, can_hold, disarmed
 from ..core.sample import Job, Output, Slot
 from . import ads, isolation, policy, rules
 from .gpus import NodeGpus
@@ -50,11 +52,11 @@ def parse_snapshot(
     known = {} if hopeless is None else hopeless
 
     def slot_of(name: str, group: _Group) -> Slot:
-        slot = _slot(group, Job(rules.fallback(settings)))
+        slot = _slot(group, Job({}))
         if name in known and known[name].run == slot.run:
             if problem := known[name].problem:
-                waived = slot.job.rule._replace(waiver=UNUSABLE, problem=problem)
-                return slot._replace(job=Job(waived))
+                waived = rules.fallback(settings)._replace(waiver=UNUSABLE, problem=problem)
+                return slot._replace(job=Job({CPU.name: waived}))
             for attribute in known[name].attributes:
                 group.job[attribute] = ads.bindings().ExprTree("error")
         return slot._replace(job=_job(group, settings))
@@ -66,7 +68,7 @@ def parse_snapshot(
         except isolation.Unfinished:
             raise
         except isolation.Failed as failure:
-            run = _slot(group, Job(rules.fallback(settings))).run
+            run = _slot(group, Job({})).run
             tried = name in known and known[name].run == run
             if not tried and (endless := _endless(group.job, deadline)):
                 known[name] = Hopeless(run, endless)
@@ -152,19 +154,19 @@ def _runs_on(job: ads.Ad, public: ads.Ad) -> bool:
 
 def _job(group: _Group, settings: Settings) -> Job:
     ad = group.job
-    its_rule, pid = rules.rule_for(ad, settings), ads.number(ad, "JobPid")
+    its_rules, pid = rules.rules_for(ad, settings), ads.number(ad, "JobPid")
     universe, config = ads.number(ad, "JobUniverse"), group.config
-    if its_rule.can_hold and universe == _PARALLEL_UNIVERSE:
-        its_rule = its_rule.disarmed(PARALLEL)
-    if its_rule.can_hold and config is not None and (knob := policy.obstacle(config, ad)):
-        its_rule = its_rule.disarmed(f"this node's configuration overrides {knob}")
+    if can_hold(its_rules) and universe == _PARALLEL_UNIVERSE:
+        its_rules = disarmed(its_rules, PARALLEL)
+    if can_hold(its_rules) and config is not None and (knob := policy.obstacle(config, ad)):
+        its_rules = disarmed(its_rules, f"this node's configuration overrides {knob}")
     return Job(
-        its_rule,
+        its_rules,
         ads.string(ad, "Owner")[:100],
         ads.string(ad, "Cmd").rpartition("/")[2][:100],
         int(pid) if pid else None,
         universe == _VM_UNIVERSE,
-        output_of(ad, group.public) if its_rule.output else Output(),
+        output_of(ad, group.public) if OUTPUT.name in its_rules else Output(),
         _accounting_group(ad)[:_LONGEST_GROUP],
         bool(ads.literal(ad, "TransferOutput")),
     )

@@ -16,12 +16,34 @@ from .snapshot import Hopeless, parse_ads, parse_snapshot
 
 SLOTS_PER_QUERY = 32  # The startd does nothing else while it answers.
 _HTCONDOR_PORT = 9618
+_MATCHES_WORTH_A_SECOND = 2500
 
 
 class Occupancy(NamedTuple):
     slot: str
     job_start: int  # 0 without a job.
     has_figures: bool
+    is_dynamic: bool
+
+
+class Size:
+    """The most slots that a startd has had. It keeps the ads of those that have gone."""
+
+    def __init__(self) -> None:
+        self.slots = 1
+
+    def note(self, slots: int) -> None:
+        self.slots = max(self.slots, slots)
+
+    @property
+    def matches(self) -> int:
+        """What each ad and each query costs the startd: every stored ad against every slot."""
+        return self.slots**2
+
+    @property
+    def patience(self) -> float:
+        """For how many seconds routine work may be put off, so that the startd has less of it."""
+        return self.matches // _MATCHES_WORTH_A_SECOND
 
 
 def local_name(pid: int) -> str:
@@ -70,8 +92,9 @@ class Startd:
                 ads.string(ad, "Name").partition("@")[0],
                 int(ads.number(ad, "JobStart") or 0),
                 bool(ads.string(ad, "LowCPUState")),
+                ads.string(ad, "SlotType") == "Dynamic",
             )
-            for ad in self.public_ads(["Name", "JobStart", "LowCPUState"])
+            for ad in self.public_ads(["Name", "JobStart", "LowCPUState", "SlotType"])
         ]
         return [occupancy for occupancy in found if SLOT_NAME.fullmatch(occupancy.slot)]
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from . import table
+
 _PARTS = (
     "defaults",
     "switch",
@@ -15,7 +17,7 @@ _PARTS = (
     "hooks",
     "schedd",
     "keep",
-    "inspector",
+    "helper",
 )
 
 
@@ -45,4 +47,6 @@ def wiring(locate: Callable[[Executable], str]) -> str:
         "# This extends the site's policy, so it must be read once, after all of that.\n\n"
     ) + "".join(f"{executable.macro} = {locate(executable)}\n" for executable in EXECUTABLES)
     parts = (Path(__file__).with_name("conf") / f"{part}.conf" for part in _PARTS)
-    return "\n".join([header, *(part.read_text(encoding="ascii") for part in parts)])
+    return "\n".join(
+        [header, *(part.read_text(encoding="ascii") for part in parts), table.config()]
+    )

@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 
 from .. import quantities, text
-from .job_attributes import timeout_behind
-from .rule import Rule
+from .kinds import KINDS
+from .rule import Rule, Rules
 
+ALLOWED = "LowCPUAllowed"  # The job attribute that raises each timeout, whoever has set it.
 ENTERED = "lowcpu-entered"  # The command prints this first.
 _REQUEST = re.compile(rb"lowcpu-allow=([0-9]{1,7})\b")
 
@@ -27,18 +28,20 @@ def requested(arguments: Sequence[bytes]) -> int:
     return min(int(found[1]), quantities.MAX_SECONDS) if found else 0
 
 
-def extended(rule: Rule, seconds: float) -> Rule:
+def extended(rules: Rules, seconds: float) -> Rules:
     """No timeout gets shorter, no rule is turned on, and the site's bound stands."""
-    if seconds <= rule.allowed:
+    return {
+        kind.name: _extended(rules[kind.name], kind.timeout.attribute, seconds)
+        for kind in KINDS
+        if kind.name in rules
+    }
+
+
+def _extended(rule: Rule, attribute: str, seconds: float) -> Rule:
+    if not rule.timeout or seconds <= rule.allowed:
         return rule
-
-    def within_bound(one: Rule, cause: str) -> Rule:
-        if not one.timeout:
-            return one
-        timeout, narrowed = max(one.timeout, min(seconds, one.longest or seconds)), one.narrowed
-        if timeout < seconds:
-            wish, limit = text.duration(seconds), text.duration(timeout)
-            narrowed = f"The site narrowed {timeout_behind(cause)} from {wish} to {limit}"
-        return one._replace(timeout=timeout, narrowed=narrowed)
-
-    return rule.with_each(within_bound)._replace(allowed=seconds)
+    timeout, narrowed = max(rule.timeout, min(seconds, rule.longest or seconds)), rule.narrowed
+    if timeout < seconds:
+        wish, limit = text.duration(seconds), text.duration(timeout)
+        narrowed = f"The site narrowed {attribute} from {wish} to {limit}"
+    return rule._replace(timeout=timeout, narrowed=narrowed, allowed=seconds)

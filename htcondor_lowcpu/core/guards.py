@@ -11,12 +11,10 @@ from .sample import Sample
 from .states import (
     EXCUSED,
     IDLE,
-    IDLE_GPU,
     IO,
     LOW,
     NEW,
     SHARED_IO,
-    SILENT,
     SLOW_FILES,
     STAGING,
     STALLED,
@@ -39,11 +37,9 @@ class Facts(NamedTuple):
     unanswered: bool = False  # The startd's answer is needed, and has not come.
     suspended: bool = False
     is_vm: bool = False
-    silent: bool = False  # It has provably written nothing for its LowCPUOutputTimeout.
-    gpu_idle: bool = False  # Its GPUs have been under their limit for its LowGPUTimeout.
+    further_stall: str = ""  # The cause, if it has broken a rule other than the CPU rule.
     # These are worked out only for a quiet job.
     io: str = ""  # The kind of I/O that it has enough of.
-    io_rate: float = 0.0
     gpu_busy: bool = False
     gpu_unknown: str = ""  # Why its GPUs have no figures.
     in_outage: bool = False
@@ -56,10 +52,15 @@ class Facts(NamedTuple):
 class Guard(NamedTuple):
     fits: Callable[[Facts], object]
     state: str
-    cause: str = ""  # LowCPUCause.
+    cause: str | Callable[[Facts], str] = ""  # LowCPUCause.
     why: str | Callable[[Facts], str] = ""
-    empties: bool = False  # A verdict will need a whole new window.
-    excuses_all: bool = False  # And so will one by the output timeout or the GPU rule.
+    empties: bool = False  # A stall by the CPU rule will need a whole new window.
+    excuses_all: bool = False  # So will a stall by any other rule.
+
+    def verdict(self, facts: Facts) -> tuple[str, str, str]:
+        """The state, its cause, and why."""
+        cause = self.cause if isinstance(self.cause, str) else self.cause(facts)
+        return self.state, cause, self.why if isinstance(self.why, str) else self.why(facts)
 
 
 def _processes(facts: Facts) -> str:
@@ -84,8 +85,7 @@ GUARDS = (
     Guard(lambda f: f.in_outage, EXCUSED, "outage",
           "several owners' jobs on this node are stuck at once, so the fault may be the site's",
           empties=True),
-    Guard(lambda f: f.silent, STALLED, SILENT, _processes),
-    Guard(lambda f: f.gpu_idle, STALLED, IDLE_GPU, _processes),
+    Guard(lambda f: f.further_stall, STALLED, lambda f: f.further_stall, _processes),
 
     Guard(lambda f: f.gpu_busy, EXCUSED, "gpu", "its GPU is busy", empties=True),
     Guard(lambda f: f.by_cpu == WORKING, WORKING),
@@ -96,9 +96,9 @@ GUARDS = (
           lambda f: f"HTCondor sees {text.percent(f.htcondor_sees)} of a core in use",
           empties=True),
     Guard(lambda f: f.io == IO, EXCUSED, IO,
-          lambda f: f"it moves {text.rate(f.io_rate)} over the network or in files"),
+          "it moves data over the network or in files"),
     Guard(lambda f: f.io == SHARED_IO, EXCUSED, SHARED_IO,
-          lambda f: f"{text.rate(f.io_rate)} of this node's network traffic may be its own"),
+          "some of this node's network traffic may be its own"),
     Guard(lambda f: f.io == SLOW_FILES, EXCUSED, SLOW_FILES,
           "it waits for a file system that is slow, but answers"),
     Guard(lambda f: f.io == UNCOUNTED, UNKNOWN, UNCOUNTED,

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from .states import IDLE, IDLE_GPU, OUT_OF_MEMORY, SILENT, SLOW
+from .kinds.gpu import GPU
+from .states import IDLE, OUT_OF_MEMORY, SLOW
 
-# Every LowCPUCause of a stalled job.
+# By the LowCPUCause of a stalled job.
 REMEDIES = {
     "stopped": "Look for what sends it that signal.",
     "lock": "Release the job once that lock is free.",
@@ -18,8 +19,7 @@ REMEDIES = {
     OUT_OF_MEMORY: "Raise request_memory.",
     SLOW: "If it cannot use more cores, request fewer.",
     IDLE: "",
-    SILENT: "",
-    IDLE_GPU: "The program may be a CPU-only build, or may never have been given the device.",
+    GPU.cause: "The program may be a CPU-only build, or may never have been given the device.",
 }
 FAIR_PERCENT = 5  # Of a core. A job that keeps up this much may simply be working.
 # Under any other cause, a job's traffic is beside the point.

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import NamedTuple
-
-from .states import IDLE, IDLE_GPU, SILENT
 
 MIN_SAMPLES = 3  # No window is shorter than this many sample intervals.
 
@@ -28,9 +26,9 @@ class Timing(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """A job's CPU rule, which carries its output rule and its GPU rule.
+    """One of a job's rules. With a timeout of 0, the job cannot break it.
 
-    Every job has a positive CPU timeout and limit to be measured by, enforced or not.
+    Every job has a CPU rule with a positive timeout and limit to be measured by, enforced or not.
     """
 
     timeout: float
@@ -44,40 +42,6 @@ class Rule(NamedTuple):
     longest: float = 0  # The longest timeout that the site's bounds allow it. 0 if it has none.
     narrowed: str = ""  # What those bounds changed.
     allowed: float = 0  # The timeout that its owner has asked for with `allow`.
-    output: Rule | None = None  # Of a job that asks to be held when its output stops.
-    gpu: Rule | None = None  # Of a job with a GPU. With a timeout of 0, it is only recorded.
-
-    def behind(self, cause: str) -> Rule:
-        """The rule that a stall with this cause has broken."""
-        return {SILENT: self.output, IDLE_GPU: self.gpu}.get(cause, self) or _ABSENT
-
-    def binds(self, cause: str) -> bool:
-        """Whether a stall with this cause is held."""
-        return self.behind(cause).enforced
-
-    def with_each(self, change: Callable[[Rule, str], Rule]) -> Rule:
-        """Change all of the job's rules. `change` is also given the cause that each stands for."""
-        return change(self, IDLE)._replace(
-            output=self.output and change(self.output, SILENT),
-            gpu=self.gpu and change(self.gpu, IDLE_GPU),
-        )
-
-    def disarmed(self, problem: str = "") -> Rule:
-        return self.with_each(
-            lambda rule, _: rule._replace(enforced=False, problem=problem or rule.problem)
-        )
-
-    @property
-    def can_hold(self) -> bool:
-        return self != self.disarmed()
-
-    @property
-    def output_timeout(self) -> float:
-        return self.behind(SILENT).timeout
-
-    @property
-    def shortest_timeout(self) -> float:
-        return min(rule.timeout for rule in (self, self.output, self.gpu) if rule and rule.timeout)
 
     @property
     def whose(self) -> str:
@@ -93,9 +57,16 @@ class Rule(NamedTuple):
         }.get(self.waiver, self.problem or "this node only records such jobs")
 
 
-_ABSENT = Rule(0, 0)
+NO_RULE = Rule(0, 0)
+Rules = Mapping[str, Rule]  # By the name of each one's kind.
 
 
-def output_rule(timeout: float, enforced: bool = False, problem: str = "") -> Rule | None:
-    """Only a job can ask for it, and it has neither a limit nor a bound."""
-    return Rule(timeout, 0, JOB, enforced, problem=problem) if timeout else None
+def disarmed(rules: Rules, problem: str = "") -> Rules:
+    return {
+        name: rule._replace(enforced=False, problem=problem or rule.problem)
+        for name, rule in rules.items()
+    }
+
+
+def can_hold(rules: Rules) -> bool:
+    return any(rule.enforced for rule in rules.values())

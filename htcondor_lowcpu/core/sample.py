@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from .process import Process
-from .rule import Rule
+from .rule import Rules
 
 SLOT_NAME = re.compile(r"[A-Za-z0-9_.-]+")  # Without its "@host". No other is put into an ad.
 
@@ -103,7 +103,7 @@ class Gpus(NamedTuple):
 class Job(NamedTuple):
     """What the job's own ad says."""
 
-    rule: Rule
+    rules: Rules
     owner: str = ""
     command: str = ""
     pid: int | None = None

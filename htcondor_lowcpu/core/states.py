@@ -9,6 +9,3 @@ IO, SHARED_IO, SLOW_FILES = "io", "shared-io", "slow-files"  # Excused by its I/
 IDLE = "idle"  # Stalled, and no more is known.
 SLOW = "slow"  # Stalled, though it works.
 OUT_OF_MEMORY = "out-of-memory"
-SILENT = "silent"  # Stalled by its output timeout.
-IDLE_GPU = "idle-gpu"  # Stalled by its GPU rule.
-OTHER_RULES = (SILENT, IDLE_GPU)  # The CPU rule has no part in these stalls: the job may be busy.

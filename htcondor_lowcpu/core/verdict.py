@@ -27,11 +27,11 @@ class Verdict(NamedTuple):
     cause: str
     why: str  # The evidence, for people. No decision rests on it.
     since: float
-    rule: Rule
+    rule: Rule  # The one that a stalled job has broken. For any other job, its CPU rule.
     diagnosis: Diagnosis | None = None
     holds: bool = False  # The job is stalled, its rule is enforced, and it has had its notice.
 
     @property
-    def binds(self) -> bool:
+    def leads_to_hold(self) -> bool:
         """Whether the job is stalled by a rule that holds it, now or after its notice."""
-        return self.state == STALLED and self.rule.binds(self.cause)
+        return self.state == STALLED and self.rule.enforced

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .. import text
-from ..core.ledger import Ledger
+from ..core.kinds.cpu import CpuTracker
 from ..core.remedies import FAIR_PERCENT
 from ..core.states import OUT_OF_MEMORY, SLOW
 from ..core.verdict import Diagnosis
@@ -33,12 +33,12 @@ class Use(NamedTuple):
     traffic: float = 0.0  # Bytes a second that are too few to excuse it.
 
 
-def use_of(ledger: Ledger) -> Use:
-    recent, traffic = ledger.cpu.recent_percent or 0.0, ledger.io.trickle
+def use_of(cpu: CpuTracker) -> Use:
+    recent, traffic = cpu.recent_percent or 0.0, cpu.io.trickle
     # One that has fallen to this rate from a higher one may be a framework that polls when stuck.
-    lowest = min(recent, ledger.cpu.window_percent or 0.0)
-    steady = lowest >= FAIR_PERCENT and not ledger.has_worked
-    return Use(recent >= _BUSY_PERCENT, steady, traffic * (1 <= traffic < ledger.rule.io_limit))
+    lowest = min(recent, cpu.window_percent or 0.0)
+    steady = lowest >= FAIR_PERCENT and not cpu.spell.has_worked
+    return Use(recent >= _BUSY_PERCENT, steady, traffic * (1 <= traffic < cpu.rule.io_limit))
 
 
 def asking(reader: Reader, starter: int) -> Ask:

@@ -5,17 +5,12 @@ from __future__ import annotations
 import gzip
 import io
 import json
-import math
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from operator import itemgetter
-from typing import Any
 
-from . import inputs
+from . import fields, inputs
 from .record import Record
-from .tally import FORMAT_VERSION
-from .timeline import MARKS
 
 _OPENING = '{"version":'  # How the monitor begins every line.
 _LONGEST_LINE = 1 << 20
@@ -23,17 +18,7 @@ _LONGEST_DAMAGE = 64  # Times _LONGEST_LINE. A file with a longer line may never
 _MOST_WARNINGS = 5  # For one file. The rest are only counted.
 _MOST_FOREIGN_LINES = 100  # A file with no record among its first lines is something else.
 _PROGRESS_LINES = 2000
-_HUGE = 1e11  # Over any real figure, and under the last time that has a date.
-_HUGE_RATE = 1e15
-
-_TEXTS = itemgetter("job", "global_job_id", "owner", "command", "machine", "slot")
-_FIGURES = itemgetter("cores", "start", "end", "wall_seconds", "stalled_seconds")
-_GPU_FIGURES = itemgetter("devices", "measured_seconds", "busy_seconds", "idle_seconds")
-_PROCESS_FIGURES = ("pid", "parent", "cpu_seconds", "memory_mb")
-_FLAGS = itemgetter("held", "would_hold", "joined_late")
-_AS_JSON = json.JSONEncoder(allow_nan=False).encode
 _TORN = "it is torn or damaged"
-_UNUSABLE = "one of its fields has an impossible value"
 
 
 class HistoryError(Exception):
@@ -97,7 +82,7 @@ def records_in(file: io.BufferedReader, name: str, warn: Callable[[str], None]) 
             continue
         try:
             record, end = decode(stripped)
-            problem = _problem(record) if end == len(stripped) else _TORN
+            problem = fields.problem(record) if end == len(stripped) else _TORN
         except (ValueError, RecursionError):
             record, problem = None, _TORN
         if problem:
@@ -128,63 +113,3 @@ def _resembles_a_record(line: str, parsed: object) -> bool:
         )
     # After a power cut a file system may fill what was never written with zeros.
     return line.startswith((_OPENING, "\0" * 8)) or _OPENING.startswith(line)
-
-
-def _problem(record: Any) -> str:
-    """Why this cannot be used as a record; empty if it can.
-
-    It runs a million times, so it leaves the loops over fields to built-in functions.
-    """
-    try:
-        version = record["version"]
-        if version != FORMAT_VERSION or version is True:
-            newer = type(version) is int and version > FORMAT_VERSION
-            return f"its format version, {version}, needs a newer release" if newer else _UNUSABLE
-        rule, cpu, processes = record["rule"], record["cpu_seconds"], record["processes"]
-        figures = [*_FIGURES(record), *record["state_seconds"].values(), 0 if cpu is None else cpu]
-        sound = min(figures) >= 0 and rule["timeout"] > 0 and rule["limit"] > 0
-        figures += rule["timeout"], rule["limit"]
-        windows, texts = record["windows"].values(), [*_TEXTS(record), rule["origin"]]
-        if (gpu := record.get("gpu")) is not None:
-            windows, amounts = [*windows, *gpu["windows"].values()], _GPU_FIGURES(gpu)
-            sound = sound and min(amounts) >= 0 and type(gpu["rule"]["enforced"]) is bool
-            timeout = gpu["rule"]["timeout"]
-            figures += *amounts, 0 if timeout is None else timeout, gpu["rule"]["limit"]
-            texts += gpu["rule"]["origin"], gpu["rule"]["waiver"] or ""
-        for window in windows:
-            figures += window["lowest"], window["cpu_after"]
-            sound = sound and type(window["dips"]) is list
-            for mean, seconds, cpu_after, peak in window["dips"]:
-                figures += mean, seconds, cpu_after, peak
-        added = record.get("ending"), record.get("accounting_group")
-        for words in rule["waiver"], record["source"], record["cut_short"], *added:
-            if words is not None:
-                texts.append(words)
-        if (diagnosis := record.get("diagnosis")) is not None:
-            place = diagnosis["place"]
-            texts += diagnosis["cause"], diagnosis["text"], "" if place is None else place
-        for figure in rule.get("output_timeout"), record.get("last_worked"):
-            if figure is not None:
-                figures.append(figure)
-        sound = sound and 0 <= (rule.get("io_limit") or 0) < _HUGE_RATE
-        if (timeline := record.get("timeline")) is not None:
-            figures.append(timeline["step"])
-            for series in timeline["cpu"], timeline["io"]:
-                if series is not None:
-                    peak, marks = series
-                    sound = sound and 0 <= peak < _HUGE_RATE and not marks.strip(MARKS)
-        for process in processes:
-            texts += process["name"], process["state"]
-            figures += [process.get(name, 0) for name in _PROCESS_FIGURES]
-            _AS_JSON(process)  # It is printed whole, with any later fields.
-        # hypot raises TypeError for anything but numbers, and join for anything but text.
-        sound = sound and math.hypot(*figures) < _HUGE
-        "".join(texts)
-        held, would_hold, joined_late = _FLAGS(record)
-        sound = sound and type(held) is type(would_hold) is type(joined_late) is bool
-        sound = sound and type(rule["enforced"]) is bool and type(processes) is list
-    except KeyError as missing:
-        return f"it has no field {missing}"
-    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError):
-        sound = False
-    return "" if sound else _UNUSABLE

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..core.kinds.gpu import GPU
+from ..core.kinds.output import OUTPUT
 from ..core.ledger import Ledger
-from ..core.rule import EXEMPT, Rule
-from ..core.states import SILENT, STALLED
+from ..core.rule import EXEMPT, NO_RULE, Rule
+from ..core.states import STALLED
 from .tally import FORMAT_VERSION, GpuTally, Tally
 
 Record = dict[str, Any]
@@ -22,18 +24,21 @@ def record(
     clock_offset: float,
     joined_late: bool = False,
     ended: bool = True,
+    cut_off: bool = False,
 ) -> Record | None:
     """None for a run that the startd never named, and for a data slot, which runs no job.
 
     `end` is on the monotonic clock, and `clock_offset` turns that into a timestamp. A run has
     `joined_late` if it was there before the monitor, and has not `ended` if it outlasts it.
+    HTCondor restarts a run that is `cut_off` from its access point, and does not hold it.
     """
-    slot, rule, state = ledger.slot, ledger.rule, ledger.verdict.state
+    slot, rule, state = ledger.slot, ledger.cpu.rule, ledger.verdict.state
+    output = ledger.rules.get(OUTPUT.name, NO_RULE)
     if slot is None or slot.is_data:
         return None
     spent = dict(tally.state_seconds)
     spent[state] = spent.get(state, 0.0) + end - ledger.last.now
-    held = ended and ledger.held
+    held = ended and ledger.held and not cut_off
     return {
         "version": FORMAT_VERSION,
         "job": slot.job_id,
@@ -47,19 +52,19 @@ def record(
         "start": slot.job_start,
         "end": int(end + clock_offset),
         "wall_seconds": round(max(end + clock_offset - slot.job_start, end - ledger.first_seen)),
-        "cpu_seconds": round(tally.cpu_seconds + ledger.unbooked_cpu, 2) if ledger.source else None,
+        "cpu_seconds": round(tally.cpu_seconds, 2) if ledger.cpu.source else None,
         "io_bytes": None if tally.io_bytes is None else round(tally.io_bytes),
-        "source": ledger.source or None,
+        "source": ledger.cpu.source or None,
         "state_seconds": {state: round(time) for state, time in spent.items() if round(time)},
         "stalled_seconds": round(tally.stall_window_seconds + spent.get(STALLED, 0.0)),
         "rule": {
             "timeout": rule.timeout,
             "limit": rule.limit,
             "io_limit": rule.io_limit or None,
-            "output_timeout": rule.output_timeout or None,
+            "output_timeout": output.timeout or None,
             "origin": rule.origin,
             "enforced": rule.enforced,
-            "output_enforced": rule.binds(SILENT),
+            "output_enforced": output.enforced,
             "waiver": rule.waiver or None,
         },
         "held": held,
@@ -74,7 +79,7 @@ def record(
             "io": tally.io_timeline.recorded(rule.io_limit),
         },
         "last_worked": None if tally.last_worked is None else int(tally.last_worked + clock_offset),
-        "gpu": tally.gpu and _gpu(tally.gpu, slot.gpus.devices, rule.gpu),
+        "gpu": tally.gpu and _gpu(tally.gpu, slot.gpus.devices, ledger.rules.get(GPU.name)),
         "processes": tally.processes,
         "diagnosis": tally.diagnosis and tally.diagnosis.recorded(),
     }

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ..core import evidence
-from ..core.gpu import GpuUse, Report
-from ..core.ledger import Entry, Ledger
+from ..core.kinds import kind_of
+from ..core.kinds.cpu import CPU, CpuTracker, Entry
+from ..core.kinds.gpu import GpuTracker, Report
+from ..core.ledger import Ledger
 from ..core.sample import Sample
-from ..core.states import OTHER_RULES, STALLED
+from ..core.states import STALLED
 from ..core.verdict import Diagnosis, Verdict
 from .ladder import Ladder
 from .timeline import Timeline
@@ -23,17 +26,17 @@ class GpuTally:
         self.measured_seconds = self.busy_seconds = self.idle_seconds = 0.0
         self.ladder = Ladder()
         self._report: Report | None = None
-        self._fresh_starts = 0
+        self._emptied = -math.inf
 
-    def hear(self, gpu: GpuUse) -> None:
+    def hear(self, gpu: GpuTracker) -> None:
         if (report := gpu.report) and report is not self._report:
             self.measured_seconds += report.seconds
             self.busy_seconds += report.busy
             self.idle_seconds += report.seconds * (not gpu.is_busy)
             self.ladder.add(report.judged, report.busy, report.busy)
-        if gpu.fresh_starts != self._fresh_starts:
+        if gpu.emptied != self._emptied:
             self.ladder.start_afresh()
-        self._report, self._fresh_starts = gpu.report, gpu.fresh_starts
+        self._report, self._emptied = gpu.report, gpu.emptied
 
 
 class Tally:
@@ -49,7 +52,6 @@ class Tally:
         self.cpu_timeline, self.io_timeline = Timeline(), Timeline()
         self.last_worked: float | None = None
         self.gpu: GpuTally | None = None
-        self._entry: Entry | None = None  # Of the latest sample.
 
     def add(self, state: str, seconds: float, sample: Sample, entry: Entry | None) -> None:
         self.state_seconds[state] = self.state_seconds.get(state, 0.0) + seconds
@@ -66,22 +68,21 @@ class Tally:
                 cpu_percent = 100 * entry.cpu / seconds
         self.cpu_timeline.add(seconds, cpu_percent)
         self.io_timeline.add(seconds, io_rate)
-        self._entry = entry
 
     def hear(self, before: Verdict, ledger: Ledger) -> None:
         """After each decision. `before` is the verdict that it replaced."""
         verdict, sample = ledger.verdict, ledger.last
-        if ledger.emptied == sample.now:
+        if ledger.cpu.emptied == sample.now:
             self.ladder.start_afresh()
-        if self._entry and _shows_work(self._entry, ledger):
+        if _shows_work(ledger.cpu):
             self.last_worked = sample.now
         if ledger.slot and ledger.slot.gpus.devices:
             self.gpu = self.gpu or GpuTally()
             self.gpu.hear(ledger.gpu)
         if verdict.state != STALLED:
             return
-        by_cpu = verdict.cause not in OTHER_RULES
-        self.would_hold = self.would_hold or not (by_cpu and verdict.rule.waiver)
+        by_cpu = kind_of(verdict.cause) is CPU
+        self.would_hold = self.would_hold or not verdict.rule.waiver
         self.diagnosis = verdict.diagnosis
         if before.state != STALLED and by_cpu:
             self.stall_window_seconds += verdict.rule.timeout
@@ -95,8 +96,9 @@ class Tally:
             self.processes = evidence.table(sample.processes)
 
 
-def _shows_work(entry: Entry, ledger: Ledger) -> bool:
+def _shows_work(cpu: CpuTracker) -> bool:
     """A heartbeat that does not end a quiet spell is not work, and nor is waiting for a CPU."""
-    if not entry.seconds or ledger.quiet_since is not None:
+    entry = cpu.entry
+    if not (entry and entry.seconds) or cpu.spell.since is not None:
         return False
-    return 100 * entry.cpu >= ledger.rule.limit * entry.seconds or entry.io >= entry.seconds
+    return 100 * entry.cpu >= cpu.rule.limit * entry.seconds or entry.io >= entry.seconds

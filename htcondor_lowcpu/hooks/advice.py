@@ -5,7 +5,8 @@ from __future__ import annotations
 from .. import text
 from ..condor import ads, rules, settings
 from ..condor.config import Config
-from ..core.job_attributes import GPU_TIMEOUT, TIMEOUT
+from ..core.kinds import KINDS
+from ..core.kinds.kind import Kind
 from ..core.rule import JOB, UNUSABLE, Rule
 
 
@@ -24,26 +25,22 @@ def chained_hook() -> str:
 
 def for_starter(job_text: bytes) -> list[str]:
     job, site = _load(job_text, "STARTD")  # Its knobs are the ones that will be enforced.
-    lines, found = _lines(rules.missing_defaults(job, site)), rules.rule_for(job, site)
-    notices = [_notice(found, TIMEOUT, "CPU", "it uses under {:g}% of a core")]
-    if found.gpu:
-        notices.append(_notice(found.gpu, GPU_TIMEOUT, "GPU", "its GPUs are under {:g}% busy"))
+    lines, found = _lines(rules.missing_defaults(job, site)), rules.rules_for(job, site)
+    notices = [_notice(kind, found[kind.name]) for kind in KINDS if kind.name in found]
     message = " ".join(filter(None, notices))
     return [*lines, f'HookStatusMessage = "{text.inert(message, 800)}"'] if message else lines
 
 
-def _notice(rule: Rule, attribute: str, resource: str, condition: str) -> str:
+def _notice(kind: Kind, rule: Rule) -> str:
     """Of a rule that the job's owner may not expect."""
     if rule.waiver == UNUSABLE:
-        return f"{rule.problem}, so this job will not be held for low {resource} use."
+        return f"{rule.problem}, so this job will not be held for {kind.words.fault}."
     if not rule.enforced or (rule.origin == JOB and not rule.narrowed):
         return ""
     bound = f"this site allows {text.duration(rule.longest)}" if rule.longest else "0 opts out"
-    change = f"To change that, set +{attribute} in the submit file; {bound}"
-    return (
-        f"This job will be held if {condition.format(rule.limit)} for "
-        f"{text.duration(rule.timeout)} ({rule.whose}). {rule.narrowed or change}."
-    )
+    change = f"To change that, set +{kind.timeout.attribute} in the submit file; {bound}"
+    terms = kind.terms(rule.timeout, rule.limit)
+    return f"This job will be held if {terms} ({rule.whose}). {rule.narrowed or change}."
 
 
 def for_router(job_text: bytes) -> list[str]:

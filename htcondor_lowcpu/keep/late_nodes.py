@@ -15,6 +15,7 @@ from typing import NamedTuple
 from ..condor import ads
 from ..condor.config import Config, ToolError
 from ..condor.snapshot import parse_ads
+from ..core.kinds import KINDS
 from ..core.rule import CUT_OFF
 
 _ASKING_SECONDS = 20
@@ -22,15 +23,16 @@ _SHORT_SECONDS = 660  # A longer timeout gives more than five minutes' notice.
 _MOST_ABSENCES = 2  # The first answer can come before the monitor knows the job's rule.
 _ANSWER_SECONDS, _WAITING_SECONDS, _AT_ONCE = 10, 2, 16
 _FIRST_GOOD_PATCH = {(24, 0): 21, (24, 12): 21, (25, 0): 11}
+_HAS_SHORT_TIMEOUT = " || ".join(
+    f"({kind.published.enforced or 'true'} && {kind.published.timeout} < {_SHORT_SECONDS}) =?= true"
+    for kind in KINDS
+)
 # Slots whose job has notice, a short timeout, or a rule that the ad does not show yet. A reconfig
 # can enforce a rule, and so can the return of a job's access point.
 WATCHED = f"""LowCPUHoldTime > 0 || LowCPUMode != "none" && JobStart > 0 && (
     LowCPURun =!= strcat(JobId, "@", JobStart) ||
     (LowCPUSampleTime < DaemonLastReconfigTime + 15) =?= true ||
-    LowCPURuleProblem =?= "{CUT_OFF}" ||
-    (LowCPUEnforced && LowCPURuleTimeout < {_SHORT_SECONDS}) =?= true ||
-    (LowGPUEnforced && LowGPURuleTimeout < {_SHORT_SECONDS}) =?= true ||
-    LowCPURuleOutputTimeout < {_SHORT_SECONDS})""".replace("\n", "")
+    LowCPURuleProblem =?= "{CUT_OFF}" || {_HAS_SHORT_TIMEOUT})""".replace("\n", "")
 ATTRIBUTES = ["MyAddress", "CondorVersion", "GlobalJobId", "JobStart", "DaemonLastReconfigTime"]
 
 

@@ -175,9 +175,6 @@ class CgroupMeter:
         self._used, self._waited = used, waited
         return change
 
-    def unread_cpu(self) -> float:
-        return self._total_used() - self._used
-
     def mark(self) -> tuple[object, float]:
         """Which counter this is, and its last reading. A cgroup made anew has new inodes."""
         return os.fstat(self._counter).st_ino, self._used

@@ -15,7 +15,7 @@ from .look import Looker
 from .meter import Meter
 from .outsiders import Outsiders
 from .owner import Owner, owner_of
-from .procfs import UNREADABLE, Procfs
+from .procfs import Procfs
 from .runqueue import shortfall
 from .starters import CONTAINER_CLIENT, DOUBTFUL, JOB, LOGIN, Starter, role_of
 from .tree import TreeMeter
@@ -83,23 +83,6 @@ class StarterJob:
         self._read_at, self.maybe_orphans_cpu = now, 0.0
         blind = self.meter is not None and self.meter.blind
         return Reading(True, cpu + last_work, waited, doubtful, blind, age)
-
-    def unread_cpu(self, busy: bool) -> float | None:
-        """The CPU seconds since the last reading. None if only a new reading can tell.
-
-        A `busy` job's end shows in its counter, and a login cannot matter to it.
-        """
-        doubts = self.rounds_since_orphan < math.inf or not self.maybe_mine.is_empty
-        try:
-            if (
-                self.meter
-                and not doubts
-                and (busy or procfs.reread(self._children) == self._settled)
-            ):
-                return self.meter.unread_cpu()
-        except UNREADABLE:
-            pass
-        return None
 
     def _first_reading(self, now: float) -> tuple[float, float]:
         """A new meter reports the job's whole life, of which an earlier one may have seen part."""

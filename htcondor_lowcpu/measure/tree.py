@@ -75,21 +75,6 @@ class TreeMeter:
         self._calm_readings = self._calm_readings + 1 if calm and not self.blind else 0
         return max(0, ticks) * TICK, 0.0
 
-    def unread_cpu(self) -> float | None:
-        """The CPU seconds since the last reading, if no process has come or gone."""
-        if self._new or self.may_have_lost_a_child:
-            return None
-        total = 0.0
-        for pid, old in self._known.items():
-            if used := self._proc.cpu_clock(pid) - self._clocks[pid]:
-                new = self._proc.process(pid)
-                if not new or not new.is_alive or new.reaped_faults != old.reaped_faults:
-                    return None
-                if new.discards_children or not self._known.keys() >= {*self._proc.children(new)}:
-                    return None
-                total += used
-        return total
-
     def mark(self) -> tuple[object, float]:
         """The tree's total is whole only while no process comes or goes, or has been reaped."""
         family = sorted((p.pid, p.started, p.reaped_faults) for p in self._known.values())

@@ -24,9 +24,9 @@ class Access:
             self.is_pilot = proc.real_user(startd) == os.getuid() != 0
         self._uses_helper = self.has_rights = False
 
-    def begin_round(self, inspect: bool) -> None:
-        self._uses_helper = inspect and not self.is_pilot
-        self.has_rights = inspect or self.is_pilot
+    def begin_round(self, helper_is_on: bool) -> None:
+        self._uses_helper = helper_is_on and not self.is_pilot
+        self.has_rights = helper_is_on or self.is_pilot
         self._client.begin_round()
 
     def end_round(self) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Collection
 
 from .. import text
 from ..core import allowance
-from ..core.rule import Rule
+from ..core.rule import Rules
 from ..core.sample import Slot
 from ..history.log import Log
 from ..measure import logins
@@ -46,13 +46,13 @@ class Allowances:
         seconds = max(map(allowance.requested, commands), default=0)
         if seconds > self._seconds.get(_key(run, slot), 0):
             self._seconds[_key(run, slot)] = seconds
-            run.ledger.must_ask = True
+            run.ledger.answer.outdate()
             job = f"{run.slot_name} job {slot.job_id} of {slot.job.owner}"
             self._log.say(f"{job} asks for a timeout of {text.duration(seconds)}")
             self._save(runs)
 
-    def applied_to(self, run: Run, slot: Slot) -> Rule:
-        return allowance.extended(slot.job.rule, self._seconds.get(_key(run, slot), 0))
+    def applied_to(self, run: Run, slot: Slot) -> Rules:
+        return allowance.extended(slot.job.rules, self._seconds.get(_key(run, slot), 0))
 
     def _save(self, runs: Collection[Run]) -> None:
         """Runs that have ended are forgotten."""

@@ -55,7 +55,6 @@ class Daemon:
         self._network.own_user = None if access.is_pilot else os.getuid()
         self._node = Node(startd_pid, self._startd, site, log, self, self._network, access)
         self._publisher = Publisher(_write, self._node.size, time.monotonic())
-        self._inherited = False
         self._next_burst = math.inf  # When more ads are to be sent, if any are waiting.
         self._hurried = -math.inf
         self._settings_are_read = False
@@ -131,22 +130,23 @@ class Daemon:
         return min(verdict, now + interval)
 
     def publish(self, node: Node) -> None:
-        self._beat(node.in_outage)
-        if not self._inherited:
+        if self._publisher.host is None:
             try:
                 census = self._startd.census()
                 node.size.note(len(census))
-                self._publisher.inherit([slot.slot for slot in census if slot.has_figures])
-                self._inherited = True
+                self._publisher.inherit(census)
             except ToolError as problem:
                 self._log.problem(f"the startd did not answer: {problem}")
+        self._beat(node.in_outage)
+        offset = _clock_offset()
+        self._publisher.write_table(node.views(offset), time.monotonic(), offset)
         self._send_burst()
 
     def _send_burst(self) -> None:
         """Some of the ads that are due, unless the last burst was only a moment ago."""
-        node, now = self._node, time.monotonic()
+        node, now, offset = self._node, time.monotonic(), _clock_offset()
         if not now < self._next_burst < math.inf:
-            more = self._publisher.publish(node.ledgers(), now, _clock_offset(), node.settings)
+            more = self._publisher.publish(node.views(offset), now, offset, node.settings)
             self._next_burst = now + PAUSE_SECONDS if more else math.inf
 
     def _beat(self, outage: bool) -> None:
@@ -178,10 +178,8 @@ class Daemon:
                 self._log.say(f"PROBLEM: {knob}; no job will be held until that is fixed")
             for sentence in new.misspelt():
                 self._log.say(f"PROBLEM: {sentence}")
-            limit = text.inert(new.limit_expression) or f"{new.default_limit:g}%"
-            timeout = text.inert(new.timeout_expression) or f"{new.default_timeout:g} s"
             self._log.say(
-                f"configured: enforce {new.enforce}, default {limit} over {timeout}, "
+                f"configured: enforce {new.enforce}, default {text.inert(site_rule.default(new))}, "
                 f"a sample every {new.sample_interval:g} s"
             )
 

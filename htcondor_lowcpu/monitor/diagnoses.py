@@ -31,9 +31,9 @@ class Diagnoses:
             seen = self._scene(run)
             if not seen.processes:
                 return None
-            quiet = max(ledger.rule.timeout, self._now - (ledger.quiet_since or self._now))
+            quiet = max(ledger.cpu.rule.timeout, self._now - (ledger.cpu.spell.since or self._now))
             ask = stall.asking(self._access, run.job.starter.pid)
-            return stall.diagnose(seen, stall.use_of(ledger), quiet, ask)
+            return stall.diagnose(seen, stall.use_of(ledger.cpu), quiet, ask)
         except Exception as fault:
             self._log.problem(f"{run.slot_name}: its stall could not be diagnosed: {fault!r}")
             return None
@@ -50,7 +50,7 @@ class Diagnoses:
         answers = self._access.read("waits", [Question(r.job.starter.pid, pids[r]) for r in pids])
         for run, seen in scenes.items():
             waits = [wait for pid in pids[run] for wait in answers.get(pid, ())]
-            quiet = self._now - (run.ledger.quiet_since or self._now)
+            quiet = self._now - (run.ledger.cpu.spell.since or self._now)
             places[run] = stall.blocked_on(seen, waits, quiet)
         return places
 

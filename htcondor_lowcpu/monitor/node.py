@@ -10,20 +10,21 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from ..condor import rules
+from ..condor.attributes import View
 from ..condor.config import ToolError
+from ..condor.reason import reason
 from ..condor.settings import Settings
-from ..condor.startd import SLOTS_PER_QUERY, Startd
+from ..condor.startd import SLOTS_PER_QUERY, Size, Startd
+from ..core.kinds.cpu import CPU
 from ..core.ledger import Ledger
-from ..core.rule import CUT_OFF, RESTARTS
+from ..core.rule import CUT_OFF, RESTARTS, can_hold, disarmed
 from ..core.sample import Slot
 from ..core.states import LOW, NEW, STAGING, STALLED, UNKNOWN, WORKING
 from ..history.log import Log
 from ..measure.network import Network
 from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS
-from ..publish.reason import reason
-from ..publish.size import NodeSize
-from . import output_files, steady
+from . import output_files
 from .access import Access
 from .allowances import Allowances
 from .diagnoses import Diagnoses
@@ -59,17 +60,18 @@ class Node:
         self._outages, self.in_outage = Outages(self._diagnoses, log), False
         self.allowances = Allowances(network.proc, log)
         self.shadows = Shadows(network.proc)
-        self.size = NodeSize()
+        self.size = Size()
+        self._asked = -math.inf
         self.began: float | None = None  # The time of the first round.
         self.saved: SavedWindows | None = None
         self.runs: dict[Starter, Run] = {}
 
     def round(self, now: float) -> None:
         self._find(now)
-        sampled = self._sample(now)
-        self._each(now, lambda run: self.allowances.listen(run, self.runs.values()), sampled)
-        self._each(now, self._check_shadow, sampled)
-        self._ask(sampled, now)
+        self._sample(now)
+        self._each(now, lambda run: self.allowances.listen(run, self.runs.values()))
+        self._each(now, self._check_shadow)
+        self._ask(now)
         self._decide(now)
         self._listener.publish(self)
 
@@ -83,13 +85,11 @@ class Node:
                 self.runs[starter] = Run(self._finder.job(starter), ledger, self._finder.obstacle)
         self.size.note(len(self.runs))
 
-    def _sample(self, now: float) -> list[Run]:
-        """Gives the runs that got a full sample."""
+    def _sample(self, now: float) -> None:
         self._access.begin_round(self.settings.inspect)
-        uncontained = any(run.ledger.source in ("", "processes") for run in self.runs.values())
+        uncontained = any(run.ledger.cpu.source in ("", "processes") for run in self.runs.values())
         orphans = self._finder.orphans.new() if uncontained else []
-        due = self._each(now, lambda run: not run.is_steady(now))
-        incomplete = self._each(now, lambda run: run.sample(now), due)
+        incomplete = self._each(now, lambda run: run.sample(now))
         if uncontained:
             self._finder.orphans.assign(orphans, [run.job for run in self.runs.values()])
         answers = self._access.read("files", [r.question for r in incomplete if r.question.pids])
@@ -98,21 +98,23 @@ class Node:
             self.began = now
             if self.saved:
                 self._each(now, functools.partial(self.saved.restore, self.saved.load()))
-        return due
 
     def _check_shadow(self, run: Run) -> None:
         """Every hold has notice, so no other job needs this."""
         if run.is_cut_off or run.ledger.notice.seconds_left:
             before, run.is_cut_off = run.is_cut_off, self.shadows.is_cut_off(run.job.starter)
-            run.ledger.must_ask |= run.is_cut_off != before
+            if run.is_cut_off != before:
+                run.ledger.answer.outdate()
 
-    def _ask(self, sampled: list[Run], now: float) -> None:
-        runs = self._each(now, lambda run: run.ledger.wants_answer(now), sampled)
-        # One query costs the startd the same for one slot or many, so a large node waits and asks
-        # about new jobs together. No rule can give a verdict in a job's first samples.
-        if self.size.is_large and all(run.ledger.is_new(now) for run in runs):
+    def _ask(self, now: float) -> None:
+        runs = self._each(now, lambda run: run.ledger.wants_answer(now))
+        # One query costs the startd the same for one slot or many, so new jobs may wait for others.
+        # No rule can give a verdict in a job's first samples.
+        may_wait = now - self._asked < self.size.patience
+        if not runs or (may_wait and all(run.ledger.is_new(now) for run in runs)):
             return
-        runs.sort(key=lambda run: run.ledger.seconds_left)
+        self._asked = now
+        runs.sort(key=lambda run: (run.ledger.cpu.seconds_left, run.ledger.answer.time))
         deadline = time.monotonic() + _ASKING_SECONDS
         for first in range(0, len(runs), SLOTS_PER_QUERY):
             if time.monotonic() > deadline:
@@ -133,14 +135,15 @@ class Node:
         if self._finder.has_ended(run.job.starter):
             self.end(run.job.starter)
         elif slot and (known is None or known.run == slot.run):
-            rule = self.allowances.applied_to(run, slot)
-            if run.is_cut_off and rule.can_hold:
-                rule = rule.disarmed(CUT_OFF)
+            its_rules = self.allowances.applied_to(run, slot)
+            if run.is_cut_off and can_hold(its_rules):
+                its_rules = disarmed(its_rules, CUT_OFF)
+            rule = its_rules[CPU.name]
             if rule.problem and not rule.waiver and rule.problem not in RESTARTS:
                 self._log.problem(f"cannot enforce: {rule.problem}; run condor_lowcpu check")
-            elif rule.problem and rule != run.ledger.rule:
+            elif rule.problem and rule != run.ledger.cpu.rule:
                 self._log.say(f"{run.slot_name} job {slot.job_id}: {rule.problem}")
-            slot = slot._replace(job=slot.job._replace(rule=rule))
+            slot = slot._replace(job=slot.job._replace(rules=its_rules))
             run.learn(now, output_files.checked(slot, run, self._access))
 
     def _decide(self, now: float) -> None:
@@ -150,25 +153,21 @@ class Node:
             now, [*self.runs.values()], quiet, self.settings.outage_grace
         )
         self.in_outage = bool(caught)
-        undecided = [run for run in self.runs.values() if caught or run.ledger.last.now == now]
-        self._each(now, lambda run: self._decide_run(run, now, run in caught), undecided)
-        output_files.list_named(undecided, now, self._access)
+        self._each(now, lambda run: self._decide_run(run, now, run in caught))
+        output_files.list_named(self.runs.values(), now, self._access)
         self._access.end_round()
         if self.saved:
             self.saved.save_if_due(self.runs.values(), now)
 
     def _decide_run(self, run: Run, now: float, caught: bool) -> None:
         ledger, before = run.ledger, run.ledger.verdict.state
-        changed = run.decide(now, self.in_outage, caught, self._diagnoses.of)
-        if self.size.is_large:
-            run.expected = steady.expectation(ledger)
-        if not changed:
+        if not run.decide(now, self.in_outage, caught, self._diagnoses.of):
             return
         verdict, slot = ledger.verdict, ledger.slot
         routine = {before, verdict.state} <= {STAGING, UNKNOWN, WORKING, LOW}
         if not routine or (verdict.state == UNKNOWN and verdict.cause != NEW):
             job = f"job {slot.job_id} of {slot.job.owner}" if slot else "job"
-            hold = ", to be held" if verdict.binds else ""
+            hold = ", to be held" if verdict.leads_to_hold else ""
             self._log.say(f"{run.slot_name} {job} is {verdict.state}{hold}: {reason(ledger)}")
 
     # Between rounds.
@@ -178,16 +177,17 @@ class Node:
         for run in self.runs.values():
             run.ledger.configure(settings.timing)
 
-    def ledgers(self) -> dict[str, Ledger]:
+    def views(self, clock_offset: float) -> dict[str, View]:
         """By slot."""
-        return {run.slot_name: run.ledger for run in self.runs.values()}
+        runs = self.runs.values()
+        return {run.slot_name: View(run.ledger, clock_offset, run.output_files) for run in runs}
 
     def next_verdict(self) -> float:
         """The earliest time at which a job that can be held may be found stalled, or be held."""
         due = (
-            ledger.last.now + max(ledger.seconds_left, ledger.seconds_to_hold or 0)
-            for ledger in self.ledgers().values()
-            if ledger.rule.enforced
+            ledger.last.now + max(ledger.cpu.seconds_left, ledger.seconds_to_hold or 0)
+            for ledger in (run.ledger for run in self.runs.values())
+            if ledger.cpu.rule.enforced
             and ledger.verdict.state in (LOW, WORKING, STALLED)
             and not ledger.verdict.holds
         )
@@ -198,8 +198,7 @@ class Node:
         self._finder.forget(starter)
         if run:
             # A starter may find out only from the hold itself that its access point has gone.
-            if run.ledger.held and self.shadows.is_cut_off(starter):
-                run.ledger.held = False
+            run.is_cut_off = run.ledger.held and self.shadows.is_cut_off(starter)
             self.shadows.forget(starter)
             for step in (lambda run: run.job.close(), self._listener.run_ended):
                 self._each(run.ledger.last.now, step, [run])

@@ -1,10 +1,11 @@
-"""`monitor --once`: sample briefly, and print the ads that the monitor would publish."""
+"""`monitor --once`: sample briefly, and print the attributes that each slot would get."""
 
 from __future__ import annotations
 
 import time
 
 from ..condor import settings
+from ..condor.attributes import ATTRIBUTES
 from ..condor.config import Config
 from ..condor.processes import find_startd
 from ..condor.startd import Startd
@@ -41,5 +42,5 @@ def show(config: Config) -> None:
 
     offset = time.time() - time.monotonic()
     print(slot_ad.heartbeat(time.time(), site.sample_interval), end="")
-    for slot, ledger in sorted(node.ledgers().items()):
-        print(slot_ad.for_slot(slot, slot_ad.of_run(ledger, offset)), end="")
+    for slot, view in sorted(node.views(offset).items()):
+        print(slot_ad.for_slot(slot, {each.name: each.value(view) for each in ATTRIBUTES}), end="")

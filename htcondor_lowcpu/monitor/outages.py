@@ -45,8 +45,8 @@ class Outages:
 
     def _search(self, now: float, quiet: list[Run]) -> None:
         """For all of them now and then, and whenever one of them may be about to stall."""
-        gap = min(_LONGEST_GAP, *(run.ledger.rule.timeout / 6 for run in quiet))
-        if now - self._searched >= gap or any(_is_about_to_stall(run, now) for run in quiet):
+        gap = min(_LONGEST_GAP, *(run.ledger.cpu.rule.timeout / 6 for run in quiet))
+        if now - self._searched >= gap or any(_is_about_to_stall(run) for run in quiet):
             self._searched, self._blocked_on = now, {}
         known = self._blocked_on
         known.update(self._diagnoses.blocked_on([run for run in quiet if run not in known]))
@@ -55,14 +55,13 @@ class Outages:
     def _member(self, run: Run) -> Member:
         if run not in self._blocked_on:
             return Member(_owner(run))
-        ledger = run.ledger
-        return Member(_owner(run), ledger.quiet_since, ledger.has_worked, self._blocked_on[run])
+        spell = run.ledger.cpu.spell
+        return Member(_owner(run), spell.since, spell.has_worked, self._blocked_on[run])
 
 
 def _owner(run: Run) -> str:
     return run.ledger.slot.job.owner if run.ledger.slot else ""
 
 
-def _is_about_to_stall(run: Run, now: float) -> bool:
-    ledger = run.ledger
-    return ledger.last.now == now and ledger.seconds_left == 0 and ledger.verdict.state != STALLED
+def _is_about_to_stall(run: Run) -> bool:
+    return run.ledger.cpu.is_stalled and run.ledger.verdict.state != STALLED

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable
 
+from ..core.kinds.output import OutputTracker
+from ..core.rule import NO_RULE
 from ..core.sample import Slot
 from ..measure.procfs import UNREADABLE
 from ..measure.reader import Question, Reader
@@ -20,7 +22,8 @@ def checked(slot: Slot, run: Run, reader: Reader) -> Slot:
     The starter leaves a missing file out of its updates, and the startd keeps its last time.
     """
     output, ledger = slot.job.output, run.ledger
-    could_convict = 0 < slot.job.rule.output_timeout <= ledger.silence.seconds
+    silence = ledger.tracker(OutputTracker)
+    could_convict = 0 < slot.job.rules.get(silence.kind.name, NO_RULE).timeout <= silence.seconds
     had_problem = ledger.slot is not None and ledger.slot.job.output.problem
     if not (reader.has_rights and output.files and (could_convict or had_problem)):
         return slot
@@ -48,4 +51,4 @@ def list_named(runs: Iterable[Run], now: float, reader: Reader) -> None:
         listings = (
             answer.get("listing") for pid in question.pids for answer in answers.get(pid, ())
         )
-        run.ledger.notice.files = str(next(listings, ""))
+        run.output_files = str(next(listings, ""))

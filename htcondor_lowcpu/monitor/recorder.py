@@ -75,7 +75,9 @@ class Recorder:
             (time.monotonic(), self._clock_offset()),
             run.ledger.first_seen == began,
         )
-        made = record(run.slot_name, run.ledger, run.tally, *times, joined_late, ended)
+        made = record(
+            run.slot_name, run.ledger, run.tally, *times, joined_late, ended, run.is_cut_off
+        )
         if made and self._drafts and self._is_wanted:
             try:
                 self._drafts.save(made)

@@ -13,7 +13,6 @@ from ..history.tally import Tally
 from ..measure import sampler
 from ..measure.reader import Answers, Question
 from ..measure.starter_job import StarterJob
-from . import steady
 
 
 class Run:
@@ -23,12 +22,9 @@ class Run:
         """An `obstacle` says why no job on this node can be measured."""
         self.job, self.ledger, self.tally = job, ledger, Tally()
         self.slot_name, self._obstacle = job.starter.slot, obstacle
-        self.expected = steady.Steady()
         self.is_cut_off = False  # Its starter has lost the connection to the access point.
-        self.files_listed = -math.inf  # When its named output files were last looked for.
-
-    def is_steady(self, now: float) -> bool:
-        return steady.goes_on(self.expected, self.job, self.ledger, now)
+        # LowCPUOutputFiles, and when the job's named output files were last looked for.
+        self.output_files, self.files_listed = "", -math.inf
 
     def sample(self, now: float) -> bool:
         """True if the sample lacks the job's files. It is then added by `complete`."""
@@ -72,5 +68,5 @@ class Run:
 
     def _add(self, sample: Sample) -> None:
         state, seconds = self.ledger.verdict.state, sample.now - self.ledger.last.now
-        self.expected = steady.Steady()
-        self.tally.add(state, seconds, sample, self.ledger.add(sample))
+        self.ledger.add(sample)
+        self.tally.add(state, seconds, sample, self.ledger.cpu.entry)

@@ -15,7 +15,7 @@ from ..measure.procfs import Procfs
 from .run import Run
 
 FILE_NAME = ".lowcpu_windows"
-_FORMAT = 4
+_FORMAT = 5
 _LONGEST_PAUSE = 300  # Between two savings.
 _OLDEST = 2 * _LONGEST_PAUSE  # After a longer absence, too much may have happened unseen.
 _MAX_BYTES = 64 << 20
@@ -57,7 +57,7 @@ class SavedWindows:
     def save_if_due(self, runs: Collection[Run], now: float) -> None:
         """A young monitor saves often, as it may be one of a series that keep crashing."""
         self._began = self._began or now
-        shortest = min((run.ledger.rule.timeout for run in runs), default=math.inf)
+        shortest = min((run.ledger.cpu.rule.timeout for run in runs), default=math.inf)
         pause = min(_LONGEST_PAUSE, shortest / 4, (now - self._began) / 2)
         # A window that has been emptied must not come back, and a held run must still be killed.
         emptied = any(run.ledger.emptied > self._saved for run in self._on_disk)

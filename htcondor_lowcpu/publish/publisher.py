@@ -1,74 +1,82 @@
-"""Deciding which slots to publish, and when.
+"""Deciding which ads to print, and when.
 
-For each ad the single-threaded startd matches every stored ad against every slot, so an ad costs
-it slots x slots. A small node gets every change at once. A large one gets verdicts at once, rates
-in ads that many slots share, and changes of state and other figures as their allowances permit.
+Every round prints the table, which has all slots' figures. A slot gets an ad of its own when its
+run has news. Each ad costs the single-threaded startd a match of every stored ad against every
+slot, so news that can wait is spread out to keep that work within a budget.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..condor.attributes import View
 from ..condor.settings import Settings
+from ..condor.startd import Occupancy, Size
 from ..core.ledger import Ledger
-from ..core.rule import Rule
-from ..core.states import LOW, NEW, STAGING, UNKNOWN
-from ..core.verdict import Verdict
-from . import shared_rates, slot_ad
-from .size import NodeSize
+from ..core.states import NEW, STAGING, UNKNOWN, WORKING
+from . import slot_ad
 
 PAUSE_SECONDS = 0.3  # Between bursts, for the startd to do other work.
-_VERDICT, _OLD_RATE, _STATE, _FIGURES = range(4)  # Why an ad is due, the most urgent first.
-# The allowances. At 256 slots they come to 90 ads a minute, and 10.
-_MATCHES_PER_SECOND = {_STATE: 300_000, _FIGURES: 32_000}
+# Why an ad is due, the most urgent first. The first two are sent whatever they cost.
+_VERDICT, _NEAR_HOLD, _NOTICE, _STATE = range(4)
+_MATCHES_PER_SECOND = 200_000  # About 3% of a core.
 _MATCHES_PER_BURST = 500_000
 _ADS_PER_BURST = 12  # About what the startd reads at one go.
+_NEAR_SECONDS = 180  # An access point needs about so long to hear of a notice and copy the output.
+_RENEWAL_SECONDS = 10  # Of a verdict to hold, well before it expires.
 _FORCED_UPDATE_SECONDS = 30  # The long-run limit on collector updates, per node.
 _FORCED_UPDATE_BURST = 4
-_RATE_SECONDS = 65  # The age at which a shared rate is renewed, at the least.
-_DORMANT_WINDOWS = 3  # For so many recent windows, a quiet job far from a hold keeps its figures.
 _LONGEST_HEARTBEAT = 60
-
-# Why, since when, for which slot, and whether it is the slot's own ad or a shared one.
-_Due = tuple[int, float, str, bool]
 
 
 class _Sent(NamedTuple):
-    run: Ledger | None = None  # None for figures that an earlier monitor left.
-    verdict: Verdict = Verdict("", "", "", 0, Rule(0, 0))
-    recent: float | None = None
+    """A slot's last ad."""
+
+    ledger: Ledger | None = None  # None for an ad that an earlier monitor left.
     sampled: float = -math.inf
-    notice: str | None = None  # From `_notice`.
-    held: bool = False
-    rest: slot_ad.Attributes | None = None  # The ad, if it left its rate to a shared one.
+    state: str = ""
+    holds: bool = False
+    hold_time: float | None = None
+    awaited: object = None  # From `_awaited`.
+    news: object = None  # From `_news`.
 
 
-def _notice(run: Ledger) -> str | None:
-    """What the run's access point is waiting to hear. None if the run has no notice of a hold."""
-    return None if run.seconds_to_hold is None else run.notice.files
+def _awaited(view: View, has_notice: bool) -> object:
+    """What the job's access point or its owner is waiting to hear."""
+    return has_notice, has_notice and view.output_files, view.cpu.rule.allowed
+
+
+def _news(view: View) -> object:
+    """All else that a slot's ad rests on. Comparing this is far cheaper than making the ad."""
+    ledger, traffic = view.ledger, view.verdict.state != WORKING and view.cpu.io.traffic
+    counted = view.cpu.source, traffic and traffic.exact, view.cpu.demand.busy_cores
+    problems = ledger.slot and (ledger.slot.job.output.problem, ledger.slot.gpus.problem)
+    return view.verdict, ledger.rules, ledger.held, counted, problems
 
 
 class Publisher:
-    def __init__(self, write: Callable[[str], None], size: NodeSize, now: float) -> None:
+    def __init__(self, write: Callable[[str], None], size: Size, now: float) -> None:
         self._write, self._size = write, size
         self._sent: dict[str, _Sent] = {}
-        self._settled: dict[str, Verdict] = {}  # The last decision that left a slot without news.
-        self._rates = shared_rates.SharedRates()
-        self._spent = dict.fromkeys(_MATCHES_PER_SECOND, 0.0)  # Ads sent beyond each allowance.
+        self.host: str | None = None  # The slot that has the table, once the startd has named it.
+        self._budget = math.inf  # The matches that ads may still cost.
         self._updates = float(_FORCED_UPDATE_BURST)
         self._then = now
-        self._beat = self._told = -math.inf
+        self._beat = self._told = self._tabled = -math.inf
         self._outage = False
-        self._awaited = False  # A slot has news that an access point is waiting for.
+        self._is_awaited = False  # A slot has news that an access point is waiting for.
         self.site_rule: str | None = None  # None until the configuration has been read.
         self._told_rule: str | None = None
 
-    def inherit(self, with_figures: list[str]) -> None:
+    def inherit(self, census: Sequence[Occupancy]) -> None:
         """Ads outlive their monitor. Those that no run replaces will be blanked."""
-        for slot in with_figures:
-            self._sent.setdefault(slot, _Sent())
+        self.host = next((slot.slot for slot in census if not slot.is_dynamic), None)
+        self._beat = -math.inf
+        for slot in census:
+            if slot.has_figures:
+                self._sent.setdefault(slot.slot, _Sent())
 
     def beat(
         self, now: float, clock_offset: float, settings: Settings, outage: bool = False
@@ -83,141 +91,93 @@ class Publisher:
 
     def _write_heartbeat(self, timestamp: float, settings: Settings, tell: bool) -> None:
         """Each replaces the last, so each has all that is known of the node."""
-        interval = settings.sample_interval
-        self._write(slot_ad.heartbeat(timestamp, interval, self._outage, tell, self.site_rule))
+        interval, rule = settings.sample_interval, self.site_rule
+        self._write(slot_ad.heartbeat(timestamp, interval, self._outage, tell, rule, self.host))
+
+    def write_table(self, views: Mapping[str, View], now: float, clock_offset: float) -> None:
+        """On a node without jobs, the table is only a sign of life."""
+        if self.host and (views or now - self._tabled >= _LONGEST_HEARTBEAT):
+            self._tabled = now
+            self._write(slot_ad.figures(self.host, views, now + clock_offset))
 
     def publish(
-        self, runs: Mapping[str, Ledger], now: float, clock_offset: float, settings: Settings
+        self, views: Mapping[str, View], now: float, clock_offset: float, settings: Settings
     ) -> bool:
-        """Send one burst. True if more should follow after a pause."""
-        # Stored shared ads make every ad up to three times as dear.
-        matches_per_ad = self._size.slots**2 * (3 if self._size.is_large else 1)
-        for urgency, matches in _MATCHES_PER_SECOND.items():
-            allowance = matches / matches_per_ad
-            # What one round leaves unspent may be spent in the next, and no later.
-            saved = allowance * settings.sample_interval
-            spent = self._spent[urgency] - allowance * (now - self._then)
-            self._spent[urgency] = max(-saved, spent)
+        """Send one burst of the slots' own ads. True if more should follow after a pause."""
+        # What one round leaves of its budget may be spent in the next, and no later.
+        most = _MATCHES_PER_SECOND * max(settings.sample_interval, _RENEWAL_SECONDS)
+        self._budget = min(most, self._budget + _MATCHES_PER_SECOND * (now - self._then))
         self._updates += (now - self._then) / _FORCED_UPDATE_SECONDS
         self._updates, self._then = min(self._updates, _FORCED_UPDATE_BURST), now
 
-        burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._size.slots**2))
-        # Changes of state may run up a debt, as when a whole node starts its jobs.
-        most_debt = {_STATE: 2 * self._size.slots, _FIGURES: 0}
-        for urgency, _, slot, is_own in sorted(self._due(runs, settings)):
-            if urgency in most_debt and self._spent[urgency] >= most_debt[urgency]:
-                continue
-            if burst <= 0:
+        burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._size.matches))
+        for urgency, _, slot in sorted(self._due(views, now)):
+            if urgency > _NEAR_HOLD and self._budget <= 0:
+                break
+            if not burst:
                 return True
-            if is_own:
-                ads = self._own_ad(slot, runs, clock_offset)
-            else:
-                ads = self._shared_ad(slot, runs, clock_offset, runs[slot].measured)
-            for ad in ads:
-                self._write(ad)
-            burst -= len(ads)
-            if urgency in most_debt:
-                self._spent[urgency] += len(ads)
+            self._write(self._ad(slot, views.get(slot)))
+            self._budget, burst = max(-most, self._budget - self._size.matches), burst - 1
         # The heartbeat is in every slot, so one update brings the collector the news of them all.
-        if self._awaited and self._updates >= 1:
+        if self._is_awaited and self._updates >= 1:
             self._write_heartbeat(now + clock_offset, settings, tell=True)
-            self._awaited, self._updates = False, self._updates - 1
+            self._is_awaited, self._updates = False, self._updates - 1
         return False
 
-    def _due(self, runs: Mapping[str, Ledger], settings: Settings) -> Iterator[_Due]:
-        for slot in self._sent.keys() - runs.keys():
-            yield _STATE, -math.inf, slot, True
-        oldest = max(_RATE_SECONDS, self._size.slots / 6)
-        for slot, run in runs.items():
-            shown = self._rates.shown.get(slot)
-            if shown and shown.run is run and run.measured - shown.sampled >= oldest:
-                yield _OLD_RATE, shown.sampled, slot, False
-            if self._settled.get(slot) is not run.verdict:
-                yield from (news := list(self._news(slot, run, settings)))
-                if not news:
-                    self._settled[slot] = run.verdict
+    def _due(self, views: Mapping[str, View], now: float) -> Iterator[tuple[int, float, str]]:
+        """Why each slot's ad is due, its place in the queue, and the slot."""
+        for slot in self._sent.keys() - views.keys():
+            yield _STATE, -math.inf, slot
+        for slot, view in views.items():
+            ledger, sent = view.ledger, self._sent.get(slot) or _Sent()
+            to_hold, age = ledger.seconds_to_hold, ledger.last.now - sent.sampled
+            is_new_run = sent.ledger is not ledger
+            if view.verdict.holds != sent.holds:
+                yield _VERDICT, 0, slot
+            elif view.verdict.holds:
+                if is_new_run or age >= min(ledger.timing.sample_interval, _RENEWAL_SECONDS):
+                    yield _VERDICT, 1, slot
+            elif to_hold is not None and self._has_news_of_hold(view, to_hold, sent):
+                is_near = to_hold <= _NEAR_SECONDS and sent.hold_time is None
+                yield _NEAR_HOLD if is_near else _NOTICE, to_hold, slot
+            elif not is_new_run and sent.awaited != _awaited(view, to_hold is not None):
+                yield _NOTICE, 0, slot
+            elif view.verdict.cause == NEW and slot not in self._sent:
+                # A job's first state is a few samples away. Until then only cheap ads are sent.
+                if now - ledger.first_seen >= self._size.patience:
+                    yield _STATE, now, slot
+            elif is_new_run or sent.news != _news(view):
+                yield _STATE, sent.sampled, slot
 
-    def _news(self, slot: str, run: Ledger, settings: Settings) -> Iterator[_Due]:
-        sent, shown = self._sent.get(slot), self._rates.shown.get(slot)
-        if (urgency := self._urgency(run, sent, settings)) is not None:
-            yield urgency, sent.sampled if sent else run.first_seen, slot, True
-        is_newer = shown and shown.run is run and run.last.now > shown.sampled
-        if shown and is_newer and shared_rates.band_of(run) != shown.band:
-            yield _FIGURES, shown.sampled, slot, False
+    @staticmethod
+    def _has_news_of_hold(view: View, to_hold: float, sent: _Sent) -> bool:
+        """A job that still works a little keeps putting its hold off. A tenth is worth an ad."""
+        if sent.hold_time is None or sent.awaited != _awaited(view, has_notice=True):
+            return True
+        return abs(view.ledger.last.now + to_hold - sent.hold_time) > max(1, to_hold / 10)
 
-    def _urgency(self, run: Ledger, sent: _Sent | None, settings: Settings) -> int | None:
-        # A new job's first figures are a few samples away, which a large node can wait for. Nor
-        # should a startd that is too busy to answer about its jobs be sent an ad for each at once.
-        if self._size.is_large and not (sent and sent.run):
-            if run.verdict.cause == NEW:
-                return None
-            if run.slot is None:
-                return _FIGURES
-        sent = sent or _Sent()
-        new, old, age = run.verdict, sent.verdict, run.last.now - sent.sampled
-        if old.holds != new.holds:
-            return _VERDICT
-        if sent.run is not run or old.state != new.state or old.rule != new.rule:
-            return _VERDICT if new.holds else _STATE
-        if sent.notice != _notice(run) or sent.held != run.held:
-            return _STATE
-        if new.holds:  # It is renewed well before it expires.
-            renewal = 15 if self._size.is_large else min(settings.sample_interval, 10)
-            return _VERDICT if age >= renewal else None
-        if sent.rest is None:
-            if self._size.is_large and shared_rates.band_of(run):  # The node has grown.
-                return _STATE
-            recent = slot_ad.recent_percent(run) or 0.0
-            if abs(recent - (sent.recent or 0.0)) >= min(1.0, 0.1 + recent / 10):
-                return _FIGURES
-        news = old.cause != new.cause or old.diagnosis != new.diagnosis
-        dormant = self._size.is_large and new.state == LOW and sent.notice is None
-        is_old = age >= settings.recent_window * (_DORMANT_WINDOWS if dormant else 1)
-        return _FIGURES if news or is_old else None
-
-    def _shared_ad(
-        self, slot: str, runs: Mapping[str, Ledger], clock_offset: float, since: float
-    ) -> list[str]:
-        """Nothing if one has given the slot its rate `since` then."""
-        run, shown = runs[slot], self._rates.shown.get(slot)
-        band = shared_rates.band_of(run)
-        given = shown and shown.run is run and shown.band == band and shown.sampled >= since
-        return [] if band is None or given else [self._rates.ad(band, runs, clock_offset)]
-
-    def _own_ad(self, slot: str, runs: Mapping[str, Ledger], clock_offset: float) -> list[str]:
-        """It may need a shared ad before it, or turn out to have no news."""
-        run, before = runs.get(slot), self._sent.pop(slot, _Sent())
-        if run is None:
-            return [slot_ad.for_slot(slot, slot_ad.BLANK)]
-        attributes = slot_ad.of_run(run, clock_offset)
-        recent = slot_ad.recent_percent(run)
-        sent = _Sent(run, run.verdict, recent, run.last.now, _notice(run), run.held)
-        if sent.notice != before.notice or run.rule.allowed > before.verdict.rule.allowed:
-            self._awaited = True
-        ads = []
-        if not (self._size.is_large and shared_rates.band_of(run)):
-            self._sent[slot] = sent
-            self._rates.shown.pop(slot, None)
-        else:
-            attributes, timestamp = shared_rates.without_rate(run, attributes), run.last.now
-            old = before.rest if before.run is run else None
-            if old and shared_rates.much_the_same(old, attributes, timestamp + clock_offset):
-                self._sent[slot] = sent._replace(rest=old)
-                return []
-            self._sent[slot] = sent._replace(rest=attributes)
-            ads = self._shared_ad(slot, runs, clock_offset, -math.inf)
+    def _ad(self, slot: str, view: View | None) -> str:
+        before = self._sent.pop(slot, _Sent())
+        if view is None:
+            return slot_ad.for_slot(slot, slot_ad.BLANK)
+        ledger, verdict, to_hold = view.ledger, view.verdict, view.ledger.seconds_to_hold
+        hold_time = None if to_hold is None else ledger.last.now + to_hold
+        awaited, is_same_run = _awaited(view, to_hold is not None), before.ledger is ledger
+        self._sent[slot] = _Sent(
+            ledger, ledger.last.now, verdict.state, verdict.holds, hold_time, awaited, _news(view)
+        )
+        if awaited != before.awaited and (is_same_run or to_hold is not None):
+            self._is_awaited = True
 
         # The comings and goings of a job reach the collector without our help.
-        changed = before.run is run and before.verdict.state != run.verdict.state
-        may_force = self._updates >= 1 and not self._awaited
-        force = changed and run.verdict.state not in (STAGING, UNKNOWN) and may_force
+        changed = is_same_run and verdict.state not in (before.state, STAGING, UNKNOWN)
+        force = changed and self._updates >= 1 and not self._is_awaited
         self._updates -= force
-        # A constraint costs the startd more than a name, so a large node relies on a blank ad.
-        constrained = not self._size.is_large or run.verdict.holds
-        constraint = slot_ad.only_during(slot, run.slot) if run.slot and constrained else ""
-        return [*ads, constraint + slot_ad.for_slot(slot, attributes, force)]
+        # A constraint costs the startd three times as much as a name, so only a verdict has one.
+        constraint = slot_ad.only_during(slot, ledger.slot) if ledger.slot and verdict.holds else ""
+        return constraint + slot_ad.for_slot(slot, slot_ad.of_run(view), force)
 
     def withdraw_verdicts(self) -> None:
         for slot, sent in self._sent.items():
-            if sent.verdict.holds:
+            if sent.holds:
                 self._write(slot_ad.for_slot(slot, slot_ad.BLANK))

@@ -7,18 +7,20 @@ from types import SimpleNamespace
 
 import htcondor_lowcpu.monitor.main  # noqa: F401 (The real monitor has all of this loaded.)
 from htcondor_lowcpu.condor import ads
+from htcondor_lowcpu.condor.attributes import View
 from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.condor.startd import Size
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.rule import Rule
-from htcondor_lowcpu.core.sample import UNWATCHED, Job, Look, Slot
+from htcondor_lowcpu.core.sample import UNWATCHED, Look, Slot
 from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.history.writer import HistoryWriter
 from htcondor_lowcpu.measure.job import Reading
 from htcondor_lowcpu.measure.starters import Starter
 from htcondor_lowcpu.monitor.run import Run
 from htcondor_lowcpu.publish.publisher import Publisher
-from htcondor_lowcpu.publish.size import NodeSize
 
+from ..unit.runs import job_with
 from .target import verdict
 
 DAY, STEP = 86400, 60  # No structure holds more at a shorter step.
@@ -61,7 +63,7 @@ def resident_megabytes():
 def main():
     ads.bindings()
     rng, runs, sizes, ended = random.Random(1), {}, {}, 0
-    size, history = NodeSize(), HistoryWriter()
+    size, history = Size(), HistoryWriter()
     size.note(256)
     history.write_to("")
     publisher = Publisher(lambda ad: None, size, 0)
@@ -72,14 +74,18 @@ def main():
             if run is None:
                 ledger = Ledger(Rule(DAY, 1), SETTINGS.timing, now)
                 run = runs[name] = Run(SteadyJob(name, rng, now), ledger)
-                run.learn(now, Slot("host", f"{now}.0", f"ap#{now}.0", now, 1, Job(Rule(DAY, 1))))
+                run.learn(
+                    now, Slot("host", f"{now}.0", f"ap#{now}.0", now, 1, job_with(Rule(DAY, 1)))
+                )
             run.sample(now)
             run.decide(now, False, False, lambda _: None)
             if now >= run.job.end:
                 history.add(record(name, runs.pop(name).ledger, run.tally, now, 0))
                 history.flush()
                 ended += 1
-        publisher.publish({name: run.ledger for name, run in runs.items()}, now, 0, SETTINGS)
+        publisher.publish(
+            {name: View(run.ledger, 0) for name, run in runs.items()}, now, 0, SETTINGS
+        )
         if now in (3 * DAY, 10 * DAY, 30 * DAY):
             sizes[now // DAY] = resident_megabytes()
             print(f"day {now // DAY}: {sizes[now // DAY]:.1f} MB after {ended:,} runs")

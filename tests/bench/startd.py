@@ -1,31 +1,39 @@
-"""How fresh a large node's rates are, and what they cost its startd. Give 25:512 for one case."""
+"""All that the package costs a large node, and its oldest rate. Give 25:512 for one case."""
 
 import re
 import sys
 import time
 
 from ..pool.machine import wait_for
-from ..pool.pool import HOME, Pool
+from ..pool.pool import HOME, PAYLOAD, Pool
 from ..pool.watch import HELD
 from .node import INTERVAL, LARGE, cpu_seconds, wait_for_processes
+from .sampling import pidstat_cost
 from .target import verdict
 
-# HTCondor series and slots, with the targets for the oldest rate and for the startd's CPU.
-CASES = {"25:256": (90, 8), "23:256": (90, 8), "25:512": (120, None)}
-PHASE, TIMEOUT, TURNING = 140, 30, 8
-# Each of these needs a shared ad of its own. The other jobs use next to nothing, so that all fit.
-SPREAD = [0.5 * (1.2 ** (band + 0.5) - 1) for band in range(2, 16)]
-STEADY, CHANGING = "trickle:0.03", "trickle:0.03:0.15"
+# The series of HTCondor, the slots, and "plain" for a node without cgroups.
+CASES = ("25:256", "23:256", "25:512", "25:480:plain")
+PHASE, TURNING = 120, 8  # So many jobs end and are replaced in each minute.
+SPREAD = [0.5 * (1.2 ** (step + 0.5) - 1) for step in range(2, 16)]
+# These use next to nothing, so that all fit on two cores. The second kind goes quiet at the end.
+STEADY, CHANGING = "trickle:0.03", "trickle:0.03:0.15 hang"
+TIMEOUT = 420
 CHOICE = "/etc/condor/config.d/zzz-bench.conf"
-TAPPED = f'#!/bin/bash\nexec {HOME}/cron/monitor "$@" > >(tee -a /tmp/published)\n'
 RATE = "RecentCPUPercentUsage"
 
 
-def startd_percent(pool, seconds):
+def percents(pool, seconds, *programs):
+    """The share of a core that the startd takes, and each program with all that it starts."""
     startd = pool.daemon_pid("startd")
-    before = cpu_seconds(pool, startd, children=False)
+    pids = [pool.instances(f"{HOME}/cron/{program}") for program in programs]
+
+    def used():
+        own = [sum(cpu_seconds(pool, pid) for pid in its) for its in pids]
+        return [cpu_seconds(pool, startd, children=False), *own]
+
+    before = used()
     time.sleep(seconds)
-    return 100 * (cpu_seconds(pool, startd, children=False) - before) / seconds
+    return [100 * (new - old) / seconds for new, old in zip(used(), before)]
 
 
 def ages(pool):
@@ -38,26 +46,51 @@ def ages(pool):
     ]
 
 
-def published(pool):
-    return re.findall(r"(?m)^- .*", pool.read("/tmp/published"))
+def fill(pool, slots):
+    """Gives the cluster of the jobs that will go quiet."""
+    pool.submit(STEADY, count=slots // 2 - TURNING - len(SPREAD))
+    changing = pool.submit(CHANGING, count=slots // 2, LowCPUTimeout=TIMEOUT)
+    for percent in SPREAD:
+        pool.submit(f"trickle:{percent}")
+    wait_for_processes(pool, slots - TURNING)
+    pool.submit("work:0.2:60", count=400)
+    time.sleep(3 * INTERVAL)
+    return changing.partition(".")[0]
 
 
-def measure(series, slots, oldest_target, cpu_target):
+def whole_cost(pool, slots, alone):
+    startd, monitor, helper = percents(pool, PHASE, "monitor", "inspector")
+    whole, pidstat = startd - alone + monitor + helper, 100 * pidstat_cost(pool) / INTERVAL
+    print(f"startd {startd:.2f} (alone {alone:.2f}), monitor {monitor:.2f}, helper {helper:.2f}")
+    verdict("the whole cost", whole, 4 if slots > 256 else None, "% of a core")
+    verdict(f"against pidstat's {pidstat:.2f}%", whole / pidstat, 4 if slots == 256 else None)
+
+
+def half_go_quiet(pool, cluster):
+    pool.run([PAYLOAD, "note:quiet"])
+    began = time.time()
+    minutes = [percents(pool, 60)[0] for _ in range(TIMEOUT // 60 - 1)]
+    print("startd in each minute as half go quiet:", *(f"{percent:.1f}" for percent in minutes))
+    verdict("  at most", max(minutes), 10, "% of a core")
+
+    def held():
+        jobs = pool.jobs("JobStatus", "EnteredCurrentStatus").items()
+        quiet = [ad for job, ad in jobs if job.startswith(f"{cluster}.")]
+        return all(ad["JobStatus"] == HELD for ad in quiet) and quiet
+
+    times = [ad["EnteredCurrentStatus"] - began for ad in wait_for("holds", held, 900, pause=10)]
+    print(f"with a timeout of {TIMEOUT} s, held after {min(times):.0f} to {max(times):.0f} s")
+
+
+def measure(series, slots, cgroups):
     config = f"{LARGE}NUM_CPUS = {slots}\nMEMORY = {slots}000\nLOWCPU_DEFAULT_LIMIT = 0.01\n"
-    with Pool(series, True, config, start=False) as pool:
-        pool.write("/opt/tapped", TAPPED, 0o755)
-        pool.write(CHOICE, "STARTD_CRON_JOBLIST =")
+    with Pool(series, cgroups, config, start=False) as pool:
+        pool.write(CHOICE, "STARTD_CRON_JOBLIST =\nSTARTD_ATTRS =")
         pool.start()
-        steady = pool.submit(STEADY, count=slots // 2 - TURNING - len(SPREAD))
-        pool.submit(CHANGING, count=slots // 2)
-        for percent in SPREAD:
-            pool.submit(f"trickle:{percent}")
-        wait_for_processes(pool, slots - TURNING)
-        pool.submit("work:0.2:60", count=400)
-        time.sleep(3 * INTERVAL)
-        print(f"startd alone: {startd_percent(pool, PHASE / 3):.1f}% of a core")
+        cluster = fill(pool, slots)
+        (alone,) = percents(pool, PHASE)
 
-        pool.write(CHOICE, "LOWCPU_MONITOR = /opt/tapped")
+        pool.write(CHOICE, "")
         pool.run("condor_reconfig -startd")
         began = time.monotonic()
 
@@ -65,41 +98,27 @@ def measure(series, slots, oldest_target, cpu_target):
             states = [slot.get("LowCPUState") for slot in pool.slots("LowCPUState")]
             return states.count("Working") >= slots - TURNING
 
-        wait_for("figures on every slot", all_are_working, 900, pause=INTERVAL)
+        wait_for("a state on every slot", all_are_working, 900, pause=INTERVAL)
         print(f"a new monitor had published every job after {time.monotonic() - began:.0f} s")
-
-        before, percent = len(published(pool)), startd_percent(pool, PHASE)
-        ads = published(pool)[before:]
-        verdict("startd with the monitor", percent, cpu_target, "% of a core")
-        shared, forced = (sum(word in ad for ad in ads) for word in ("- rate", "update:true"))
-        print(
-            f"a minute: {60 * len(ads) / PHASE:.0f} ads, of which {60 * shared / PHASE:.0f} are "
-            f"shared and {60 * forced / PHASE:.1f} force an update"
-        )
+        whole_cost(pool, slots, alone)
 
         # Apart, as each question costs the startd more than a round of ads.
-        end, oldest = time.monotonic() + PHASE * 2 / 3, 0
+        end, oldest = time.monotonic() + PHASE / 2, 0
         while time.monotonic() < end:
             oldest = max(oldest, *ages(pool))
             time.sleep(3)
-        verdict("oldest rate", oldest, oldest_target, "s")
-
-        peak = re.search(r"VmHWM:\s*(\d+)", pool.read(f"/proc/{pool.monitor_pid()}/status"))
-        verdict("monitor's peak memory", int(peak[1]) / 1024, 45, "MB")
-        ad = pool.run(["condor_status", "-long", "-const", f'JobId == "{steady}"']).stdout
-        ours = [line for line in ad.splitlines(True) if re.search("LowCPU|Recent(CPU|IO)", line)]
+        verdict("oldest rate", oldest, 30, "s")
+        ad = pool.run(["condor_status", "-long", "-const", 'JobId == "1.0"']).stdout
+        ours = [line for line in ad.splitlines(True) if re.search("Low[CG]PU|Recent[CGI]", line)]
         print(f"a running slot's ad: {len(ad)} bytes, of which {sum(map(len, ours))} are ours")
 
-        hangs = pool.submit(
-            "work:20:10 note:hang hang", priority=9, LowCPUTimeout=TIMEOUT, LowCPULimit=0.5
-        )
-        held = pool.wait_for_status(hangs, HELD, 400)["EnteredCurrentStatus"]
-        delay = held - pool.path("/tmp/notes/hang").stat().st_mtime
-        verdict("from hang to hold", delay, TIMEOUT + INTERVAL + 15, "s")
+        half_go_quiet(pool, cluster)
+        peak = re.search(r"VmHWM:\s*(\d+)", pool.read(f"/proc/{pool.monitor_pid()}/status"))
+        print(f"the monitor's peak memory: {int(peak[1]) / 1024:.0f} MB")
 
 
 if __name__ == "__main__":
     for case in sys.argv[1:] or CASES:
-        series, slots = case.split(":")
-        print(f"HTCondor {series}, {slots} slots")
-        measure(series, int(slots), *CASES[case])
+        series, slots, *plain = case.split(":")
+        print(f"HTCondor {series}, {slots} slots{', without cgroups' * len(plain)}")
+        measure(series, int(slots), not plain)

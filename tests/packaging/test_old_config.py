@@ -97,7 +97,7 @@ class Node:
             "LowCPURun": "12.0@1000",
             "LowCPUState": "Stalled",
             "LowCPUEnforced": True,
-            "LowCPUReason": "Stalled.",
+            "_condor_privLowCPUReason": "Stalled.",
             "LowCPUSampleTime": now - 3600,
             "LowCPUVerdictExpires": now + 3600,
             **changes,

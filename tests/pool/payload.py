@@ -11,7 +11,7 @@ worker:PERCENT:SECONDS    the same, in one child
 careless:PERCENT:SECONDS  about the same, in children that nobody waits for
 chain:SECONDS             about a sixth of a core, in orphans that each fork the next and end
 bursts:PERCENT:SECONDS    the same on average, in one burst every 8 s (or :GAP)
-trickle:PERCENT...        use each of these for a minute, round and round
+trickle:PERCENT...        use each of these for a minute in turn; if several, until the note quiet
 sleepers:COUNT            start that many idle children
 sleep:SECONDS, hang       do nothing
 spin:SECONDS              use all the CPU that it can get
@@ -151,7 +151,10 @@ def sleepers(count):
 def trickle(*percents):
     while True:
         for percent in percents:
-            paced(percent, "60", period=5)
+            for _ in range(6):
+                if len(percents) > 1 and not lasts(0, "quiet"):
+                    return
+                paced(percent, "10", period=5)
 
 
 def spin(seconds):

@@ -10,6 +10,8 @@ import re
 import time
 from collections import defaultdict
 
+from htcondor_lowcpu.condor import attributes, table
+
 DIRECTORY = "/var/recorded"
 EVENT_LOG = "/var/log/condor/EventLog"
 # The startd runs this in place of the shell that starts the monitor, which is still its child.
@@ -39,13 +41,18 @@ class _Growing:
 
 
 class Published(_Growing):
+    """What each slot showed after each sample: its own ad, with its row of the table."""
+
     def __init__(self):
         super().__init__()
         # By job id. Each ad also has "time", "Name", "JobStart", and "startd" for whose it is.
         self.ads = defaultdict(list)
         self.heartbeats = defaultdict(list)  # By startd.
         self.times = defaultdict(set)  # By startd: when its monitor is known to have sampled.
-        self._unnamed = defaultdict(list)  # By slot: the ads before the startd named the job.
+        # The rest is by startd and slot.
+        self._own, self._rows = {}, {}
+        self._unnamed = defaultdict(list)  # The ads before the startd named the job.
+        self._unlisted = set()  # Those with a new row, which an ad of their own may yet follow.
 
     def read(self, pool):
         for path in sorted(pool.path(DIRECTORY).glob("*")):
@@ -56,22 +63,45 @@ class Published(_Growing):
         if tag == "monitor":
             self.heartbeats[startd].append(ad)
             self.times[startd].add(ad["LowCPUMonitorTime"])
-        elif "LowCPUSampleTime" not in ad or "SlotName" not in ad:  # Its job has left the slot.
-            self._unnamed.pop((startd, tag), None)
-        else:
-            ad.update(time=ad["LowCPUSampleTime"], Name=ad["SlotName"], startd=startd)
-            self.times[startd].add(ad["time"])
-            self._unnamed[startd, tag].append(ad)
-            if run := ad.get("LowCPURun"):
-                job, _, start = run.partition("@")
-                named = self._unnamed.pop((startd, tag))
-                self.ads[job] += [{**each, "JobStart": int(start)} for each in named]
+        elif tag == "table":
+            for slot in [slot for slot in self._unlisted if slot[0] == startd]:
+                self._list(slot)
+            for name in filter(lambda name: name.startswith(table.ROW), ad):
+                slot = startd, name.removeprefix(table.ROW)
+                self._rows[slot] = ad[name]
+                self._unlisted.add(slot)
+        elif "LowCPUState" in ad:
+            self._own[startd, tag.removeprefix("slot_")] = ad
+            self._list((startd, tag.removeprefix("slot_")))
+        else:  # Its job has left the slot.
+            for by_slot in (self._own, self._rows, self._unnamed):
+                by_slot.pop((startd, tag.removeprefix("slot_")), None)
+
+    def _list(self, slot):
+        self._unlisted.discard(slot)
+        ad = dict(self._own.get(slot, {}))
+        if table.SENTENCE in ad and slot in self._rows:  # Release 1.2.0 has no table.
+            _, *figures, rate = self._rows[slot]
+            ad.update({a.name: f for a, f in zip(attributes.IN_TABLE, figures) if f is not None})
+            ad["LowCPUReason"] = rate.join(ad[table.SENTENCE])
+        if "LowCPUSampleTime" not in ad:
+            return
+        ad.update(time=ad["LowCPUSampleTime"], Name=ad["SlotName"], startd=slot[0])
+        self.times[slot[0]].add(ad["time"])
+        job, _, start = ad.get("LowCPURun", "").partition("@")
+        if not job:
+            self._unnamed[slot].append(ad)
+        elif slot not in self._rows or self._rows[slot][0] == int(start):
+            named = [*self._unnamed.pop(slot, []), ad]
+            self.ads[job] += [{**each, "JobStart": int(start)} for each in named]
 
 
 def _attributes(lines):
     """An attribute that is undefined is left out."""
-    for name, value in re.findall(r"(?m)^(\w+) = (.*)$", lines):
-        if value != "undefined" and name != "SlotMergeConstraint":
+    for name, value in re.findall(r"(?m)^(\S+) = (.*)$", lines):
+        if value.startswith("{"):
+            yield name, json.loads(f"[{re.sub('(?<=,)undefined(?=,)', 'null', value[1:-1])}]")
+        elif value != "undefined" and name != "SlotMergeConstraint":
             yield name, json.loads(value)
 
 

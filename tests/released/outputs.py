@@ -11,10 +11,10 @@ from htcondor_lowcpu.cli.main import main
 from htcondor_lowcpu.cli.status import main as status
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.figures import figures_of
-from htcondor_lowcpu.publish import slot_ad
 
 from ..unit.cli.audit import records
 from ..unit.fake_node import FakeNode
+from ..unit.runs import shown
 
 HISTORY = Path(__file__).with_name("history-1.jsonl")
 CLOCK = 1_750_000_000
@@ -38,8 +38,10 @@ def live():
             node.step()
         runs = [node.run_of(job) for job in jobs]
         for run in runs:
-            run.ledger.slot = run.ledger.slot._replace(job_start=run.ledger.slot.job_start + CLOCK)
-        ads = [slot_ad.of_run(run.ledger, CLOCK) for run in runs]
+            run.ledger.answer.slot = run.ledger.slot._replace(
+                job_start=run.ledger.slot.job_start + CLOCK
+            )
+        ads = [shown(run.ledger, CLOCK) for run in runs]
         return ads, [node.record_of(job, CLOCK) for job in jobs]
 
 

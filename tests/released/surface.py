@@ -5,6 +5,7 @@ import re
 
 from htcondor_lowcpu.cli.main import SUBCOMMANDS, module_of
 from htcondor_lowcpu.condor import settings, wiring
+from htcondor_lowcpu.condor.attributes import ATTRIBUTES
 from htcondor_lowcpu.publish import slot_ad
 
 
@@ -23,7 +24,10 @@ def configuration():
         "knobs": sorted([*settings.KNOBS, "LOWCPU_CHAIN_PREPARE_JOB", "LOWCPU_STANDARD_EXEMPT"]),
         "defaults": sorted(re.findall(r"(?m)^(\w+ = \$\(LOWCPU_\w+:.*\))$", text)),
         "attributes": sorted(
-            {*slot_ad.BLANK, *re.findall(r"(?m)^LowCPU\w+", slot_ad.heartbeat(0, 1) + text)}
+            {
+                *(each.name for each in ATTRIBUTES),
+                *re.findall(r"(?m)^LowCPU\w+", slot_ad.heartbeat(0, 1) + text),
+            }
         ),
         "executables": sorted(" ".join(executable) for executable in wiring.EXECUTABLES),
     }

@@ -10,7 +10,7 @@ from htcondor_lowcpu.condor.config import ToolError
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.process import TICK
 from htcondor_lowcpu.core.rule import JOB, Rule
-from htcondor_lowcpu.core.sample import Gpus, Job, Output, Slot
+from htcondor_lowcpu.core.sample import Gpus, Output, Slot
 from htcondor_lowcpu.history.log import Log
 from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.measure.network import Network
@@ -20,6 +20,7 @@ from htcondor_lowcpu.monitor.saved import SavedWindows
 
 from .fake_helper import FakeHelper, NoHelper
 from .fake_sockets import FakeSockets
+from .runs import job_with
 
 STARTD = 10
 DAEMONS = "/system.slice/condor.service"
@@ -255,7 +256,7 @@ class FakeNode:
         return {
             name: Slot(
                 "host", f"{job.starter}.0", f"host#{job.starter}.0", job.started, 1,
-                Job(job.rule, job.owner, pid=job.reported_pid, output=job.output,
+                job_with(job.rule, job.owner, pid=job.reported_pid, output=job.output,
                     names_files=bool(job.listing)),
                 job.suspended,
                 job.suspended_seconds, job.htcondor_percent, vacating=job.vacating,

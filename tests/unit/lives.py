@@ -13,13 +13,14 @@ from htcondor_lowcpu.condor import rules
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.rule import JOB, Rule
-from htcondor_lowcpu.core.sample import Job, Look, Slot, Traffic
+from htcondor_lowcpu.core.sample import Look, Slot, Traffic
 from htcondor_lowcpu.core.window import RESOLUTION
 from htcondor_lowcpu.measure import sampler
 from htcondor_lowcpu.measure.counter import Counter as TrafficCounter
 from htcondor_lowcpu.measure.io import IoMeter
 from htcondor_lowcpu.measure.job import Reading
-from htcondor_lowcpu.monitor import steady
+
+from .runs import job_with
 
 ROUNDS = 500
 IO_LIMIT = 1000
@@ -56,7 +57,6 @@ class Life:
         self.idle = 0.0  # For how long it has been hung in plain sight.
         self.unheard = 0.0  # Suspended between samples. The startd says how long, but not when.
         self.ledger, self.seen = self.new_ledger(), Counter()
-        self.is_on_a_large_node, self.expected = seed % 2, steady.Steady()
 
     def new_ledger(self):
         return Ledger(rules.fallback(self.settings), self.settings.timing, self.now)
@@ -115,8 +115,7 @@ class Life:
             self.suspended_seconds += (seconds - part) * (kind in (0, 3))
             self.unheard += (seconds - part) * (kind in (0, 3))
         plain = running == seconds <= 3 * self.interval
-        unbooked = self.ledger.measured - self.ledger.last.now  # It may be lost with the rest.
-        self.idle += seconds if plain else -3 * self.interval - unbooked
+        self.idle += seconds if plain else -3 * self.interval
         self.work(running)
 
     def read(self, _now):
@@ -127,9 +126,6 @@ class Life:
         if reset:
             self.idle = -self.settings.recent_window
         return Reading(not self.staging, cpu * (not reset), blind=reset, age=self.age)
-
-    def unread_cpu(self, _busy):
-        return None if self.staging or self.age is not None else self.unread
 
     def has_ended(self):
         return False
@@ -182,18 +178,16 @@ class Life:
             self.ledger, self.idle = self.new_ledger(), -self.interval
             self.new_meter()
         ledger = self.ledger
-        if not crashed and steady.goes_on(self.expected, self, ledger, self.now):
-            self.seen["steady"] += 1
-            self.check(ledger, ledger.last)
-            return
         sample = self.sample(ledger)
         ledger.add(sample)
         if crashed and self.saving and sample.running:
             ledger.resume(json.loads(self.saving[0]), self.cpus[-1] - self.saving[1])
             self.seen["resumed"] += 1
         if ledger.wants_answer(self.now) and not self.silent:
-            slot = Slot("", "", "", 0, 1, Job(self.rule), self.suspended, self.suspended_seconds)
-            if self.rule.io_limit and not ledger.rule.io_limit:
+            slot = Slot(
+                "", "", "", 0, 1, job_with(self.rule), self.suspended, self.suspended_seconds
+            )
+            if self.rule.io_limit and not ledger.cpu.rule.io_limit:
                 self.idle = min(self.idle, 0.0)  # Nobody knew that its I/O was to be watched.
             ledger.learn(self.now, slot)
             self.idle, self.unheard = self.idle - self.unheard, 0.0
@@ -201,8 +195,6 @@ class Life:
         ledger.decide(self.now)
         self.is_new_hold = ledger.verdict.holds and not was_held
         assert had_notice or not self.is_new_hold, f"seed {self.seed}: held without notice"
-        if self.is_on_a_large_node:
-            self.expected = steady.expectation(ledger)
         if sample.running and self.happens(3):
             io_is_read = bool(self.io.files) and not self.io.files.has_run
             self.saving = json.dumps(ledger.saved(io_is_read)), self.cpus[-1]

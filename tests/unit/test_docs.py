@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 from htcondor_lowcpu.condor import ads, rules, settings
+from htcondor_lowcpu.condor.attributes import ATTRIBUTES
 from htcondor_lowcpu.condor.figures import Figures
 from htcondor_lowcpu.condor.wiring import wiring
 from htcondor_lowcpu.core import states
 from htcondor_lowcpu.core.guards import GUARDS
+from htcondor_lowcpu.core.kinds import KINDS
 from htcondor_lowcpu.core.remedies import REMEDIES
 from htcondor_lowcpu.publish import slot_ad
 
@@ -42,14 +44,18 @@ def test_the_defaults_agree_in_the_manual_the_config_and_the_code():
 def test_the_limit_that_the_manual_suggests_keeps_the_io_excuse(cores):
     (limit,) = re.findall(r"(?m)^LOWCPU_DEFAULT_LIMIT = (.*RequestCpus.*)", GUIDE)
     site = settings.load({"LOWCPU_DEFAULT_LIMIT": limit}.get)
-    rule = rules.rule_for(ads.bindings().ClassAd({"RequestCpus": cores}), site)
+    rule = rules.rules_for(ads.bindings().ClassAd({"RequestCpus": cores}), site)["cpu"]
     assert rule.io_limit and rule.limit >= min(cores, 100) and not rule.waiver
 
 
 def test_the_slot_attributes():
-    heartbeat = re.findall(r"(?m)^\w+", slot_ad.heartbeat(0, 1))
+    heartbeat = re.findall(r"(?m)^Low\w+", slot_ad.heartbeat(0, 1))
     from_config = re.findall(r"(?m)^LowCPU\w+", CONFIG)
-    assert listed("Slot attributes") == {*slot_ad.BLANK, *heartbeat, *from_config}
+    assert listed("Slot attributes") == {
+        *(each.name for each in ATTRIBUTES),
+        *heartbeat,
+        *from_config,
+    }
 
 
 def test_the_states():
@@ -58,12 +64,19 @@ def test_the_states():
 
 def test_the_causes():
     documented = re.findall(r"(?m)^\| `([a-z-]+)` \| `(\w+)` \|", REFERENCE)
-    guards = {(guard.cause, guard.state) for guard in GUARDS if guard.cause}
-    assert set(documented) == guards | {(cause, "Stalled") for cause in REMEDIES}
+    guards = {
+        (guard.cause, guard.state)
+        for guard in GUARDS
+        if isinstance(guard.cause, str) and guard.cause
+    }
+    assert set(documented) == guards | {
+        (cause, "Stalled") for cause in [*REMEDIES, *(kind.cause for kind in KINDS)]
+    }
 
 
 def test_the_json_fields_of_a_job():
-    assert [field for field in Figures._fields if f"`{field}`" not in REFERENCE] == []
+    fields = Figures("", "", "", None, None, None, 1).as_json()
+    assert [field for field in fields if f"`{field}`" not in REFERENCE] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -7,9 +7,12 @@ import contextlib
 from ... import quantities
 from ...condor import ads
 from ...condor.rules import DEFAULTED, injected
-from ...core.job_attributes import ALLOWED, GPU_TIMEOUT, OUTPUT_TIMEOUT, TIMEOUT
+from ...core.allowance import ALLOWED
+from ...core.kinds import KINDS
+from ...core.kinds.cpu import TIMEOUT
+from ...core.kinds.gpu import GPU
 
-_TIMEOUTS = (TIMEOUT, OUTPUT_TIMEOUT, GPU_TIMEOUT)
+_TIMEOUTS = tuple(kind.timeout.attribute for kind in KINDS)
 ATTRIBUTES = (*_TIMEOUTS, ALLOWED, DEFAULTED, "RequestGPUs")
 
 
@@ -27,7 +30,7 @@ def to_set(job: ads.Ad, seconds: float) -> tuple[str, ...]:
             own[name] = quantities.seconds(value)
     possible = {TIMEOUT, *present.intersection(_TIMEOUTS)}
     if "RequestGPUs" in present and ads.literal(job, "RequestGPUs") != 0:
-        possible.add(GPU_TIMEOUT)
+        possible.add(GPU.timeout.attribute)
     names = tuple(name for name in _TIMEOUTS if 0 < own.get(name, 0) < seconds)
     # Where a site lets no job opt out, a job with a timeout of 0 has the site's too.
     has_others = not all(own.get(name) for name in possible)

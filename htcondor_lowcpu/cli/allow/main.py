@@ -17,6 +17,7 @@ from ...condor.config import Config
 from ...condor.figures import ABSENT, Figures
 from ...condor.hold import OUR_HOLD, is_ours, split_reason
 from ...condor.selection import selecting
+from ...core.kinds.cpu import CPU
 from ...core.rule import CUT_OFF
 from .. import daemons, last_runs, terminal
 from ..errors import FOUND, OK, CommandError
@@ -174,7 +175,8 @@ def _cannot_be_held(slot: Figures | None) -> bool:
     """A job that is spared only while its access point is out of reach will soon be at risk."""
     if slot is None:
         return False
-    is_waived = slot.timeout is not None and not slot.timeouts and slot.problem != CUT_OFF
+    cpu = slot.rule(CPU)
+    is_waived = cpu.timeout is not None and not slot.enforced_timeouts and cpu.problem != CUT_OFF
     return slot.monitor == ABSENT or is_waived
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ... import text
 from ...condor.figures import Figures
-from ...core.job_attributes import ALLOWED
+from ...core.allowance import ALLOWED
+from ...core.kinds.cpu import CPU
 
 QUEUED, RELEASED, RUNNING, LEFT, FAILED = "queued", "released", "running", "left", "failed"
 _MOST_NAMES = 8
@@ -46,7 +47,7 @@ def not_running(outcome: str, names: tuple[str, ...], seconds: float, longest: f
 
 
 def confirmed(slot: Figures, names: tuple[str, ...], seconds: float) -> Result:
-    timeout = min(slot.timeouts.values(), default=slot.timeout or seconds)
+    timeout = min(slot.enforced_timeouts, default=slot.rule(CPU).timeout or seconds)
     now = f"running, and the node confirms a timeout of {text.duration(timeout)}."
     bound = f" The site narrowed it from {text.duration(seconds)}." if timeout < seconds else ""
     later = f" For later runs: {edited(names, seconds)}." if names else ""

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import psutil
 
 from ... import text
-from ...condor import ads, settings
+from ...condor import ads, settings, table
 from ...condor.config import Config, ToolError
 from ...condor.figures import ALIVE, PROJECTION, figures_of
 from ...condor.processes import find_startd
@@ -41,7 +41,7 @@ def release(version: tuple[int, ...]) -> Iterator[Finding]:
     if version < (23, 0):
         yield Finding(ERROR, "htcondor", f"{name} is too old.", "Upgrade to 23.0 or later.")
     elif version in _LATE_CRON:
-        message = f"{name} has HTCONDOR-3709, so holds come minutes late."
+        message = f"{name} has HTCONDOR-3709, so holds and rates come minutes late."
         yield Finding(WARNING, "htcondor", message, "Upgrade to a later release of its series.")
     else:
         yield Finding(FINE, "htcondor", f"{name} is supported.")
@@ -61,14 +61,14 @@ def monitor(config: Config, site: Settings) -> list[Finding]:
         is_monitor = bool(ids) and os.geteuid() in (0, ids[0])
         try:
             startd = Startd(its)
-            slots = startd.public_ads(PROJECTION)
+            slots = startd.public_ads([*PROJECTION, table.PROOF])
             startd.slots([], site)
         except ToolError as problem:
             whom = " the monitor's user, so no job can be judged" if is_monitor else ""
             message = f"The startd does not answer{whom}: {problem}."
             return [Finding(ERROR, "monitor", message, _LET_IT_IN if is_monitor else _START_IT)]
         found = list(_monitor_now(config, site, slots, state))
-        if found[0].level == FINE or time.monotonic() > deadline:
+        if all(finding.level == FINE for finding in found) or time.monotonic() > deadline:
             break
         time.sleep(1)
     if found[0].level == FINE and not is_monitor:
@@ -103,6 +103,18 @@ def _monitor_now(
         yield Finding(ERROR, "monitor", f"The monitor has published nothing {last}.", look)
     else:
         yield Finding(FINE, "monitor", f"It last published {text.duration(age)} ago.")
+        yield _table(slots)
+
+
+def _table(slots: list[ads.Ad]) -> Finding:
+    """Every slot must show the table's time as a plain value, which only SlotEval can give it."""
+    times = [ads.literal(slot, table.PROOF) for slot in slots]
+    if all(isinstance(each, int) for each in times):
+        age = text.duration(time.time() - min(times))
+        return Finding(FINE, "rates", f"Every slot reads the table of rates, which is {age} old.")
+    message = "The slots cannot read the table of rates, so they show none. Holds do not need it."
+    fix = "Run condor_reconfig. If that does not help, this HTCondor's SlotEval does not work."
+    return Finding(ERROR, "rates", message, fix)
 
 
 def _cgroups(config: Config, slots: list[ads.Ad]) -> Iterator[Finding]:

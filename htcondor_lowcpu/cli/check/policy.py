@@ -7,12 +7,12 @@ import os
 import re
 from collections.abc import Iterator
 
-from ... import text
-from ...condor import ads, policy, rules
+from ...condor import ads, policy, rules, site_rule
 from ...condor.config import Config, ToolError
 from ...condor.hold import HOLD_SUBCODE
 from ...condor.settings import Settings
 from ...condor.startd import Startd
+from ...core.kinds.gpu import GPU
 from .finding import ERROR, FINE, WARNING, Finding
 
 _TRIGGER, _REASON = policy.TRIGGER, policy.REASON
@@ -39,9 +39,7 @@ def knobs(site: Settings) -> Iterator[Finding]:
     for problem in site.problems:
         yield Finding(ERROR, "knobs", f"{problem}, so no job will be held.", "Correct it.")
     if not site.problems:
-        limit = f"({site.limit_expression})" if site.limit_expression else f"{site.default_limit:g}"
-        timeout = site.timeout_expression or text.duration(site.default_timeout)
-        default = f"{limit}% of a core for {timeout}"
+        default = site_rule.default(site)
         yield Finding(FINE, "knobs", f"LOWCPU_ENFORCE is {site.enforce}; the default is {default}.")
         if site.enforce_if.lower() != "true":
             message = f"LOWCPU_ENFORCE_IF keeps the default to jobs with {site.enforce_if}."
@@ -67,10 +65,10 @@ def knobs(site: Settings) -> Iterator[Finding]:
 
 def _exempts_all_gpu_jobs(site: Settings) -> bool:
     """From a GPU default that the site has set, and only for having asked for a GPU."""
-    if not (site.default_gpu_timeout or site.gpu_timeout_expression):
+    if not (site.default_gpu_timeout or GPU.timeout.default in site.expressions):
         return False
     without_gpu, *with_gpus = (
-        rules.is_exempt(ads.bindings().ClassAd({"RequestGPUs": gpus}), site.for_gpus())
+        rules.is_exempt(GPU, ads.bindings().ClassAd({"RequestGPUs": gpus}), site)
         for gpus in (0, 1, 8)
     )
     return all(with_gpus) and not without_gpu

@@ -109,7 +109,7 @@ def _differences(alive: list[Node], field: str, name: str) -> Iterator[Finding]:
     by_value: dict[str | None, list[Node]] = defaultdict(list)
     for node in alive:
         by_value[getattr(node, field)].append(node)
-    untold = by_value.pop(None, [])
+    by_value.pop(None, None)  # These monitors have not read their configuration yet.
     ranked = sorted(by_value.items(), key=lambda item: (-len(item[1]), item[0]))
     for rank, (value, those) in enumerate(ranked):
         if rank:
@@ -117,9 +117,6 @@ def _differences(alive: list[Node], field: str, name: str) -> Iterator[Finding]:
             yield Finding(WARNING, field, message)
         else:
             yield Finding(FINE, field, f"The {name} on {_named(those, FINE)} is: {value}.")
-    if untold:
-        message = f"The {name} is unknown on {_named(untold)}."
-        yield Finding(WARNING, field, message, "Release 1.1.0 and older do not publish it.")
 
 
 def _named(those: list[Node], level: str = WARNING) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ... import text
 from ...condor.figures import Figures
-from ...condor.hold import HOLD_SUBCODE, Tag, is_ours, split_reason
+from ...condor.hold import Tag, is_ours, split_reason
 from ...condor.job_status import COMPLETED, HELD, QUEUED, REMOVED
 from ...core.states import LOW, SLOW, STALLED
 from . import advice
@@ -23,7 +23,6 @@ ATTRIBUTES = (
 )
 _MOST_LISTED = 12  # A command for more jobs has a constraint instead of their ids.
 _MOST_NAMED = 4
-_UNTAGGED = f'HoldReasonSubCode == {HOLD_SUBCODE} && !regexp("cause=", HoldReason)'
 _BY_STATUS = {QUEUED: "queued", REMOVED: "removed", COMPLETED: "completed", HELD: "held"}
 _BY_STATE = {LOW: "low", STALLED: "hung"}
 # The situations, worst first.
@@ -65,7 +64,7 @@ class Job(NamedTuple):
     @property
     def situation(self) -> str:
         """With the words of `explain` for one job."""
-        if self.held and is_ours(self.values):
+        if self.tag:
             return "held-stalled"
         if self.values.get("JobStatus") in _BY_STATUS:
             return _BY_STATUS[self.values["JobStatus"]]
@@ -118,11 +117,11 @@ class Group(NamedTuple):
         explain = "To learn more", f"condor_lowcpu explain {shlex.join([*reach, example.name])}"
         if self.cause == SLOW:  # More time would not help, and the cores to request differ.
             return explain
-        if self.situation == "held-stalled":
-            alike = f'regexp("{tag.kind} timeout", HoldReason)' if tag else _UNTAGGED
+        if tag:
+            alike = f'regexp("{tag.kind} timeout", HoldReason)'
             target = self._target(scope, f"JobStatus == 5 && {alike}", reach)
-            longest = max((job.tag.timeout for job in self.jobs if job.tag), default=0)
-            more_time = advice.after_hold(target, tag._replace(timeout=longest)) if tag else []
+            longest = max(job.tag.timeout for job in self.jobs if job.tag)
+            more_time = advice.after_hold(target, tag._replace(timeout=longest))
             return more_time[0] if more_time else ("To run again", f"condor_release {target}")
         if slot and slot.hold_time:
             # No attribute of a job says that it is quiet, but more time harms no other.

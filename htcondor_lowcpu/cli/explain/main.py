@@ -78,7 +78,7 @@ def _explain_one(queue: Queue, job: ads.Ad, as_json: bool) -> None:
             "cause": told.cause,
             "explanation": told.sentences,
             "advice": [{"purpose": why, "command": command} for why, command in told.advice],
-            "figures": slot._asdict() if slot else None,
+            "figures": slot.as_json() if slot else None,
             "figures_from": source,
             "kept_output": output._asdict(),
             "use": used._asdict() if used else None,

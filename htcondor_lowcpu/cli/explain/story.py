@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 from ... import text
 from ...condor import ads
-from ...condor.figures import ABSENT, SILENT, Figures
+from ...condor.figures import ABSENT, SILENT, Figures, Status
 from ...condor.hold import Tag, is_ours, split_reason
 from ...condor.job_status import COMPLETED, HELD, QUEUED, REMOVED
 from ...condor.output import is_in_docker
-from ...condor.rules import injected, rule_for
+from ...condor.rules import injected, rules_for
 from ...condor.settings import Settings
 from ...core import states
-from ...core.job_attributes import LIMIT, OUTPUT_TIMEOUT, TIMEOUT
+from ...core.kinds import KINDS, kind_of
+from ...core.kinds.cpu import CPU, LIMIT, TIMEOUT
+from ...core.kinds.gpu import GPU
+from ...core.kinds.output import OUTPUT
 from ...core.rule import JOB, SITE, Rule
 from ...core.states import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 from ..jobs import is_on_a_slot
@@ -33,11 +36,8 @@ _REMEDIES = {
     **dict.fromkeys(("io", "shared-io", "slow-files"), "That counts as work while it lasts."),
     **dict.fromkeys(("unmeasurable", "no-answer", "no-gpu-figures"), _ADMINISTRATOR),
 }
-_HELD_BECAUSE = {
-    states.SILENT: "stopped writing output",
-    states.IDLE_GPU: "left its GPU idle",
-    states.SLOW: "kept working, but with less CPU than its limit",
-}
+_KEPT_WORKING = "kept working, but with less CPU than its limit"
+_IN_DOCKER = "Under Docker, that works only while it goes on using the CPU or the network."
 
 
 class Story(NamedTuple):
@@ -82,27 +82,26 @@ def _ended(job: ads.Ad, name: str, completed: bool) -> Story:
 
 def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
     reason, tag = split_reason(ads.string(job, "HoldReason"))
-    if not is_ours(job):
-        sentence = f"Job {name} is on hold, but not for low CPU use: {reason}"
+    if not (tag and is_ours(job)):
+        not_ours = "" if is_ours(job) else ", but not for low CPU use"
+        sentence = f"Job {name} is on hold{not_ours}: {reason}"
         return Story("held", [sentence], [("Once that is fixed", f"condor_release {target}")])
     ago = text.duration(now - (ads.number(job, "EnteredCurrentStatus") or now))
-    # Without a tag, nothing says which rule it broke.
-    why = _HELD_BECAUSE.get(tag.cause, "stopped using the CPU") if tag else "stalled"
+    why = _KEPT_WORKING if tag.cause == states.SLOW else kind_of(tag.cause).words.happened
     sentences = [f"Job {name} was held {ago} ago because it had {why}.", reason]
     holds = ads.evaluate("NumHoldsByReason.StartdHeldJob", job)
     retries = ads.evaluate("int(LowCPURetries)", job)
     if isinstance(retries, int) and isinstance(holds, int) and retries > 0:
         left = holds <= retries
         sentences.append("It has a retry left." if left else "Its retries are spent.")
-    if tag and 0 < tag.longest <= tag.timeout and tag.cause != states.SLOW:
+    if 0 < tag.longest <= tag.timeout and tag.cause != states.SLOW:
         sentences.append(_AT_THE_BOUND)
     sentences += _waiting_dag(job)
-    edits = _after_hold(target, job, tag) if tag else advice.after_untagged_hold(target, job)
     plain = [
         ("To run it again", f"condor_release {target}"),
         ("To give it up", f"condor_rm {target}"),
     ]
-    return Story("held-stalled", sentences, [*edits, *plain], tag.cause if tag else None)
+    return Story("held-stalled", sentences, [*_after_hold(target, job, tag), *plain], tag.cause)
 
 
 def _after_hold(target: str, job: ads.Ad, tag: Tag) -> Advice:
@@ -133,7 +132,8 @@ def _queued(job: ads.Ad, name: str, target: str) -> Story:
         if ads.number(job, "LowCPURetries"):
             sentences.append("While it has retries, it avoids the machines that it last ran on.")
             commands.append(("To let it run anywhere", f"condor_qedit {target} LowCPURetries 0"))
-    rule = rule_for(job, Settings(sample_interval=0))
+    rules = rules_for(job, Settings(sample_interval=0))
+    rule = rules[CPU.name]
     unset = [a for a in (TIMEOUT, LIMIT) if ads.value(job, a) is None]
     if rule.origin == SITE and not rule.waiver:
         sentences.append("It sets no CPU rule, so the node that it runs on will decide that.")
@@ -141,12 +141,10 @@ def _queued(job: ads.Ad, name: str, target: str) -> Story:
         sentences.append(f"It sets no {unset[0]}, so the node's default will complete its rule.")
     else:
         sentences.append(_rule(rule, job))
-    if rule.output_timeout:
-        silence = text.duration(rule.output_timeout)
-        sentences.append(f"It asks to be held if it writes no output for {silence}.")
-    if rule.gpu and (rule.gpu.timeout or rule.gpu.problem):
-        gpu = rule.gpu
-        sentences.append(_gpu_rule(gpu.timeout, gpu.limit, "It asks to be held", gpu.problem))
+    for kind in KINDS[1:]:
+        if own := rules.get(kind.name):
+            status = Status(kind, own.timeout, own.limit, problem=own.problem)
+            sentences += _further_rule(status, "It asks to be held")
     return Story("queued", sentences, commands)
 
 
@@ -166,7 +164,7 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         low = f"has been under its limit for {span}: {using}"
     if slot.cause == states.SLOW:
         stalled = "it works, but with less CPU than its limit"
-    if slot.cause == states.IDLE_GPU:
+    if slot.cause == GPU.cause:
         stalled = "it leaves its GPU idle"
     situation, sentences = {
         WORKING: ("working", [f"{where}, and it is working: {using}."]),
@@ -184,34 +182,34 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         ),
         EXCUSED: ("excused", [f"{where}.", slot.reason or ""]),
     }.get(slot.state, ("unknown", [f"{where}.", slot.reason or ""]))  # fmt: skip
-    if slot.timeout is None or slot.limit is None:
+    cpu = slot.rule(CPU)
+    if cpu.timeout is None or cpu.limit is None:
         return Story(situation, sentences, [])
     if slot.window_percent is not None and slot.state != STALLED:
-        mean, window = text.percent(slot.window_percent), text.duration(slot.timeout)
+        mean, window = text.percent(slot.window_percent), text.duration(cpu.timeout)
         sentences.append(f"Its mean over the last {window} is {mean}.")
-    origin, waiver, problem = slot.origin or SITE, slot.waiver or "", slot.problem or ""
-    rule = Rule(slot.timeout, slot.limit, origin, slot.enforced, waiver, problem)
+    origin, waiver, problem = slot.origin or SITE, slot.waiver or "", cpu.problem or ""
+    rule = Rule(cpu.timeout, cpu.limit, origin, cpu.enforced, waiver, problem)
     narrowed = [f"{slot.narrowed}."] * bool(slot.narrowed and slot.state != STALLED)
-    if slot.cause not in states.OTHER_RULES:  # Then the slot says nothing of the CPU rule.
+    if cpu in slot.known_rules:
         sentences += [_rule(rule, job), *narrowed, *_io(slot)]
-    sentences += [*_output(slot, job), *_gpus(slot)]
+    if slot.gpu_percent is not None:
+        sentences.append(gpu_use(slot.gpus, slot.gpu_percent))
+    sentences += _further_rules(slot, job)
     if slot.cause in _REMEDIES:
         sentences.append(_REMEDIES[slot.cause])
-    if slot.hold_time is not None:
+    if slot.next_hold and slot.hold_time:
         when = f"in {text.duration(slot.hold_time - now)}" if slot.hold_time > now else "any moment"
-        lasts = "its GPU stays idle" if slot.hold_by_gpu else "it stays quiet"
-        sentences.append(f"If {lasts}, that will be {when}.")
+        sentences.append(f"If {slot.next_hold.kind.words.lasts}, it will be held {when}.")
     return Story(situation, sentences, _running_advice(target, slot))
 
 
 def _running_advice(target: str, slot: Figures) -> Advice:
     if slot.state == SUSPENDED:
         return [("If you suspended it yourself", f"condor_continue {target}")]
-    if slot.state not in (LOW, STALLED, STARVED, UNKNOWN) and not slot.hold_by_gpu:
-        return []
     general = [_look(target), ("To restart it", f"condor_vacate_job {target}")]
-    if not (slot.hold_by_gpu or (slot.enforced and slot.state in (LOW, STALLED))):
-        return general
+    if not slot.next_hold:
+        return general if slot.state in (LOW, STALLED, STARVED, UNKNOWN) else []
     if slot.cause == states.SLOW and not slot.narrowed:
         smaller = advice.fewer_cores(target, slot.cores, slot.window_percent)
         return [*general, *smaller, advice.opt_out(target, slot.cause)]
@@ -219,16 +217,15 @@ def _running_advice(target: str, slot: Figures) -> Advice:
 
 
 def _rule(rule: Rule, job: ads.Ad) -> str:
-    terms = f"under {rule.limit:g}% of a core for {text.duration(rule.timeout)}"
-    source = f"the {rule.whose}"
+    terms, source = CPU.terms(rule.timeout, rule.limit), f"the {rule.whose}"
     if rule.origin == JOB:
         own = [a for a in (TIMEOUT, LIMIT) if a in job and a not in injected(job)]
         source = f"its own {' and '.join(own) or 'values'}" + " and a default" * (len(own) == 1)
     if rule.enforced:
-        return f"It is held if it uses {terms}; that comes from {source}."
+        return f"It is held if {terms}; that comes from {source}."
     if rule.waiver or rule.problem:
         return f"It will not be held for low CPU use: {rule.why_not_enforced}."
-    return f"It counts as stalled if it uses {terms} ({source}), but this node only records that."
+    return f"It counts as stalled if {terms} ({source}), but this node only records that."
 
 
 def _io(slot: Figures) -> list[str]:
@@ -238,37 +235,30 @@ def _io(slot: Figures) -> list[str]:
     return [f"Its network and file I/O is {rate}; a mean of {limit} or more counts as work."]
 
 
-def _output(slot: Figures, job: ads.Ad) -> list[str]:
-    if slot.output_timeout is None:
-        asked = ads.value(job, OUTPUT_TIMEOUT) and not slot.problem
-        return [f"This node does not apply its {OUTPUT_TIMEOUT} to this run."] * bool(asked)
-    terms = f"writes no output for {text.duration(slot.output_timeout)}"
-    if slot.output_problem:
-        return [f"It asks to be held if it {terms}, but cannot be: {slot.output_problem}."]
-    docker = "Under Docker, that works only while it goes on using the CPU or the network."
-    return [f"It is held, however busy, if it {terms}.", *[docker] * is_in_docker(job)]
+def _further_rules(slot: Figures, job: ads.Ad) -> list[str]:
+    sentences = []
+    for status in map(slot.rule, KINDS[1:]):
+        fate = "It is held" if status.enforced else "This node only records it as stalled"
+        sentences += _further_rule(status, fate)
+        if status.kind is OUTPUT and status.enforced and is_in_docker(job):
+            sentences.append(_IN_DOCKER)
+        attribute = status.kind.timeout.attribute
+        if status not in slot.rules and ads.value(job, attribute):  # As after a condor_qedit.
+            sentences.append(f"This node does not apply its {attribute} to this run.")
+    return sentences
+
+
+def _further_rule(status: Status, fate: str) -> list[str]:
+    if status.problem:
+        return [f"It cannot be held for {status.kind.words.fault}: {status.problem}."]
+    if not status.timeout:
+        return []
+    return [f"{fate} if {status.kind.terms(status.timeout, status.limit)}, whatever its CPU does."]
 
 
 def gpu_use(gpus: float, percent: float) -> str:
     its = f"{gpus:g} GPUs are" if gpus > 1 else "GPU is"
     return f"Its {its} {text.percent(percent)} busy."
-
-
-def _gpus(slot: Figures) -> list[str]:
-    sentences = []
-    if slot.gpu_percent is not None:
-        sentences.append(gpu_use(slot.gpus, slot.gpu_percent))
-    if slot.gpu_problem or slot.gpu_timeout:
-        fate = "It is held" if slot.gpu_enforced else "This node only records it as stalled"
-        timeout, limit = slot.gpu_timeout or 0, slot.gpu_limit or 0
-        sentences.append(_gpu_rule(timeout, limit, fate, slot.gpu_problem or ""))
-    return sentences
-
-
-def _gpu_rule(timeout: float, limit: float, fate: str, problem: str) -> str:
-    if problem:
-        return f"It cannot be held for an idle GPU: {problem}."
-    return f"{fate} if its GPUs are under {limit:g}% busy for {text.duration(timeout)}."
 
 
 def _look(target: str) -> tuple[str, str]:

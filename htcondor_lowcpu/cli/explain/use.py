@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from ... import text
 from ...condor import ads
-from ...condor.figures import BUSY_CORES, Figures
+from ...condor.attributes import BUSY_CORES
+from ...condor.figures import Figures
 from ...condor.job_status import COMPLETED, REMOVED, RUNNING
 from ...core.demand import whole_cores
 from ...core.states import WORKING

@@ -5,6 +5,8 @@ from __future__ import annotations
 from ...condor import ads
 from ...condor.figures import Figures
 from ...condor.hold import OUR_HOLD
+from ...core.kinds import KINDS
+from ...core.kinds.cpu import CPU
 from ...core.states import STALLED
 from ..explain.groups import ATTRIBUTES, Job
 
@@ -20,12 +22,16 @@ PROJECTION = [
     *ATTRIBUTES,
     *("Owner", "NotifyUser", "UidDomain", "Cmd", "JobBatchName", "JobCurrentStartDate"),
 ]
-# A waiver is from the CPU rule alone.
+_ON_COURSE = (
+    f"({kind.published.enforced or 'true'} && {kind.published.due} > 0)" for kind in KINDS
+)
+_FURTHER_CAUSES = ", ".join(f'"{kind.cause}"' for kind in KINDS[1:])
+# Slots with a job that is on course for a hold, or would have been held. A waiver is from the CPU
+# rule alone.
 SLOTS = (
-    '(member(LowCPUState, {"Low", "Stalled"}) && LowCPUEnforced) || '
-    "(LowGPUEnforced && LowGPUStallTime > 0) || "
-    '(LowCPUState == "Stalled" && LowCPUMode == "none" && '
-    '(LowCPURuleWaiver =?= undefined || member(LowCPUCause, {"silent", "idle-gpu"})))'
+    f'{" || ".join(_ON_COURSE)} || LowCPUState == "Stalled" && (LowCPUEnforced || '
+    f'LowCPUMode == "none" && (LowCPURuleWaiver =?= undefined || '
+    f"member(LowCPUCause, {{{_FURTHER_CAUSES}}})))"
 )
 
 
@@ -46,15 +52,17 @@ def is_news(job: Job, now: float) -> bool:
     """A quiet job is news once it is halfway to its hold, so a short pause sends no mail."""
     if kind_of(job) != WARNED:
         return True
-    if job.slot is None or job.slot.since is None or job.slot.hold_time is None:
+    slot = job.slot
+    if not (slot and slot.hold_time and slot.next_hold and slot.next_hold.kind.warns):
         return False
-    return (quiet_since(job.slot) + job.slot.hold_time) / 2 <= now < job.slot.hold_time
+    return (quiet_since(slot) + slot.hold_time) / 2 <= now < slot.hold_time
 
 
 def quiet_since(slot: Figures) -> float:
-    """Of a job that is on course for a hold."""
-    if slot.hold_by_gpu:
-        return (slot.hold_time or 0) - (slot.gpu_timeout or 0)
+    """Of a job that is on course for a hold. Only under the CPU rule does its state show that."""
+    rule = slot.next_hold
+    if rule and rule.kind is not CPU:
+        return (slot.hold_time or 0) - (rule.timeout or 0)
     return slot.since or 0
 
 

@@ -7,7 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.states import OTHER_RULES
+from ...core.kinds import kind_of
+from ...core.kinds.cpu import CPU
 from ...history.record import Record
 
 _FEWEST_STALLS, _TIMES_ITS_SHARE = 3, 3
@@ -71,7 +72,7 @@ class Groups:
 
     def _row(self, key: str | None, group: _Group) -> dict[str, Any]:
         _, job, words = group.costliest
-        maybe_busy = self._by == "cause" and key in OTHER_RULES
+        maybe_busy = self._by == "cause" and kind_of(key) is not CPU
         return {
             self._by: key,
             **({"causes": sorted(group.causes)} if self._by == "place" else {}),

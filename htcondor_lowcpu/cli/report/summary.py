@@ -8,7 +8,9 @@ import time
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-from ...core.states import IDLE_GPU, OTHER_RULES, SILENT
+from ...core.kinds import kind_of
+from ...core.kinds.cpu import CPU
+from ...core.kinds.gpu import GPU
 from ...history.record import Record
 from ...history.runs import Run, Runs, last_diagnosis, stalled_seconds
 from .accounts import Accounts, Stall, hours
@@ -168,7 +170,7 @@ def _stall_of(run: Run) -> Stall | None:
     for record, stalled in zip(run, stalled_seconds(run)):
         if diagnosis := record.get("diagnosis"):
             cause = diagnosis["cause"]
-        if cause not in OTHER_RULES:  # With these, its cores may have been busy.
+        if kind_of(cause) is CPU:  # Under another rule, its cores may have been busy.
             idle += stalled
     would_hold = any(record["would_hold"] and not _was_enforced(record) for record in run)
     return Stall(idle * last["cores"], last["held"], would_hold)
@@ -176,6 +178,7 @@ def _stall_of(run: Run) -> Stall | None:
 
 def _was_enforced(record: Record) -> bool:
     """A stall under an enforced rule that was not held was excused, or ended, just in time."""
-    cause = (record.get("diagnosis") or {}).get("cause")
-    rule = (record.get("gpu") or record)["rule"] if cause == IDLE_GPU else record["rule"]
-    return bool(rule.get("output_enforced" if cause == SILENT else "enforced"))
+    kind = kind_of((record.get("diagnosis") or {}).get("cause"))
+    if kind is GPU and record.get("gpu"):
+        return bool(record["gpu"]["rule"]["enforced"])
+    return bool(record["rule"].get("enforced" if kind is CPU else f"{kind.name}_enforced"))

@@ -81,8 +81,8 @@ def _as_json(slots: list[Figures]) -> dict[str, object]:
     jobs, nodes = running(slots), figures.nodes(slots)
     return {
         "time": int(time.time()),
-        "jobs": [job._asdict() for job in jobs],
-        "vacating_jobs": [slot._asdict() for slot in slots if slot.vacating],
+        "jobs": [job.as_json() for job in jobs],
+        "vacating_jobs": [slot.as_json() for slot in slots if slot.vacating],
         "cores": cores(jobs),
         "stalled_cores": cores(jobs, STALLED),
         "low_cores": cores(jobs, LOW),

@@ -70,7 +70,7 @@ def _row(job: Figures, now: float) -> tuple[str, ...]:
     if job.hold_time is not None:
         held = "now" if job.hold_time <= now else text.duration(job.hold_time - now)
     else:
-        held = "never" if job.state in (LOW, STALLED) and not job.enforced else "-"
+        held = "never" if job.state in (LOW, STALLED) and not job.enforced_timeouts else "-"
     state = "no monitor" if job.monitor in (SILENT, ABSENT) else job.state
     return (
         job.slot,

@@ -61,7 +61,7 @@ def advise(course: Course, finished: bool) -> Advice | None:
 
 def output_timeout(course: Course) -> int | None:
     """None if its output was not watched, or it ended in a silence that may have been a hang."""
-    if not course.rule.output_timeout or (course.hold and not course.worked_again):
+    if not course.output_timeout or (course.hold and not course.worked_again):
         return None
     return _rounded_up(MARGIN * course.longest_silence)
 

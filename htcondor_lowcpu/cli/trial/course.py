@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from ...condor import rules
 from ...condor.settings import Settings
+from ...core.kinds.cpu import CPU
+from ...core.kinds.output import OUTPUT, OutputTracker
 from ...core.ledger import Ledger
-from ...core.rule import Timing, output_rule
+from ...core.rule import JOB, Rule, Timing
 from ...core.sample import Job, Output, Sample, Slot
-from ...core.states import EXCUSED, IO, SILENT, SLOW_FILES, STALLED, UNKNOWN, WORKING
+from ...core.states import EXCUSED, IO, SLOW_FILES, STALLED, UNKNOWN, WORKING
 from ...core.verdict import Diagnosis
 from ...core.window import mean
 from .lull import Lull
@@ -35,11 +37,13 @@ class Course:
         self.interval = interval = min(max(interval, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         self.rule = rules.fallback(
             Settings(sample_interval=interval, default_io_limit=io_limit), timeout, limit
-        )._replace(output=output_rule(output_timeout))
+        )
+        self.output_timeout = output_timeout
+        rules_tried = {CPU.name: self.rule, OUTPUT.name: Rule(output_timeout, 0, JOB)}
         # After a gap of three of its samples, as from Ctrl-Z, a ledger counts only work.
         recent = min(Settings().recent_window, self.rule.timeout / 3)
         self.ledger = Ledger(self.rule, Timing(_LONGEST_INTERVAL, recent), 0)
-        self._slot = Slot("", "", "", 0, 1, Job(self.rule))  # What a startd would always answer.
+        self._slot = Slot("", "", "", 0, 1, Job(rules_tried))  # What a startd would answer.
         self.ledger.add(Sample(0, running=True))
         self.ledger.learn(0, self._slot)
         self.state = UNKNOWN
@@ -65,9 +69,10 @@ class Course:
     def add(self, sample: Sample, ended: bool = False, written: float = 0.0) -> None:
         """`written` is any figure that changes when the command writes output."""
         ledger, now = self.ledger, sample.now
-        entry = ledger.add(sample)
-        job = Job(self.rule, output=Output((written,), update=now))
-        self.longest_silence = max(self.longest_silence, ledger.silence.seconds)
+        ledger.add(sample)
+        entry, silence = ledger.cpu.entry, ledger.tracker(OutputTracker)
+        job = self._slot.job._replace(output=Output((written,), update=now))
+        self.longest_silence = max(self.longest_silence, silence.seconds)
         ledger.learn(now, self._slot._replace(job=job))
         ledger.decide(now)
         self.state = ledger.verdict.state
@@ -76,7 +81,7 @@ class Course:
         seconds = entry.seconds
         self._times.append(self.seconds + seconds)
         self._cpus.append(self.cpu_seconds + entry.cpu)
-        if ledger.emptied == now:
+        if ledger.cpu.emptied == now:
             self._lull.start_afresh()
         else:
             self._lull.add(seconds, max(entry.credit, entry.io * self.rule.limit / 100))
@@ -90,13 +95,13 @@ class Course:
         if percent is not None and (self.lowest_percent is None or percent < self.lowest_percent):
             self.lowest_percent = percent
         if self.hold and self.hold.silent:
-            self.worked_again = self.worked_again or not ledger.silence.seconds
+            self.worked_again = self.worked_again or not silence.seconds
         elif self.hold:
             computes = self.cpu_seconds - self.hold.cpu_seconds > _EXIT_CPU_SECONDS
-            moves_data = ledger.io.excuses and ledger.io.cause in (IO, SLOW_FILES)
+            moves_data = ledger.cpu.io.excuses and ledger.cpu.io.cause in (IO, SLOW_FILES)
             self.worked_again |= (computes and self.state == WORKING) or moves_data
         elif self.state == STALLED and not ended:
-            silent = ledger.verdict.cause == SILENT
+            silent = ledger.verdict.cause == OUTPUT.cause
             self.hold = Hold(self.seconds, percent or 0.0, silent, self.cpu_seconds)
 
     def rates(self, count: int, step: float = 0.0) -> list[float]:

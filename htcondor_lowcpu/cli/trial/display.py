@@ -34,7 +34,7 @@ def status_line(course: Course, columns: int) -> str:
     if course.hold:
         fate = f"held at {text.duration(course.hold.seconds)}"
     elif course.state == LOW:
-        fate = f"hold in {text.duration(math.ceil(course.ledger.seconds_left))}"
+        fate = f"hold in {text.duration(math.ceil(course.ledger.cpu.seconds_left))}"
     else:
         fate = ""
     line = (

@@ -8,8 +8,9 @@ from typing import Any
 
 from ... import text
 from ...core import evidence
+from ...core.kinds.output import OUTPUT
 from ...core.remedies import remedy
-from ...core.states import SILENT, WORKING
+from ...core.states import WORKING
 from ...core.verdict import Diagnosis
 from ...diagnose import scene, stall
 from ...measure import sampler
@@ -77,15 +78,15 @@ def _diagnose(
     # A command that serves is woken by its clients' connections, which are no calls of its own.
     if not any(link.state == "listening" for link in seen.links):
         seen = seen._replace(retry=retry)
-    use, ask = stall.use_of(course.ledger), stall.asking(reader, 0)
+    use, ask = stall.use_of(course.ledger.cpu), stall.asking(reader, 0)
     found = stall.diagnose(seen, use, course.rule.timeout, ask)
-    return found._replace(cause=SILENT) if course.hold and course.hold.silent else found
+    return found._replace(cause=OUTPUT.cause) if course.hold and course.hold.silent else found
 
 
 def _why(course: Course, hold: Hold) -> str:
     rule, diagnosis = course.rule, course.diagnosis
     opening = (
-        f"It wrote nothing for {text.duration(rule.output_timeout)}"
+        f"It wrote nothing for {text.duration(course.output_timeout)}"
         if hold.silent
         else f"It used {text.percent(hold.window_percent)} of a core over the last "
         f"{text.duration(rule.timeout)} (limit: {rule.limit:g}%)"

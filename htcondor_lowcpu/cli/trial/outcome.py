@@ -8,7 +8,8 @@ from typing import Any
 
 from ... import text
 from ...condor.settings import Settings
-from ...core.job_attributes import IO_LIMIT, LIMIT, OUTPUT_TIMEOUT, TIMEOUT
+from ...core.kinds.cpu import IO_LIMIT, LIMIT, TIMEOUT
+from ...core.kinds.output import OUTPUT
 from ...core.rule import MIN_SAMPLES
 from ...core.states import IO, SHARED_IO, SLOW_FILES, STARVED, UNKNOWN
 from .advice import advise, io_limit, levels, output_timeout
@@ -37,7 +38,7 @@ def outcome(
     status, hold, lowest = command.status, course.hold, course.lowest_percent
     finished = status == 0 and not (killed or command.interrupted)
     advice, excused = advise(course, finished), course.excused_seconds
-    (resting, working), watched = levels(course), course.rule.output_timeout
+    (resting, working), watched = levels(course), course.output_timeout
     return {
         "timeout": course.rule.timeout,
         "limit": course.rule.limit,
@@ -97,7 +98,7 @@ def lines(found: Outcome) -> Iterator[str]:
         silence = f"Its longest silence was {text.duration(found['longest_silence_seconds'])}."
         if suggested := found["suggested_output_timeout"]:
             yield f"{silence} This line catches a hang however busy it keeps the CPU:"
-            yield f"  +{OUTPUT_TIMEOUT} = {suggested}"
+            yield f"  +{OUTPUT.timeout.attribute} = {suggested}"
         else:
             yield f"{silence} If it did print in that time, make it flush its output."
 
@@ -159,7 +160,7 @@ def _advice(found: Outcome) -> Iterator[str]:
         why = (
             f"It was never under {found['limit']:g}% for as long as a second, so this trial cannot "
             "say what a hang of it looks like. If it polls or spins when stuck, only "
-            f"{OUTPUT_TIMEOUT} will catch it"
+            f"{OUTPUT.timeout.attribute} will catch it"
         ) + ("." if found["output_timeout"] else "; --output-timeout tries that.")
         ending = "These lines catch a hang in which it stops altogether:"
     yield f"{why} {ending}"

@@ -64,4 +64,4 @@ def test_all_that_stall_are_held_and_no_other(kind):
             assert jobs[job]["JobStatus"] == RUNNING
             assert slots[job]["LowCPURun"] == f"{job}@{slots[job]['JobStart']}"
             assert slots[job][RATE] == pytest.approx(rate, rel=0.3)
-            assert time.time() - slots[job]["LowCPUSampleTime"] <= 90
+            assert time.time() - slots[job]["LowCPUSampleTime"] <= 30

@@ -142,6 +142,21 @@ def test_each_startd_has_its_own_jobs_judged(watch, place, host):
     assert (working.get("NumHolds"), working["RemoteHost"].partition("@")[2]) == (None, host)
 
 
+@pytest.mark.parametrize("place", ["first", "second", "pilot"])
+def test_each_startd_has_a_table_of_its_own(watch, place):
+    job = watch.ids[f"{place}_works"]
+    find = ["condor_status", "-const", f'JobId == "{job}"', "-af", "MyAddress"]
+    address = wait_for("the collector", lambda: watch.pool.run(find).stdout.strip())
+    watch.until_state(f"{place}_works", "Working")
+    ask = ["condor_status", "-direct", address, *find[1:4], "LowCPUSampleTime", "LowCPUReason"]
+    time, _, reason = watch.pool.run(ask).stdout.strip().partition(" ")
+
+    def printed():
+        return [ad for ad in watch.seen[f"{place}_works"] if ad["time"] == int(time)]
+
+    assert reason in [ad["LowCPUReason"] for ad in watch.until("its row", printed)]
+
+
 def test_check_and_once_need_the_second_startds_address_file(watch):
     pool = watch.pool
     pool.reconfigure("")

@@ -1,7 +1,11 @@
-from htcondor_lowcpu.condor import rules
+import re
+
+from htcondor_lowcpu.condor import rules, wiring
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.settings import Settings
 
+GPU_JOB = re.search(r"(?m)^LOWCPU_IS_GPU_JOB = (.*)", wiring.wiring(str))[1]
 
-def rule_of(attributes, **site):
-    return rules.rule_for(bindings().ClassAd(f"[{attributes}]"), Settings(**site))
+
+def rule_of(attributes, kind="cpu", **site):
+    return rules.rules_for(bindings().ClassAd(f"[{attributes}]"), Settings(**site)).get(kind)

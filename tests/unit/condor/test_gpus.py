@@ -6,19 +6,17 @@ from htcondor_lowcpu.condor import ads, rules
 from htcondor_lowcpu.condor.gpus import NodeGpus
 from htcondor_lowcpu.condor.settings import Settings
 
-from .jobs import rule_of
+from .jobs import GPU_JOB, rule_of
 
-GPU_JOB = "(RequestGPUs > 0)"
 SITE = {
     "enforce": "all",
     "default_gpu_timeout": 7200,
-    "is_gpu_job": GPU_JOB,
     "exempt": f"InteractiveJob =?= true || {GPU_JOB}",
 }
 
 
 def terms(attributes, **site):
-    gpu = rule_of(attributes, **site).gpu
+    gpu = rule_of(attributes, "gpu", **site)
     return gpu and (gpu.timeout, gpu.limit, gpu.enforced)
 
 
@@ -53,11 +51,16 @@ def test_which_gpu_rule_a_job_has(attributes, site, expected):
 
 
 def test_the_two_rules_are_independent():
-    rule = rule_of("RequestGPUs = 1; LowGPUTimeout = 600")
-    assert (rule.enforced, rule.gpu.enforced) == (False, True)
-    rule = rule_of('LowCPUTimeout = 600; LowGPUTimeout = "soon"')
-    assert (rule.enforced, rule.problem) == (True, "")
-    assert rule.gpu.problem.startswith("LowGPUTimeout = 'soon' is not")
+    job = "RequestGPUs = 1; LowGPUTimeout = 600"
+    assert (rule_of(job).enforced, rule_of(job, "gpu").enforced) == (False, True)
+    job = 'LowCPUTimeout = 600; LowGPUTimeout = "soon"'
+    assert (rule_of(job).enforced, rule_of(job).problem) == (True, "")
+    assert rule_of(job, "gpu").problem.startswith("LowGPUTimeout = 'soon' is not")
+
+
+def test_a_job_cannot_say_which_rule_its_exemption_is_for():
+    job = 'RequestGPUs = 1; LowCPUJudgedRule = "cpu"'
+    assert (rule_of(job, **SITE).waiver, rule_of(job, "gpu", **SITE).enforced) == ("exempt", True)
 
 
 def test_a_hook_adds_the_gpu_defaults_to_a_job_that_is_exempt_from_the_cpu_rule():

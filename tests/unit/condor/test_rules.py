@@ -4,8 +4,8 @@ from htcondor_lowcpu import quantities, text
 from htcondor_lowcpu.condor import settings
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.settings import Settings
-from htcondor_lowcpu.core.job_attributes import timeout_behind
-from htcondor_lowcpu.core.rule import JOB, OPTED_OUT, UNUSABLE
+from htcondor_lowcpu.core.kinds import kind_of
+from htcondor_lowcpu.core.rule import JOB, OPTED_OUT, UNUSABLE, disarmed
 
 from .jobs import rule_of
 
@@ -140,7 +140,8 @@ def test_an_unusable_io_limit_never_holds(given):
 def test_minutes_that_htcondor_read_as_a_size_are_reported(name, minutes):
     given = f"{minutes}m" if bindings().__name__ == "classad" else repr(float(minutes * 2**20))
     found = rule_of(f"{name} = {given}", enforce="all")
-    assert (found.enforced, found.binds("silent")) == (False, False)
+    output = rule_of(f"{name} = {given}", "output", enforce="all")
+    assert not (found.enforced or (output and output.enforced))
     assert found.problem.endswith(f"put {minutes}m in quotes")
 
 
@@ -158,7 +159,7 @@ def test_a_site_with_only_a_lowest_limit_still_has_bounds_for_the_tag():
 
 
 def test_each_cause_leads_to_the_timeout_that_it_broke():
-    names = map(timeout_behind, ["silent", "idle-gpu", "sleep", None])
+    names = (kind_of(cause).timeout.attribute for cause in ["silent", "idle-gpu", "sleep", None])
     assert [*names] == ["LowCPUOutputTimeout", "LowGPUTimeout", "LowCPUTimeout", "LowCPUTimeout"]
 
 
@@ -168,9 +169,9 @@ def test_the_limits_origin_is_named_only_if_it_is_not_the_timeouts():
 
 
 def test_a_job_under_the_output_rule_alone_is_told_of_an_unusable_value():
-    found = rule_of('LowCPUTimeout = 0; LowCPULimit = "x"; LowCPUOutputTimeout = 600')
+    found = rule_of('LowCPUTimeout = 0; LowCPULimit = "x"; LowCPUOutputTimeout = 600', "output")
     assert found.problem.startswith("LowCPULimit")
-    assert found.disarmed().problem == found.problem
+    assert disarmed({"output": found})["output"].problem == found.problem
 
 
 def test_the_sites_exemption_is_not_evaluated_where_it_cannot_matter(monkeypatch):

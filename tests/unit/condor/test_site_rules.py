@@ -7,11 +7,11 @@ import pytest
 
 from htcondor_lowcpu.condor import ads, rules, settings
 from htcondor_lowcpu.condor.ads import bindings
+from htcondor_lowcpu.condor.reason import reason
+from htcondor_lowcpu.condor.startd import Size
 from htcondor_lowcpu.condor.wiring import wiring
 from htcondor_lowcpu.core.rule import NO_DEFAULT, OPTED_OUT
 from htcondor_lowcpu.publish.publisher import Publisher
-from htcondor_lowcpu.publish.reason import reason
-from htcondor_lowcpu.publish.size import NodeSize
 
 from ..fake_node import FakeNode
 
@@ -25,8 +25,8 @@ def site(**knobs):
     )
 
 
-def rule_of(attributes, **knobs):
-    return rules.rule_for(bindings().ClassAd(f"[{attributes}]"), site(**knobs))
+def rule_of(attributes, kind="cpu", **knobs):
+    return rules.rules_for(bindings().ClassAd(f"[{attributes}]"), site(**knobs))[kind]
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_the_reason_offers_only_what_the_site_allows(tmp_path, attributes, words
 )
 def test_the_collector_hears_of_an_outage_and_of_its_end(closes, updates):
     written, told = [], []
-    publisher = Publisher(written.append, NodeSize(), 0)
+    publisher = Publisher(written.append, Size(), 0)
     for now in range(0, 300, 10):
         publisher.beat(now, 0, site(OUTAGE_CLOSES=closes), 10 <= now < 200)
         assert f"LowCPUOutage = {10 <= now < 200}".lower() in written[-1].lower()
@@ -199,7 +199,7 @@ def test_a_job_that_opts_out_is_still_measured_by_the_defaults():
     ],
 )
 def test_why_each_rule_is_not_enforced(attributes, mode, cpu, output):
-    found = rule_of(f"LowCPUOutputTimeout = 60; {attributes}", ENFORCE=mode)
-    assert found.why_not_enforced.startswith(cpu)
-    assert found.output.why_not_enforced.startswith(output)
-    assert rule_of("LowCPUOutputTimeout = 60").output.enforced
+    job = f"LowCPUOutputTimeout = 60; {attributes}"
+    assert rule_of(job, ENFORCE=mode).why_not_enforced.startswith(cpu)
+    assert rule_of(job, "output", ENFORCE=mode).why_not_enforced.startswith(output)
+    assert rule_of("LowCPUOutputTimeout = 60", "output").enforced

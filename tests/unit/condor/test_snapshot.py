@@ -22,21 +22,23 @@ def output(*jobs):
 
 def hinder(monkeypatch, obstacle):
     """Have `obstacle` run whenever the rule of a job with the attribute Slow is made."""
-    rule_for = rules.rule_for
+    rules_for = rules.rules_for
 
     def hindered(job, settings):
         if "Slow" in job:
             obstacle()
-        return rule_for(job, settings)
+        return rules_for(job, settings)
 
-    monkeypatch.setattr(rules, "rule_for", hindered)
+    monkeypatch.setattr(rules, "rules_for", hindered)
 
 
 def test_a_job_that_cannot_be_evaluated_is_waived_and_the_others_are_not(monkeypatch):
     monkeypatch.setattr(snapshot.isolation, "CPU_SECONDS", 0.4)
     hinder(monkeypatch, lambda: sum(iter(int, 1)))
     slots = snapshot.parse_snapshot(output("Slow = 1", 'Name = "slot1@h"'), Settings())
-    rules = {name: (s.job.rule.waiver, s.job.rule.enforced) for name, s in slots.items()}
+    rules = {
+        name: (s.job.rules["cpu"].waiver, s.job.rules["cpu"].enforced) for name, s in slots.items()
+    }
     assert rules == {"slot1": ("unusable", False), "slot2": ("", True)}
 
 
@@ -57,12 +59,14 @@ def test_an_endless_expression_is_paid_for_once_a_run(monkeypatch, tmp_path):
     hopeless, first = {}, output("Slow = 1")
     for _ in range(3):
         slots = snapshot.parse_snapshot(first, Settings(), hopeless)
-        assert (slots["slot1"].job.rule.waiver, (tmp_path / "tries").read_text()) == (
+        assert (slots["slot1"].job.rules["cpu"].waiver, (tmp_path / "tries").read_text()) == (
             "unusable",
             "..",
         )
     next_run = output("").replace("JobStart = 9", "JobStart = 99")
-    assert snapshot.parse_snapshot(next_run, Settings(), hopeless)["slot1"].job.rule.enforced
+    assert (
+        snapshot.parse_snapshot(next_run, Settings(), hopeless)["slot1"].job.rules["cpu"].enforced
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,8 +77,8 @@ def test_an_endless_expression_is_paid_for_once_a_run(monkeypatch, tmp_path):
 def test_an_expression_that_would_crash_the_bindings_costs_only_its_own_value(huge):
     jobs = output(f'Junk = {huge}; Owner = "a;]b"; LowCPULimit = 7', f"LowCPULimit = {huge}")
     first, second = (slot.job for slot in snapshot.parse_snapshot(jobs, Settings()).values())
-    assert (first.rule.limit, first.rule.enforced, first.owner) == (7, True, "a;]b")
-    assert second.rule.waiver == UNUSABLE
+    assert (first.rules["cpu"].limit, first.rules["cpu"].enforced, first.owner) == (7, True, "a;]b")
+    assert second.rules["cpu"].waiver == UNUSABLE
 
 
 BOUNDS = Settings(enforce="all", max_timeout=600)
@@ -108,16 +112,18 @@ def endless(monkeypatch):
 )
 def test_an_endless_value_is_as_any_other_unusable_one(name, site, enforced):
     expected, hopeless = snapshot.parse_snapshot(output(f"{name} = error"), site), {}
-    assert expected["slot1"].job.rule.enforced == enforced
+    assert expected["slot1"].job.rules["cpu"].enforced == enforced
     for _ in range(2):
         assert snapshot.parse_snapshot(output(f"{name} = Endless"), site, hopeless) == expected
 
 
 @pytest.mark.usefixtures("endless")
-@pytest.mark.parametrize("field", ["exempt", "enforce_if", "timeout_expression"])
+@pytest.mark.parametrize("field", ["exempt", "enforce_if", "expressions"])
 def test_a_job_that_cannot_be_shown_to_be_bound_is_not(field):
-    site = BOUNDS._replace(**{field: "Endless"})
-    rule = snapshot.parse_snapshot(output("LowCPULimit = Endless"), site)["slot1"].job.rule
+    site = BOUNDS._replace(
+        **{field: {"default_timeout": "Endless"} if field == "expressions" else "Endless"}
+    )
+    rule = snapshot.parse_snapshot(output("LowCPULimit = Endless"), site)["slot1"].job.rules["cpu"]
     assert (rule.waiver, rule.enforced) == (UNUSABLE, False)
 
 
@@ -159,6 +165,7 @@ def test_each_node_of_a_parallel_job_is_measured_and_none_is_held():
     ]
     slots = snapshot.parse_snapshot("".join(lines), Settings())
     found = {
-        name: (s.job.pid, s.job.rule.enforced, s.job.rule.problem) for name, s in slots.items()
+        name: (s.job.pid, s.job.rules["cpu"].enforced, s.job.rules["cpu"].problem)
+        for name, s in slots.items()
     }
     assert found == {"slot1": (11, False, PARALLEL), "slot2": (10, False, PARALLEL)}

@@ -2,7 +2,9 @@
 
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.rule import JOB, Rule, Timing
-from htcondor_lowcpu.core.sample import Gpus, Job, Sample, Slot
+from htcondor_lowcpu.core.sample import Gpus, Sample, Slot
+
+from ..runs import job_with
 
 RULE = Rule(300, 5, JOB, True)
 UNKNOWN_RULE = Rule(1800, 1, io_limit=1000)
@@ -20,7 +22,7 @@ class Bench:
 
     def __init__(self, rule=RULE):
         self.ledger, self.now, self.asked = Ledger(UNKNOWN_RULE, Timing(), 0), -10, 0
-        self.slot = Slot("host", "1.0", "ap#1.0", 1, 1, Job(rule))
+        self.slot = Slot("host", "1.0", "ap#1.0", 1, 1, job_with(rule))
 
     def step(self, count=1, seconds=10, slot=None, silent=False, outage=False, **sample):
         """The state after each sample. A value in `slot` may be a function of the time."""
@@ -32,7 +34,7 @@ class Bench:
                 self.asked += 1
                 given = {k: v(self.now) if callable(v) else v for k, v in (slot or {}).items()}
                 self.ledger.learn(self.now, self.slot._replace(**given))
-            self.ledger.decide(self.now, outage, outage and self.ledger.quiet_since is not None)
+            self.ledger.decide(self.now, outage, outage and self.ledger.cpu.spell.since is not None)
             states.append(self.ledger.verdict.state)
         return states
 

@@ -3,7 +3,8 @@
 import pytest
 
 from htcondor_lowcpu.core.demand import Demand
-from htcondor_lowcpu.publish import slot_ad
+
+from ..runs import shown
 
 
 @pytest.mark.parametrize(
@@ -34,5 +35,5 @@ def test_they_are_published_only_for_a_run_that_was_watched_from_its_start(node)
         node.step()
     ledger = node.ledger_of(job)
     at_start = ledger.slot.job_start - ledger.first_seen
-    published = [slot_ad.of_run(ledger, at_start + late)["BusyCPUsUsage"] for late in (120, 121)]
+    published = [shown(ledger, at_start + late)["BusyCPUsUsage"] for late in (120, 121)]
     assert published == [3, None]

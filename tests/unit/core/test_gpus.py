@@ -2,14 +2,14 @@
 
 import pytest
 
+from htcondor_lowcpu.condor.reason import hold_reason
 from htcondor_lowcpu.core import allowance
 from htcondor_lowcpu.core.rule import JOB, Rule
 from htcondor_lowcpu.core.sample import UNWATCHED, Gpus, Io, Look, Traffic
 from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.history.tally import Tally
-from htcondor_lowcpu.publish import slot_ad
-from htcondor_lowcpu.publish.reason import hold_reason
 
+from ..runs import shown, with_rules
 from .bench import RULE, WINDOW, Bench, gpus
 
 GPU_RULE = Rule(300, 1, JOB, True)
@@ -18,7 +18,7 @@ LATEST = WINDOW + 8  # Time counts from the first report, and a report comes wit
 
 
 def with_rule(gpu=GPU_RULE, cpu=RULE):
-    return Bench(cpu._replace(gpu=gpu))
+    return Bench(with_rules(cpu, gpu=gpu))
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_a_job_with_an_idle_gpu_is_looked_at_however_busy_its_cpu(bench):
 def test_without_a_timeout_a_gpu_is_only_measured():
     bench = with_rule(Rule(0, 1))
     assert set(bench.step(4 * WINDOW, slot=gpus(0.002), **BUSY)[3:]) == {"Working"}
-    attributes = slot_ad.of_run(bench.ledger, 0)
+    attributes = shown(bench.ledger, 0)
     assert (attributes["RecentGPUPercentUsage"], attributes["LowGPURuleTimeout"]) == (0.2, None)
 
 
@@ -137,17 +137,17 @@ def test_a_reconfig_holds_nothing_until_the_rule_is_made_again(bench):
 
 def test_the_coming_hold_is_announced(bench):
     bench.step(WINDOW - 5, slot=gpus(0), **BUSY)
-    attributes = slot_ad.of_run(bench.ledger, 0)
+    attributes = shown(bench.ledger, 0)
     bench.step(int(bench.ledger.gpu.seconds_left) // 10 - 1, slot=gpus(0), **BUSY)
     assert bench.step(2, slot=gpus(0), **BUSY)[0] == "Stalled"
     assert attributes["LowGPUStallTime"] == attributes["LowCPUHoldTime"] == bench.now - 10
 
 
 def test_allow_extends_the_gpu_timeout_within_the_sites_bound():
-    rule = RULE._replace(gpu=GPU_RULE._replace(longest=900))
-    assert allowance.extended(rule, 600).gpu.timeout == 600
-    assert allowance.extended(rule, 9999).gpu.timeout == 900
-    assert allowance.extended(RULE._replace(gpu=Rule(0, 1)), 600).gpu.timeout == 0
+    rule = with_rules(RULE, gpu=GPU_RULE._replace(longest=900))
+    assert allowance.extended(rule, 600)["gpu"].timeout == 600
+    assert allowance.extended(rule, 9999)["gpu"].timeout == 900
+    assert allowance.extended(with_rules(RULE, gpu=Rule(0, 1)), 600)["gpu"].timeout == 0
 
 
 def test_the_history_has_the_gpus_use_and_what_followed_a_pause():
@@ -198,6 +198,6 @@ def test_a_quiet_job_that_no_rule_holds_is_recorded_for_its_idle_gpu():
 
 def test_a_slot_without_a_gpu_adds_no_time_to_a_gpu_window(bench):
     bench.step(WINDOW, **BUSY)
-    bench.ledger.gpu.learn(Gpus(1, 0, 1))
-    bench.ledger.gpu.learn(Gpus(1, 0, 999))
+    bench.ledger.learn(bench.now, bench.slot._replace(gpus=Gpus(1, 0, 1)))
+    bench.ledger.learn(bench.now, bench.slot._replace(gpus=Gpus(1, 0, 999)))
     assert bench.ledger.gpu.report.judged == 0

@@ -2,11 +2,11 @@
 
 import pytest
 
-from htcondor_lowcpu.core.cpu import CpuUse
 from htcondor_lowcpu.core.process import Process
 from htcondor_lowcpu.core.rule import Timing
-from htcondor_lowcpu.core.sample import Gpus, Io, Job, Look, Sample, Traffic
+from htcondor_lowcpu.core.sample import Gpus, Io, Look, Sample, Traffic
 
+from ..runs import CpuUse, job_with
 from .bench import IDLE, RULE, WINDOW, Bench, gpus
 
 NO_FIGURES = {"gpus": Gpus(1, problem="its GPU has no figures")}
@@ -28,7 +28,7 @@ STOPPED = Look(stopped=True)
 UNSEEN = {"source": "processes", "slot": {"htcondor_percent": 5}}
 SPARED = [
     ("Suspended", "", PAUSES, {"look": STOPPED, "slot": {"suspended": True}}),
-    ("Unknown", "virtual-machine", RUNS, {"slot": {"job": Job(RULE, is_vm=True)}}),
+    ("Unknown", "virtual-machine", RUNS, {"slot": {"job": job_with(RULE, is_vm=True)}}),
     ("Unknown", "unmeasurable", PAUSES, {"running": False, "problem": "no"}),
     ("Unknown", "unmeasurable", EMPTIES, {"running": False, "problem": "no", "distrust": True}),
     ("Staging", "", PAUSES, {"running": False}),
@@ -56,7 +56,7 @@ def test_it_is_spared_while_the_condition_lasts(bench, state, cause, window, con
     states = bench.step(2 * WINDOW, **conditions)
     assert "Stalled" not in states
     assert (states[-1], bench.ledger.verdict.cause) == (state, cause)
-    bench.ledger.must_ask = True
+    bench.ledger.answer.is_outdated = True
     wait = bench.samples_until_stalled()
     assert wait in {RUNS: [1], PAUSES: [21], EMPTIES: range(WINDOW - 2, WINDOW + 2)}[window]
 
@@ -139,13 +139,13 @@ def test_a_verdict_that_holds_nothing_costs_no_more_questions_or_looks():
     assert (bench.asked, bench.ledger.verdict.holds) == (2, False)
     assert bench.step(processes=None) == ["Stalled"]
     bench.ledger.configure(Timing())
-    assert bench.step(processes=None, slot={"job": Job(RULE)}) == ["Low"]
+    assert bench.step(processes=None, slot={"job": job_with(RULE)}) == ["Low"]
 
 
 def test_after_a_reconfig_nothing_is_held_until_the_rule_is_known(bench):
     bench.samples_until_stalled()
     bench.ledger.configure(Timing())
-    assert (bench.step(silent=True), bench.ledger.rule.enforced) == (["Unknown"], False)
+    assert (bench.step(silent=True), bench.ledger.cpu.rule.enforced) == (["Unknown"], False)
 
 
 def test_only_a_higher_limit_and_recently_unread_waiting_empty_the_window():
@@ -154,7 +154,7 @@ def test_only_a_higher_limit_and_recently_unread_waiting_empty_the_window():
         bench.step(5, waiting_unread=unread)
         bench.step(later)
         bench.ledger.configure(Timing())
-        return bench.samples_until_stalled(slot={"job": Job(RULE._replace(limit=limit))})
+        return bench.samples_until_stalled(slot={"job": job_with(RULE._replace(limit=limit))})
 
     assert wait(50, True, 10) == WINDOW + 1
     assert wait(5, True, 10) == wait(50, False, 10) == WINDOW - 14
@@ -178,7 +178,7 @@ def test_work_from_before_the_first_sample_is_not_recent_work(bench):
 def test_a_sample_without_a_process_adds_nothing_and_keeps_the_source(bench):
     bench.step(3)
     assert bench.ledger.add(Sample(bench.now + 10)) is None
-    assert bench.ledger.source == "cgroup2"
+    assert bench.ledger.cpu.source == "cgroup2"
 
 
 def test_a_busy_job_with_a_busy_gpu_is_working_and_costs_a_question_a_minute(bench):
@@ -193,7 +193,7 @@ def test_work_that_outlasts_a_heartbeat_ends_a_quiet_spell(bench):
     bench.step(cpu=9)
     assert not bench.ledger.is_long_quiet(bench.now)
     bench.step(3)  # Its recent rate is still high, but a new spell has begun.
-    assert bench.ledger.quiet_since == bench.now - 30
+    assert bench.ledger.cpu.spell.since == bench.now - 30
 
 
 def test_a_job_that_gets_away_from_its_verdict_was_not_held(bench):
@@ -240,10 +240,10 @@ def test_the_words_of_a_recorded_stall_are_renewed_only_when_it_becomes_a_hold()
     bench.step(processes=two)
     assert bench.ledger.verdict.why == "0 processes"
     bench.ledger.configure(Timing())
-    bench.step(19, processes=two, slot={"job": Job(RULE)})
+    bench.step(19, processes=two, slot={"job": job_with(RULE)})
     assert (bench.ledger.verdict.why, bench.ledger.verdict.holds) == ("0 processes", False)
-    bench.step(processes=two, slot={"job": Job(RULE)})
-    bench.step(slot={"job": Job(RULE)})
+    bench.step(processes=two, slot={"job": job_with(RULE)})
+    bench.step(slot={"job": job_with(RULE)})
     assert bench.ledger.verdict.why == "2 processes, job sleeping"
 
 
@@ -271,7 +271,7 @@ def test_traffic_is_not_watched_where_it_cannot_count(bench):
 )
 def test_the_sample_after_an_answer_that_it_does_not_run_is_not_counted(bench, conditions):
     bench.step(3)
-    bench.ledger.must_ask = True
+    bench.ledger.answer.is_outdated = True
     bench.step(**conditions)
     assert not bench.ledger.counting
 
@@ -290,9 +290,9 @@ def test_a_stall_is_not_even_recorded_without_a_thorough_look():
 
 def test_a_heartbeat_begins_no_quiet_spell(bench):
     bench.step(9, cpu=0.49)
-    bench.ledger.quiet_since = None
+    bench.ledger.cpu.spell.since = None
     bench.step(cpu=0.51)
-    assert bench.ledger.quiet_since is None
+    assert bench.ledger.cpu.spell.since is None
 
 
 def test_a_busy_sample_gets_a_close_look_if_it_is_the_last_before_a_verdict():
@@ -341,7 +341,7 @@ def test_a_recorded_stall_gets_a_thorough_sample_only_when_its_rule_may_change()
 def test_only_a_job_that_has_worked_can_begin_an_outage(conditions, has_worked):
     bench = Bench(RULE._replace(io_limit=1000))
     bench.step(8, **conditions)
-    assert bench.ledger.has_worked == has_worked
+    assert bench.ledger.cpu.spell.has_worked == has_worked
 
 
 def test_a_state_goes_on_when_only_its_cause_changes(bench):
@@ -353,9 +353,12 @@ def test_a_state_goes_on_when_only_its_cause_changes(bench):
 
 def test_work_in_time_that_does_not_count_is_taken_at_the_jobs_own_pace():
     use = CpuUse(300, 5, 60)
-    assert use.running_time_for(cpu=1, at_most=60) == 20  # At its limit, while it has no pace.
+    use.add(Sample(0, cpu=1), 60, surely_ran=0)
+    assert use.entry.seconds == 20  # At its limit, while it has no pace.
+    use = CpuUse(300, 5, 60)
     use.record(10, 5)
-    assert use.running_time_for(cpu=1, at_most=60) == 2
+    use.add(Sample(0, cpu=1), 60, surely_ran=0)
+    assert use.entry.seconds == 2
 
 
 def test_a_busy_job_is_not_watched_for_io_that_would_not_count():
@@ -373,6 +376,6 @@ def test_a_busy_sample_asks_nothing_about_htcondors_figure():
     bench.ledger.learn(bench.now + 20, bench.ledger.slot)
     wanted = []
     for quiet in (True, False):
-        bench.ledger.last = bench.ledger.last._replace(quiet=quiet)
+        bench.ledger.cpu.note(bench.ledger.last._replace(quiet=quiet))
         wanted.append(bench.ledger.wants_answer(bench.now + 90))
     assert wanted == [True, False]

@@ -1,17 +1,19 @@
 """The notice that lets an access point copy a job's output in time."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from htcondor_lowcpu.condor.startd import Size
+from htcondor_lowcpu.core.kinds.cpu import CPU
 from htcondor_lowcpu.core.ledger import Ledger
-from htcondor_lowcpu.core.notice import Course, Notice
-from htcondor_lowcpu.core.rule import JOB, Rule, Timing, output_rule
-from htcondor_lowcpu.core.sample import Files, Gpus, Io, Job, Output, Sample, Traffic
-from htcondor_lowcpu.publish import slot_ad
+from htcondor_lowcpu.core.notice import Notice
+from htcondor_lowcpu.core.rule import JOB, Rule, Timing, disarmed
+from htcondor_lowcpu.core.sample import Files, Gpus, Io, Output, Sample, Traffic
 from htcondor_lowcpu.publish.publisher import Publisher
-from htcondor_lowcpu.publish.size import NodeSize
 
+from ..runs import job_with, output_rule, shown, with_rules
 from .bench import IDLE, RULE, UNKNOWN_RULE, Bench, gpus
 
 BUSY = {"cpu": 20, "quiet": False}
@@ -27,7 +29,7 @@ def until_held(bench, **conditions):
 
 
 def with_rule(bench, rule):
-    bench.slot = bench.slot._replace(job=Job(rule))
+    bench.slot = bench.slot._replace(job=job_with(rule))
     bench.ledger.configure(bench.ledger.timing)
 
 
@@ -49,24 +51,24 @@ def test_a_long_sample_interval_leaves_room_for_the_notice():
     bench = Bench(RULE._replace(timeout=1800))
     bench.ledger.timing = Timing(600, 60)
     assert until_held(bench, seconds=600)[-1] == 600
-    assert bench.ledger.silence.seconds == 1800
+    assert bench.ledger.trackers["output"].seconds == 1800
 
 
 @pytest.mark.parametrize(("seconds", "notice"), [(10, 190), (30, 170)])
 def test_enforcing_the_rule_on_a_stalled_job_gives_it_a_whole_notice(seconds, notice):
-    bench = Bench(RULE.disarmed())
+    bench = Bench(RULE._replace(enforced=False))
     bench.samples_until_stalled()
     with_rule(bench, RULE)
     bench.step(seconds=seconds)
-    ad = slot_ad.of_run(bench.ledger, 0)
+    ad = shown(bench.ledger, 0)
     assert (ad["LowCPUState"], ad["LowCPUEnforced"]) == ("Stalled", True)
     assert (ad["LowCPUVerdictExpires"], ad["LowCPUHoldTime"]) == (None, bench.now + notice)
     assert until_held(bench) == list(range(notice - 10, 0, -10))
-    assert slot_ad.of_run(bench.ledger, 0)["LowCPUVerdictExpires"] > bench.now
+    assert shown(bench.ledger, 0)["LowCPUVerdictExpires"] > bench.now
 
 
 def test_the_notice_is_never_shorter_than_half():
-    bench = Bench(RULE.disarmed())
+    bench = Bench(RULE._replace(enforced=False))
     bench.ledger.timing = Timing(300, 60)
     bench.step(3, seconds=300)
     with_rule(bench, RULE)
@@ -90,7 +92,7 @@ def test_a_job_that_sinks_under_its_limit_waits_for_its_notice():
 
 
 def test_a_hold_after_a_notice_needs_a_new_answer_from_the_startd():
-    bench = Bench(RULE.disarmed())
+    bench = Bench(RULE._replace(enforced=False))
     bench.samples_until_stalled()
     with_rule(bench, RULE)
     bench.step(19)
@@ -117,7 +119,7 @@ def test_a_job_that_moves_data_at_twice_its_limit_gets_none():
 @pytest.mark.parametrize(
     ("rule", "samples", "sample"),
     [
-        (RULE.disarmed(), 1, {}),
+        (RULE._replace(enforced=False), 1, {}),
         (RULE, 1, BUSY),
         (RULE, 1, {"running": False}),
         (RULE, 20, {"cpu": 1, "quiet": False}),
@@ -149,12 +151,13 @@ def test_it_runs_on_while_a_job_under_its_limit_puts_its_stall_off():
     notice = Notice()
     for to_stall in (200, 195, 190, 185, 180, 175):
         notice.add(10)
-        notice.review([Course("cpu", RULE, to_stall, is_under=True)], 10)
+        tracker = SimpleNamespace(kind=CPU, rule=RULE, seconds_left=to_stall, is_under=True)
+        notice.review([tracker], 10)
     assert notice.seconds_left == {"cpu": 140}
 
 
 def test_the_startd_is_not_asked_in_every_sample_of_a_notice_or_of_a_hold():
-    bench = Bench(RULE.disarmed())
+    bench = Bench(RULE._replace(enforced=False))
     bench.samples_until_stalled()
     with_rule(bench, RULE)
     before = bench.asked
@@ -163,7 +166,7 @@ def test_the_startd_is_not_asked_in_every_sample_of_a_notice_or_of_a_hold():
 
 
 def test_a_stalled_job_gets_it_even_during_a_heartbeat():
-    bench = Bench(RULE.disarmed()._replace(timeout=60))
+    bench = Bench(RULE._replace(enforced=False)._replace(timeout=60))
     bench.ledger.timing = Timing(10, 10)
     bench.samples_until_stalled()
     with_rule(bench, RULE._replace(timeout=60))
@@ -190,7 +193,7 @@ def test_it_outlasts_whatever_leaves_the_rule_as_it_is(upset):
 
 
 def test_it_does_not_begin_while_a_job_is_not_running():
-    bench = Bench(RULE.disarmed())
+    bench = Bench(RULE._replace(enforced=False))
     bench.samples_until_stalled()
     with_rule(bench, RULE)
     bench.step(running=False)
@@ -200,7 +203,7 @@ def test_it_does_not_begin_while_a_job_is_not_running():
 def test_turning_enforcement_off_withdraws_it():
     bench = Bench()
     until_held(bench)
-    with_rule(bench, RULE.disarmed())
+    with_rule(bench, RULE._replace(enforced=False))
     bench.step()
     with_rule(bench, RULE)
     assert len(until_held(bench)) == 19
@@ -209,22 +212,22 @@ def test_turning_enforcement_off_withdraws_it():
 @pytest.mark.parametrize("kind", ["output", "gpu"])
 def test_the_other_rules_wait_for_notices_of_their_own(kind):
     other = output_rule(300, enforced=True) if kind == "output" else Rule(300, 1, JOB, True)
-    rule = RULE._replace(**{kind: other})
+    rule = with_rules(RULE, **{kind: other})
     bench = Bench()
 
     def conditions(rule):
-        job = {"job": lambda now: Job(rule, output=Output((5,), now))}
+        job = {"job": lambda now: job_with(rule, output=Output((5,), now))}
         return {**BUSY, "slot": {**job, **(gpus() if kind == "gpu" else {})}}
 
-    assert bench.step(60, **conditions(rule.disarmed()))[-1] == "Stalled"
+    assert bench.step(60, **conditions(disarmed(rule)))[-1] == "Stalled"
     assert bench.ledger.seconds_to_hold is None
     bench.ledger.configure(Timing())
     assert until_held(bench, **conditions(rule)) == list(range(190, 0, -10))
 
 
 def test_a_flicker_of_a_stalled_gpu_does_not_restart_it():
-    rule = RULE._replace(gpu=Rule(300, 1, JOB, True))
-    bench = Bench(rule.disarmed())
+    rule = with_rules(RULE, gpu=Rule(300, 1, JOB, True))
+    bench = Bench(disarmed(rule))
     bench.step(60, **BUSY, slot=gpus())
     with_rule(bench, rule)
     bench.step(5, **BUSY, slot=gpus())
@@ -233,14 +236,14 @@ def test_a_flicker_of_a_stalled_gpu_does_not_restart_it():
 
 
 def test_a_busy_gpu_is_not_asked_about_in_every_sample():
-    bench = Bench(RULE._replace(gpu=Rule(300, 1, JOB, True)))
+    bench = Bench(with_rules(RULE, gpu=Rule(300, 1, JOB, True)))
     bench.step(60, **BUSY, slot=gpus(0.5))
     assert bench.asked <= 12
 
 
 @pytest.mark.parametrize("slots", [8, 256])
 def test_the_collector_hears_of_a_whole_nodes_jobs_within_half_a_minute(node, slots):
-    ads, size, noticed, told = [], NodeSize(), {}, {}
+    ads, size, noticed, told = [], Size(), {}, {}
     size.note(slots)
     publisher = Publisher(ads.append, size, node.now)
     publisher.site_rule = "limit 1%"
@@ -248,7 +251,7 @@ def test_the_collector_hears_of_a_whole_nodes_jobs_within_half_a_minute(node, sl
         node.add_job(timeout=180)
     for _ in range(18):
         node.step()
-        while publisher.publish(node.monitor.ledgers(), node.now, 0, node.settings):
+        while publisher.publish(node.monitor.views(0), node.now, 0, node.settings):
             pass
         for ad in ads:
             if "LowCPUHoldTime = 1" in ad:
@@ -262,20 +265,20 @@ def test_the_collector_hears_of_a_whole_nodes_jobs_within_half_a_minute(node, sl
 
 def test_the_startd_hears_at_once_of_a_served_notice_of_new_files_and_of_a_hold_that_is_off(node):
     ads, job = [], node.add_job(timeout=180)
-    publisher = Publisher(ads.append, NodeSize(), node.now)
+    publisher = Publisher(ads.append, Size(), node.now)
 
     def published(samples, cpu=0):
         node.states(job, samples, cpu)
         ads.clear()
-        publisher.publish(node.monitor.ledgers(), node.now, 0, node.settings)
+        publisher.publish(node.monitor.views(0), node.now, 0, node.settings)
         return "".join(ads)
 
-    job.rule = job.rule.disarmed()
+    job.rule = job.rule._replace(enforced=False)
     published(20)
     job.rule = job.rule._replace(enforced=True)
     node.monitor.configure(node.settings)
     assert "LowCPUVerdictExpires = undefined" in published(9)
-    node.ledger_of(job).notice.files = "."
+    node.run_of(job).output_files = "."
     assert 'LowCPUOutputFiles = "."' in published(1)
     assert published(1) == ""
     assert "LowCPUHeld = true" in published(1)

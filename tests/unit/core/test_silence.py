@@ -8,23 +8,28 @@ import pytest
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.hold import split_reason
 from htcondor_lowcpu.condor.output import output_of
+from htcondor_lowcpu.condor.reason import hold_reason
 from htcondor_lowcpu.core.ledger import Ledger
-from htcondor_lowcpu.core.rule import Rule, Timing, output_rule
-from htcondor_lowcpu.core.sample import Job, Look, Output, Sample
+from htcondor_lowcpu.core.rule import Rule, Timing, disarmed
+from htcondor_lowcpu.core.sample import Look, Output, Sample
 from htcondor_lowcpu.core.verdict import Diagnosis
-from htcondor_lowcpu.publish.reason import hold_reason
 
 from ..condor.jobs import rule_of
 from ..fake_node import FakeNode
+from ..runs import job_with, output_rule, with_rules
 from .bench import UNKNOWN_RULE, Bench, gpus
 
-RULE = Rule(9000, 1, output=output_rule(400, enforced=True))
+RULE = with_rules(Rule(9000, 1), output=output_rule(400, enforced=True))
 BUSY = {"cpu": 10.0, "quiet": False, "processes": None}
 LATEST = 3 + 40 + 2 * 6  # Samples: the first question, the timeout, and two more questions.
 
 
+def with_cpu_rule(**changes):
+    return {**RULE, "cpu": RULE["cpu"]._replace(**changes)}
+
+
 def job(written=lambda now: 5, update=lambda now: now, rule=RULE, problem=""):
-    return {"job": lambda now: Job(rule, output=Output((written(now),), update(now), problem))}
+    return {"job": lambda now: job_with(rule, output=Output((written(now),), update(now), problem))}
 
 
 @pytest.fixture
@@ -44,7 +49,7 @@ def until_held(bench, slot=None):
 
 
 def test_the_sites_bound_is_no_part_of_the_hold_reason(bench):
-    until_held(bench, job(rule=RULE._replace(longest=9000, narrowed="The site narrowed it")))
+    until_held(bench, job(rule=with_cpu_rule(longest=9000, narrowed="The site narrowed it")))
     sentences, tag = split_reason(hold_reason(bench.ledger))
     assert tag == ("silent", 400, 0, "")
     assert "for 6m 40s (job's own limit)" in sentences and "narrowed" not in sentences
@@ -61,7 +66,7 @@ def test_a_busy_job_that_writes_nothing_is_held(bench):
         job(written=lambda now: now // 390),
         job(update=lambda now: min(now, 390)),
         job(problem="no file"),
-        job(rule=RULE._replace(output=None)),
+        job(rule=RULE["cpu"]),
     ],
     ids=["writes", "frozen starter", "no file", "did not ask"],
 )
@@ -105,7 +110,7 @@ def test_a_verdict_stands_between_updates_and_ends_with_a_write(bench):
 
 
 def test_a_recorded_silence_stands_until_the_job_writes_and_is_then_an_idle_stall():
-    rule = RULE.disarmed()._replace(timeout=100)
+    rule = {**disarmed(RULE), "cpu": Rule(100, 1)}
     bench = Bench(rule)
 
     def causes(slot):
@@ -134,7 +139,7 @@ def test_a_verdict_lapses_when_the_startd_stops_answering(bench):
 
 
 def test_an_old_proof_does_not_hold_when_enforcement_begins(bench):
-    until_held(bench, job(rule=RULE.disarmed()))
+    until_held(bench, job(rule=disarmed(RULE)))
     assert not bench.ledger.verdict.holds
     last = bench.ledger.slot.job.output.update
     bench.ledger.configure(Timing())
@@ -143,7 +148,7 @@ def test_an_old_proof_does_not_hold_when_enforcement_begins(bench):
 
 
 def test_a_stall_that_was_only_recorded_becomes_a_hold_for_silence():
-    rule = RULE._replace(timeout=100)
+    rule = with_cpu_rule(timeout=100)
     bench = Bench(rule)
     assert bench.step(20, slot=job(rule=rule))[-1] == "Stalled"
     assert (bench.ledger.verdict.cause, bench.ledger.verdict.holds) == ("idle", False)
@@ -189,7 +194,7 @@ def test_whenever_updates_come_a_job_that_writes_in_time_is_never_held(bench, se
 def test_a_busy_job_that_asked_can_say_that_it_waits(tmp_path):
     node = FakeNode(tmp_path)
     busy = node.add_job()
-    busy.rule = RULE._replace(timeout=86400)  # It is looked at by the shorter of its timeouts.
+    busy.rule = with_cpu_rule(timeout=86400)  # It is looked at by the shorter of its timeouts.
     assert node.states(busy, 2, 10)[-1] == "Working"
     node.put_stat = lambda pid, _, *more, put=node.put_stat: put(pid, "lowcpu-wait", *more)
     assert node.states(busy, 2, 10)[-1] == "Excused"
@@ -202,15 +207,15 @@ def test_a_busy_job_that_asked_can_say_that_it_waits(tmp_path):
         ('LowCPUOutputTimeout = "10m"', {}, (600, True, False)),
         ("LowCPUOutputTimeout = 600; LowCPUTimeout = 0", {"exempt": "true"}, (600, True, False)),
         ("LowCPUOutputTimeout = 600", {"enforce": "none"}, (600, False, False)),
-        ('LowCPUOutputTimeout = 600; LowCPULimit = "x"', {}, (600, False, False)),
+        ('LowCPUOutputTimeout = 600; LowCPULimit = "x"', {}, (0, False, False)),
         ("LowCPUOutputTimeout = 0; LowCPULimit = 5", {}, (0, False, True)),
         ('LowCPUOutputTimeout = "soon"; LowCPULimit = 5', {}, (0, False, False)),
         ("LowCPUOutputTimeout = 1", {"enforce": "all"}, (30, True, True)),
     ],
 )
 def test_it_is_a_rule_of_its_own(attributes, site, expected):
-    rule = rule_of(attributes, **site)
-    assert (rule.output_timeout, rule.binds("silent"), rule.enforced) == expected
+    output, cpu = rule_of(attributes, "output", **site), rule_of(attributes, **site)
+    assert (output.timeout, output.enforced, cpu.enforced) == expected
 
 
 BOTH = 'Out = "o"; Err = "e"; StdoutMtime = 101'

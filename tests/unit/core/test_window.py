@@ -2,8 +2,10 @@ import random
 
 import pytest
 
-from htcondor_lowcpu.core.cpu import CpuUse
+from htcondor_lowcpu.core.rule import Rule
 from htcondor_lowcpu.core.window import MAX_POINTS, RESOLUTION, Window
+
+from ..runs import CpuUse
 
 
 def used_since(samples, seconds):
@@ -91,15 +93,15 @@ def test_a_job_of_many_cores_that_always_waits_is_starved():
 
 def test_a_new_rule_keeps_the_window():
     judge = judged(2, 500)
-    judge.configure(300, 5, 60)
+    judge.configure(Rule(300, 5), 60)
     assert (judge.state(), judge.window_percent) == ("Stalled", pytest.approx(2))
-    judge.configure(3000, 5, 60)
+    judge.configure(Rule(3000, 5), 60)
     assert (judge.state(), judge.window_percent) == ("Low", None)
 
 
 def test_an_emptied_window_must_fill_again():
     judge = judged(0, 600)
-    judge.start_afresh()
+    judge.start_afresh(0)
     assert (judge.state(), judge.seconds_left) == ("Low", 600)
 
 

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from htcondor_lowcpu.condor.reason import reason
 from htcondor_lowcpu.core import evidence
 from htcondor_lowcpu.core.process import Process
 from htcondor_lowcpu.diagnose import scene, stall
@@ -14,10 +15,10 @@ from htcondor_lowcpu.diagnose.stall import Use
 from htcondor_lowcpu.measure.owner import Owner
 from htcondor_lowcpu.measure.sockets import CONNECTING
 from htcondor_lowcpu.publish import slot_ad
-from htcondor_lowcpu.publish.reason import reason
 
 from ..fake_node import FakeNode, put
 from ..fake_sockets import HERE, FakeSockets
+from ..runs import shown
 
 QUIET = {"ms_since_received": 125_000, "ms_since_sent": 125_000, "sent": 80}
 HEDGED = "job has had nothing from 10.0.0.2:443 for {}, and may be waiting for it"
@@ -315,7 +316,7 @@ def test_a_hostile_path_stays_text_and_out_of_the_public_reason(node):
     wait = {"thread": 5, "call": "read", "files": [{**FILE, "path": path, "mount": path}]}
     run = stalled(node, node.add_job())
     run.ledger.diagnosed(stall.diagnose(seen(process(5, b"job")), Use(), 100, lambda *_: [wait]))
-    ad = slot_ad.of_run(run.ledger, 0)
+    ad = shown(run.ledger, 0)
     lines = slot_ad.for_slot("slot1", ad).splitlines()
     (private,) = [line for line in lines if "secret" in line]
     assert (len(lines), private.isprintable()) == (len(ad) + 2, True)

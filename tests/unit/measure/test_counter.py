@@ -3,9 +3,9 @@
 import pytest
 
 from htcondor_lowcpu.core.rule import Rule
-from htcondor_lowcpu.publish import slot_ad
 
 from ..fake_node import FakeNode
+from ..runs import shown, with_rules
 
 FULL = 13
 
@@ -51,7 +51,7 @@ def test_only_its_traffic_with_others_counts(node, kind, traffic, last):
 def test_its_stated_rate_is_its_own_and_no_socket_is_listed(node):
     job, dumps = node.add_job(), node.sockets.dumps
     causes(node, job, 9, received=3000)
-    ad = slot_ad.of_run(node.ledger_of(job), 0)
+    ad = shown(node.ledger_of(job), 0)
     assert (ad["RecentIORate"], ad["LowCPUIOSource"]) == (300, "counter")
     assert node.sockets.dumps == dumps
 
@@ -61,7 +61,7 @@ def test_without_one_the_fallback_spares_the_job(node, kind):
     node.access.counts = kind != "refused"
     job = node.add_job("cgroup2" if kind == "refused" else kind)
     assert set(causes(node, job, 2 * FULL)[1:]) == {"shared-io"}
-    assert slot_ad.of_run(node.ledger_of(job), 0)["LowCPUIOSource"] == "sockets"
+    assert shown(node.ledger_of(job), 0)["LowCPUIOSource"] == "sockets"
 
 
 def test_a_helper_that_comes_late_takes_over_from_the_fallback(node):
@@ -139,5 +139,5 @@ def test_a_job_with_io_turned_off_gets_no_counter(node):
 @pytest.mark.parametrize(("received", "is_held"), [(0, True), (10**8, False)])
 def test_the_traffic_of_a_busy_job_is_counted_while_its_gpu_is_idle(node, received, is_held):
     job = node.add_job()
-    job.gpus, job.rule = 1, job.rule._replace(gpu=Rule(120, 1, enforced=True))
+    job.gpus, job.rule = 1, with_rules(job.rule, gpu=Rule(120, 1, enforced=True))
     assert ("idle-gpu" in causes(node, job, 3 * FULL, cpu=9, received=received)) == is_held

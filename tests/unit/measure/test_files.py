@@ -2,9 +2,8 @@
 
 import pytest
 
-from htcondor_lowcpu.publish import slot_ad
-
 from ..fake_node import FakeNode, put
+from ..runs import shown
 
 FULL = 13
 READ, WRITTEN, FROM_STORAGE, TO_STORAGE = range(4)
@@ -47,7 +46,7 @@ def test_the_rate_is_steady_though_files_are_seldom_read(node):
     def write(sample):
         job.totals = [0, 10**6 * sample, 0, 10**6 * sample]
         if sample > 15:
-            assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] == 10**5
+            assert shown(node.ledger_of(job), 0)["RecentIORate"] == 10**5
 
     assert set(node.causes(job, 60, write)[5:]) == {"io"}
     assert len(node.access.readers) <= 21

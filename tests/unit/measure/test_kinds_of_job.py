@@ -18,7 +18,7 @@ def test_each_kind_of_job_is_measured_and_stalls_after_a_full_window(node, kind)
     assert node.states(job, 30, cpu=5)[1:] == ["Working"] * 29
     run = node.run_of(job)
     assert run.ledger.cpu.recent_percent == pytest.approx(50)
-    assert run.ledger.source == (
+    assert run.ledger.cpu.source == (
         "cgroup1" if job.v1 else kind if kind == "processes" else "cgroup2"
     )
     # A window that still holds 5 s of work is under 5% of 120 s.
@@ -96,7 +96,7 @@ def test_a_pilots_cgroup_is_not_its_payloads(node):
     job = node.add_job()
     put(f"{node.proc}/{job.starter}/cgroup", f"0::{job.path}\n")
     node.states(job, 2)
-    assert node.ledger_of(job).source == "processes"
+    assert node.ledger_of(job).cpu.source == "processes"
 
 
 def test_a_steady_job_costs_the_startd_one_question(node):
@@ -218,10 +218,9 @@ def test_the_command_line_of_a_blocked_process_is_not_read(node):
 
 
 def test_a_large_node_asks_about_new_jobs_together_and_still_in_time(node):
-    for _ in range(101):
-        node.add_job(timeout=3600)
-    for _ in range(4):
-        node.step()
+    node.monitor.size.note(512)
+    node.add_job(timeout=3600)
+    node.step()
     before, job = node.queries, node.add_job(timeout=30)
     states = []
     for _ in range(4):

@@ -9,10 +9,10 @@ from htcondor_lowcpu.core.io import IoUse
 from htcondor_lowcpu.core.sample import Io, Traffic
 from htcondor_lowcpu.measure import owner
 from htcondor_lowcpu.measure.sockets import LISTENING, Sockets
-from htcondor_lowcpu.publish import slot_ad
 
 from ..fake_node import FakeNode, put
 from ..fake_sockets import HERE, THERE, FakeSockets
+from ..runs import shown
 
 FULL = 13
 
@@ -36,8 +36,7 @@ def test_a_download_is_excused_and_held_one_window_after_it_stops(node, sockets,
     job = node.add_job(kind)
     found = node.causes(job, 40, lambda n: sockets.put(1, job, 10**7 * n))
     assert set(found[1:]) == {cause}
-    assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] == 10**6
-    assert "1 MB/s" in node.ledger_of(job).verdict.why
+    assert shown(node.ledger_of(job), 0)["RecentIORate"] == 10**6
     assert node.queries == 1
     assert node.states(job, FULL).index("Stalled") == FULL - 2
 
@@ -62,7 +61,7 @@ def test_a_verdict_needs_traffic_to_have_been_watched_for_a_whole_window(node, s
     node.states(job, 30, cpu=6)
     dumps = sockets.dumps
     node.states(job, 5, cpu=6)
-    assert (sockets.dumps, slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"]) == (dumps, None)
+    assert (sockets.dumps, shown(node.ledger_of(job), 0)["RecentIORate"]) == (dumps, None)
     assert node.states(job, 2 * FULL).index("Stalled") == FULL - 1
 
 
@@ -153,7 +152,7 @@ def test_without_a_cgroup_less_than_a_tick_is_enough_for_a_connection(node, sock
 def test_the_recent_rate_forgets_what_the_windows_rate_still_has(node, sockets):
     job = node.add_job()
     node.causes(job, 11, lambda n: sockets.put(1, job, 10**6 * min(n, 3)))
-    flow = node.ledger_of(job).io
+    flow = node.ledger_of(job).cpu.io
     assert flow.rate(recent=True) == 0 < flow.rate(recent=False)
 
 
@@ -252,7 +251,7 @@ def test_a_kernel_without_figures_leaves_the_judgement_to_cpu(node, sockets):
     node.restart_monitor()
     job = node.add_job()
     assert node.states(job, FULL)[-1] == "Stalled"
-    assert slot_ad.of_run(node.ledger_of(job), 0)["RecentIORate"] is None
+    assert shown(node.ledger_of(job), 0)["RecentIORate"] is None
 
 
 def test_a_dump_that_fails_later_is_not_a_silent_network(node, sockets):

@@ -5,8 +5,9 @@ import os
 import pytest
 
 from htcondor_lowcpu.core import allowance
-from htcondor_lowcpu.core.rule import Rule, output_rule
-from htcondor_lowcpu.publish import slot_ad
+from htcondor_lowcpu.core.rule import Rule
+
+from ..runs import output_rule, shown, with_rules
 
 
 def ask(node, job, seconds, parent=None):
@@ -39,10 +40,10 @@ def job(node):
 def test_it_applies_at_once_to_that_job_alone_and_the_job_is_held_when_it_is_up(node, job):
     other = node.add_job(timeout=120)
     ask(node, job, 600)
-    ad = slot_ad.of_run(node.ledger_of(job), 0)
+    ad = shown(node.ledger_of(job), 0)
     assert (ad["LowCPURuleTimeout"], ad["LowCPURuleAllowed"]) == (600, 600)
     assert node.states(job, 70).index("Stalled") == 59
-    assert node.ledger_of(other).rule.timeout == 120
+    assert node.ledger_of(other).cpu.rule.timeout == 120
 
 
 def test_it_outlasts_a_reconfig_and_a_restart_but_not_the_run(node, job):
@@ -50,23 +51,23 @@ def test_it_outlasts_a_reconfig_and_a_restart_but_not_the_run(node, job):
     for upset in (lambda: node.monitor.configure(node.settings), lambda: restart(node)):
         upset()
         node.states(job, 2)
-        assert node.ledger_of(job).rule.timeout == 600
+        assert node.ledger_of(job).cpu.rule.timeout == 600
     node.end_job(job)
     later = node.add_job(timeout=120)
     node.states(later, 2)
-    assert node.ledger_of(later).rule.timeout == 120
+    assert node.ledger_of(later).cpu.rule.timeout == 120
 
 
 def test_a_shorter_request_takes_nothing_back(node, job):
     ask(node, job, 600)
     ask(node, job, 300)
-    assert node.ledger_of(job).rule.timeout == 600
+    assert node.ledger_of(job).cpu.rule.timeout == 600
 
 
 def test_the_jobs_own_process_is_not_listened_to(node, job):
     node.add_process(node.new_pid(), job.starter, ["sshd"])
     ask(node, job, 600, parent=job.pid)
-    assert node.ledger_of(job).rule.allowed == 0
+    assert node.ledger_of(job).cpu.rule.allowed == 0
 
 
 @pytest.mark.parametrize("content", ["", "[1]", '{"a": "b"}', '{"a": null}'])
@@ -80,22 +81,22 @@ def test_a_damaged_file_is_logged(node, job, content):
 def test_it_applies_even_if_it_cannot_be_saved(node, job):
     node.monitor.allowances.keep_in(f"{node.root}/gone/allowed")
     ask(node, job, 600)
-    assert node.ledger_of(job).rule.timeout == 600 and "a restart would lose" in node.log()
+    assert node.ledger_of(job).cpu.rule.timeout == 600 and "a restart would lose" in node.log()
 
 
 @pytest.mark.parametrize(
     ("rule", "timeouts", "narrowed"),
     [
         (Rule(60, 1), (600, 0), False),
-        (Rule(900, 1, output=output_rule(60)), (900, 600), False),
-        (Rule(60, 1, output=output_rule(900)), (600, 900), False),
+        (with_rules(Rule(900, 1), output=output_rule(60)), (900, 600), False),
+        (with_rules(Rule(60, 1), output=output_rule(900)), (600, 900), False),
         (Rule(60, 1, longest=600), (600, 0), False),
-        (Rule(60, 1, longest=599, output=output_rule(60)), (599, 600), True),
+        (with_rules(Rule(60, 1, longest=599), output=output_rule(60)), (599, 600), True),
     ],
 )
 def test_no_timeout_gets_shorter_or_passes_the_bound(rule, timeouts, narrowed):
-    longer = allowance.extended(rule, 600)
-    assert ((longer.timeout, longer.output_timeout), bool(longer.narrowed)) == (timeouts, narrowed)
+    longer, output = (*allowance.extended(with_rules(rule), 600).values(), Rule(0, 0))[:2]
+    assert ((longer.timeout, output.timeout), bool(longer.narrowed)) == (timeouts, narrowed)
     assert not longer.enforced
 
 

@@ -9,7 +9,6 @@ def test_no_job_over_its_limit_is_stalled_and_every_hang_is_found_on_time():
         "holds",
         "hangs",
         "resumed",
-        "steady",
         "Suspended",
         "Staging",
         "Unknown",

@@ -51,7 +51,7 @@ def test_an_outage_survives_heartbeats_and_new_jobs(node):
         for job in jobs:
             job.use(0.15 * (sample % 6 == 0))
         node.step()
-        assert not any(ledger.verdict.holds for ledger in node.monitor.ledgers().values())
+        assert not any(view.verdict.holds for view in node.monitor.views(0).values())
     assert "3 jobs of several owners went quiet together" in node.log()
 
 

@@ -6,12 +6,13 @@ import subprocess
 import pytest
 
 from htcondor_lowcpu.core import named_files
-from htcondor_lowcpu.core.rule import Rule, output_rule
+from htcondor_lowcpu.core.rule import Rule
 from htcondor_lowcpu.core.sample import Output
 from htcondor_lowcpu.measure import output_files
 from htcondor_lowcpu.measure.procfs import Procfs
 
 from ..fake_node import FakeNode
+from ..runs import output_rule, with_rules
 
 BOTH = ["_condor_stdout", "_condor_stderr"]
 
@@ -30,7 +31,10 @@ BOTH = ["_condor_stdout", "_condor_stderr"]
 def test_old_times_convict_only_if_the_files_are_there(tmp_path, found, rights, held):
     node = FakeNode(tmp_path, helper=True)
     job, node.access.has_rights = node.add_job(), rights
-    job.rule, job.output_files = Rule(9000, 1, output=output_rule(120, enforced=True)), found
+    job.rule, job.output_files = (
+        with_rules(Rule(9000, 1), output=output_rule(120, enforced=True)),
+        found,
+    )
     states = []
     for update in range(40):
         job.output = Output((5, 5), update, files=tuple(BOTH))
@@ -46,7 +50,7 @@ def test_old_times_convict_only_if_the_files_are_there(tmp_path, found, rights, 
 def test_the_files_are_looked_for_only_before_a_hold_and_then_while_they_are_gone(tmp_path, files):
     node = FakeNode(tmp_path, helper=True)
     job = node.add_job()
-    job.rule = Rule(9000, 1, output=output_rule(120, enforced=True))
+    job.rule = with_rules(Rule(9000, 1), output=output_rule(120, enforced=True))
     lost = []
     for update in range(40):
         job.output = Output((5, 5), update, files=files)
@@ -102,5 +106,5 @@ def test_named_files_are_looked_for_only_during_a_notice_and_not_in_every_round(
     asked = [when - 1010 for what, when in node.access.readers if what == "named"]
     is_known = bool(listing and rights)
     assert asked == [60, 90, 120] * is_known
-    assert node.ledger_of(job).notice.files == "f1 ." * is_known
+    assert node.run_of(job).output_files == "f1 ." * is_known
     node.close()

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from htcondor_lowcpu.publish import slot_ad
+from ..runs import shown
 
 KINDS = ["cgroup2", "no_pressure", "cgroup1", "processes"]
 TIMEOUT, LIMIT = 60, 5
@@ -57,7 +57,7 @@ def test_a_job_over_its_limit_is_never_stalled_and_a_hung_one_is_in_the_end(node
         node.step(seconds)
         for run in node.monitor.runs.values():
             clock_step = rng.choice([0, -1e6, 1e6])
-            ad = slot_ad.of_run(run.ledger, clock_step)
+            ad = shown(run.ledger, clock_step)
             assert ad["LowCPUState"] != "Stalled"
             assert (ad["RecentCPUPercentUsage"] or 0) >= 0
             seen.add(ad["LowCPUState"])

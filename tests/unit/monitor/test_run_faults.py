@@ -7,7 +7,8 @@ from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.verdict import Diagnosis
 from htcondor_lowcpu.measure.starter_job import StarterJob
 from htcondor_lowcpu.monitor.run import Run
-from htcondor_lowcpu.publish import slot_ad
+
+from ..runs import shown
 
 FULL = 13
 STEPS = [(Ledger, step) for step in ("plan", "add", "wants_answer", "learn", "facts", "decide")]
@@ -33,7 +34,7 @@ def test_a_run_that_failed_is_unknown_since_then_and_starts_afresh(node):
     job = node.add_job()
     node.states(job, FULL - 1)
     node.run_of(job).fail("no", node.now + 5)
-    ad = slot_ad.of_run(node.ledger_of(job), 0)
+    ad = shown(node.ledger_of(job), 0)
     assert (ad["LowCPUState"], ad["LowCPUSince"]) == ("Unknown", node.now + 5)
     assert node.states(job, 2 * FULL).index("Stalled") == FULL - 1
 
@@ -63,7 +64,7 @@ def test_a_cause_without_a_remedy_still_gives_a_reason(node):
     job = node.add_job()
     node.states(job, FULL)
     node.ledger_of(job).diagnosed(Diagnosis("novel", "it waits", "it waits"))
-    assert slot_ad.of_run(node.ledger_of(job), 0)["_condor_privLowCPUReason"].endswith(
+    assert shown(node.ledger_of(job), 0)["_condor_privLowCPUReason"].endswith(
         "; it waits. [cause=novel timeout=120] See: condor_lowcpu explain 101.0"
     )
 
@@ -72,7 +73,7 @@ def test_the_tag_of_a_hold_reason_gives_the_rule_that_was_broken(node):
     job = node.add_job()
     job.rule = job.rule._replace(longest=28800)
     node.states(job, FULL)
-    ad = slot_ad.of_run(node.ledger_of(job), 0)
+    ad = shown(node.ledger_of(job), 0)
     sentences, tag = split_reason(ad["_condor_privLowCPUReason"])
     assert tag == ("idle", 120, 28800, "")
     assert ad["LowCPUReason"].startswith(f"{sentences} If it waits on purpose")

@@ -2,8 +2,9 @@
 
 import pytest
 
+from htcondor_lowcpu.condor.reason import reason
 from htcondor_lowcpu.core.rule import CUT_OFF
-from htcondor_lowcpu.publish.reason import reason
+from htcondor_lowcpu.history.record import record
 
 LOST = "Lost connection to shadow, last activity was 0 secs ago, waiting 2400 secs for reconnect"
 BACK = "Recovered connection to shadow after 31 seconds"
@@ -59,4 +60,5 @@ def test_a_run_counts_as_held_only_if_its_access_point_was_told(node, lines, hel
     log(node, job, *lines)
     node.end_job(job)
     node.step()
-    assert node.ended[0].ledger.held == held
+    (run,) = node.ended
+    assert record("", run.ledger, run.tally, 0, 0, cut_off=run.is_cut_off)["held"] == held

@@ -1,29 +1,38 @@
+"""Which ads the monitor prints, and how it spreads them out for the startd."""
+
 import re
 
 import pytest
 
+from htcondor_lowcpu.condor import table
+from htcondor_lowcpu.condor.attributes import IN_TABLE
+from htcondor_lowcpu.condor.startd import Occupancy
 from htcondor_lowcpu.publish.publisher import PAUSE_SECONDS, Publisher
-from htcondor_lowcpu.publish.size import NodeSize
 
 
 class Wire:
     def __init__(self, node):
-        self.node, self.ads, self.size = node, [], NodeSize()
+        self.node, self.ads, self.size = node, [], node.monitor.size
         self.publisher = Publisher(self.ads.append, self.size, node.now)
 
     def round(self):
-        """The bursts that follow one sample."""
+        """The bursts of the slots' own ads that follow one sample."""
         self.node.step()
         bursts, more, now = [], True, self.node.now
         while more:
             self.ads.clear()
-            more = self.publisher.publish(self.node.monitor.ledgers(), now, 0, self.node.settings)
-            bursts.append(list(self.ads))
+            more = self.publisher.publish(self.node.monitor.views(0), now, 0, self.node.settings)
+            bursts.append([ad for ad in self.ads if "SlotName" in ad])
             now += PAUSE_SECONDS / 100
         return bursts
 
     def sent(self):
         return [ad for burst in self.round() for ad in burst]
+
+    def table(self):
+        self.ads.clear()
+        self.publisher.write_table(self.node.monitor.views(0), self.node.now, 0)
+        return "".join(self.ads)
 
 
 @pytest.fixture
@@ -35,12 +44,56 @@ def names(ad):
     return re.findall(r"^\w+", ad, re.M)
 
 
-def test_a_steady_job_is_republished_once_a_recent_window(node, wire):
+def slots_in(ads):
+    return [re.search(r'SlotName = "(.*)@"', ad)[1] for ad in ads]
+
+
+def test_a_job_whose_rate_changes_gets_no_ad_of_its_own_for_that(node, wire):
     job, sent = node.add_job(), []
-    for _ in range(14):
-        job.use(5)
+    for number in range(14):
+        job.use(1 + number % 5)
         sent.append(len(wire.sent()))
-    assert sent == [1, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 1]
+    assert sent == [1, 1] + [0] * 12
+
+
+@pytest.mark.parametrize("slots", [1, 512])
+def test_the_table_has_each_jobs_exact_rate_on_a_node_of_any_size(node, wire, slots):
+    wire.size.note(slots)
+    wire.publisher.inherit(
+        [Occupancy("gpu2_1", 5, False, True), Occupancy("gpu2", 0, False, False)]
+    )
+    rates = {node.add_job(): rate for rate in (90, 96, 96.5)}
+    for _ in range(2):
+        for job, rate in rates.items():
+            job.use(rate / 10)
+        node.step()
+    printed = wire.table()
+    assert printed.startswith('SlotName = "gpu2@"\n')
+    for job, rate in rates.items():
+        assert re.search(
+            rf'{table.ROW}{job.slot} = {{\d+,1020,{rate:.1f},.*,"{rate}%"}}\n', printed
+        )
+
+
+def test_a_node_without_jobs_prints_its_table_once_a_minute(node, wire):
+    assert wire.table() == ""  # No slot is known that could take it.
+    wire.publisher.inherit([Occupancy("slot1", 0, False, False)])
+    assert [bool(node.step() or wire.table()) for _ in range(7)] == [True, *[False] * 5, True]
+
+
+def test_only_a_verdict_to_hold_sets_an_attribute_of_the_table_and_that_is_its_time(node, wire):
+    node.add_job(timeout=60)
+    ads = [ad for _ in range(9) for ad in wire.sent()]
+    in_table = {attribute.name for attribute in IN_TABLE}
+    found = {("LowCPUHeld = true" in ad, *in_table.intersection(names(ad))) for ad in ads}
+    assert found == {(False,), (True, "LowCPUSampleTime")}
+
+
+def test_a_verdict_to_hold_is_renewed_with_each_sample_and_names_its_run(node, wire):
+    job = node.add_job(timeout=60)
+    ads = [wire.sent() for _ in range(10)][-3:]
+    assert [len(each) for each in ads] == [1, 1, 1]
+    assert ads[0][0].startswith(f"SlotMergeConstraint = TARGET.JobStart == {job.started} &&")
 
 
 def test_a_finished_jobs_ad_is_blanked_attribute_by_attribute(node, wire):
@@ -48,31 +101,72 @@ def test_a_finished_jobs_ad_is_blanked_attribute_by_attribute(node, wire):
     (first,) = wire.sent()
     node.end_job(job)
     (blank,) = wire.sent()
-    assert ["SlotMergeConstraint", *names(blank)] == names(first)
+    assert names(blank) == names(first)
     assert blank.count("= undefined\n") == len(names(blank)) - 1
     assert blank.splitlines()[-1] == first.splitlines()[-1] == "- slot_slot1_1 update:false"
     assert wire.sent() == []
 
 
 def test_an_earlier_monitors_ads_are_blanked(wire):
-    wire.publisher.inherit(["slot1_3"])
+    wire.publisher.inherit([Occupancy("slot1_3", 0, True, True)])
     (blank,) = wire.sent()
-    assert blank.startswith('SlotName = "slot1_3@"\nRecentCPUPercentUsage = undefined')
+    assert blank.startswith('SlotName = "slot1_3@"\nLowCPURun = undefined')
 
 
-def test_a_large_node_is_paced_and_verdicts_go_first(node, wire):
-    wire.size.note(256)
-    jobs = [node.add_job(timeout=60) for _ in range(40)]
-    hung, forced = jobs.pop(), 0
-    for number in range(20):
-        for job in jobs:
-            job.use(1 + number % 5)
+def test_where_ads_are_dear_new_jobs_share_a_query_and_get_one_ad_each(node, wire):
+    wire.size.note(512)
+    node.add_job(), wire.sent(), wire.sent()
+    before, jobs, ads = node.queries, [], []
+    for number in range(6):
+        jobs += [node.add_job()] if number < 3 else []
+        for job in node.jobs.values():
+            job.use(5)
+        ads += wire.sent()
+    assert node.queries - before == 1
+    assert [slots_in(ads).count(job.slot) for job in jobs] == [1, 1, 1]
+
+
+def test_changes_of_state_keep_to_the_budget_and_none_is_lost(node, wire):
+    wire.size.note(512)
+    jobs = [node.add_job(timeout=9000) for _ in range(40)]
+    rounds = [wire.sent() for _ in range(12)]
+    assert 0 < max(map(len, rounds)) <= 9
+    low = [ad for ads in rounds for ad in ads if 'LowCPUState = "Low"' in ad]
+    assert sorted(slots_in(low)) == sorted(job.slot for job in jobs)
+
+
+def test_a_verdict_and_the_notice_of_a_near_hold_go_first_whatever_they_cost(node, wire):
+    wire.size.note(512)
+    others = [node.add_job(timeout=9000) for _ in range(60)]
+    hung = {node.add_job(timeout=90).slot for _ in range(20)}
+    noticed, held = set(), set()
+    for _ in range(10):
         bursts = wire.round()
-        sent = [ad for burst in bursts for ad in burst]
-        forced += sum("update:true" in ad for ad in sent)
-        assert max(map(len, bursts)) <= 8
-        if number in range(6, 20, 2):
-            assert f'SlotName = "{hung.slot}@"' in sent[0]
-            assert 'LowCPUState = "Stalled"' in sent[0]
-    assert len(sent) <= 8
-    assert 1 <= forced <= 4 + 200 / 30
+        assert max(map(len, bursts)) <= 1
+        ads = [ad for burst in bursts for ad in burst]
+        held.update(slots_in(ad for ad in ads if "LowCPUHeld = true" in ad))
+        noticed.update(slots_in(ad for ad in ads if "LowCPUHoldTime = 1" in ad))
+        ledgers = {slot: view.ledger for slot, view in node.monitor.views(0).items()}
+        assert noticed == {slot for slot in hung if ledgers[slot].notice.seconds_left}
+    assert held == hung and len(others) == 60
+
+
+def test_a_notice_is_sent_again_only_when_its_time_has_moved_by_a_tenth(node, wire):
+    job = node.add_job(timeout=600, limit=5)
+    times = []
+    for number in range(70):
+        job.use(0.49 if number < 60 else 0.6)
+        times += re.findall(r"LowCPUHoldTime = (\d+)", "".join(wire.sent()))
+        if number == 50:
+            assert len(times) == 1
+    assert len(set(times)) > 1
+
+
+def test_the_collector_is_told_of_a_change_of_state_at_most_twice_a_minute(node, wire):
+    jobs, forced = [node.add_job(timeout=9000) for _ in range(10)], 0
+    for number in range(60):
+        for job in jobs:
+            job.use(3 if number % 12 == 0 else 0)
+            job.use(1 if number % 24 == 0 else 0)
+        forced += sum("update:true" in ad for ad in wire.sent())
+    assert 5 <= forced <= 4 + 600 / 30

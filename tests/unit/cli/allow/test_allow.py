@@ -8,9 +8,10 @@ import pytest
 from htcondor_lowcpu.cli.allow import main, running
 from htcondor_lowcpu.cli.errors import CommandError
 from htcondor_lowcpu.condor.ads import bindings
-from htcondor_lowcpu.condor.rules import rule_for
+from htcondor_lowcpu.condor.rules import rules_for
 from htcondor_lowcpu.condor.settings import Settings
 
+from ...condor.jobs import GPU_JOB
 from ..queue import held
 
 TIMEOUT, OUTPUT, ALLOWED = "LowCPUTimeout", "LowCPUOutputTimeout", "LowCPUAllowed"
@@ -59,9 +60,7 @@ def test_a_timeout_is_set_only_where_the_job_has_set_it(queue, attributes, raise
 SITES = {
     "requested": Settings(),
     "a long default": Settings("all", 43200),
-    "a short default": Settings(
-        "all", 600, default_gpu_timeout=600, exempt="RequestGPUs > 0", is_gpu_job="RequestGPUs > 0"
-    ),
+    "a short default": Settings("all", 600, default_gpu_timeout=600, exempt=GPU_JOB),
     "bounds": Settings("all", 7200, max_timeout=3600),
     "no opting out": Settings("all", 600, min_limit=0.5),
 }
@@ -84,11 +83,11 @@ JOBS = [
 @pytest.mark.parametrize("attributes", JOBS, ids=str)
 def test_on_any_node_each_rule_gets_the_time_and_nothing_else_changes(queue, site, attributes):
     job = queue.add(**attributes)
-    before = rule_for(job, site)
+    before = rules_for(job, site)
     allow(queue)
-    after = rule_for(job, site)
-    for cause in ("idle", "silent", "idle-gpu"):
-        old, new = before.behind(cause), after.behind(cause)
+    after = rules_for(job, site)
+    assert before.keys() == after.keys()
+    for old, new in zip(before.values(), after.values()):
         assert (new.enforced, new.limit) == (old.enforced, old.limit)
         if old.enforced:
             assert new.timeout == max(old.timeout, min(21600, old.longest or 21600))

@@ -5,14 +5,14 @@ import pytest
 from htcondor_lowcpu.cli.check import policy
 from htcondor_lowcpu.condor.settings import Settings
 
-GPU_JOB = "((MY.RequestGPUs > 0) =?= true)"
+from ...condor.jobs import GPU_JOB
 
 
 @pytest.mark.parametrize(
     ("exempt", "default", "warns"),
     [
         ("RequestGPUs > 0", {"default_gpu_timeout": 7200}, True),
-        ("RequestGPUs > 0", {"gpu_timeout_expression": "3600 * RequestGPUs"}, True),
+        ("RequestGPUs > 0", {"expressions": {"default_gpu_timeout": "3600 * RequestGPUs"}}, True),
         ("RequestGPUs > 0", {}, False),
         (GPU_JOB, {"default_gpu_timeout": 7200}, False),
         (f"{GPU_JOB} || RequestGPUs > 3", {"default_gpu_timeout": 7200}, False),
@@ -21,6 +21,6 @@ GPU_JOB = "((MY.RequestGPUs > 0) =?= true)"
     ],
 )
 def test_an_exemption_that_undoes_the_gpu_default_is_named(exempt, default, warns):
-    site = Settings(enforce="all", exempt=exempt, is_gpu_job=GPU_JOB, **default)
+    site = Settings(enforce="all", exempt=exempt, **default)
     fixes = [finding.fix for finding in policy.knobs(site) if finding.level == "warning"]
     assert ["$(LOWCPU_IS_GPU_JOB)" in fix for fix in fixes] == [True] * warns

@@ -8,8 +8,8 @@ from htcondor_lowcpu.cli import daemons
 from htcondor_lowcpu.cli.main import main
 from htcondor_lowcpu.condor import ads, site_rule
 from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.condor.startd import Size
 from htcondor_lowcpu.publish.publisher import Publisher
-from htcondor_lowcpu.publish.size import NodeSize
 
 SLOT = {"MyCurrentTime": 1000, "LowCPUMonitorTime": 990, "LowCPUMode": "all"}
 SLOT.update(LowCPUVersion="2.0.0", LowCPUSiteRule="limit 1%")
@@ -76,7 +76,6 @@ def test_a_sound_pool(check):
         ({}, {**NO_HELPER, "RealUid": 1000}, None, ""),
         ({}, None, "warning", "No master's ad tells"),
         ({"LowCPUVersion": "1.9.0"}, {}, "warning", "There it is: 1.9.0."),
-        ({"LowCPUVersion": None}, {}, "warning", "The release is unknown"),
         ({"LowCPUMode": "none"}, {}, "warning", "LOWCPU_ENFORCE differs"),
         ({"LowCPUSiteRule": "limit 5%"}, {}, "warning", "default rule differs"),
     ],
@@ -106,8 +105,10 @@ def test_refusals(check, monkeypatch, capsys):
 def test_each_part_of_a_sites_rule_changes_its_text():
     changes = [{}, {"default_limit": 2}, {"default_timeout": 1801}, {"default_io_limit": 0}]
     changes += [{"max_timeout": 60}, {"min_limit": 1}, {"problems": ("bad",)}]
-    changes += [{name: "A"} for name in ("exempt", "enforce_if", "limit_expression")]
-    changes += [{"timeout_expression": "A"}, {"timeout_expression": "B"}]
+    changes += [{name: "A"} for name in ("exempt", "enforce_if")]
+    changes += [
+        {"expressions": {f"default_{part}": a}} for part in ("timeout", "limit") for a in "AB"
+    ]
     assert len({site_rule.described(Settings(**change)) for change in changes}) == len(changes)
     same = Settings(exempt="A  ||  B", log="/x"), Settings(exempt="A || B")
     assert len({*map(site_rule.described, same)}) == 1
@@ -115,7 +116,7 @@ def test_each_part_of_a_sites_rule_changes_its_text():
 
 def test_the_collector_hears_once_of_a_new_rule():
     written = []
-    publisher = Publisher(written.append, NodeSize(), 0)
+    publisher = Publisher(written.append, Size(), 0)
     for now, rule in enumerate([None, "limit 1%", "limit 1%", "limit 2%"]):
         publisher.site_rule = rule
         publisher.beat(100 * now, 0, Settings())

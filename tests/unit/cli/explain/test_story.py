@@ -82,20 +82,17 @@ def test_the_words_of_a_reason_decide_nothing():
     assert held(words).advice == held(TAGGED).advice
 
 
-@pytest.mark.parametrize(
-    ("attributes", "raised"),
-    [
-        ({}, []),
-        ({"LowCPUTimeout": "3h"}, ["--timeout 12h"]),
-        ({"LowCPUTimeout": "long"}, []),
-        ({"LowCPUTimeout": 0, "LowCPUOutputTimeout": 60}, ["--timeout 2h"]),
-    ],
-)
-def test_without_a_tag_only_the_jobs_own_timeouts_are_raised(attributes, raised):
-    told = held(REASON, **attributes)
-    assert told.sentences == ["Job 7.0 was held 0s ago because it had stalled.", REASON]
-    assert edits(told) == [*raised, "LowCPUTimeout 0"]
-    assert all(why.startswith("To ask") for why, command in told.advice if " 7.0 " in command)
+def test_a_hold_without_our_tag_is_shown_as_it_is():
+    told = held(REASON)
+    assert (told.sentences, edits(told)) == ([f"Job 7.0 is on hold: {REASON}"], [])
+
+
+@pytest.mark.parametrize("cpu_rule", [{"LowCPUEnforced": False}, {"LowCPUStallTime": 22000}])
+def test_the_first_rule_to_hold_a_job_gives_its_deadline_and_the_advice(cpu_rule):
+    rules = {"LowCPURuleTimeout": 21600, "LowCPURuleLimit": 1, "LowCPURuleOutputTimeout": 600}
+    told = story({"JobStatus": 2}, **rules, **cpu_rule, LowCPUOutputStallTime=240)
+    assert told.sentences[-1] == "If it writes nothing, it will be held in 4m."
+    assert told.advice[0][0] == "To keep running, with 2h of silence allowed"
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,6 @@ def test_the_command_for_a_large_group_takes_exactly_that_group(queue):
     ("tag", "command"),
     [
         ("cause=sleep timeout=60 max=60", "condor_release 7.0 7.1"),
-        ("", "condor_release 7.0 7.1"),
         ("cause=slow timeout=60", "condor_lowcpu explain 7.0"),
     ],
 )

@@ -24,7 +24,8 @@ cd "$(dirname "$0")"
 mv letter.$$ "$(date +%s%N).eml"
 """
 REASON = "Job used 0% of a core over the last 30m (site default: 1%); 1 process, python sleeping."
-HELD = {"JobStatus": 5, "HoldReasonCode": 21, "HoldReasonSubCode": 1701, "HoldReason": REASON}
+TAGGED = f"{REASON} [cause=idle timeout=1800]"
+HELD = {"JobStatus": 5, "HoldReasonCode": 21, "HoldReasonSubCode": 1701, "HoldReason": TAGGED}
 
 
 class Knobs(dict):
@@ -112,7 +113,7 @@ def test_a_warning_comes_halfway_to_a_hold_that_will_happen(site, now, slot, mai
 @pytest.mark.parametrize(("now", "enforced", "count"), [(1299, 1, 0), (1300, 1, 1), (1300, 0, 0)])
 def test_a_busy_job_with_an_idle_gpu_is_warned_halfway_too(site, now, enforced, count):
     gpu = {"LowGPUEnforced": bool(enforced), "LowGPURuleTimeout": 600, "LowGPUStallTime": 1600}
-    site.add_quiet(LowCPUState="Working", **gpu)
+    site.add_quiet(LowCPUState="Working", LowCPUStallTime=0, **gpu)
     assert (ads.evaluate(events.SLOTS, site.slots[0]) is True) == enforced
     site.now = now
     mails = [mail.get_payload() for mail in site.notify()]

@@ -2,10 +2,11 @@
 
 import json
 
-from htcondor_lowcpu.core.cpu import CpuUse
 from htcondor_lowcpu.core.states import STALLED
 from htcondor_lowcpu.history.ladder import Ladder
 from htcondor_lowcpu.history.timeline import Timeline
+
+from ...runs import CpuUse
 
 HOUR = 3600
 WORK, IDLE = (HOUR, 100), (HOUR, 0)  # Phases for `record_of`.
