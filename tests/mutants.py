@@ -24,6 +24,8 @@ SOURCES = {
     "core/kinds/output.py": "core/test_silence.py",
     "core/guards.py": CORE,
     "core/ledger.py": CORE,
+    "core/service.py": "measure/test_services.py",
+    "measure/services.py": "measure/test_services.py",
     "core/answer.py": CORE,
     "core/spell.py": CORE,
     "core/kinds/cpu.py": CORE,

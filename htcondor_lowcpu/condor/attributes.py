@@ -139,6 +139,7 @@ IN_TABLE = (
 
 HOLD_TIME = Attribute("LowCPUHoldTime", float, lambda v: v.after(v.ledger.seconds_to_hold))
 EXPIRY = Attribute("LowCPUVerdictExpires", float, _expiry)
+HELD = Attribute("LowCPUHeld", bool, lambda v: v.ledger.held or None)
 IN_SLOT_AD = (
     Attribute("LowCPURun", str, lambda v: v.ledger.slot and v.ledger.slot.run),
     Attribute("LowCPUState", str, lambda v: v.verdict.state, "state"),
@@ -156,7 +157,7 @@ IN_SLOT_AD = (
     HOLD_TIME,
     Attribute("LowCPUOutputFiles", str, lambda v: _output_files(v) or None),
     EXPIRY,
-    Attribute("LowCPUHeld", bool, lambda v: v.ledger.held or None),
+    HELD,
     Attribute("_condor_privLowCPUReason", str, _hold_reason),
 )
 # fmt: on

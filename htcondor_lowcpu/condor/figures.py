@@ -11,8 +11,9 @@ from ..core.kinds.gpu import GPU
 from ..core.kinds.kind import Kind
 from ..core.states import LOW, STALLED, UNKNOWN
 from . import ads
-from .attributes import ATTRIBUTES, HOLD_TIME
+from .attributes import ATTRIBUTES, HOLD_TIME, IN_TABLE
 from .hold import split_reason
+from .table import PROOF
 
 # The slot's monitor.
 ALIVE, STARTING, SILENT, ABSENT = "alive", "starting", "silent", "absent"
@@ -27,7 +28,7 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(("OpSys", "State", "LowCPUMode"), str),
     **dict.fromkeys(("Cpus", "GPUs", "JobStart", "IsDataSlot", "MyCurrentTime"), _NUMBER),
     **dict.fromkeys(("DaemonLastReconfigTime", "LowCPUMonitorTime"), _NUMBER),
-    **dict.fromkeys(("LowCPUSampleInterval", "LowCPUOutage"), _NUMBER),
+    **dict.fromkeys(("LowCPUSampleInterval", "LowCPUOutage", PROOF), _NUMBER),
     **{attribute.name: str if attribute.type is str else _NUMBER for attribute in ATTRIBUTES},
 }
 PROJECTION = [name for name in _TYPES if not name.startswith("_")]
@@ -142,7 +143,11 @@ def figures_of(ad: ads.Ad) -> Figures:
     run = get("LowCPURun")
     # A monitor that cannot reach its startd publishes Unknown without naming the run.
     is_current = run == f"{job}@{get('JobStart')}" if run else get("LowCPUState") == UNKNOWN
-    if monitor != ALIVE or not is_current or fields["vacating"]:
+    if monitor != ALIVE or fields["vacating"]:
+        return Figures(**fields)
+    if not is_current:  # The table can have the job's rate before the slot's own ad has come.
+        if job and PROOF in values:
+            fields.update({each.field: get(each.name) for each in IN_TABLE if each.field})
         return Figures(**fields)
     fields.update({field: values[name] for name, field in _FIELDS.items() if name in values})
     if "reason" in fields:

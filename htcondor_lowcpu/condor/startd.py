@@ -16,7 +16,7 @@ from .snapshot import Hopeless, parse_ads, parse_snapshot
 
 SLOTS_PER_QUERY = 32  # The startd does nothing else while it answers.
 _HTCONDOR_PORT = 9618
-_MATCHES_WORTH_A_SECOND = 2500
+_MATCHES_WORTH_A_SECOND = 1500
 
 
 class Occupancy(NamedTuple):
@@ -43,7 +43,7 @@ class Size:
     @property
     def patience(self) -> float:
         """For how many seconds routine work may be put off, so that the startd has less of it."""
-        return self.matches // _MATCHES_WORTH_A_SECOND
+        return min(60, self.matches // _MATCHES_WORTH_A_SECOND)
 
 
 def local_name(pid: int) -> str:

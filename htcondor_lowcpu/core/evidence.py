@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
 from .. import text
-from .process import TICK, Process
+from .process import PAGE_BYTES, TICK, Process
 
 _MOST_ROWS = 20
 # The states that say most about a stall come first.
@@ -41,7 +40,7 @@ def table(processes: Sequence[Process]) -> list[dict[str, Any]]:
             "name": process.name.decode(errors="replace"),
             "state": _DOING.get(process.state, "sleeping"),
             "cpu_seconds": round(process.cpu * TICK, 2),
-            "memory_mb": round(process.resident_pages * os.sysconf("SC_PAGE_SIZE") / 2**20, 1),
+            "memory_mb": round(process.resident_pages * PAGE_BYTES / 2**20, 1),
         }
         for process in ranked[:_MOST_ROWS]
     ]

@@ -40,6 +40,7 @@ class Facts(NamedTuple):
     further_stall: str = ""  # The cause, if it has broken a rule other than the CPU rule.
     # These are worked out only for a quiet job.
     io: str = ""  # The kind of I/O that it has enough of.
+    service: str = ""  # The name of a busy process on the node that it waits for.
     gpu_busy: bool = False
     gpu_unknown: str = ""  # Why its GPUs have no figures.
     in_outage: bool = False
@@ -97,6 +98,8 @@ GUARDS = (
           empties=True),
     Guard(lambda f: f.io == IO, EXCUSED, IO,
           "it moves data over the network or in files"),
+    Guard(lambda f: f.service, EXCUSED, "local-service",
+          lambda f: f"it waits for {f.service}, which is busy on this node"),
     Guard(lambda f: f.io == SHARED_IO, EXCUSED, SHARED_IO,
           "some of this node's network traffic may be its own"),
     Guard(lambda f: f.io == SLOW_FILES, EXCUSED, SLOW_FILES,

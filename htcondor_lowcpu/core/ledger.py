@@ -80,6 +80,8 @@ class Ledger:
             looks_when_busy=any(tracker.can_stall_busy_job for tracker in self._further),
             io_limit=cpu.rule.io_limit,
             io_when_busy=cpu.watches_io or self.gpu.is_low,
+            is_near_stall=cpu.is_near_stall,
+            quiet_seconds=now - (now if cpu.spell.since is None else cpu.spell.since),
         )
 
     def add(self, sample: Sample) -> None:
@@ -218,12 +220,13 @@ class Ledger:
         only_recorded = self.verdict.state == STALLED and not cpu.rule.enforced
         return basics._replace(
             io=cpu.io.cause if cpu.io.excuses else "",
+            service=cpu.service.busy_name,
             gpu_busy=self.gpu.is_busy,
             gpu_unknown=self.gpu.why_unknown,
             in_outage=in_outage,
             htcondor_sees=cpu.unseen_percent(answer.time),
             doubted=now - cpu.doubted <= self.timing.recent_window,
-            thorough=sample.processes is not None or only_recorded,
+            thorough=(sample.processes is not None and cpu.service.is_known) or only_recorded,
             confirmed=self._is_confirmed(now),
         )
 
@@ -261,7 +264,7 @@ class Ledger:
     def saved(self, io_is_read: bool = True) -> dict[str, Any]:
         """What the next monitor needs in order to `resume`, as JSON can hold it.
 
-        `io_is_read` is false if the job has run since its files were last read.
+        `io_is_read` is false if the job may have used its files since they were last read.
         """
         rule = self.cpu.rule
         return {

@@ -35,7 +35,7 @@ class Notice:
             if name in before:
                 # A burst of work ends the notice only if the burst puts the stall off.
                 if tracker.is_under or to_stall <= before[name] + 2 * sample_interval:
-                    self.seconds_left[name] = before[name]
+                    self.seconds_left[name] = min(before[name], length)
             elif tracker.is_under or not to_stall:
                 # In the ordinary course the notice fell due during the last sample.
                 self.seconds_left[name] = max(length - self._step, length / 2)

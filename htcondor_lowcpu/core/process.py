@@ -7,6 +7,7 @@ import signal
 from typing import NamedTuple
 
 TICK = 1 / os.sysconf("SC_CLK_TCK")
+PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _SIGCHLD_BIT = 1 << (signal.SIGCHLD - 1)
 
 
@@ -26,6 +27,11 @@ class Process(NamedTuple):
     started: int
     resident_pages: int
     ignored_signals: int
+
+    @property
+    def identity(self) -> Process:
+        """The process without the figures that change while it lives."""
+        return Process(self.pid, self.name, b"", 0, 0, 0, 0, 0, 0, 0, self.started, 0, 0)
 
     @property
     def is_alive(self) -> bool:

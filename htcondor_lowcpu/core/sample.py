@@ -22,6 +22,8 @@ class Plan(NamedTuple):
     looks_when_busy: bool
     io_limit: float  # Bytes a second. With 0, I/O is not watched.
     io_when_busy: bool  # Otherwise it is watched only in a quiet sample.
+    is_near_stall: bool = False  # So a service that the job waits for is worth looking for.
+    quiet_seconds: float = 0.0
 
 
 class Look(NamedTuple):
@@ -59,6 +61,13 @@ class Io(NamedTuple):
 UNWATCHED = Io(watched=False)
 
 
+class Service(NamedTuple):
+    """A process on the node from which the job awaits an answer."""
+
+    name: str
+    cpu: float  # Seconds since the sample before, with its children's.
+
+
 class Sample(NamedTuple):
     """What was read for one run in one round. Amounts are seconds since the sample before."""
 
@@ -80,6 +89,7 @@ class Sample(NamedTuple):
     has_login: bool = False
     processes: tuple[Process, ...] | None = None  # Only a thorough sample lists them.
     io: Io | None = None  # None if I/O is left out of the judgement.
+    service: Service | None = None
 
 
 class Output(NamedTuple):

@@ -15,8 +15,6 @@ from ..measure.owner import Owner
 from ..measure.procfs import UNREADABLE, Procfs
 from ..measure.sockets import CONNECTING, LISTENING, Socket
 
-_ESTABLISHED = 1
-
 
 class Link(NamedTuple):
     """A TCP socket of the job, or of its user."""
@@ -128,14 +126,13 @@ def _link(socket: Socket, sure: bool) -> Link:
         state, peer = "listening", str(int.from_bytes(socket.port, "big"))
     elif socket.state == CONNECTING:
         state, milliseconds = "connecting", socket.ms_since_sent
-    elif socket.state != _ESTABLISHED or socket.unread:  # Then the job is the one that is stuck.
+    elif not socket.is_established or socket.unread:  # Then the job is the one that is stuck.
         state = ""
     elif socket.unsent:
         state, milliseconds = "sending", socket.ms_since_sent
     else:
         state = "receiving"
     spoke_last = not socket.received or socket.ms_since_sent < socket.ms_since_received
-    has_spoken = socket.sent > 1  # Its SYN counts as a byte.
-    asked = state != "receiving" or (has_spoken and spoke_last)
-    answered = has_spoken and socket.received > 0
+    asked = state != "receiving" or (socket.has_spoken and spoke_last)
+    answered = socket.has_spoken and socket.received > 0
     return Link(socket.inode, peer, state, milliseconds / 1000, sure, asked, answered)

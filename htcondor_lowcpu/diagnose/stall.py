@@ -11,7 +11,7 @@ from ..core.kinds.cpu import CpuTracker
 from ..core.remedies import FAIR_PERCENT
 from ..core.states import OUT_OF_MEMORY, SLOW
 from ..core.verdict import Diagnosis
-from ..measure.reader import Question, Reader
+from ..measure.reader import MALFORMED, Question, Reader
 from ..measure.waits import Wait
 from . import clues
 from .scene import Scene
@@ -19,8 +19,6 @@ from .scene import Scene
 Ask = Callable[[str, Sequence[int]], Sequence[Wait]]  # As a Reader, about some pids of one job.
 
 _BUSY_PERCENT = 30  # Of a core. A job that is held at this rate was asked for more, or for output.
-# The answers come from a process of the job's user, who may have tampered with them.
-_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError)
 # These name something outside the job's processes, which a lost process does not explain.
 _OUTSIDE = ("stopped", "lock", "file", "network")
 
@@ -31,6 +29,7 @@ class Use(NamedTuple):
     busy: bool = False
     steady: bool = False  # It uses a fair part of a core, and has never used much more.
     traffic: float = 0.0  # Bytes a second that are too few to excuse it.
+    service: str = ""  # The name of an idle process on the node that the job waits for.
 
 
 def use_of(cpu: CpuTracker) -> Use:
@@ -38,7 +37,8 @@ def use_of(cpu: CpuTracker) -> Use:
     # One that has fallen to this rate from a higher one may be a framework that polls when stuck.
     lowest = min(recent, cpu.window_percent or 0.0)
     steady = lowest >= FAIR_PERCENT and not cpu.spell.has_worked
-    return Use(recent >= _BUSY_PERCENT, steady, traffic * (1 <= traffic < cpu.rule.io_limit))
+    traffic *= 1 <= traffic < cpu.rule.io_limit
+    return Use(recent >= _BUSY_PERCENT, steady, traffic, cpu.service.idle_name)
 
 
 def asking(reader: Reader, starter: int) -> Ask:
@@ -51,7 +51,7 @@ def asking(reader: Reader, starter: int) -> Ask:
 
 def blocked_on(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> str:
     """The mount or server that has stopped a quiet job, if that is known. Otherwise empty."""
-    with contextlib.suppress(*_MALFORMED):
+    with contextlib.suppress(*MALFORMED):
         clue = clues.best(scene, waits, quiet_seconds)
         if clue.cause == "file":
             return text.inert(clue.place or "a file system", 200)
@@ -64,7 +64,7 @@ def blocked_on(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> str
 def diagnose(scene: Scene, use: Use, quiet_seconds: float, ask: Ask) -> Diagnosis:
     clue, line = _clue(scene, (), use, quiet_seconds), ""
     public = private = clue.sentence(scene, paths=False)
-    with contextlib.suppress(*_MALFORMED):
+    with contextlib.suppress(*MALFORMED):
         waits = () if use.busy else ask("waits", [process.pid for process in scene.processes])
         if waits:
             closer = _clue(scene, waits, use, quiet_seconds)
@@ -72,6 +72,8 @@ def diagnose(scene: Scene, use: Use, quiet_seconds: float, ask: Ask) -> Diagnosi
         if waits or clue.cause == SLOW:
             line = _line(clue, ask("lines", [clue.process.pid]))
     cause, rest = clue.cause, ""
+    if use.service:
+        rest += f"; {use.service}, at the other end, is idle"
     if use.traffic:
         rest += f"; its network traffic is {text.rate(use.traffic)}"
     if scene.killed:

@@ -1,8 +1,8 @@
 """The helper. condor_master starts it as root, unless LOWCPU_INSPECT is false.
 
 It takes one question at a time, and checks who asks and about which processes. Then it attaches a
-traffic counter to a job's cgroup, or has a reader answer as the job's user. It keeps nothing from
-one question to the next, and reads nothing of a job itself but what any user may read.
+traffic counter to a job's cgroup, finds who has the other end of a job's sockets, or has a reader
+answer as the job's user. It keeps nothing from one question to the next.
 """
 
 from __future__ import annotations
@@ -17,10 +17,12 @@ import socket
 import sys
 
 from ..lifetime import installed_version
+from ..measure import peers
 from ..measure.cgroups import V2
 from ..measure.helper_socket import (
     COUNT,
     MOST_PROCESSES,
+    PEERS,
     READINGS,
     TEST,
     address,
@@ -89,6 +91,10 @@ def _answer(link: socket.socket, jobs: Jobs, word: str, asked: list[list[int]]) 
         ids, pids = jobs.of_one_user(asked)
         if ids:
             as_user.read(ids, word, pids, link.fileno())
+    elif word == PEERS:
+        members = [pid for job in jobs.of_one_user(asked)[1] for pid in job]
+        for answer in peers.read(Procfs(), members):
+            link.sendall(json.dumps(answer).encode() + b"\n")
     elif word == TEST:
         as_user.read(_NOBODY, "files", [], link.fileno())
         link.sendall(b'{"reads": true}\n')

@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..core.process import PAGE_BYTES
 from . import procfs, waits
 from .procfs import Procfs
 
@@ -21,18 +22,19 @@ Use = dict[str, Any]
 _MOST_THREADS = 2000  # Of one process.
 _CONFIRMATION_SECONDS = 0.02
 _NEVER_ON_FILES = ("poll", "select", "epoll", "child", "futex", "sleep", "signal", "lock")
+_SHARED_MAPPING = re.compile(rb"(?m)^(\w+)-(\w+) rw.s \S+ \S+ \d+ +/(?!dev/|memfd:|SYSV)")
 _FUSE = re.compile("request_wait_answer|fuse_simple")  # Where its callers wait, in state S.
 
 
 def read(proc: Procfs, pids: Iterable[int]) -> Iterator[Use]:
-    """For each process: `waits` and, if this user may read them, `totals` and `positions`."""
+    """For each process: `waits` and, if this user may read them, the fields of `_figures`."""
     waiting = []
     for pid in pids:
         with contextlib.suppress(*waits.UNREADABLE):
             directory = proc.directory(pid)
             use: Use = {"pid": pid, "waits": _waits(directory)}
             with contextlib.suppress(PermissionError, FileNotFoundError):
-                use.update(totals=_totals(directory), positions=_positions(directory))
+                use.update(_figures(directory))
             if use["waits"]:
                 waiting.append(use)
             else:
@@ -47,20 +49,32 @@ def read(proc: Procfs, pids: Iterable[int]) -> Iterator[Use]:
         yield use
 
 
-def _totals(directory: str) -> list[int]:
-    """Bytes read and written by calls of any kind, and then bytes read from and sent to storage."""
-    figures = procfs.read(f"{directory}/io").split()[1::2]
-    return [int(figures[line]) for line in (0, 1, 4, 5)]
+def _figures(directory: str) -> Use:
+    io = [int(figure) for figure in procfs.read(f"{directory}/io").split()[1::2]]
+    files = list(procfs.open_files(directory))
+    return {
+        # Bytes read and written by calls of any kind, bytes read from and sent to storage, and
+        # the number of calls that wrote.
+        "totals": [io[line] for line in (0, 1, 4, 5, 3)],
+        "positions": dict(_positions(directory, files)),
+        "has_socket": any(target.startswith("socket:") for _, target in files),
+        # Bytes of files: those that it can write to through memory, and those that it has touched.
+        "mapped": _mapped_bytes(directory) if io[5] else 0,
+        "touched": int(procfs.read(f"{directory}/statm").split()[2]) * PAGE_BYTES,
+    }
 
 
-def _positions(directory: str) -> dict[str, int]:
+def _positions(directory: str, files: list[tuple[str, str]]) -> Iterator[tuple[str, int]]:
     """How far the process has come in each of its open files."""
-    found = {}
-    for number, path in procfs.open_files(directory):
+    for number, path in files:
         if waits.is_file(path):
             with contextlib.suppress(FileNotFoundError):
-                found[_digest(path)] = int(procfs.read(f"{directory}/fdinfo/{number}").split()[1])
-    return found
+                yield _digest(path), int(procfs.read(f"{directory}/fdinfo/{number}").split()[1])
+
+
+def _mapped_bytes(directory: str) -> int:
+    mappings = _SHARED_MAPPING.findall(procfs.read_list(f"{directory}/maps"))
+    return sum(int(end, 16) - int(start, 16) for start, end in mappings)
 
 
 def _waits(directory: str) -> dict[str, list[Any]]:

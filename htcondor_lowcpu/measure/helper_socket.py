@@ -14,6 +14,7 @@ from ..core.process import Process
 COUNT = "count"  # Attach a counter to this job's cgroup. Its descriptors come with the answer.
 # Have reader.py read that, as the jobs' user.
 READINGS = ("files", "waits", "lines", "output", "named")
+PEERS = "peers"  # Say which processes have the other end of these processes' local connections.
 TEST = "test"  # Say what keeps you from doing either.
 MOST_PROCESSES = 4000  # In one question.
 

@@ -8,6 +8,7 @@ from ..core.process import Process
 from ..core.sample import Io, Look, Plan
 from .io import IoMeter
 from .meter import Meter
+from .services import ServiceMeter
 
 
 class Unmeasurable(Exception):
@@ -29,6 +30,7 @@ class MeasuredJob(Protocol):
     """Its methods raise Unmeasurable or OSError when they cannot tell."""
 
     io: IoMeter
+    service: ServiceMeter
     has_doubtful_child: bool  # One that may be the job, or a hook.
 
     @property

@@ -38,11 +38,16 @@ def reread(descriptor: int) -> bytes:
     return data
 
 
-def open_files(directory: str) -> Iterator[tuple[str, str]]:
+def open_files(directory: str, most: int = _MOST_DESCRIPTORS) -> Iterator[tuple[str, str]]:
     """A process's first descriptors, with what each is. This needs its user's rights."""
-    for number in os.listdir(f"{directory}/fd")[:_MOST_DESCRIPTORS]:
+    for number in os.listdir(f"{directory}/fd")[:most]:
         with contextlib.suppress(FileNotFoundError):
             yield number, os.readlink(f"{directory}/fd/{number}")
+
+
+def socket_inodes(directory: str, most: int = _MOST_DESCRIPTORS) -> set[int]:
+    targets = (target for _, target in open_files(directory, most))
+    return {int(target[8:-1]) for target in targets if target.startswith("socket:[")}
 
 
 class Procfs:

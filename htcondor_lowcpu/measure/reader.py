@@ -16,6 +16,8 @@ from .procfs import Procfs
 
 Answer = dict[str, Any]  # About one process or thread. Each has the field "pid".
 Answers = dict[int, list[Answer]]  # By that pid.
+# What using an answer may raise. It comes from a process that the job's user can tamper with.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 class Question(NamedTuple):
@@ -32,10 +34,17 @@ class Reader(Protocol):
         """`what` is a key of _READERS. A process that cannot be read has no answer."""
 
 
+def _peers(proc: Procfs, pids: Sequence[int]) -> list[Answer]:
+    from . import peers  # Only here, as it slows the start of the reader.
+
+    return peers.read(proc, pids)
+
+
 # What can be read, each of the processes of one job.
 _READERS: dict[str, Callable[[Procfs, Sequence[int]], Iterable[Answer]]] = {
     "files": file_use.read,
     "waits": waits.read,
+    "peers": _peers,
     "lines": waits.python_lines,
     "output": output_files.read,
     "named": output_files.named,
@@ -43,7 +52,7 @@ _READERS: dict[str, Callable[[Procfs, Sequence[int]], Iterable[Answer]]] = {
 
 
 def answers(proc: Procfs, what: str, jobs: Sequence[Sequence[int]]) -> Iterator[Answer]:
-    if what == "files":  # It pauses to confirm what it has seen, which one pause does for all.
+    if what in ("files", "peers"):  # These pause or search once, however many the processes.
         jobs = [[pid for pids in jobs for pid in pids]]
     for pids in jobs:
         yield from _READERS[what](proc, pids)

@@ -41,6 +41,10 @@ def _of_running_job(job: MeasuredJob, plan: Plan, reading: Reading) -> Sample:
     else:
         io = UNWATCHED
         job.io.stop()
+    if not quiet:
+        job.service.stop()
+    elif job.service.is_in_doubt:
+        reading, job.service.is_in_doubt = reading._replace(blind=True), False
     return Sample(
         plan.now,
         *reading,
@@ -51,7 +55,18 @@ def _of_running_job(job: MeasuredJob, plan: Plan, reading: Reading) -> Sample:
         has_login=looks and job.has_login,
         processes=processes,
         io=io,
+        service=job.service.read(),
     )
+
+
+def seeks_service(job: MeasuredJob, plan: Plan) -> bool:
+    """Whether the job should be part of a `services.search` before this sample."""
+    files = job.io.files
+    # A job that has run since its files were read may have opened a socket.
+    if files and not (files.may_have_news if plan.thorough else files.may_have_socket):
+        job.service.stop()
+        return False
+    return job.service.is_due(plan)
 
 
 def files_to_read(job: MeasuredJob, sample: Sample) -> list[int] | None:

@@ -17,7 +17,7 @@ _INFO, _CGROUP_ID = 2, 21
 _REQUEST, _SHOW_NAME_PEER_PENDING = 1, 0b1101  # These and the next are from linux/unix_diag.h too.
 _UNIX_NAME, _UNIX_PEER, _UNIX_PENDING = 0, 2, 3
 _TCP_CLOSINGS = 0b101  # The multicast groups for IPv4 and IPv6.
-CONNECTING, LISTENING = 2, 10
+_ESTABLISHED, CONNECTING, LISTENING = 1, 2, 10
 _STATES = 0xFFF & ~(1 << 3 | 1 << 6 | 1 << 7)  # Not SYN_RECV, TIME_WAIT or CLOSE.
 _HEADER, _ATTRIBUTE = struct.Struct("=IH10xB"), struct.Struct("=HH")
 _FIXED, _FIXED_BYTES = "=16xBB2x2s2s16s16s4xQ4xIIII", 88
@@ -46,6 +46,14 @@ class Socket(NamedTuple):
     def peer(self) -> str:
         host, port = self._ip(self.peer_address), int.from_bytes(self.peer_port, "big")
         return f"{host}:{port}" if host.version == 4 else f"[{host}]:{port}"
+
+    @property
+    def is_established(self) -> bool:
+        return self.state == _ESTABLISHED
+
+    @property
+    def has_spoken(self) -> bool:
+        return self.sent > 1  # Its SYN counts as a byte.
 
     @property
     def is_local(self) -> bool:

@@ -17,6 +17,7 @@ from .outsiders import Outsiders
 from .owner import Owner, owner_of
 from .procfs import Procfs
 from .runqueue import shortfall
+from .services import ServiceMeter
 from .starters import CONTAINER_CLIENT, DOUBTFUL, JOB, LOGIN, Starter, role_of
 from .tree import TreeMeter
 
@@ -33,7 +34,7 @@ class StarterJob:
         io: IoMeter,
     ) -> None:
         self.starter, self._proc, self._cgroups = starter, proc, cgroups
-        self._outsiders, self.io = outsiders, io
+        self._outsiders, self.io, self.service = outsiders, io, ServiceMeter(proc)
         self.meter: Meter | None = None
         self.maybe_mine = TreeMeter(proc)
         self.maybe_orphans_cpu = 0.0  # Of orphans that have ended unseen, since the last reading.

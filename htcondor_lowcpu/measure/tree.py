@@ -17,8 +17,9 @@ class TreeMeter:
     source = "processes"
     measures_waiting = False
 
-    def __init__(self, proc: Procfs, roots: Iterable[int] = ()) -> None:
-        self._proc = proc
+    def __init__(self, proc: Procfs, roots: Iterable[int] = (), without: int = 0) -> None:
+        """The process `without` is left out, with its descendants."""
+        self._proc, self._without = proc, without
         self._new = list(roots)
         self._known: dict[int, Process] = {}
         self._debts: dict[int, int] = {}
@@ -101,7 +102,7 @@ class TreeMeter:
         clocks, self._clocks, self._exact_cpu = self._clocks, {}, 0.0
         pending = [*self._known, *self._new]
         for pid in pending:
-            if pid in found:
+            if pid in found or pid == self._without:
                 continue
             clock, old = self._proc.cpu_clock(pid), self._known.get(pid)
             self._clocks[pid], used = clock, clock - clocks.get(pid, 0.0)

@@ -21,6 +21,7 @@ from ..core.rule import CUT_OFF, RESTARTS, can_hold, disarmed
 from ..core.sample import Slot
 from ..core.states import LOW, NEW, STAGING, STALLED, UNKNOWN, WORKING
 from ..history.log import Log
+from ..measure import services
 from ..measure.network import Network
 from ..measure.starters import Starter
 from ..publish.publisher import PAUSE_SECONDS
@@ -54,7 +55,7 @@ class Node:
         access: Access,
     ) -> None:
         self._startd, self.settings, self._log = startd, settings, log
-        self._listener, self._access = listener, access
+        self._listener, self._access, self._network = listener, access, network
         self._finder = Finder(startd_pid, startd, log, network, access)
         self._diagnoses = Diagnoses(access, network, log)
         self._outages, self.in_outage = Outages(self._diagnoses, log), False
@@ -89,6 +90,7 @@ class Node:
         self._access.begin_round(self.settings.inspect)
         uncontained = any(run.ledger.cpu.source in ("", "processes") for run in self.runs.values())
         orphans = self._finder.orphans.new() if uncontained else []
+        self._search_services(now)
         incomplete = self._each(now, lambda run: run.sample(now))
         if uncontained:
             self._finder.orphans.assign(orphans, [run.job for run in self.runs.values()])
@@ -98,6 +100,12 @@ class Node:
             self.began = now
             if self.saved:
                 self._each(now, functools.partial(self.saved.restore, self.saved.load()))
+
+    def _search_services(self, now: float) -> None:
+        seekers: list[services.Seeker] = []
+        self._each(now, lambda run: run.seek_service(now, seekers))
+        if seekers and self._access.has_rights:
+            services.search(seekers, self._network.proc, self._access, self._network.sockets)
 
     def _check_shadow(self, run: Run) -> None:
         """Every hold has notice, so no other job needs this."""

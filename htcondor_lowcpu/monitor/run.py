@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 
@@ -11,7 +12,9 @@ from ..core.states import STALLED
 from ..core.verdict import Diagnosis
 from ..history.tally import Tally
 from ..measure import sampler
+from ..measure.procfs import UNREADABLE
 from ..measure.reader import Answers, Question
+from ..measure.services import Seeker
 from ..measure.starter_job import StarterJob
 
 
@@ -25,6 +28,15 @@ class Run:
         self.is_cut_off = False  # Its starter has lost the connection to the access point.
         # LowCPUOutputFiles, and when the job's named output files were last looked for.
         self.output_files, self.files_listed = "", -math.inf
+
+    def seek_service(self, now: float, seekers: list[Seeker]) -> None:
+        """Join the `seekers`, if it is time to look for a service that the job waits for."""
+        if self.ledger.cpu.is_near_stall or self.job.service.is_following:
+            plan = self.ledger.plan(now)
+            with contextlib.suppress(*UNREADABLE):
+                if sampler.seeks_service(self.job, plan):
+                    question = Question(self.job.starter.pid, self.job.pids())
+                    seekers.append(Seeker(self.job.service, plan, question))
 
     def sample(self, now: float) -> bool:
         """True if the sample lacks the job's files. It is then added by `complete`."""

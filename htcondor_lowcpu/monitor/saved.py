@@ -90,7 +90,7 @@ class SavedWindows:
                 if mark and run.ledger.emptied != run.ledger.last.now:
                     self._on_disk.add(run)
                     files = run.job.io.files
-                    io_is_read = files is not None and not files.has_run
+                    io_is_read = files is not None and not files.may_have_news
                     saved = {"used": used, **run.ledger.saved(io_is_read)}
                     yield json.dumps([mark, saved]).encode() + b"\n"
 

@@ -19,8 +19,9 @@ from ..core.states import NEW, STAGING, UNKNOWN, WORKING
 from . import slot_ad
 
 PAUSE_SECONDS = 0.3  # Between bursts, for the startd to do other work.
-# Why an ad is due, the most urgent first. The first two are sent whatever they cost.
-_VERDICT, _NEAR_HOLD, _NOTICE, _STATE = range(4)
+# Why an ad is due, the most urgent first. The first three are sent whatever they cost. A slot has
+# a first ad only once, so those cannot become a lasting load.
+_VERDICT, _NEAR_HOLD, _FIRST, _NOTICE, _STATE = range(5)
 _MATCHES_PER_SECOND = 200_000  # About 3% of a core.
 _MATCHES_PER_BURST = 500_000
 _ADS_PER_BURST = 12  # About what the startd reads at one go.
@@ -43,6 +44,9 @@ class _Sent(NamedTuple):
     news: object = None  # From `_news`.
 
 
+_NOTHING = _Sent()
+
+
 def _awaited(view: View, has_notice: bool) -> object:
     """What the job's access point or its owner is waiting to hear."""
     return has_notice, has_notice and view.output_files, view.cpu.rule.allowed
@@ -60,6 +64,7 @@ class Publisher:
     def __init__(self, write: Callable[[str], None], size: Size, now: float) -> None:
         self._write, self._size = write, size
         self._sent: dict[str, _Sent] = {}
+        self._defined: dict[str, set[str]] = {}  # By slot: the attributes that have had a value.
         self.host: str | None = None  # The slot that has the table, once the startd has named it.
         self._budget = math.inf  # The matches that ads may still cost.
         self._updates = float(_FORCED_UPDATE_BURST)
@@ -77,6 +82,7 @@ class Publisher:
         for slot in census:
             if slot.has_figures:
                 self._sent.setdefault(slot.slot, _Sent())
+                self._defined[slot.slot] = set(slot_ad.BLANK)
 
     def beat(
         self, now: float, clock_offset: float, settings: Settings, outage: bool = False
@@ -112,7 +118,7 @@ class Publisher:
 
         burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._size.matches))
         for urgency, _, slot in sorted(self._due(views, now)):
-            if urgency > _NEAR_HOLD and self._budget <= 0:
+            if urgency > _FIRST and self._budget <= 0:
                 break
             if not burst:
                 return True
@@ -127,9 +133,10 @@ class Publisher:
     def _due(self, views: Mapping[str, View], now: float) -> Iterator[tuple[int, float, str]]:
         """Why each slot's ad is due, its place in the queue, and the slot."""
         for slot in self._sent.keys() - views.keys():
-            yield _STATE, -math.inf, slot
+            if not self._may_stand(self._sent[slot], now):
+                yield _STATE, -math.inf, slot
         for slot, view in views.items():
-            ledger, sent = view.ledger, self._sent.get(slot) or _Sent()
+            ledger, sent = view.ledger, self._sent.get(slot, _NOTHING)
             to_hold, age = ledger.seconds_to_hold, ledger.last.now - sent.sampled
             is_new_run = sent.ledger is not ledger
             if view.verdict.holds != sent.holds:
@@ -142,12 +149,17 @@ class Publisher:
                 yield _NEAR_HOLD if is_near else _NOTICE, to_hold, slot
             elif not is_new_run and sent.awaited != _awaited(view, to_hold is not None):
                 yield _NOTICE, 0, slot
-            elif view.verdict.cause == NEW and slot not in self._sent:
-                # A job's first state is a few samples away. Until then only cheap ads are sent.
-                if now - ledger.first_seen >= self._size.patience:
-                    yield _STATE, now, slot
+            elif is_new_run and view.verdict.cause == NEW and self._may_stand(sent, now, ledger):
+                continue
             elif is_new_run or sent.news != _news(view):
-                yield _STATE, sent.sampled, slot
+                yield _STATE if slot in self._defined else _FIRST, sent.sampled, slot
+
+    def _may_stand(self, sent: _Sent, now: float, successor: Ledger | None = None) -> bool:
+        """Where ads are dear, a harmless one stays until the slot's next job has a state."""
+        if sent is _NOTHING and successor:
+            return now - successor.first_seen < self._size.patience
+        ended = sent.ledger.last.now if sent.ledger and sent.state == WORKING else -math.inf
+        return now - ended < self._size.patience
 
     @staticmethod
     def _has_news_of_hold(view: View, to_hold: float, sent: _Sent) -> bool:
@@ -157,9 +169,9 @@ class Publisher:
         return abs(view.ledger.last.now + to_hold - sent.hold_time) > max(1, to_hold / 10)
 
     def _ad(self, slot: str, view: View | None) -> str:
-        before = self._sent.pop(slot, _Sent())
+        before = self._sent.pop(slot, _NOTHING)
         if view is None:
-            return slot_ad.for_slot(slot, slot_ad.BLANK)
+            return slot_ad.for_slot(slot, self._trimmed(slot, slot_ad.BLANK))
         ledger, verdict, to_hold = view.ledger, view.verdict, view.ledger.seconds_to_hold
         hold_time = None if to_hold is None else ledger.last.now + to_hold
         awaited, is_same_run = _awaited(view, to_hold is not None), before.ledger is ledger
@@ -175,7 +187,16 @@ class Publisher:
         self._updates -= force
         # A constraint costs the startd three times as much as a name, so only a verdict has one.
         constraint = slot_ad.only_during(slot, ledger.slot) if ledger.slot and verdict.holds else ""
-        return constraint + slot_ad.for_slot(slot, slot_ad.of_run(view), force)
+        return constraint + slot_ad.for_slot(slot, self._trimmed(slot, slot_ad.of_run(view)), force)
+
+    def _trimmed(self, slot: str, attributes: slot_ad.Attributes) -> slot_ad.Attributes:
+        """The startd copies each stored ad again and again, so it gets no needless attribute.
+
+        But the ad that policy sees never forgets one. So what has had a value is always set.
+        """
+        defined = self._defined.setdefault(slot, set(slot_ad.ALWAYS_SET))
+        defined.update(name for name, value in attributes.items() if value is not None)
+        return {name: value for name, value in attributes.items() if name in defined}
 
     def withdraw_verdicts(self) -> None:
         for slot, sent in self._sent.items():

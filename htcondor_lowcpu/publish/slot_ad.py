@@ -7,14 +7,14 @@ from typing import Union
 
 from .. import __version__, text
 from ..condor import table
-from ..condor.attributes import IN_SLOT_AD, SAMPLE_TIME, Value, View
+from ..condor.attributes import EXPIRY, HELD, IN_SLOT_AD, SAMPLE_TIME, Value, View
 from ..core.sample import Slot
 
 Attributes = dict[str, Union[Value, Sequence[Value]]]
 
 _LONGEST_TEXT = 1300
-# Every ad for a slot sets all of these, as the ad that policy sees never forgets an attribute.
 BLANK: Attributes = dict.fromkeys([*(attribute.name for attribute in IN_SLOT_AD), table.SENTENCE])
+ALWAYS_SET = (EXPIRY.name, HELD.name)  # Whatever an earlier monitor may have left must not act.
 
 
 def of_run(view: View) -> Attributes:

@@ -16,6 +16,7 @@ from htcondor_lowcpu.core.sample import UNWATCHED, Look, Slot
 from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.history.writer import HistoryWriter
 from htcondor_lowcpu.measure.job import Reading
+from htcondor_lowcpu.measure.services import ServiceMeter
 from htcondor_lowcpu.measure.starters import Starter
 from htcondor_lowcpu.monitor.run import Run
 from htcondor_lowcpu.publish.publisher import Publisher
@@ -30,6 +31,7 @@ SETTINGS = Settings(sample_interval=STEP)
 class SteadyJob:
     meter, has_login, has_doubtful_child = None, False, False
 
+    service = ServiceMeter(None)
     io = SimpleNamespace(stop=lambda: None, files=None)
 
     def __init__(self, slot, rng, now):

@@ -75,12 +75,21 @@ class FakeHelper(NoHelper):
         if what == "files":
             return {
                 job.pid: [
-                    {"totals": job.totals, "positions": job.positions, "waits": job.file_waits}
+                    {
+                        "totals": job.totals,
+                        "positions": job.positions,
+                        "waits": job.file_waits,
+                        **job.more_figures,
+                    }
                 ]
                 for job in jobs
             }
+        if what == "peers":
+            return {job.pid: [{"peers": job.peers}] for job in jobs if job.peers is not None}
         if what == "named":
             return {job.pid: [{"listing": job.listing}] for job in jobs}
         if what == "output":
             return {job.pid: [job.output_files] for job in jobs}
-        return {job.pid: [{"thread": job.pid, **job.wait}] for job in jobs if job.wait}
+        return {
+            job.pid: [{"pid": job.pid, "thread": job.pid, **job.wait}] for job in jobs if job.wait
+        }

@@ -61,7 +61,8 @@ class FakeJob:
         node.add_process(self.starter, STARTD, ["condor_starter", "-f", "-a", slot, "host"])
         self.pid = self.client = None
         # What a helper would find.
-        self.counter, self.totals, self.positions, self.file_waits = None, [0] * 4, {}, {}
+        self.counter, self.totals, self.positions, self.file_waits = None, [0] * 5, {}, {}
+        self.more_figures, self.peers = {}, {}
         self.wait, self.output, self.output_files = None, Output(), {}
         self.listing = None  # Of its transfer_output_files, if it has any.
 

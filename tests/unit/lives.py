@@ -13,7 +13,7 @@ from htcondor_lowcpu.condor import rules
 from htcondor_lowcpu.condor.settings import Settings
 from htcondor_lowcpu.core.ledger import Ledger
 from htcondor_lowcpu.core.rule import JOB, Rule
-from htcondor_lowcpu.core.sample import Look, Slot, Traffic
+from htcondor_lowcpu.core.sample import Look, Service, Slot, Traffic
 from htcondor_lowcpu.core.window import RESOLUTION
 from htcondor_lowcpu.measure import sampler
 from htcondor_lowcpu.measure.counter import Counter as TrafficCounter
@@ -24,18 +24,46 @@ from .runs import job_with
 
 ROUNDS = 500
 IO_LIMIT = 1000
+# How a job moves data: the last is through a file that it has handed to a daemon.
+WAYS = ("network", "network", "calls", "mapping", "handed")
 
 
 class LifeCounter(TrafficCounter):
     def __init__(self, life):
-        self.life, self.counted = life, life.traffic
+        self.life, self.counted = life, life.moved["network"]
 
     def take(self, _now, _ran):
-        before, self.counted = self.counted, self.life.traffic
+        before, self.counted = self.counted, self.life.moved["network"]
         return Traffic(self.counted - before, exact=True)
 
     def close(self):
         pass
+
+
+class LifeService:
+    """The service that a job waits for. It is found when the monitor's own plan says to look."""
+
+    is_in_doubt = False
+
+    def __init__(self, life):
+        self.life, self.counted = life, None
+
+    def search(self, plan):
+        if not self.life.waits_for_service:
+            self.stop()
+        elif self.counted is None and (plan.is_near_stall or plan.thorough):
+            self.counted = self.life.served[-1]
+            # A new service must be measured before a verdict.
+            self.life.idle = min(self.life.idle - self.life.interval, self.life.rule.timeout)
+
+    def read(self):
+        if self.counted is None:
+            return None
+        before, self.counted = self.counted, self.life.served[-1]
+        return Service("database", self.counted - before)
+
+    def stop(self):
+        self.counted = None
 
 
 class Life:
@@ -49,11 +77,13 @@ class Life:
         self.settings = Settings(sample_interval=self.interval, recent_window=6 * self.interval)
         self.rule, self.trouble = self.new_rule(), self.rng.choice([0, 0.003, 0.03, 0.1])
         self.times, self.cpus, self.ios = [0.0], [0.0], [0.0]  # The truth, by running time.
-        self.traffic, self.written, self.runs, self.ran = 0, 0, 1, True
+        self.served, self.waits_for_service = [0.0], False
+        self.runs, self.ran = 1, True
+        self.moved = dict.fromkeys(WAYS, 0)
         self.new_meter()
         self.now = self.suspended_seconds = self.unread = self.phase_left = 0.0
         self.suspended = self.staging = self.unreadable = self.reset = self.silent = False
-        self.age = self.saving = None
+        self.age = self.saving = self.was_unanswered = None
         self.idle = 0.0  # For how long it has been hung in plain sight.
         self.unheard = 0.0  # Suspended between samples. The startd says how long, but not when.
         self.ledger, self.seen = self.new_ledger(), Counter()
@@ -62,6 +92,7 @@ class Life:
         return Ledger(rules.fallback(self.settings), self.settings.timing, self.now)
 
     def new_meter(self):
+        self.service = LifeService(self)
         self.io = IoMeter(SimpleNamespace(proc=self), lambda _: LifeCounter(self))
 
     def new_rule(self):
@@ -81,22 +112,30 @@ class Life:
                 )
                 self.rate = share * self.rule.limit / 100
                 self.io_rate = IO_LIMIT * self.rng.choice([0, 0, 0, 0, 0.3, 0.9, 1.05, 1000])
-                self.in_files = self.rng.random() < 0.5
-                self.rate = self.rate or 1e-7 * bool(self.io_rate)  # No I/O is free.
+                self.way = self.rng.choice(WAYS)
+                self.rate = self.rate or 1e-7 * bool(self.io_rate and self.way != "handed")
+                self.waits_for_service = not self.rate and self.rng.random() < 0.3
+                self.phase_began = self.times[-1]
+                self.service_rate = self.waits_for_service * self.rng.choice([0, 1.05, 50])
+                self.service_rate *= self.rule.limit / 100
                 self.phase_left = length * self.rule.timeout * self.rng.uniform(0.97, 1.03)
             step = min(seconds, self.phase_left)
             seconds, self.phase_left = seconds - step, self.phase_left - step
             self.times.append(self.times[-1] + step)
             self.cpus.append(self.cpus[-1] + step * self.rate)
+            self.served.append(self.served[-1] + step * self.service_rate)
             self.unread += step * self.rate
             moved = int(step * self.io_rate)
             self.ios.append(self.ios[-1] + moved)
-            self.written += moved * self.in_files
-            self.traffic += moved * (not self.in_files)
-            if self.rate or moved:
+            self.moved[self.way] += moved
+            self.seen[self.way] += bool(moved)
+            if self.rate:
                 self.runs, self.ran = self.runs + 1, True
+            if self.rate or moved or self.service_rate:
                 # File I/O is booked when it is read, which can be a sixth of a window later.
-                self.idle = -self.interval - self.rule.timeout / 6 * bool(moved and self.in_files)
+                self.idle = -self.interval - self.rule.timeout / 6 * (
+                    moved and self.way != "network"
+                )
 
     def pass_time(self, seconds):
         self.now += seconds
@@ -145,14 +184,21 @@ class Life:
     def cpu_clock(self, _pid):
         return self.runs
 
+    def file_figures(self):
+        written, mapped, handed = (self.moved[way] for way in ("calls", "mapping", "handed"))
+        totals, positions = [0, written, 0, written + mapped, 0], {"own": written, "other": handed}
+        return {"totals": totals, "positions": positions, "has_socket": True, "waits": {}}
+
     def sample(self, ledger):
         plan = ledger.plan(self.now)
+        self.service.search(plan)
         sample = sampler.sample(self, plan)
         if (pids := sampler.files_to_read(self, sample)) is not None:
-            answer = {"totals": [0, self.written, 0, self.written], "positions": {}, "waits": {}}
-            answers = {1: [answer]}
-            if self.happens(0.3):  # The helper does not answer.
-                answers, self.idle = {}, -5 * plan.look_gap
+            answers = {1: [self.file_figures()]}
+            # A job that never runs is held if the helper has never answered about it.
+            if self.happens(0.3) and not self.was_unanswered:
+                answers, self.idle = {}, -10 * plan.look_gap
+            self.was_unanswered = not answers
             sample = sampler.with_files(self, plan, sample, pids, answers, True)
         self.ran = self.ran and not sample.io
         return sample
@@ -196,7 +242,7 @@ class Life:
         self.is_new_hold = ledger.verdict.holds and not was_held
         assert had_notice or not self.is_new_hold, f"seed {self.seed}: held without notice"
         if sample.running and self.happens(3):
-            io_is_read = bool(self.io.files) and not self.io.files.has_run
+            io_is_read = bool(self.io.files) and not self.io.files.may_have_news
             self.saving = json.dumps(ledger.saved(io_is_read)), self.cpus[-1]
         self.check(ledger, sample)
 
@@ -216,6 +262,11 @@ class Life:
                 for totals in (self.cpus, self.ios)
             )
             assert 100 * used / timeout < limit, f"seed {self.seed}: held while over its limit"
+            # A service that has only just been asked may not have shown its work yet.
+            recent = min(self.settings.recent_window, timeout)
+            has_waited = self.times[-1] - self.phase_began > max(timeout / 2, recent)
+            is_served = has_waited and 100 * self.service_rate > limit
+            assert not is_served, f"seed {self.seed}: held while its service was busy"
             if self.rule.io_limit:
                 assert moved / timeout < IO_LIMIT, f"seed {self.seed}: held while moving data"
         self.idle = 0.0 if self.silent else self.idle

@@ -61,7 +61,7 @@ def monitor(config: Config, site: Settings) -> list[Finding]:
         is_monitor = bool(ids) and os.geteuid() in (0, ids[0])
         try:
             startd = Startd(its)
-            slots = startd.public_ads([*PROJECTION, table.PROOF])
+            slots = startd.public_ads(PROJECTION)
             startd.slots([], site)
         except ToolError as problem:
             whom = " the monitor's user, so no job can be judged" if is_monitor else ""

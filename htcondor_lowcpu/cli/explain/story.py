@@ -29,11 +29,12 @@ _AT_THE_BOUND = (
 )
 _WORKS_PERCENT = 1  # Of a core. A job that uses this much does not look hung.
 _NEW_WINDOW = "When that ends, it starts with an empty window."
+_COUNTS = "That counts as work while it lasts."
 _ADMINISTRATOR = "It cannot be held meanwhile. If this lasts, tell the pool's administrator."
 # By LowCPUCause.
 _REMEDIES = {
     **dict.fromkeys(("waits", "gpu", "login", "outage"), _NEW_WINDOW),
-    **dict.fromkeys(("io", "shared-io", "slow-files"), "That counts as work while it lasts."),
+    **dict.fromkeys(("io", "shared-io", "slow-files", "local-service"), _COUNTS),
     **dict.fromkeys(("unmeasurable", "no-answer", "no-gpu-figures"), _ADMINISTRATOR),
 }
 _KEPT_WORKING = "kept working, but with less CPU than its limit"

@@ -99,7 +99,8 @@ class Course:
         elif self.hold:
             computes = self.cpu_seconds - self.hold.cpu_seconds > _EXIT_CPU_SECONDS
             moves_data = ledger.cpu.io.excuses and ledger.cpu.io.cause in (IO, SLOW_FILES)
-            self.worked_again |= (computes and self.state == WORKING) or moves_data
+            is_served = bool(ledger.cpu.service.busy_name)
+            self.worked_again |= (computes and self.state == WORKING) or moves_data or is_served
         elif self.state == STALLED and not ended:
             silent = ledger.verdict.cause == OUTPUT.cause
             self.hold = Hold(self.seconds, percent or 0.0, silent, self.cpu_seconds)

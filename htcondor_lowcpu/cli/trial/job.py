@@ -11,7 +11,8 @@ from ...measure.job import Reading
 from ...measure.look import Looker
 from ...measure.network import Network
 from ...measure.owner import Owner, owner_of
-from ...measure.procfs import Procfs, open_files
+from ...measure.procfs import Procfs, socket_inodes
+from ...measure.services import ServiceMeter
 from ...measure.sockets import Sockets
 from .command import Command
 
@@ -25,7 +26,7 @@ class CommandJob:
         self._command, self._proc, self.meter = command, proc, command.meter
         self._looker = Looker(command.meter, proc, 0.0)
         self.network = Network(Sockets(), proc)
-        self.io = IoMeter(self.network)
+        self.io, self.service = IoMeter(self.network), ServiceMeter(proc)
         self._inodes: set[int] = set()
 
     def read(self, plan: Plan) -> Reading:
@@ -57,8 +58,6 @@ class CommandJob:
         earlier, self._inodes, processes = self._inodes, set(), self.processes()
         for process in processes:
             with contextlib.suppress(OSError):
-                for _, target in open_files(self._proc.directory(process.pid)):
-                    if target.startswith("socket:["):
-                        self._inodes.add(int(target[8:-1]))
+                self._inodes |= socket_inodes(self._proc.directory(process.pid))
         # One that has closed since the last sample has its last bytes to be counted.
         return owner_of(self._proc, processes)._replace(inodes=self._inodes | earlier)

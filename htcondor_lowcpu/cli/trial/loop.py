@@ -13,7 +13,7 @@ from ...core.remedies import remedy
 from ...core.states import WORKING
 from ...core.verdict import Diagnosis
 from ...diagnose import scene, stall
-from ...measure import sampler
+from ...measure import sampler, services
 from ...measure.procfs import Procfs
 from ...measure.reader import OwnReader, Question
 from .command import Command
@@ -40,6 +40,9 @@ def follow(
         _wait(command, course, retries)
         now, held_before = time.monotonic() - began, course.hold
         plan = course.ledger.plan(now)
+        if sampler.seeks_service(job, plan):
+            seeker = services.Seeker(job.service, plan, Question(0, job.pids()))
+            services.search([seeker], proc, reader, job.network.sockets)
         sample = sampler.sample(job, plan)
         if (pids := sampler.files_to_read(job, sample)) is not None:
             answers = reader.read("files", [Question(0, pids)])

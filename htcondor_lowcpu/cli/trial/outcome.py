@@ -23,6 +23,7 @@ _RATES = 60
 _IO_CAUSES = (IO, SHARED_IO, SLOW_FILES)
 _SPARED = {  # By the cause of an excuse, or by state.
     "waits": "it said that it waits on purpose",
+    "local-service": "it waited for a busy service on this machine",
     IO: "it had lately moved data, over the network or in files",
     SHARED_IO: "this machine had network traffic that could not be traced, and may be its own",
     SLOW_FILES: "it had lately waited for a file system that is slow, but answers",

@@ -10,6 +10,7 @@ from ..demand import Demand
 from ..io import IoUse
 from ..rule import Rule
 from ..sample import Sample, Slot
+from ..service import ServiceUse
 from ..spell import QuietSpell
 from ..states import IDLE, LOW, STALLED, STARVED, UNKNOWN, WORKING
 from ..window import Window
@@ -37,6 +38,7 @@ CPU = Kind(
         lull="quiet",
     ),
 )
+_NEAR_SHARE = 0.75
 _HTCONDOR_LAG_SECONDS = 180  # How long CpusUsage can go on showing work that has ended.
 
 
@@ -56,7 +58,8 @@ class CpuTracker(Tracker):
 
     def __init__(self) -> None:
         self._window, self._recent = Window(1), Window(1)
-        self.io, self.spell, self.demand = IoUse(), QuietSpell(), Demand()
+        self.io, self.service = IoUse(), ServiceUse()
+        self.spell, self.demand = QuietSpell(), Demand()
         self.entry: Entry | None = None  # Of the latest sample, if that added anything.
         self.source = ""
         self.recent_percent: float | None = None
@@ -75,6 +78,7 @@ class CpuTracker(Tracker):
         self._recent.span = recent_seconds
         self._cpu_seconds_left = self._window.seconds_left()
         self.io.configure(rule.timeout, rule.io_limit, recent_seconds)
+        self.service.configure(rule.limit, min(recent_seconds, rule.timeout))
         self.spell.configure(rule.timeout, recent_seconds)
 
     # Samples.
@@ -90,6 +94,11 @@ class CpuTracker(Tracker):
         """I/O is watched from a quiet sample on, until the job has done a whole window's work."""
         rule = self.rule
         return rule.io_limit > 0 and 100 * self._cpu_since_quiet < rule.limit * rule.timeout
+
+    @property
+    def is_near_stall(self) -> bool:
+        """The job is quiet, and has used up a quarter of its window."""
+        return self._is_quiet and self.seconds_left <= _NEAR_SHARE * self.rule.timeout
 
     def note(self, sample: Sample) -> None:
         """Of every sample. The first is only noted, as nobody watched the time that it covers."""
@@ -109,17 +118,19 @@ class CpuTracker(Tracker):
             self.doubted = sample.now
         io = self.io.add(surely_ran, sample.io) if sample.running else 0.0
         waited = sample.waited + sample.look.waited + doubt
+        served = self.service.add(surely_ran, sample.service)
 
         # A rate needs a time. Where that is not known, the job is taken to have kept its pace.
         at_own_pace = 100 * cpu / max(self.recent_percent or 0.0, limit)
         seconds = max(surely_ran, min(seconds, at_own_pace))
-        if not (seconds or cpu or waited):
+        if not (seconds or cpu or waited or served):
             return
         # The kernel says for how long a job waited for a CPU, but not how many cores it lacked.
         # So a second of waiting is worth a core or the job's whole limit, whichever is more.
-        credit = cpu + waited * max(1.0, limit / 100)
+        own_credit = cpu + waited * max(1.0, limit / 100)
+        credit = own_credit + served
         self._window.add(surely_ran, cpu, credit)
-        self._recent.add(seconds, cpu, credit)
+        self._recent.add(seconds, cpu, own_credit)
         self._update_rates()
         self.demand.add(seconds, cpu + waited)
         self.entry = Entry(seconds, cpu, credit, io)
@@ -127,10 +138,14 @@ class CpuTracker(Tracker):
         is_low = 100 * credit < limit * seconds
         self.spell.add(surely_ran, has_worked=not is_low or io >= seconds)
         # One busy sample, such as a heartbeat, does not end a quiet spell. The recent rate must.
-        if (not is_low and self._recent_credit >= limit) or self.io.is_moving:
+        if (not is_low and self._recent_credit >= limit) or self._works_elsewhere:
             self.spell.end()
         elif is_low:
             self.spell.begin(sample.now - seconds)
+
+    @property
+    def _works_elsewhere(self) -> bool:
+        return self.io.is_moving or bool(self.service.busy_name)
 
     def _update_rates(self) -> None:
         if rates := self._recent.rates():
@@ -141,6 +156,7 @@ class CpuTracker(Tracker):
         self._window.take_back(seconds)
         self._cpu_seconds_left = self._window.seconds_left()
         self.io.take_back(seconds)
+        self.service.take_back(seconds)
 
     def start_afresh(self, now: float) -> None:
         self._window.clear()
@@ -192,7 +208,7 @@ class CpuTracker(Tracker):
 
     @property
     def is_under(self) -> bool:
-        is_low = self._recent_credit < self.rule.limit and not self.io.is_moving
+        is_low = self._recent_credit < self.rule.limit and not self._works_elsewhere
         # With a short timeout, the recent rates would show a hang too late.
         return is_low or self.spell.has_stopped_working
 

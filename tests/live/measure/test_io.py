@@ -61,7 +61,6 @@ def test_traffic_that_no_open_connection_shows_spares_a_job_with_or_without_a_co
 
 def test_the_rate_is_published_and_recorded(watch):
     assert 50_000 < max(watch.values("download", "RecentIORate", "Excused")[1:]) < 150_000
-    assert max(watch.values("download", "RecentIORate", "Excused")) > 1000
     (record,) = watch.pool.records_of(watch.ids["download"])
     assert record["io_bytes"] == pytest.approx(100_000 * SECONDS, rel=0.3)
 

@@ -6,7 +6,6 @@ from ..fake_node import FakeNode, put
 from ..runs import shown
 
 FULL = 13
-READ, WRITTEN, FROM_STORAGE, TO_STORAGE = range(4)
 
 
 @pytest.fixture
@@ -34,17 +33,73 @@ def test_which_bytes_count(node, rates, advance, last):
     job = node.add_job()
 
     def use(sample):
-        job.totals = [10**9 + 10 * sample * rate for rate in rates]
+        job.totals = [10**9 + 10 * sample * rate for rate in (*rates, 1)]
         job.positions = {"file": 10**9 + 10 * sample * advance}
 
     assert node.causes(job, FULL, use)[-1] == last
+
+
+@pytest.mark.parametrize(
+    ("to_storage", "calls", "mapped", "last"),
+    [
+        (1100, 0, 1 << 20, "io"),
+        (900, 0, 1 << 20, "idle"),
+        (4096, 5, 1 << 20, "io"),
+        (1100, 0, 0, "io"),
+        (4700, 1, 0, "idle"),
+        (3000, 0, 32768, "idle"),
+    ],
+    ids=["mapped", "too little", "and talkative", "mapped briefly", "synced log", "Java's status"],
+)
+def test_which_writes_through_memory_count(node, to_storage, calls, mapped, last):
+    job = node.add_job()
+    job.more_figures = {"mapped": mapped}
+
+    def use(sample):
+        job.totals = [10 * sample * rate for rate in (0, 27 * calls, 0, to_storage, calls)]
+
+    assert node.causes(job, FULL, use)[-1] == last
+
+
+@pytest.mark.parametrize(("rate", "last"), [(1100, "io"), (0, "idle")])
+def test_pages_of_a_mapping_count_when_first_touched_as_on_tmpfs(node, rate, last):
+    job = node.add_job()
+
+    def use(sample):
+        job.more_figures = {"touched": 10**9 + 10 * sample * rate}
+
+    assert node.causes(job, FULL, use)[-1] == last
+
+
+@pytest.mark.parametrize(
+    ("has_socket", "rate", "last"), [(True, 1100, "io"), (True, 900, "idle"), (False, 1e6, "idle")]
+)
+def test_a_file_that_a_daemon_fills_counts_though_the_job_never_runs(node, has_socket, rate, last):
+    job = node.add_job()
+    job.more_figures = {"has_socket": has_socket}
+
+    def advance(sample):
+        job.positions = {"file": 10**9 + int(10 * sample * rate)}
+
+    assert node.causes(job, FULL, advance, cpu=0)[-1] == last
+
+
+@pytest.mark.parametrize(("has_socket", "samples"), [(True, FULL + 5), (False, FULL)])
+def test_a_handed_file_needs_a_whole_window_after_its_first_reading(node, has_socket, samples):
+    job = node.add_job()
+    job.more_figures, node.access.reads = {"has_socket": has_socket}, False
+
+    def answer(sample):
+        node.access.reads = sample >= 5
+
+    assert node.causes(job, 30, answer, cpu=0).index("idle") + 1 == samples
 
 
 def test_the_rate_is_steady_though_files_are_seldom_read(node):
     job = node.add_job(timeout=1800)
 
     def write(sample):
-        job.totals = [0, 10**6 * sample, 0, 10**6 * sample]
+        job.totals = [0, 10**6 * sample, 0, 10**6 * sample, sample]
         if sample > 15:
             assert shown(node.ledger_of(job), 0)["RecentIORate"] == 10**5
 
@@ -56,7 +111,7 @@ def test_the_rate_is_steady_though_files_are_seldom_read(node):
 def test_a_verdict_rests_on_a_new_reading(node, when):
     job = node.add_job(timeout=1800)
     node.causes(job, when)
-    job.totals = [0, 10**7, 0, 10**7]
+    job.totals = [0, 10**7, 0, 10**7, 1]
     assert "idle" not in node.causes(job, 170)
 
 
@@ -119,7 +174,7 @@ def test_after_the_helper_is_back_a_whole_window_is_needed(node):
 
 
 @pytest.mark.parametrize(
-    "totals", [7, [1], ["x"] * 4, [None] * 4, [float("inf")] * 4], ids=str
+    "totals", [7, [1], ["x"] * 5, [None] * 5, [float("inf")] * 5], ids=str
 )  # fmt: skip
 def test_a_malformed_answer_is_no_answer(node, totals):
     job = node.add_job()
@@ -130,7 +185,7 @@ def test_a_malformed_answer_is_no_answer(node, totals):
 def test_what_one_monitor_had_not_read_yet_costs_the_next_its_window(node):
     job = node.add_job(timeout=1800)
     node.causes(job, 170)
-    job.totals = [0, 10**7, 0, 10**7]
+    job.totals = [0, 10**7, 0, 10**7, 1]
     node.monitor.saved.save(node.monitor.runs.values())
     node.restart_monitor()
     assert "idle" not in node.causes(job, 170, cpu=0)
@@ -141,7 +196,7 @@ def test_what_one_monitor_had_not_read_yet_costs_the_next_its_window(node):
     [
         (lambda job, n: None, 260),
         (lambda job, n: setattr(job, "file_waits", {"7": ["call", n, 0]}), 40),
-        (lambda job, n: setattr(job, "totals", [0, 6000 * n, 0, 6000 * n]), 40),
+        (lambda job, n: setattr(job, "totals", [0, 6000 * n, 0, 6000 * n, n]), 40),
     ],
     ids=["none", "it waits for one", "over half of its limit"],
 )
@@ -175,7 +230,7 @@ def test_without_a_helper_a_job_is_judged_without_its_files(node):
 
 def test_the_rate_falls_to_nothing_once_the_job_has_stopped_running(node):
     job = node.add_job(timeout=1800)
-    node.causes(job, 30, lambda n: setattr(job, "totals", [0, 10**6 * n, 0, 10**6 * n]))
+    node.causes(job, 30, lambda n: setattr(job, "totals", [0, 10**6 * n, 0, 10**6 * n, n]))
     assert node.causes(job, 20, cpu=0)[-1] == "Low"
 
 
@@ -190,6 +245,6 @@ def test_a_job_that_has_not_run_is_not_read_before_its_verdict_either(node, monk
 def test_a_job_that_ran_between_two_readings_is_read_though_it_now_sleeps(node):
     job = node.add_job(timeout=1800)
     node.causes(job, 60, cpu=0)
-    job.totals = [0, 10**8, 0, 10**8]
+    job.totals = [0, 10**8, 0, 10**8, 1]
     node.causes(job, 1)
     assert "io" in node.causes(job, 30, cpu=0)

@@ -14,6 +14,9 @@ def test_no_job_over_its_limit_is_stalled_and_every_hang_is_found_on_time():
         "Unknown",
         "Working",
         "io",
+        "mapping",
+        "handed",
+        "local-service",
         "uncounted-work",
     ):
         assert seen[event] > 100, event

@@ -8,6 +8,7 @@ from htcondor_lowcpu.condor import table
 from htcondor_lowcpu.condor.attributes import IN_TABLE
 from htcondor_lowcpu.condor.startd import Occupancy
 from htcondor_lowcpu.publish.publisher import PAUSE_SECONDS, Publisher
+from htcondor_lowcpu.publish.slot_ad import BLANK
 
 
 class Wire:
@@ -96,21 +97,48 @@ def test_a_verdict_to_hold_is_renewed_with_each_sample_and_names_its_run(node, w
     assert ads[0][0].startswith(f"SlotMergeConstraint = TARGET.JobStart == {job.started} &&")
 
 
-def test_a_finished_jobs_ad_is_blanked_attribute_by_attribute(node, wire):
-    job = node.add_job()
-    (first,) = wire.sent()
+def test_a_finished_jobs_ad_is_blanked_in_every_attribute_that_has_had_a_value(node, wire):
+    job = node.add_job(timeout=60)
+    defined = {name for _ in range(8) for ad in wire.sent() for name in names(ad)}
     node.end_job(job)
     (blank,) = wire.sent()
-    assert names(blank) == names(first)
+    assert set(names(blank)) == defined - {"SlotMergeConstraint", "LowCPUSampleTime"}
     assert blank.count("= undefined\n") == len(names(blank)) - 1
-    assert blank.splitlines()[-1] == first.splitlines()[-1] == "- slot_slot1_1 update:false"
+    assert blank.splitlines()[-1] == "- slot_slot1_1 update:false"
     assert wire.sent() == []
+
+
+def test_a_first_ad_leaves_out_what_has_no_value_unless_that_could_act_on_the_job(node, wire):
+    node.add_job()
+    (ad,) = wire.sent()
+    assert re.findall(r"(\w+) = undefined", ad) == ["LowCPUVerdictExpires", "LowCPUHeld"]
+
+
+@pytest.mark.parametrize(("cpu", "rounds"), [(5, 6), (0, 1)], ids=["working", "quiet"])
+def test_where_ads_are_dear_only_a_working_jobs_ad_outlasts_it(node, wire, cpu, rounds):
+    wire.size.note(512)
+    job = node.add_job(timeout=9000)
+    for _ in range(3):
+        job.use(cpu), wire.sent()
+    node.end_job(job)
+    assert [bool(wire.sent()) for _ in range(7)].index(True) + 1 == rounds
+
+
+def test_where_ads_are_dear_a_slots_next_job_costs_one_ad(node, wire):
+    wire.size.note(512)
+    for _ in range(2):
+        job, ads = node.add_job(), []
+        for _ in range(5):
+            job.use(5)
+            ads += wire.sent()
+        node.end_job(job)
+        assert ['LowCPUState = "Working"' in ad for ad in ads] == [True]
 
 
 def test_an_earlier_monitors_ads_are_blanked(wire):
     wire.publisher.inherit([Occupancy("slot1_3", 0, True, True)])
     (blank,) = wire.sent()
-    assert blank.startswith('SlotName = "slot1_3@"\nLowCPURun = undefined')
+    assert names(blank) == ["SlotName", *BLANK]
 
 
 def test_where_ads_are_dear_new_jobs_share_a_query_and_get_one_ad_each(node, wire):
@@ -129,6 +157,11 @@ def test_where_ads_are_dear_new_jobs_share_a_query_and_get_one_ad_each(node, wir
 def test_changes_of_state_keep_to_the_budget_and_none_is_lost(node, wire):
     wire.size.note(512)
     jobs = [node.add_job(timeout=9000) for _ in range(40)]
+    for _ in range(2):
+        for job in jobs:
+            job.use(0.6)
+        first = wire.sent()
+    assert len(first) == len(jobs)  # A slot's first ad is outside the budget.
     rounds = [wire.sent() for _ in range(12)]
     assert 0 < max(map(len, rounds)) <= 9
     low = [ad for ads in rounds for ad in ads if 'LowCPUState = "Low"' in ad]
