@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..core.kinds import KINDS
 from ..core.kinds.gpu import GPU
-from ..core.kinds.output import OUTPUT
 from ..core.ledger import Ledger
-from ..core.rule import EXEMPT, NO_RULE, Rule
+from ..core.rule import EXEMPT, Rule
 from ..core.states import STALLED
 from .tally import FORMAT_VERSION, GpuTally, Tally
 
@@ -33,7 +33,8 @@ def record(
     HTCondor restarts a run that is `cut_off` from its access point, and does not hold it.
     """
     slot, rule, state = ledger.slot, ledger.cpu.rule, ledger.verdict.state
-    output = ledger.rules.get(OUTPUT.name, NO_RULE)
+    # The GPU rule has figures of its own, and so a part of its own.
+    further = {k.name: ledger.trackers[k.name].rule for k in KINDS[1:] if k is not GPU}
     if slot is None or slot.is_data:
         return None
     spent = dict(tally.state_seconds)
@@ -61,10 +62,10 @@ def record(
             "timeout": rule.timeout,
             "limit": rule.limit,
             "io_limit": rule.io_limit or None,
-            "output_timeout": output.timeout or None,
+            **{f"{name}_timeout": each.timeout or None for name, each in further.items()},
             "origin": rule.origin,
             "enforced": rule.enforced,
-            "output_enforced": output.enforced,
+            **{f"{name}_enforced": each.enforced for name, each in further.items()},
             "waiver": rule.waiver or None,
         },
         "held": held,
