@@ -32,6 +32,7 @@ COMMAND ?= sh -c 'echo Working; timeout --foreground 5 yes > /dev/null; echo Wai
 	sleep 10; echo Working again; timeout --foreground 4 yes > /dev/null; echo Done'
 TIMEOUT ?= 5
 try: $(VENV)/installed
+	@test -e $(VENV)/bin/py-spy || $(VENV)/bin/pip install --quiet py-spy || :
 	@$(VENV)/bin/python bin/condor_lowcpu try --timeout $(TIMEOUT) -- $(COMMAND)
 
 demo:
@@ -46,7 +47,7 @@ picture: $(VENV)/ready
 WORKERS ?= 9
 PYTEST = $(VENV)/bin/pytest -n $(WORKERS) --dist loadgroup
 test: $(VENV)/ready
-	@sh tests/pool/prepare.sh gcc libc6-dev default-jdk-headless mpich libmpich-dev iproute2
+	@sh tests/pool/prepare.sh gcc g++ elfutils libc6-dev default-jdk-headless mpich libmpich-dev iproute2
 	@$(MAKE) --silent pool || test -z "$$CI"
 	@echo "With the live tests this takes up to ten minutes; make test-quick takes one."
 	@$(PYTEST) -m 'not extra'

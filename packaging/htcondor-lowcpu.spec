@@ -15,6 +15,7 @@ Requires:       python3 >= 3.9
 Requires:       python3-psutil
 # For setpriv, with which the helper gives up root.
 Requires:       util-linux
+Recommends:     elfutils
 Requires(posttrans): python3 grep
 Requires(preun): coreutils findutils grep sed
 Requires(postun): coreutils

@@ -6,7 +6,7 @@ every sample go into the table, which `table.py` describes.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Optional, Union
 
 from ..core.kinds import KINDS
@@ -20,6 +20,7 @@ Value = Optional[Union[str, float, bool]]
 
 # In a slot's ad and in its job's. The starter copies only names that end in Usage.
 BUSY_CORES = "BusyCPUsUsage"
+STACKS, LINE_BREAK = "LowCPUStacks", "|"  # An ad's value is one line.
 _MOST_UNSEEN_SECONDS = 120  # If a run was older when it was found, its busy stretches are unknown.
 _VERDICT_SECONDS = 30  # A verdict stands through the next sample and several of the startd's polls.
 
@@ -27,10 +28,16 @@ _VERDICT_SECONDS = 30  # A verdict stands through the next sample and several of
 class View:
     """A run as it stands after a sample."""
 
-    def __init__(self, ledger: Ledger, clock_offset: float, output_files: str = "") -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        clock_offset: float,
+        output_files: str = "",
+        stacks: Sequence[str] = (),
+    ) -> None:
         """`clock_offset` turns the ledger's monotonic times into timestamps."""
         self.ledger, self.clock_offset, self.output_files = ledger, clock_offset, output_files
-        self.verdict, self.cpu = ledger.verdict, ledger.cpu
+        self.verdict, self.cpu, self.stacks = ledger.verdict, ledger.cpu, stacks
         self.sampled = ledger.last.now + clock_offset
         is_doubted = self.verdict.state == UNKNOWN and self.verdict.cause != NEW
         self.has_rates = not (is_doubted or self.verdict.state in (SUSPENDED, STAGING))
@@ -83,8 +90,8 @@ def _expiry(view: View) -> int | None:
     return view.after(seconds) if view.verdict.holds else None
 
 
-def _output_files(view: View) -> str | None:
-    return None if view.ledger.seconds_to_hold is None else view.output_files
+def _during_notice(value: Callable[[View], str]) -> Callable[[View], Value]:
+    return lambda view: None if view.ledger.seconds_to_hold is None else value(view) or None
 
 
 def _once_known(value: Callable[[View], Value]) -> Callable[[View], Value]:
@@ -155,7 +162,8 @@ IN_SLOT_AD = (
     Attribute("LowCPURuleNarrowed", str, _once_known(lambda v: v.cpu.rule.narrowed), "narrowed"),
     Attribute("LowCPURuleAllowed", float, _once_known(lambda v: v.cpu.rule.allowed), "allowed"),
     HOLD_TIME,
-    Attribute("LowCPUOutputFiles", str, lambda v: _output_files(v) or None),
+    Attribute("LowCPUOutputFiles", str, _during_notice(lambda v: v.output_files)),
+    Attribute(STACKS, str, _during_notice(lambda v: LINE_BREAK.join(v.stacks)), "stacks"),
     EXPIRY,
     HELD,
     Attribute("_condor_privLowCPUReason", str, _hold_reason),

@@ -72,6 +72,7 @@ class Figures(NamedTuple):
     io_rate: float | None = None  # Bytes a second.
     gpu_percent: float | None = None  # The recent mean over its GPUs.
     source: str | None = None
+    stacks: str | None = None  # LowCPUStacks.
     rules: tuple[Status, ...] = ()  # The CPU rule first, and then any others that the job has.
     next_hold: Status | None = None  # The rule that is on course to hold the job first.
     hold_time: int | None = None  # When that will be.
@@ -113,7 +114,7 @@ class Figures(NamedTuple):
     def as_json(self) -> dict[str, object]:
         """A rule's fields begin with the name of its kind, except the CPU rule's."""
         fields = {**self._asdict(), "hold_by_gpu": self.hold_by_gpu}
-        del fields["rules"], fields["next_hold"]
+        del fields["rules"], fields["stacks"], fields["next_hold"]
         for kind in KINDS:
             prefix, status = "" if kind is CPU else f"{kind.name}_", self.rule(kind)
             for part in ("timeout", "limit", "enforced", "problem"):

@@ -10,6 +10,8 @@ from ..core.remedies import remedy
 from ..core.states import EXCUSED, LOW, SLOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN
 from .hold import Tag, join_reason, place_code
 
+_LONGEST_DIAGNOSIS = 900
+
 
 def reason(ledger: Ledger) -> str:
     return text.percent(ledger.cpu.recent_percent or 0).join(around_the_rate(ledger))
@@ -35,7 +37,7 @@ def around_the_rate(ledger: Ledger) -> list[str]:
 def hold_reason(ledger: Ledger) -> str:
     """A stalled job's reason with paths and a tag. How to get more time is left to `explain`."""
     verdict, diagnosis = ledger.verdict, ledger.verdict.diagnosis
-    why, place = (diagnosis.private, diagnosis.place) if diagnosis else (verdict.why, None)
+    why, place = (diagnosis.for_owner, diagnosis.place) if diagnosis else (verdict.why, None)
     tag = Tag(verdict.cause, verdict.rule.timeout, verdict.rule.longest, place_code(place))
     return join_reason(_stall(ledger, why), tag, ledger.slot.job_id if ledger.slot else "")
 
@@ -44,6 +46,7 @@ def _stall(ledger: Ledger, why: str, patience: str = "") -> str:
     kind, gpus = kind_of(ledger.verdict.cause), ledger.gpu.subject
     opening = ledger.trackers[kind.name].stall_in_words()
     besides = f" Its {gpus} idle too." if gpus and kind is CPU else ""
+    why = text.inert(why, _LONGEST_DIAGNOSIS)
     return f"{opening}; {why}.{besides} {_remedy(ledger, patience)}".rstrip()
 
 
@@ -55,7 +58,7 @@ def _remedy(ledger: Ledger, patience: str) -> str:
     if cause == SLOW:
         way_out = "If it is meant to use so little, lower LowCPULimit."
     narrowed = f"{rule.narrowed}." if rule.narrowed else ""
-    advice = remedy(cause, diagnosis.traffic if diagnosis else 0, ledger.cpu.window_percent or 0)
+    advice = remedy(cause, diagnosis, ledger.cpu.window_percent or 0)
     return " ".join(filter(None, (narrowed, advice, way_out)))
 
 

@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     notify_copy: str = ""
     keep_output: bool = True
     inspect: bool = True
+    details: bool = True
     outage_closes: bool = False
     enforce_if: str = "true"
     max_timeout: float = 0  # 0 in this or the next sets no bound.
@@ -139,6 +140,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "notify_copy": str,
     "keep_output": _flag,
     "inspect": _flag,
+    "details": _flag,
     "outage_closes": _flag,
     "log": str,
     "history": str,

@@ -43,7 +43,7 @@ class Facts(NamedTuple):
     service: str = ""  # The name of a busy process on the node that it waits for.
     gpu_busy: bool = False
     gpu_unknown: str = ""  # Why its GPUs have no figures.
-    in_outage: bool = False
+    in_outage: str = ""  # How the outage that has caught it shows: "stuck at once".
     htcondor_sees: float = 0.0  # Percent of a core, if that contradicts our own count.
     doubted: bool = False  # Lately it was given credit for work that could not be counted.
     thorough: bool = False  # It has had the thorough sample that a verdict needs.
@@ -84,7 +84,8 @@ GUARDS = (
     Guard(lambda f: f.sample.has_login, EXCUSED, "login",
           "someone is in it with condor_ssh_to_job", empties=True, excuses_all=True),
     Guard(lambda f: f.in_outage, EXCUSED, "outage",
-          "several owners' jobs on this node are stuck at once, so the fault may be the site's",
+          lambda f: f"several owners' jobs on this node are {f.in_outage}, "
+                    "so the fault may be the site's",
           empties=True),
     Guard(lambda f: f.further_stall, STALLED, lambda f: f.further_stall, _processes),
 

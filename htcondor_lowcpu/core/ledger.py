@@ -163,10 +163,10 @@ class Ledger:
         """Quiet for long enough to count towards an outage, which must be seen before a stall."""
         return self.counting and self.cpu.spell.is_long(now)
 
-    def decide(self, now: float, outage: bool = False, caught: bool = False) -> bool:
+    def decide(self, now: float, outage: bool = False, caught: str = "") -> bool:
         """Come to a verdict, and say whether the state has changed.
 
-        `outage` says that the node has one, and `caught` that it has stopped this job.
+        `outage` says that the node has one, and `caught` how it has stopped this job, if it has.
         """
         if outage:  # Also for a job that is not quiet, as it may spin on the dead mount.
             self._excuse_from_further_rules(now)
@@ -202,7 +202,7 @@ class Ledger:
         for tracker in self._further:
             tracker.start_afresh(now)
 
-    def facts(self, now: float, in_outage: bool) -> Facts:
+    def facts(self, now: float, in_outage: str) -> Facts:
         sample, answer, cpu = self.last, self.answer, self.cpu
         by_cpu = cpu.state(spared=cpu.io.seconds_left > 0)
         if answer.slot is None:
@@ -245,7 +245,7 @@ class Ledger:
     def diagnosed(self, diagnosis: Diagnosis) -> None:
         """Say where a stalled job hung. That changes the words of its verdict, and nothing else."""
         if kind_of(self.verdict.cause) is not CPU:
-            diagnosis = diagnosis._replace(cause=self.verdict.cause)
+            diagnosis = diagnosis._replace(cause=self.verdict.cause, advice="")
         cause, why = diagnosis.cause, diagnosis.public
         self.verdict = self.verdict._replace(cause=cause, why=why, diagnosis=diagnosis)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 TICK = 1 / os.sysconf("SC_CLK_TCK")
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+_FORKED_BIT = 0x40  # PF_FORKNOEXEC
 _SIGCHLD_BIT = 1 << (signal.SIGCHLD - 1)
 
 
@@ -27,6 +28,7 @@ class Process(NamedTuple):
     started: int
     resident_pages: int
     ignored_signals: int
+    flags: int = 0
 
     @property
     def identity(self) -> Process:
@@ -37,6 +39,11 @@ class Process(NamedTuple):
     def is_alive(self) -> bool:
         """A process whose first thread has ended shows as a zombie while its others run on."""
         return self.state != b"Z" or self.threads > 1
+
+    @property
+    def is_forked(self) -> bool:
+        """It is still a copy of its parent, and has started no other program."""
+        return bool(self.flags & _FORKED_BIT)
 
     @property
     def is_blocked(self) -> bool:

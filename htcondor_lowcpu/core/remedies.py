@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .kinds.gpu import GPU
 from .states import IDLE, OUT_OF_MEMORY, SLOW
+from .verdict import Diagnosis
 
 # By the LowCPUCause of a stalled job.
 REMEDIES = {
@@ -21,16 +22,20 @@ REMEDIES = {
     IDLE: "",
     GPU.cause: "The program may be a CPU-only build, or may never have been given the device.",
 }
+# More time would not have helped a job that stalled with one of these causes.
+BEYOND_PATIENCE = ("deadlock", "stopped", "terminal", OUT_OF_MEMORY, SLOW)
 FAIR_PERCENT = 5  # Of a core. A job that keeps up this much may simply be working.
 # Under any other cause, a job's traffic is beside the point.
 _MAY_BE_CLIENTS = ("network", "maybe-network", "sleep", IDLE, SLOW)
 
 
-def remedy(cause: str, traffic: float, percent: float = 0.0) -> str:
-    """For a job that still has this much traffic, and uses this `percent` of a core."""
+def remedy(cause: str, diagnosis: Diagnosis | None, percent: float = 0.0) -> str:
+    """For a job that still uses this `percent` of a core."""
+    if diagnosis and diagnosis.advice:
+        return diagnosis.advice
     if cause in ("sleep", IDLE) and percent >= FAIR_PERCENT:
         cause = SLOW
-    if not traffic or cause not in _MAY_BE_CLIENTS:
+    if not (diagnosis and diagnosis.traffic) or cause not in _MAY_BE_CLIENTS:
         return REMEDIES.get(cause, "")
     cores = REMEDIES[SLOW] if cause == SLOW else ""
     return f"{cores} If that traffic is progress, set LowCPUIOLimit below it.".lstrip()

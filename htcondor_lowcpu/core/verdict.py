@@ -12,14 +12,24 @@ class Diagnosis(NamedTuple):
     """Where a stalled job hung."""
 
     cause: str
-    public: str  # For slot ads, which the whole pool can list.
-    private: str  # The same with paths, for the hold reason and the history.
+    # Three forms of one sentence. LOWCPU_DETAILS can take names out of the first two.
+    public: str  # For slot ads, which the whole pool can list. It has no paths.
+    for_owner: str  # For the hold reason.
+    private: str  # For the history.
     place: str | None = None  # The peer, mount or lock file, which many jobs may have in common.
     traffic: float = 0.0  # Bytes a second that it still moves, if those are too few to excuse it.
+    advice: str = ""  # If it is not the usual advice for the cause.
+    stack: tuple[str, ...] = ()  # The top frames of the thread that is blamed.
+    stacks: tuple[str, ...] = ()  # The lines for all of the job's threads.
 
-    def recorded(self) -> dict[str, str | None]:
+    def recorded(self) -> dict[str, object]:
         """As the history and `try --json` have it."""
-        return {"cause": self.cause, "place": self.place, "text": self.private}
+        return {
+            "cause": self.cause,
+            "place": self.place,
+            "text": self.private,
+            "stack": [*self.stack],
+        }
 
 
 class Verdict(NamedTuple):

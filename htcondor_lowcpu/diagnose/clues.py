@@ -32,8 +32,10 @@ _SIGNS = {
     "circle":     ("pipe",     "waits for input from a {channel} that {other} keeps open, "
                                "while {other} waits for it"),
     "full pipe":  ("pipe",     "cannot write to a full pipe{that} does not read"),
+    "own pipe":   ("pipe",     "cannot write to a full pipe that only it itself could read"),
     "open pipe":  ("pipe",     "waits for input from a pipe{that} keeps open"),
     "unasked":    ("maybe-network", "has had nothing from {peer} for {silent}{or_not}"),
+    "answered":   ("maybe-network", "waits in an event loop, though {peer} has answered it"),
     "maybe":      ("maybe-network", "may be waiting for {peer}"),
     "maybe unix": ("maybe-network", "may be waiting for {unix_socket}"),
     "polling":    ("maybe-network", "{does}, and may be polling {peer} (heard {silent} ago)"),
@@ -55,6 +57,12 @@ _SIGNS = {
     "busy":       (SLOW,       "is running"),
 }
 # fmt: on
+# Where the usual advice for a sign's cause would point the wrong way.
+_ADVICE = {
+    "own pipe": "Nobody will take what it has queued: empty the queue, or discard it.",
+    "answered": "Look for a task that has died, unless that answer stopped half way.",
+}
+_READ_FIRST = "The parent must read all that the child writes before it waits for the child."
 _RANK = {sign: rank for rank, sign in enumerate(_SIGNS)}
 _TIMERS = ("sleep", "timed")
 _FOLLOWERS = ("inner", "child")  # These only wait for the rest of the job.
@@ -84,10 +92,15 @@ class Clue(NamedTuple):
     place: str | None = None
     link: Link | None = None
     awaited: Sequence[int] = ()  # The processes of the job that alone can end this wait.
+    own_advice: str = ""
 
     @property
     def cause(self) -> str:
         return _SIGNS[self.sign][0]
+
+    @property
+    def advice(self) -> str:
+        return self.own_advice or _ADVICE.get(self.sign, "")
 
     @property
     def is_vague(self) -> bool:
@@ -104,7 +117,7 @@ class Clue(NamedTuple):
         does = _SIGNS[self.sign][1].format(**self.words)
         return self._replace(sign=sign, words={"does": does, **words}, place=words.get("peer"))
 
-    def sentence(self, scene: Scene, paths: bool) -> str:
+    def sentence(self, scene: Scene, paths: bool, servers: bool = True) -> str:
         path = text.inert(self.path, 200) if paths else ""
         words = {
             "or_not": ", and may be waiting for it",
@@ -116,6 +129,8 @@ class Clue(NamedTuple):
             "mount": f", on {text.inert(self.mount, 150)}" if self.mount and paths else "",
             **self.words,
         }
+        if not servers and self.sign != "listening":
+            words["peer"] = "a server"
         return f"{words['who']} {_SIGNS[self.sign][1].format(**words)}"
 
 
@@ -123,7 +138,7 @@ def best(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> Clue:
     """The most telling clue."""
     by_thread = {wait["thread"]: wait for wait in waits if "call" in wait}
     parents = {process.parent for process in scene.processes}
-    clues = [c for process in scene.processes for c in _of_process(process, scene, by_thread)]
+    clues = [clue for process in own(scene) for clue in _of_process(process, scene, by_thread)]
 
     def rank(clue: Clue) -> tuple[int, bool, int]:
         """Among equal signs, prefer a process without children, and then one that has worked."""
@@ -143,11 +158,16 @@ def best(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> Clue:
     return _of_loop(found, scene, quiet_seconds)
 
 
+def own(scene: Scene) -> Sequence[Process]:
+    """The job's processes, without those of a container's runtime if there are others."""
+    return [p for p in scene.processes if not _RUNTIME.match(p.name)] or scene.processes
+
+
 def _programs(scene: Scene) -> set[Process]:
     """All of its processes but the shells and the like that run the others."""
     parents = {p.parent for p in scene.processes}
     wrappers = {p for p in scene.processes if p.pid in parents and _WRAPPER.search(p.name)}
-    return {p for p in scene.processes if not _RUNTIME.match(p.name)} - wrappers
+    return set(own(scene)) - wrappers
 
 
 def _of_main_program(found: Clue, rivals: list[Clue], scene: Scene) -> Clue:
@@ -198,13 +218,13 @@ def _circles(clues: list[Clue], parents: set[int]) -> Iterator[Clue]:
             yield clue._replace(sign="circle")
 
 
-def _name(process: Process) -> str:
+def name_of(process: Process) -> str:
     return text.inert(process.name.decode(errors="replace"), 20)
 
 
 def _subject(process: Process, scene: Scene) -> str:
     parent = [p for p in scene.processes if p.pid == process.parent and process.name in _TOOLS]
-    return _name((parent or [process])[0])
+    return name_of((parent or [process])[0])
 
 
 def _of_process(process: Process, scene: Scene, waits: dict[int, Wait]) -> Iterator[Clue]:
@@ -213,11 +233,7 @@ def _of_process(process: Process, scene: Scene, waits: dict[int, Wait]) -> Itera
     signs, main = {clue.sign for clue in clues.values()}, clues.get(process.pid)
     # Joining a thread looks the same as waiting for a lock that processes share. So such a wait
     # counts towards a deadlock only if no other process of the job could release that lock.
-    others = [
-        p
-        for p in scene.processes
-        if p is not process and waits.get(p.pid, {}).get("call") != "child"
-    ]
+    others = [p for p in own(scene) if p != process and waits.get(p.pid, {}).get("call") != "child"]
     if signs and signs <= ({"futex"} if others else {"futex", "shared"}):
         count = f", as do all its {len(threads)} threads" * (len(threads) > 1)
         words = {"threads": count or ", and has no other thread to wake it"}
@@ -270,7 +286,10 @@ def _of_file(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
         if not links or (call == "loop" and links[0].state == "listening"):
             return clue._replace(sign="event" if call in ("loop", "poll") else "socket")
         link = links[0]._replace(sure=True)  # Its thread has it open.
-        return _of_link(clue, link, hedged=call == "loop" and not link.asked)
+        found = _of_link(clue, link, hedged=call == "loop" and not link.asked)
+        return (
+            found._replace(sign="answered") if found.sign == "unasked" and link.answered else found
+        )
     if kind == "unix":
         return _of_unix_socket(clue, call, file, scene)
     if kind == "pipe":
@@ -304,7 +323,7 @@ def _of_unix_socket(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
 
 def _inner(clue: Clue, call: str, file: Wait, ends: list[Process], channel: str) -> Clue:
     parent = [process for process in ends if process.pid == clue.process.parent]
-    words = {"other": _name((parent or ends)[0]), "channel": channel}
+    words = {"other": name_of((parent or ends)[0]), "channel": channel}
     awaited = [] if call == "loop" or file["writing"] else [process.pid for process in ends]
     return clue._replace(sign="inner", words=words, awaited=awaited)
 
@@ -317,9 +336,9 @@ def _of_pipe(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
     pids = {p.pid for p in scene.processes}
     first = min(scene.processes, key=lambda p: (p.started, p.pid))  # Many can start in one tick.
     ends = [process for process in scene.processes if process.pid in file["other_end"]]
-    that = f" that {_name(ends[0]) if ends else 'another process'}"
+    that = f" that {name_of(ends[0]) if ends else 'another process'}"
     if file["writing"]:
-        return clue._replace(sign="full pipe", words={"that": that})
+        return _of_full_pipe(clue, ends)
     if ends == [clue.process] and call == "read" and clue.process.threads == 1:
         return clue._replace(sign="open pipe", words={"that": " that only it itself"})
     if clue.process in ends:  # As an event loop has one, to wake itself.
@@ -327,6 +346,19 @@ def _of_pipe(clue: Clue, call: str, file: Wait, scene: Scene) -> Clue:
     if any(process.parent in pids or process is first for process in ends):
         return _inner(clue, call, file, ends, "pipe")
     return clue._replace(sign="open pipe", words={"that": that})
+
+
+def _of_full_pipe(clue: Clue, ends: list[Process]) -> Clue:
+    """Both ends often have the same name, so the sentence says how they are related."""
+    writer, readers = clue.process, [process for process in ends if process != clue.process]
+    if ends and not readers:
+        return clue._replace(sign="own pipe")
+    reader, advice = name_of(readers[0]) if readers else "another process", ""
+    if parent := [process for process in readers if process.pid == writer.parent]:
+        reader, advice = f"its parent {name_of(parent[0])}", _READ_FIRST
+    elif children := [process for process in readers if process.parent == writer.pid]:
+        reader = f"its child {name_of(children[0])}"
+    return clue._replace(sign="full pipe", words={"that": f" that {reader}"}, own_advice=advice)
 
 
 def _of_connections(process: Process, scene: Scene, quiet_seconds: float) -> Clue | None:

@@ -1,9 +1,9 @@
-"""The diagnosis of one stalled job, from what can be seen and whatever may be asked."""
+"""The diagnosis of one stalled job, from what can be seen and what a reader has answered."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import text
@@ -11,12 +11,10 @@ from ..core.kinds.cpu import CpuTracker
 from ..core.remedies import FAIR_PERCENT
 from ..core.states import OUT_OF_MEMORY, SLOW
 from ..core.verdict import Diagnosis
-from ..measure.reader import MALFORMED, Question, Reader
+from ..measure.reader import MALFORMED, Answer
 from ..measure.waits import Wait
-from . import clues
+from . import clues, family, stacks
 from .scene import Scene
-
-Ask = Callable[[str, Sequence[int]], Sequence[Wait]]  # As a Reader, about some pids of one job.
 
 _BUSY_PERCENT = 30  # Of a core. A job that is held at this rate was asked for more, or for output.
 # These name something outside the job's processes, which a lost process does not explain.
@@ -41,14 +39,6 @@ def use_of(cpu: CpuTracker) -> Use:
     return Use(recent >= _BUSY_PERCENT, steady, traffic, cpu.service.idle_name)
 
 
-def asking(reader: Reader, starter: int) -> Ask:
-    def ask(what: str, pids: Sequence[int]) -> list[Wait]:
-        answers = reader.read(what, [Question(starter, pids)])
-        return [answer for pid in pids for answer in answers.get(pid, ())]
-
-    return ask
-
-
 def blocked_on(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> str:
     """The mount or server that has stopped a quiet job, if that is known. Otherwise empty."""
     with contextlib.suppress(*MALFORMED):
@@ -61,17 +51,33 @@ def blocked_on(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> str
     return ""
 
 
-def diagnose(scene: Scene, use: Use, quiet_seconds: float, ask: Ask) -> Diagnosis:
-    clue, line = _clue(scene, (), use, quiet_seconds), ""
-    public = private = clue.sentence(scene, paths=False)
-    with contextlib.suppress(*MALFORMED):
-        waits = () if use.busy else ask("waits", [process.pid for process in scene.processes])
-        if waits:
-            closer = _clue(scene, waits, use, quiet_seconds)
-            public, private, clue = *(closer.sentence(scene, p) for p in (False, True)), closer
-        if waits or clue.cause == SLOW:
-            line = _line(clue, ask("lines", [clue.process.pid]))
-    cause, rest = clue.cause, ""
+def diagnose(
+    scene: Scene, use: Use, quiet_seconds: float, answers: Sequence[Answer], details: bool = True
+) -> Diagnosis:
+    """`answers` are a reader's waits and stacks. Without `details`, ads get neither."""
+    found = stacks.by_thread(answers)
+    try:
+        return _diagnose(scene, use, quiet_seconds, answers, found, details)
+    except MALFORMED:
+        return _diagnose(scene, use, quiet_seconds, (), found, details)
+
+
+def _diagnose(
+    scene: Scene,
+    use: Use,
+    quiet_seconds: float,
+    answers: Sequence[Answer],
+    found: stacks.Stacks,
+    details: bool,
+) -> Diagnosis:
+    clue = _clue(scene, answers, use, quiet_seconds)
+    is_ending = stacks.is_ending(found, clue.process)
+    # The threads of a program that exits wait as ever. What is wrong is that it waits for them.
+    blamed = clue.process.pid, clue.process.pid if is_ending else clue.thread or clue.process.pid
+    where = stacks.where(found, clue.process, blamed[1])
+    ending = ", while it exits" if is_ending and clue.cause == "pipe" else ""
+    remark, advice = family.remark(clue, scene, answers)
+    cause, rest = clue.cause, f"; {remark}" if remark else ""
     if use.service:
         rest += f"; {use.service}, at the other end, is idle"
     if use.traffic:
@@ -80,10 +86,23 @@ def diagnose(scene: Scene, use: Use, quiet_seconds: float, ask: Ask) -> Diagnosi
         killed = text.count(scene.killed, "process", "processes")
         rest += f"; the kernel killed {killed} of this job for lack of memory"
         cause = cause if cause in (*_OUTSIDE, SLOW) else OUT_OF_MEMORY
-    counted = text.count(len(scene.processes), "process", "processes")
-    place = clue.place[:200] if isinstance(clue.place, str) and cause == clue.cause else None
-    public, private = f"{counted}, {public}{rest}", f"{counted}, {private}{line}{rest}"
-    return Diagnosis(cause, public, private, place, use.traffic)
+
+    def sentence(paths: bool, names: bool) -> str:
+        counted = text.count(len(scene.processes), "process", "processes")
+        frames = f" ({where})" if where and names else ""
+        return f"{counted}, {clue.sentence(scene, paths, names)}{ending}{frames}{rest}"
+
+    return Diagnosis(
+        cause,
+        public=sentence(paths=False, names=details),
+        for_owner=sentence(paths=details, names=details),
+        private=sentence(paths=True, names=True),
+        place=clue.place[:200] if isinstance(clue.place, str) and cause == clue.cause else None,
+        traffic=use.traffic,
+        advice=(advice or clue.advice) if cause == clue.cause else "",
+        stack=tuple(stacks.top(found.get(blamed, ()))),
+        stacks=tuple(stacks.listing(found, clues.own(scene), blamed)),
+    )
 
 
 def _clue(scene: Scene, waits: Sequence[Wait], use: Use, quiet_seconds: float) -> clues.Clue:
@@ -93,15 +112,3 @@ def _clue(scene: Scene, waits: Sequence[Wait], use: Use, quiet_seconds: float) -
         if not use.steady or clue.lasts(quiet_seconds):
             return clue
     return clues.Clue("busy", max(scene.processes, key=lambda p: (p.state == b"R", p.cpu)))
-
-
-def _line(clue: clues.Clue, answers: Sequence[Wait]) -> str:
-    """Where the clue's thread stands in its Python program."""
-    lines = {answer["thread"]: answer for answer in answers if "line" in answer}
-    own, main = lines.get(clue.thread or clue.process.pid), lines.get(clue.process.pid)
-    # A helper thread that runs only library code says less than the line that waits for it.
-    found = own if own and (own["own"] or not main) else main
-    if not found:
-        return ""
-    which = "" if found is own else "its main thread is "
-    return f" ({which}at {text.inert(found['file'][-100:])} line {found['line']:d})"

@@ -15,6 +15,7 @@ import resource
 import signal
 import socket
 import sys
+from collections.abc import Iterator
 
 from ..lifetime import installed_version
 from ..measure import peers
@@ -24,6 +25,8 @@ from ..measure.helper_socket import (
     MOST_PROCESSES,
     PEERS,
     READINGS,
+    SLOW_SECONDS,
+    STACKS,
     TEST,
     address,
     peer_user,
@@ -33,6 +36,7 @@ from . import as_user, counter
 from .jobs import Jobs
 
 _NOBODY = 65534, 65534
+_SECONDS = 3  # For a reader.
 
 
 def main() -> int:
@@ -59,24 +63,46 @@ def main() -> int:
         while os.getppid() == master.pid and installed_version() == installed:
             with contextlib.suppress(OSError), door.accept()[0] as link:
                 if peer_user(link) in (0, condor):
-                    _serve(link, Jobs(proc, master, condor))
+                    _serve(link, Jobs(proc, master, condor), door)
+            with contextlib.suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:  # The copies that have taken stacks.
+                    pass
     return 0
 
 
-def _serve(link: socket.socket, jobs: Jobs) -> None:
-    """A failure goes to the monitor, which logs it. Root opens no file in condor's directories."""
-    try:
+def _serve(link: socket.socket, jobs: Jobs, door: socket.socket) -> None:
+    """A copy of this process waits for stacks, so that no other question does."""
+    with _reporting(link):
         link.settimeout(1)
         with link.makefile("rb") as question:
             word, *listed = question.readline(20 * MOST_PROCESSES).decode("ascii").split()
         link.settimeout(None)
-        _answer(link, jobs, word, [[int(pid) for pid in job.split(",")] for job in listed])
+        asked = [[int(pid) for pid in job.split(",")] for job in listed]
+        if word != STACKS:
+            _answer(link, jobs, word, asked)
+        elif os.fork():
+            return
+        else:
+            try:
+                door.close()
+                with _reporting(link):
+                    _answer(link, jobs, word, asked)
+                link.shutdown(socket.SHUT_RDWR)
+            finally:
+                os._exit(0)
+    link.shutdown(socket.SHUT_RDWR)  # Whoever else may have come by this socket.
+
+
+@contextlib.contextmanager
+def _reporting(link: socket.socket) -> Iterator[None]:
+    """A failure goes to the monitor, which logs it. Root opens no file in condor's directories."""
+    try:
+        yield
     except UNREADABLE as problem:
         said = getattr(problem, "strerror", None) or str(problem)
         link.settimeout(1)
-        link.sendall(b"\n" + json.dumps({"problem": said[:200]}).encode() + b"\n")
-    finally:
-        link.shutdown(socket.SHUT_RDWR)  # Whoever else may have come by this socket.
+        with contextlib.suppress(OSError):
+            link.sendall(b"\n" + json.dumps({"problem": said[:200]}).encode() + b"\n")
 
 
 def _answer(link: socket.socket, jobs: Jobs, word: str, asked: list[list[int]]) -> None:
@@ -87,16 +113,18 @@ def _answer(link: socket.socket, jobs: Jobs, word: str, asked: list[list[int]]) 
             raise ValueError("that job has no cgroup of version 2")
         with counter.attached(cgroup.directory) as descriptors:
             socket.send_fds(link, [b"{}\n"], descriptors)
-    elif word in READINGS:
+    elif word in (*READINGS, STACKS):
         ids, pids = jobs.of_one_user(asked)
         if ids:
-            as_user.read(ids, word, pids, link.fileno())
+            as_user.read(
+                ids, word, pids, link.fileno(), SLOW_SECONDS if word == STACKS else _SECONDS
+            )
     elif word == PEERS:
         members = [pid for job in jobs.of_one_user(asked)[1] for pid in job]
         for answer in peers.read(Procfs(), members):
             link.sendall(json.dumps(answer).encode() + b"\n")
     elif word == TEST:
-        as_user.read(_NOBODY, "files", [], link.fileno())
+        as_user.read(_NOBODY, "files", [], link.fileno(), _SECONDS)
         link.sendall(b'{"reads": true}\n')
         with counter.attached(None):
             link.sendall(b'{"counts": true}\n')

@@ -123,6 +123,10 @@ _TIMELINE = _Shape(
     cpu=_is_series,
     io=_is_series,
 )
+_DIAGNOSIS = _Shape(
+    {"cause": _TEXT, "text": _TEXT, "place": _TEXT + _OR_NULL, "stack": _LIST + _OR_ABSENT},
+    stack=lambda frames: all(type(frame) is str for frame in frames),
+)
 _RECORD = _Shape(
     {
         **dict.fromkeys(("job", "global_job_id", "owner", "command", "machine", "slot"), _TEXT),
@@ -141,7 +145,7 @@ _RECORD = _Shape(
     windows=_are_windows,
     processes=_are_processes,
     gpu=_GPU.check,
-    diagnosis=_Shape({"cause": _TEXT, "text": _TEXT, "place": _TEXT + _OR_NULL}).check,
+    diagnosis=_DIAGNOSIS.check,
     timeline=_TIMELINE.check,
 )
 

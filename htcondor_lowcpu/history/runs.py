@@ -113,7 +113,8 @@ def last_diagnosis(run: Run) -> dict[str, Any]:
     """Empty if the run has none."""
     for record in reversed(run):
         if found := record.get("diagnosis"):
-            return {name: found[name] for name in ("cause", "place", "text")}
+            known = {name: found[name] for name in ("cause", "place", "text")}
+            return {**known, "stack": found.get("stack") or []}
     return {}
 
 

@@ -8,12 +8,14 @@ from collections.abc import Callable
 from concurrent import futures
 from typing import NamedTuple
 
+from .. import text
+from ..condor.attributes import LINE_BREAK
 from ..condor.config import ToolError
 from ..condor.job_status import RUNNING
 from ..core import named_files
 from . import fetch, plan, sources
 from .queries import Job, NearHold, Queries, account_of
-from .store import DAYS, VERSION, Copy, Store
+from .store import DAYS, STACKS, VERSION, Copy, Store
 
 _FETCHES_PER_NODE = 2  # So that a node that does not answer cannot take all of the workers.
 _MENDING_SECONDS = 3600
@@ -42,6 +44,7 @@ class Keeper:
         self._copies: dict[str, Copy] = {}
         self._unreadable: set[str] = set()
         self._near: dict[str, _Near] = {}
+        self._stacks: dict[str, str] = {}  # Those that have been written, until their run ends.
         self._next_mending = 0.0
         self.fetching: dict[str, tuple[str, futures.Future[Copy]]] = {}  # With the machine.
         for name in store.names():
@@ -68,7 +71,7 @@ class Keeper:
         for slot in near:
             job = queue.get(slot.job, {})
             if job.get("GlobalJobId") == slot.global_job_id:  # Other schedds use the same ids.
-                self._note(_Near(slot, job))
+                self._note(_Near(slot, job), now)
         self._settle(queue, now)
         for copy in plan.surplus(self._copies.values(), now):
             self._drop(copy)
@@ -105,16 +108,22 @@ class Keeper:
             self._complain(f"cannot read the schedd's history: {problem}")
             return {}
 
-    def _note(self, near: _Near) -> None:
+    def _note(self, near: _Near, now: float) -> None:
         slot, job = near
         started = job.get("JobCurrentStartDate")
-        if not isinstance(started, int) or not sources.has_sandbox(job, slot.domain):
+        if not isinstance(started, int):
             return
-        new = Copy(slot.job, started, account_of(job))
-        if plan.is_running(new, job) and (sources.streams_of(job) or _names_files(job)):
-            copy = self._copies.get(new.name, new)
-            self._copies[new.name] = copy._replace(hold_time=slot.hold_time, ended=False)
-            self._near[new.name] = near
+        new = Copy(slot.job, started, account_of(job), fetched=now)
+        has_files = sources.streams_of(job) or _names_files(job)
+        has_output = has_files and sources.has_sandbox(job, slot.domain)
+        if not (plan.is_running(new, job) and (has_output or slot.stacks)):
+            return
+        copy = self._copies.get(new.name, new)._replace(hold_time=slot.hold_time, ended=False)
+        self._copies[copy.name] = copy
+        if has_output:
+            self._near[copy.name] = near
+        if slot.stacks not in ("", self._stacks.get(copy.name)) and self._save(copy, slot.stacks):
+            self._stacks[copy.name] = slot.stacks
 
     def _settle(self, queue: dict[str, Job], now: float) -> None:
         """Make the copy of a held run final, and drop that of a run that was not held."""
@@ -126,12 +135,14 @@ class Keeper:
         departed = self._departed([copy for copy in unsettled if copy.job not in queue])
         for copy in unsettled:
             job = queue.get(copy.job) or departed.get(copy.job, {})
+            has_something = copy.attempts or self.store.has_stacks(copy)
             if plan.is_running(copy, job):
                 if job["JobStatus"] != RUNNING:  # A suspended job's notice goes on afterwards.
                     self._copies[copy.name] = copy._replace(hold_time=max(copy.hold_time, now))
                 elif plan.has_outlived_its_hold(copy, now):
                     self._drop(copy)
-            elif copy.attempts and plan.may_have_been_held(copy, job, now):
+            elif has_something and plan.may_have_been_held(copy, job, now):
+                self._stacks.pop(copy.name, None)
                 self._save(copy._replace(ended=True))
             else:
                 self._drop(copy)
@@ -183,11 +194,14 @@ class Keeper:
                 self._threads.submit(fetch.fetch, *arguments),
             )
 
-    def _save(self, copy: Copy) -> bool:
+    def _save(self, copy: Copy, stacks: str = "") -> bool:
         self._copies[copy.name] = copy
         try:
             self.store.prepare(copy)
             self.store.write(copy)
+            if stacks:
+                lines = (text.inert(line) for line in stacks.split(LINE_BREAK))
+                self.store.write_file(copy, STACKS, "\n".join([*lines, ""]))
         except OSError as problem:
             self._complain(f"cannot write to {self.store.path}: {problem.strerror}")
             return False
@@ -203,6 +217,7 @@ class Keeper:
     def _drop(self, copy: Copy) -> None:
         self.store.remove(copy.name)
         del self._copies[copy.name]
+        self._stacks.pop(copy.name, None)
 
 
 def _names_files(job: Job) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from ..condor import ads
+from ..condor.attributes import STACKS
 from ..condor.config import Config
 from ..condor.selection import selecting
 from . import late_nodes, sources
@@ -14,6 +15,7 @@ from . import late_nodes, sources
 Job = dict[str, Any]
 _SLOT_ATTRIBUTES = [
     *("JobId", "GlobalJobId", "Machine", "LowCPUHoldTime", "FileSystemDomain", "LowCPUOutputFiles"),
+    STACKS,
     *late_nodes.ATTRIBUTES,
 ]
 _JOB_ATTRIBUTES = [
@@ -33,6 +35,7 @@ class NearHold(NamedTuple):
     hold_time: int
     domain: str = ""  # The slot's FileSystemDomain.
     listing: str = ""  # LowCPUOutputFiles.
+    stacks: str = ""
 
 
 class _Answer(NamedTuple):
@@ -125,8 +128,7 @@ def _near_hold(slot: ads.Ad) -> NearHold | None:
     needed = [values.get(name) for name in _SLOT_ATTRIBUTES[:4]]
     if list(map(type, needed)) != [str, str, str, int] or not needed[3]:
         return None
-    domain, listing = (str(values.get(name, "")) for name in _SLOT_ATTRIBUTES[4:6])
-    return NearHold._make([*needed, domain, listing])
+    return NearHold._make([*needed, *(str(values.get(name, "")) for name in _SLOT_ATTRIBUTES[4:7])])
 
 
 def _selection(jobs: Collection[str]) -> str:

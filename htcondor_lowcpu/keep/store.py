@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 from ..condor.config import Config
 
 DIRECTORY = "lowcpu_output"  # In SPOOL. cron/keep.conf tells condor_preen of it.
-STDOUT, STDERR = "stdout", "stderr"
+STDOUT, STDERR, STACKS = "stdout", "stderr", "stacks"
 ACL_ATTRIBUTE = "system.posix_acl_access"
 DAYS = 14
 TOTAL_BYTES = 5_000_000_000
@@ -151,10 +151,17 @@ class Store:
         os.setxattr(self.directory(copy), ACL_ATTRIBUTE, _acl(reader))
 
     def write(self, copy: Copy) -> None:
-        partial = self.directory(copy) / f".{_RECORD}"
-        partial.write_text(json.dumps(copy._asdict()))
+        self.write_file(copy, _RECORD, json.dumps(copy._asdict()))
+
+    def write_file(self, copy: Copy, name: str, content: str) -> None:
+        partial = self.directory(copy) / f".{name}"
+        partial.write_text(content, encoding="utf-8")
         partial.chmod(0o644)
-        partial.replace(self.directory(copy) / _RECORD)
+        partial.replace(self.directory(copy) / name)
+
+    def has_stacks(self, copy: Copy) -> bool:
+        """They come from the slot's ad and are not fetched, so the record does not list them."""
+        return (self.directory(copy) / STACKS).exists()
 
     def age(self, name: str, now: float) -> float:
         """The seconds since a run's directory last changed."""

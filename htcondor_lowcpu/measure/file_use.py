@@ -19,10 +19,12 @@ from .procfs import Procfs
 
 Use = dict[str, Any]
 
+# A smaller mapping holds only a program's status. Java's has 32 kB, and is rewritten all the time.
+LEAST_MAPPED_BYTES = 256 << 10
 _MOST_THREADS = 2000  # Of one process.
 _CONFIRMATION_SECONDS = 0.02
 _NEVER_ON_FILES = ("poll", "select", "epoll", "child", "futex", "sleep", "signal", "lock")
-_SHARED_MAPPING = re.compile(rb"(?m)^(\w+)-(\w+) rw.s \S+ \S+ \d+ +/(?!dev/|memfd:|SYSV)")
+_SHARED_MAPPING = re.compile(rb"(?m)^(\w+)-(\w+) r(.).s \S+ \S+ \d+ +/(?!dev/|memfd:|SYSV)")
 _FUSE = re.compile("request_wait_answer|fuse_simple")  # Where its callers wait, in state S.
 
 
@@ -52,15 +54,20 @@ def read(proc: Procfs, pids: Iterable[int]) -> Iterator[Use]:
 def _figures(directory: str) -> Use:
     io = [int(figure) for figure in procfs.read(f"{directory}/io").split()[1::2]]
     files = list(procfs.open_files(directory))
+    mappings = [
+        (int(end, 16) - int(start, 16), mode)
+        for start, end, mode in _SHARED_MAPPING.findall(procfs.read_list(f"{directory}/maps"))
+    ]
+    has_mapped_data = sum(size for size, _ in mappings) >= LEAST_MAPPED_BYTES
     return {
         # Bytes read and written by calls of any kind, bytes read from and sent to storage, and
         # the number of calls that wrote.
         "totals": [io[line] for line in (0, 1, 4, 5, 3)],
         "positions": dict(_positions(directory, files)),
         "has_socket": any(target.startswith("socket:") for _, target in files),
-        # Bytes of files: those that it can write to through memory, and those that it has touched.
-        "mapped": _mapped_bytes(directory) if io[5] else 0,
-        "touched": int(procfs.read(f"{directory}/statm").split()[2]) * PAGE_BYTES,
+        "mapped": sum(size for size, mode in mappings if mode == b"w"),
+        # Bytes of files that are in its memory. Without a mapping of data, those are only code.
+        "touched": has_mapped_data * int(procfs.read(f"{directory}/statm").split()[2]) * PAGE_BYTES,
     }
 
 
@@ -70,11 +77,6 @@ def _positions(directory: str, files: list[tuple[str, str]]) -> Iterator[tuple[s
         if waits.is_file(path):
             with contextlib.suppress(FileNotFoundError):
                 yield _digest(path), int(procfs.read(f"{directory}/fdinfo/{number}").split()[1])
-
-
-def _mapped_bytes(directory: str) -> int:
-    mappings = _SHARED_MAPPING.findall(procfs.read_list(f"{directory}/maps"))
-    return sum(int(end, 16) - int(start, 16) for start, end in mappings)
 
 
 def _waits(directory: str) -> dict[str, list[Any]]:

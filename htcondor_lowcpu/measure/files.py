@@ -9,13 +9,12 @@ from typing import Any
 
 from ..core.process import PAGE_BYTES
 from ..core.sample import Files, Plan
+from .file_use import LEAST_MAPPED_BYTES
 from .procfs import Procfs
 from .reader import MALFORMED, Answer, Answers
 
 _ACTIVE_GAP = 32  # Seconds between two readings of a job that uses files.
 _LONGEST_GAP = 5  # Otherwise the gap grows to this many of the plan's, a sixth of the window.
-# A smaller mapping holds only a program's status. Java's has 32 kB, and is rewritten all the time.
-_LEAST_MAPPED_BYTES = 256 << 10
 _BYTES_PER_CALL = 2 * PAGE_BYTES  # What storage takes for a short write, with its metadata.
 
 
@@ -96,7 +95,7 @@ def _bytes(before: dict[int, Answer], after: dict[int, Answer]) -> int:
             stored += from_storage + _stored(written, to_storage, calls, use["mapped"])
             by_calls += read + written
             # The kernel counts no storage for tmpfs, nor for reading what is in its cache.
-            touched += max(0, use["touched"] - old["touched"]) if old.get("totals") else 0
+            touched += max(0, use["touched"] - old["touched"]) if old.get("touched") else 0
     # There, and on FUSE, open files show progress too. A seek is none, so calls must explain it.
     old, new = _positions(before.values()), _positions(after.values())
     advanced = sum(max(0, position - old.get(file, 0)) for file, position in new.items())
@@ -111,7 +110,7 @@ def _stored(written: int, to_storage: int, calls: int, mapped: int) -> int:
 
     Storage takes whole pages, so a short line of log can come to 4 kB there.
     """
-    if mapped >= _LEAST_MAPPED_BYTES:
+    if mapped >= LEAST_MAPPED_BYTES:
         return to_storage
     # A mapping may have come and gone between two readings.
     without_calls = 0 if mapped else to_storage - calls * _BYTES_PER_CALL

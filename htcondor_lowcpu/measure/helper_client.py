@@ -17,7 +17,7 @@ from .reader import Answer, Answers, Question
 
 _SECONDS_PER_ANSWER, _SECONDS_PER_ROUND = 4.5, 10
 _PAUSE_SECONDS = 60
-_MOST_BYTES = 16 << 20
+MOST_BYTES = 16 << 20
 
 
 class HelperClient:
@@ -31,7 +31,7 @@ class HelperClient:
     def begin_round(self) -> None:
         """A helper that is stuck is left alone for a while, or it would slow every round."""
         self.problems = set()
-        if time.monotonic() - self._stuck_at > _PAUSE_SECONDS:
+        if not self.is_stuck:
             self._seconds_left = _SECONDS_PER_ROUND
 
     def count(self, starter: int, pid: int) -> Counter | None:
@@ -74,15 +74,13 @@ class HelperClient:
         """As much of the answer as comes in time, and the descriptors that come with it."""
         if self._seconds_left <= 0:
             return [], []
-        jobs = (",".join(map(str, [starter, *pids])) for starter, pids in questions)
         began, data, descriptors = time.monotonic(), bytearray(), list[int]()
         try:
-            with self._connected() as link:
-                link.sendall(" ".join([word, *jobs]).encode() + b"\n")
+            with self.asking(word, questions) as link:
                 if word == helper_socket.COUNT:  # Only then is it root who writes.
                     chunk, descriptors, _, _ = socket.recv_fds(link, 4096, 3)
                     data += chunk
-                while len(data) < _MOST_BYTES and (chunk := link.recv(1 << 16)):
+                while len(data) < MOST_BYTES and (chunk := link.recv(1 << 16)):
                     data += chunk
         except socket.timeout:
             self._stuck_at, self._seconds_left = time.monotonic(), 0.0
@@ -92,28 +90,38 @@ class HelperClient:
         except UNREADABLE as problem:
             self.problems.add(getattr(problem, "strerror", None) or "its master cannot be seen")
         self._seconds_left -= time.monotonic() - began
-        return list(self._parsed(bytes(data))), descriptors
+        return self._without_problems(parsed(bytes(data))), descriptors
 
-    def _connected(self) -> socket.socket:
+    def asking(self, word: str, questions: Sequence[Question]) -> socket.socket:
+        """The connection on which the answer will come. Raises one of UNREADABLE."""
+        jobs = (",".join(map(str, [starter, *pids])) for starter, pids in questions)
         link = socket.socket(socket.AF_UNIX)
         try:
             link.settimeout(_SECONDS_PER_ANSWER)
             link.connect(helper_socket.address(self._proc.ancestors(self._startd)[0]))
-            if helper_socket.peer_user(link) not in (
-                0,
-                os.getuid(),
-            ):  # Anybody can take a free name.
+            # Anybody can take a free name.
+            if helper_socket.peer_user(link) not in (0, os.getuid()):
                 raise PermissionError(0, "another user's program has taken its socket")
+            link.sendall(" ".join([word, *jobs]).encode() + b"\n")
         except UNREADABLE:
             link.close()
             raise
         return link
 
-    def _parsed(self, data: bytes) -> Iterator[Answer]:
-        for line in data.split(b"\n")[:-1]:
-            with contextlib.suppress(ValueError, RecursionError):
-                answer = json.loads(line)
-                if isinstance(answer, dict) and "problem" not in answer:
-                    yield answer
-                elif isinstance(answer, dict) and len(self.problems) < 10:
-                    self.problems.add(str(answer["problem"])[:200])
+    def _without_problems(self, answers: list[Answer]) -> list[Answer]:
+        for answer in answers:
+            if "problem" in answer and len(self.problems) < 10:
+                self.problems.add(str(answer["problem"])[:200])
+        return [answer for answer in answers if "problem" not in answer]
+
+    @property
+    def is_stuck(self) -> bool:
+        return time.monotonic() - self._stuck_at <= _PAUSE_SECONDS
+
+
+def parsed(data: bytes) -> list[Answer]:
+    answers = []
+    for line in data.split(b"\n")[:-1]:
+        with contextlib.suppress(ValueError, RecursionError):
+            answers.append(json.loads(line))
+    return [answer for answer in answers if isinstance(answer, dict)]

@@ -65,6 +65,13 @@ class Procfs:
     def uptime(self) -> float:
         return float(read(f"{self.root}/uptime").split()[0])
 
+    def has_yama(self) -> bool:
+        """If so, a user needs CAP_SYS_PTRACE to read their own processes' calls and memory."""
+        try:
+            return self.file("sys", "kernel/yama/ptrace_scope").strip() in (b"1", b"2")
+        except FileNotFoundError:
+            return False
+
     def pids(self) -> list[int]:
         return [int(name) for name in os.listdir(self.root) if name.isdigit()]
 
@@ -91,6 +98,7 @@ class Procfs:
             int(field[19]),
             int(field[21]),
             int(field[30]),
+            int(field[6]),
         )
 
     def ancestors(self, pid: int) -> list[Process]:

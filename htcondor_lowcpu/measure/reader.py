@@ -5,6 +5,7 @@ The helper runs this as that user. A pilot and `try` are that user already, and 
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import sys
@@ -34,18 +35,17 @@ class Reader(Protocol):
         """`what` is a key of _READERS. A process that cannot be read has no answer."""
 
 
-def _peers(proc: Procfs, pids: Sequence[int]) -> list[Answer]:
-    from . import peers  # Only here, as it slows the start of the reader.
-
-    return peers.read(proc, pids)
+def _imported_late(module: str) -> Callable[[Procfs, Sequence[int]], Iterable[Answer]]:
+    """The function `read` of a module that would slow the start of every reader."""
+    return lambda proc, pids: importlib.import_module(f"{__package__}.{module}").read(proc, pids)
 
 
 # What can be read, each of the processes of one job.
 _READERS: dict[str, Callable[[Procfs, Sequence[int]], Iterable[Answer]]] = {
     "files": file_use.read,
     "waits": waits.read,
-    "peers": _peers,
-    "lines": waits.python_lines,
+    "peers": _imported_late("peers"),
+    "stacks": _imported_late("stacks"),  # Only for a process of its own: see slow_reading.py.
     "output": output_files.read,
     "named": output_files.named,
 }
@@ -84,6 +84,6 @@ def main() -> None:
     """The arguments are what to read, and then each job's pids with commas between them."""
     what, *jobs = sys.argv[1:]
     for answer in answers(_OwnProcesses(), what, [list(map(int, job.split(","))) for job in jobs]):
-        print(json.dumps(answer))
+        print(json.dumps(answer), flush=what == "stacks")
     sys.stdout.flush()
     os._exit(0)  # Tidying up would take a tenth of its time.

@@ -7,7 +7,6 @@ mount. Of a process's memory it reads only the path or the descriptors that a sy
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import re
 import struct
@@ -25,7 +24,6 @@ UNREADABLE = (OSError, ValueError, IndexError, OverflowError, struct.error)
 _AT_FDCWD = -100
 _MACHINE = os.uname().machine
 _MOST_SELECTED = 1024
-_SPY_SECONDS = 2.5
 _PAUSES = (0.01, 0.02, 0.04, 0.08)  # Before each further look at a thread that was awake.
 _REMOTE = re.compile("nfs|fuse|ceph|lustre|gpfs|beegfs|cifs|smb|afs|9p|autofs|panfs")
 # fmt: off
@@ -85,8 +83,20 @@ def read(proc: Procfs, pids: Sequence[int]) -> list[Wait]:
         if not (threads := awake):
             break
         time.sleep(pause)
+    waits += _dead_children(proc, pids)
     _find_other_ends(proc, pids, [file for wait in waits for file in wait.get("files", ())])
     return waits
+
+
+def _dead_children(proc: Procfs, pids: Sequence[int]) -> Iterator[Wait]:
+    """Those that have ended badly and have not been waited for, with their statuses."""
+    for pid in pids:
+        with contextlib.suppress(*UNREADABLE):
+            parent = proc.process(pid)
+            for child in set(proc.children(parent) if parent else ()).difference(pids):
+                fields = proc.file(child, "stat").rpartition(b") ")[2].split()
+                if fields[0] == b"Z" and int(fields[49]):
+                    yield {"pid": pid, "dead_child": int(fields[49])}
 
 
 def _find_other_ends(proc: Procfs, pids: Sequence[int], files: list[Wait]) -> None:
@@ -143,7 +153,7 @@ def _memory(task: str, address: int, length: int) -> bytes:
 
 
 def of_thread(task: str) -> Wait:
-    """`task` is its directory in /proc."""
+    """`task` is its directory in /proc. The field "at" has its stack and program counters."""
     line = _text(f"{task}/syscall")
     call = kind_of_call(line)
     if call is None:
@@ -152,7 +162,7 @@ def of_thread(task: str) -> Wait:
     arguments = [int(word, 16) for word in words[:6]]
     if call == "futex":
         timed = arguments[3] != 0 or _CALL_BY_NUMBER[_MACHINE, number] == "restart"
-        return {"call": call, "shared": not arguments[1] & 128, "timed": timed}
+        return {"call": call, "at": words[6:], "shared": not arguments[1] & 128, "timed": timed}
     first, kernel = struct.unpack_from("i", struct.pack("Q", arguments[0]))[0], _kernel_place(task)
     if call.startswith("path"):
         base, address = (first, arguments[1]) if call == "path at" else (_AT_FDCWD, arguments[0])
@@ -165,7 +175,7 @@ def of_thread(task: str) -> Wait:
             call = "poll" if files else _empty_poll(number, call, first, arguments)
     if _text(f"{task}/syscall") != line:  # It has moved on, so the memory may have held anything.
         raise _Awake
-    return {"call": call, "files": files}
+    return {"call": call, "at": words[6:], "files": files}
 
 
 def _empty_poll(number: str, call: str, first: int, arguments: list[int]) -> str:
@@ -251,34 +261,3 @@ def _holders(proc: Procfs, pids: Sequence[int]) -> dict[tuple[str, bool], list[i
                     if mode & bit and target.startswith(("pipe:", "socket:")):
                         holders.setdefault((target, writing), set()).add(pid)
     return {end: sorted(pids) for end, pids in holders.items()}
-
-
-def python_lines(proc: Procfs, pids: Sequence[int]) -> Iterator[Wait]:
-    """Where each thread of a Python program stands, if py-spy is installed. It pauses nothing."""
-    import subprocess  # Only here, as it would double the time that the reader takes to start.
-
-    for pid in pids:
-        with contextlib.suppress(*UNREADABLE, KeyError, subprocess.SubprocessError):
-            if not os.path.basename(os.readlink(f"{proc.directory(pid)}/exe")).startswith("python"):
-                continue
-            command = ["py-spy", "dump", "--nonblocking", "--json", "--pid", str(pid)]
-            dump = subprocess.run(command, capture_output=True, timeout=_SPY_SECONDS, check=True)
-            threads, ids = json.loads(dump.stdout), _thread_ids(proc.directory(pid))
-            for thread in threads:
-                # Before Python 3.11, and after a fork, py-spy has no right id. The oldest is last.
-                known = ids.get(thread["os_thread_id"], pid if thread is threads[-1] else None)
-                frames = [(frame["filename"], frame["line"]) for frame in thread["frames"]]
-                own = [frame for frame in frames if not re.search(r"/python3|^<fro", frame[0])]
-                for file, line in (own or frames)[:1] if known else ():
-                    place = {"file": file, "line": line, "own": bool(own)}
-                    yield {"pid": pid, "thread": known, **place}
-
-
-def _thread_ids(directory: str) -> dict[int, int]:
-    """Our id of each thread, by the id that it has in its own pid namespace."""
-    ids = {}
-    for thread in os.listdir(f"{directory}/task")[:_MOST_THREADS]:
-        with contextlib.suppress(*UNREADABLE):
-            status = _text(f"{directory}/task/{thread}/status")
-            ids[int(re.findall(r"(?m)^NSpid:.*\b(\d+)$", status)[-1])] = int(thread)
-    return ids

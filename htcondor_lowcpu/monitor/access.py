@@ -10,8 +10,10 @@ from ..condor import isolation
 from ..history.log import Log
 from ..measure.counter import Counter
 from ..measure.helper_client import HelperClient
+from ..measure.helper_socket import MOST_PROCESSES
 from ..measure.procfs import UNREADABLE, Procfs
 from ..measure.reader import Answers, OwnReader, Question
+from ..measure.slow_reading import SlowReading
 
 _SECONDS = 4
 
@@ -44,3 +46,10 @@ class Access:
         except isolation.Failed as problem:
             self._log.problem(f"some jobs could not be read: {problem}")
             return {}
+
+    def read_slowly(self, what: str, question: Question) -> SlowReading | None:
+        """None without the rights. Raises one of UNREADABLE."""
+        question = question._replace(pids=question.pids[:MOST_PROCESSES])
+        if self._uses_helper and not self._client.is_stuck:
+            return SlowReading(self._client.asking(what, [question]), question.pids)
+        return SlowReading.as_own_user(what, question.pids) if self.is_pilot else None

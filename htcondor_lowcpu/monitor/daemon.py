@@ -101,8 +101,13 @@ class Daemon:
                 if not self._settings_are_read:
                     self._configure()
             else:
+                self._node.collect_stacks(now)
                 self._send_burst()
-            wake = min(next_round, self._next_burst, self._recorder.next_look(time.monotonic()))
+            looks = (
+                each.next_look(time.monotonic())
+                for each in (self._recorder, self._node.stack_taker)
+            )
+            wake = min(next_round, self._next_burst, *looks)
             for starter in self._wait_until(wake):
                 self._node.end(starter)
             self._recorder.flush(time.monotonic())

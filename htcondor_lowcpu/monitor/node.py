@@ -34,6 +34,7 @@ from .outages import Outages
 from .run import Run
 from .saved import SavedWindows
 from .shadows import Shadows
+from .stacks import StackTaker
 
 _ASKING_SECONDS = 10  # In one round. The other runs wait for the next, so that sampling goes on.
 
@@ -60,6 +61,7 @@ class Node:
         self._diagnoses = Diagnoses(access, network, log)
         self._outages, self.in_outage = Outages(self._diagnoses, log), False
         self.allowances = Allowances(network.proc, log)
+        self.stack_taker = StackTaker(access)
         self.shadows = Shadows(network.proc)
         self.size = Size()
         self._asked = -math.inf
@@ -155,19 +157,28 @@ class Node:
             run.learn(now, output_files.checked(slot, run, self._access))
 
     def _decide(self, now: float) -> None:
-        self._diagnoses.begin_round(now)
+        self.collect_stacks(now)
+        self._diagnoses.begin_round(now, self.settings.details)
         quiet = self._each(now, lambda run: run.ledger.is_long_quiet(now))
         caught = self._outages.excused(
             now, [*self.runs.values()], quiet, self.settings.outage_grace
         )
         self.in_outage = bool(caught)
-        self._each(now, lambda run: self._decide_run(run, now, run in caught))
+        self._each(now, lambda run: self._decide_run(run, now, self._how(caught.get(run))))
         output_files.list_named(self.runs.values(), now, self._access)
+        self.stack_taker.review(self.runs.values())
+        self.collect_stacks(now)
         self._access.end_round()
         if self.saved:
             self.saved.save_if_due(self.runs.values(), now)
 
-    def _decide_run(self, run: Run, now: float, caught: bool) -> None:
+    def _how(self, place: str | None) -> str:
+        """How an outage with this place shows. None stands for no outage."""
+        if place is None:
+            return ""
+        return f"blocked on {place}" if place and self.settings.details else "stuck at once"
+
+    def _decide_run(self, run: Run, now: float, caught: str) -> None:
         ledger, before = run.ledger, run.ledger.verdict.state
         if not run.decide(now, self.in_outage, caught, self._diagnoses.of):
             return
@@ -180,6 +191,13 @@ class Node:
 
     # Between rounds.
 
+    def collect_stacks(self, now: float) -> None:
+        def take_up(run: Run) -> None:
+            if run.job.starter in self.runs and (found := self._diagnoses.of(run, may_ask=False)):
+                run.take_up_stacks(found)
+
+        self._each(now, take_up, self.stack_taker.collect())
+
     def configure(self, settings: Settings) -> None:
         self.settings = settings
         for run in self.runs.values():
@@ -187,8 +205,12 @@ class Node:
 
     def views(self, clock_offset: float) -> dict[str, View]:
         """By slot."""
-        runs = self.runs.values()
-        return {run.slot_name: View(run.ledger, clock_offset, run.output_files) for run in runs}
+        return {
+            run.slot_name: View(
+                run.ledger, clock_offset, run.output_files, run.stacks * self.settings.details
+            )
+            for run in self.runs.values()
+        }
 
     def next_verdict(self) -> float:
         """The earliest time at which a job that can be held may be found stalled, or be held."""

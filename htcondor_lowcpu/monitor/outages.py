@@ -23,8 +23,10 @@ class Outages:
         self._blocked_on: dict[Run, str] = {}
         self._searched = -math.inf
 
-    def excused(self, now: float, runs: Sequence[Run], quiet: list[Run], grace: float) -> set[Run]:
-        """`quiet` are those of the runs that have been quiet for a while."""
+    def excused(
+        self, now: float, runs: Sequence[Run], quiet: list[Run], grace: float
+    ) -> dict[Run, str]:
+        """Each with its outage's place, if any. `quiet` are the runs that have long been quiet."""
         quiet = [run for run in quiet if run.ledger.slot]
         outages = []
         if grace and len({_owner(run) for run in quiet}) >= MIN_OWNERS:
@@ -41,7 +43,7 @@ class Outages:
         if self._places and not outages:
             self._log.say("the outage excuse has ended")
         self._places = {outage.place for outage in outages}
-        return {runs[at] for outage in outages for at in outage.jobs}
+        return {runs[at]: place for place, jobs in reversed(outages) for at in jobs}
 
     def _search(self, now: float, quiet: list[Run]) -> None:
         """For all of them now and then, and whenever one of them may be about to stall."""

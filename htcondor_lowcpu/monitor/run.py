@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ..core.ledger import Ledger
 from ..core.sample import Sample, Slot
@@ -13,9 +14,16 @@ from ..core.verdict import Diagnosis
 from ..history.tally import Tally
 from ..measure import sampler
 from ..measure.procfs import UNREADABLE
-from ..measure.reader import Answers, Question
+from ..measure.reader import Answer, Answers, Question
 from ..measure.services import Seeker
 from ..measure.starter_job import StarterJob
+
+
+class Reading(NamedTuple):
+    """A reader's answers about a job's waits and stacks, and the job's CPU time before them."""
+
+    answers: list[Answer]
+    cpu_seconds: float
 
 
 class Run:
@@ -28,6 +36,8 @@ class Run:
         self.is_cut_off = False  # Its starter has lost the connection to the access point.
         # LowCPUOutputFiles, and when the job's named output files were last looked for.
         self.output_files, self.files_listed = "", -math.inf
+        self.reading: Reading | None = None
+        self.stacks: tuple[str, ...] = ()  # The lines of LowCPUStacks.
 
     def seek_service(self, now: float, seekers: list[Seeker]) -> None:
         """Join the `seekers`, if it is time to look for a service that the job waits for."""
@@ -62,7 +72,7 @@ class Run:
         self.job.reported_pid = slot.job.pid
 
     def decide(
-        self, now: float, outage: bool, caught: bool, diagnose: Callable[[Run], Diagnosis | None]
+        self, now: float, outage: bool, caught: str, diagnose: Callable[[Run], Diagnosis | None]
     ) -> bool:
         """As `Ledger.decide`. A new stall is diagnosed at once, before the hold ends it."""
         ledger, before = self.ledger, self.ledger.verdict
@@ -73,10 +83,16 @@ class Run:
         self.tally.hear(before, ledger)
         return changed
 
+    def take_up_stacks(self, diagnosis: Diagnosis) -> None:
+        """The diagnosis stays as it is once a hold is under way, as that changes the processes."""
+        self.stacks = diagnosis.stacks
+        if self.ledger.verdict.state == STALLED and not self.ledger.held:
+            self.ledger.diagnosed(diagnosis)
+
     def fail(self, problem: str, now: float) -> None:
         """Trust nothing that has been measured so far."""
         self._add(Sample(now, problem=problem, distrust=True))
-        self.decide(now, False, False, lambda _: None)
+        self.decide(now, False, "", lambda _: None)
 
     def _add(self, sample: Sample) -> None:
         state, seconds = self.ledger.verdict.state, sample.now - self.ledger.last.now

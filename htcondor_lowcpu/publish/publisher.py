@@ -26,7 +26,7 @@ _MATCHES_PER_SECOND = 200_000  # About 3% of a core.
 _MATCHES_PER_BURST = 500_000
 _ADS_PER_BURST = 12  # About what the startd reads at one go.
 _NEAR_SECONDS = 180  # An access point needs about so long to hear of a notice and copy the output.
-_RENEWAL_SECONDS = 10  # Of a verdict to hold, well before it expires.
+_RENEWAL_SECONDS = 20  # Of a verdict to hold, well before it expires.
 _FORCED_UPDATE_SECONDS = 30  # The long-run limit on collector updates, per node.
 _FORCED_UPDATE_BURST = 4
 _LONGEST_HEARTBEAT = 60
@@ -49,7 +49,7 @@ _NOTHING = _Sent()
 
 def _awaited(view: View, has_notice: bool) -> object:
     """What the job's access point or its owner is waiting to hear."""
-    return has_notice, has_notice and view.output_files, view.cpu.rule.allowed
+    return has_notice, has_notice and (view.output_files, view.stacks), view.cpu.rule.allowed
 
 
 def _news(view: View) -> object:
@@ -111,7 +111,7 @@ class Publisher:
     ) -> bool:
         """Send one burst of the slots' own ads. True if more should follow after a pause."""
         # What one round leaves of its budget may be spent in the next, and no later.
-        most = _MATCHES_PER_SECOND * max(settings.sample_interval, _RENEWAL_SECONDS)
+        most = _MATCHES_PER_SECOND * max(settings.sample_interval, 10)
         self._budget = min(most, self._budget + _MATCHES_PER_SECOND * (now - self._then))
         self._updates += (now - self._then) / _FORCED_UPDATE_SECONDS
         self._updates, self._then = min(self._updates, _FORCED_UPDATE_BURST), now
@@ -133,7 +133,9 @@ class Publisher:
     def _due(self, views: Mapping[str, View], now: float) -> Iterator[tuple[int, float, str]]:
         """Why each slot's ad is due, its place in the queue, and the slot."""
         for slot in self._sent.keys() - views.keys():
-            if not self._may_stand(self._sent[slot], now):
+            if self._sent[slot].holds:
+                yield _VERDICT, 2, slot
+            elif not self._may_stand(self._sent[slot], now):
                 yield _STATE, -math.inf, slot
         for slot, view in views.items():
             ledger, sent = view.ledger, self._sent.get(slot, _NOTHING)
@@ -142,7 +144,8 @@ class Publisher:
             if view.verdict.holds != sent.holds:
                 yield _VERDICT, 0, slot
             elif view.verdict.holds:
-                if is_new_run or age >= min(ledger.timing.sample_interval, _RENEWAL_SECONDS):
+                is_obeyed = ledger.slot is not None and ledger.slot.vacating
+                if is_new_run or (age >= _RENEWAL_SECONDS and not is_obeyed):
                     yield _VERDICT, 1, slot
             elif to_hold is not None and self._has_news_of_hold(view, to_hold, sent):
                 is_near = to_hold <= _NEAR_SECONDS and sent.hold_time is None
@@ -185,9 +188,7 @@ class Publisher:
         changed = is_same_run and verdict.state not in (before.state, STAGING, UNKNOWN)
         force = changed and self._updates >= 1 and not self._is_awaited
         self._updates -= force
-        # A constraint costs the startd three times as much as a name, so only a verdict has one.
-        constraint = slot_ad.only_during(slot, ledger.slot) if ledger.slot and verdict.holds else ""
-        return constraint + slot_ad.for_slot(slot, self._trimmed(slot, slot_ad.of_run(view)), force)
+        return slot_ad.for_slot(slot, self._trimmed(slot, slot_ad.of_run(view)), force)
 
     def _trimmed(self, slot: str, attributes: slot_ad.Attributes) -> slot_ad.Attributes:
         """The startd copies each stored ad again and again, so it gets no needless attribute.

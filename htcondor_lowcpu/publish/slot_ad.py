@@ -8,11 +8,10 @@ from typing import Union
 from .. import __version__, text
 from ..condor import table
 from ..condor.attributes import EXPIRY, HELD, IN_SLOT_AD, SAMPLE_TIME, Value, View
-from ..core.sample import Slot
 
 Attributes = dict[str, Union[Value, Sequence[Value]]]
 
-_LONGEST_TEXT = 1300
+_LONGEST_TEXT = 8000
 BLANK: Attributes = dict.fromkeys([*(attribute.name for attribute in IN_SLOT_AD), table.SENTENCE])
 ALWAYS_SET = (EXPIRY.name, HELD.name)  # Whatever an earlier monitor may have left must not act.
 
@@ -28,12 +27,6 @@ def of_run(view: View) -> Attributes:
 def for_slot(slot: str, attributes: Attributes, update_collector: bool = False) -> str:
     """SlotName matches by prefix, hence the "@"."""
     return _render({"SlotName": f"{slot}@", **attributes}, f"slot_{slot}", update_collector)
-
-
-def only_during(slot: str, job: Slot) -> str:
-    """A line that takes the next ad off the slot the moment that this run ends."""
-    run = f'TARGET.JobStart == {job.job_start} && TARGET.JobId == "{job.job_id}"'
-    return f'SlotMergeConstraint = {run} && splitSlotName(TARGET.Name)[0] == "{slot}"\n'
 
 
 def figures(host: str, views: Mapping[str, View], timestamp: float) -> str:

@@ -32,7 +32,7 @@ STUCK = (
     "threading.Thread(target=select.select, args=([select.epoll()], [], [])).start()\n"
     "lock = threading.Lock(); lock.acquire(); lock.acquire()"
 )
-END = r"( \(at .*\))?$"  # With the line, where py-spy is installed.
+END = r"( \(.*\))?$"  # With the line, where py-spy is installed.
 ON_A_LOCK = rf"python\S* waits for a lock or a thread{END}"
 # Its child suspends it for a moment, as HTCondor can, and then ends.
 RESUMED = (
@@ -61,7 +61,7 @@ PYTHON = {
         python("import asyncio\nasync def ask():\n"
                " ends = await asyncio.open_connection('127.0.0.1', PORT)\n ends[1].write(b'hi')\n"
                " await ends[0].read()\nasyncio.run(ask())"),
-        "network", rf"python\S* {NOTHING}{END}"),
+        "network", rf"python\S* {NOTHING}( \(.*\))?; python\S*, at the other end, is idle"),
     "upload": Kind(
         python("socket.create_connection(('127.0.0.1', PORT)).sendall(bytes(1 << 25))"),
         "network", r"python\S* waits to send to 127\.0\.0\.1:\d+"),
@@ -87,7 +87,7 @@ PYTHON = {
         "deadlock", r"python\S* waits for a lock or a thread, as do all its 2 threads"),
     "unread_child": Kind(
         python("import subprocess as s\ns.Popen(['yes'], stdout=s.PIPE).wait()"),
-        "pipe", r"yes cannot write to a full pipe that python\S* does not read"),
+        "pipe", r"yes cannot write to a full pipe that its parent python\S* does not read"),
     "own_pipe": Kind(
         python("os.read(os.pipe()[0], 1)"),
         "pipe", r"python\S* waits for input from a pipe that only it itself keeps open"),

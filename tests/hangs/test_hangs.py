@@ -15,15 +15,6 @@ from .command import HERE, TRY
 KINDS = {**kinds.SHELL, **kinds.PYTHON, **kinds.COMPILED}
 
 
-@pytest.fixture(scope="module")
-def place(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("hangs")
-    command = [sys.executable, HERE / "surroundings.py"]
-    with subprocess.Popen(command, cwd=directory, stdout=subprocess.PIPE, text=True) as process:
-        yield directory, process.stdout.readline()
-        process.kill()
-
-
 def build(name, directory):
     command = {
         "c": ["cc", "-pthread", "-o", "hangs", HERE / "hangs.c"],

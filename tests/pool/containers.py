@@ -1,5 +1,6 @@
 """What a pool needs to run jobs under Docker and Apptainer."""
 
+from .machine import wait_for
 from .pool import TRANSFERRED
 
 SITE = """
@@ -28,7 +29,7 @@ CONTAINERS = {
     },
     "apptainer": {"container_image": "/opt/image/", "transfer_container": "false", **TRANSFERRED},
 }
-DOCKERD = (
+_DOCKERD = (
     "dockerd --iptables=false --ip6tables=false --bridge=none --ip-forward=false "
     "--storage-driver=vfs --exec-opt native.cgroupdriver=cgroupfs"
 )
@@ -38,3 +39,11 @@ until [ -e end ]; do
     sleep 0.5
 done
 """
+
+
+def prepare(pool):
+    """Make the image, and start Docker."""
+    pool.run(f"{IMAGE}mount --make-rshared /")
+    pool.spawn(_DOCKERD)
+    wait_for("dockerd", lambda: pool.run("docker info", check=False).returncode == 0)
+    pool.run("tar -C /opt/image -c . | docker import - plain")

@@ -11,7 +11,8 @@ from pathlib import Path
 CACHE = Path(os.environ.get("LOWCPU_POOL_CACHE", "/var/cache/htcondor-lowcpu"))
 MIRROR = os.environ.get("LOWCPU_POOL_MIRROR")
 COMMON = (
-    "condor python3-psutil procps iproute2 rpm openssh-server openssh-client sysstat curl rsync"
+    "condor python3-psutil procps iproute2 rpm openssh-server openssh-client sysstat curl rsync "
+    "elfutils"
 )
 # HTCondor series: (Debian suite, packages).
 SUITES = {

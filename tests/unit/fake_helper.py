@@ -3,6 +3,7 @@
 import os
 import struct
 import tempfile
+from types import SimpleNamespace
 
 from htcondor_lowcpu.measure.counter import Counter
 from htcondor_lowcpu.measure.helper_socket import COUNTER_BYTES
@@ -23,6 +24,9 @@ class NoHelper(OwnReader):
         pass
 
     def count(self, _starter, _pid):
+        return None
+
+    def read_slowly(self, _what, _question):
         return None
 
 
@@ -59,6 +63,7 @@ class FakeHelper(NoHelper):
     def __init__(self, node):
         self.node, self.has_rights, self.reads, self.counts = node, True, True, True
         self.readers = []  # What each was started for, and when.
+        self.slow_readers = []  # The job of each.
 
     def _job(self, starter):
         return next(job for job in self.node.jobs.values() if job.starter == starter)
@@ -68,6 +73,12 @@ class FakeHelper(NoHelper):
             return None
         counter = self._job(starter).counter = FakeCounter()
         return counter.handed_over
+
+    def read_slowly(self, what, question):
+        """The answer comes once the job has `stacks`."""
+        job = self._job(question.starter)
+        self.slow_readers.append(job)
+        return SimpleNamespace(answers=lambda: job.stacks)
 
     def read(self, what, questions):
         self.readers += [(what, self.node.now)] * bool(questions)

@@ -62,7 +62,7 @@ class FakeJob:
         self.pid = self.client = None
         # What a helper would find.
         self.counter, self.totals, self.positions, self.file_waits = None, [0] * 5, {}, {}
-        self.more_figures, self.peers = {}, {}
+        self.more_figures, self.peers, self.stacks = {}, {}, []
         self.wait, self.output, self.output_files = None, Output(), {}
         self.listing = None  # Of its transfer_output_files, if it has any.
 

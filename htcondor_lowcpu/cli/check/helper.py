@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import time
 from collections.abc import Iterator
 
@@ -14,6 +15,7 @@ from ...condor.processes import find_startd
 from ...condor.settings import Settings
 from ...condor.startd import Startd
 from ...measure.helper_client import HelperClient
+from ...measure.helper_socket import READER_PATH
 from ...measure.procfs import UNREADABLE, Procfs
 from .finding import FINE, WARNING, Finding
 
@@ -37,19 +39,19 @@ def findings(config: Config, site: Settings) -> Iterator[Finding]:
                 WARNING, "access", "Whether the helper answers was not tried.", "Run this as root."
             )
         else:
-            yield _answers(HelperClient(Procfs(), startd), config.get("LOWCPU_INSPECTOR") or "")
+            yield _answers(HelperClient(Procfs(), startd))
+        if site.inspect or Procfs().real_user(startd) != 0:
+            yield _stacks(config.get("LOWCPU_INSPECTOR") or "")
         yield from _counted_jobs(config)
 
 
-def _answers(client: HelperClient, path: str) -> Finding:
+def _answers(client: HelperClient) -> Finding:
     deadline = time.monotonic() + _STARTING_SECONDS
     while not (abilities := client.test()) and time.monotonic() < deadline:
         time.sleep(1)
     problem = "; ".join(sorted(client.problems))
     if "counts" in abilities:
-        return Finding(
-            FINE, _SUBJECT, f"The helper answers, and can count traffic exactly{_py_spy(path)}."
-        )
+        return Finding(FINE, _SUBJECT, "The helper answers, and can count traffic exactly.")
     if "reads" in abilities:
         message = f"The helper answers, but cannot count traffic ({problem}), so that is estimated."
         return Finding(WARNING, _SUBJECT, message, "That needs Linux 5.7, and bpf() for root.")
@@ -57,10 +59,19 @@ def _answers(client: HelperClient, path: str) -> Finding:
     return Finding(WARNING, _SUBJECT, message, _RESTART)
 
 
-def _py_spy(helper: str) -> str:
-    places = ("/usr/local/bin", "/usr/bin", os.path.dirname(helper))
-    found = any(os.access(f"{place}/py-spy", os.X_OK) for place in places)
-    return "" if found else ". With py-spy installed, it would also give Python jobs' lines"
+def _stacks(helper: str) -> Finding:
+    """Stacks are an extra, so what is missing is no fault."""
+    path, missing = f"{READER_PATH}:{os.path.dirname(helper)}", []
+    if os.uname().machine != "x86_64":
+        missing.append("native frames, which need x86_64")
+    elif not shutil.which("eu-stack", path=path):
+        missing.append("native frames, which need the package elfutils")
+    if Procfs().has_yama():
+        missing.append("Python's frames, which Yama keeps from py-spy")
+    elif not shutil.which("py-spy", path=path):
+        missing.append("Python's frames, which need py-spy in /usr/local/bin")
+    has = f"lack {', and '.join(missing)}" if missing else "have native frames and Python's"
+    return Finding(FINE, "stacks", f"A hung job's stacks will {has}.")
 
 
 def _counted_jobs(config: Config) -> Iterator[Finding]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from ... import text
 from ...condor.figures import Figures
 from ...condor.hold import Tag, is_ours, split_reason
 from ...condor.job_status import COMPLETED, HELD, QUEUED, REMOVED
-from ...core.states import LOW, SLOW, STALLED
+from ...core.remedies import BEYOND_PATIENCE
+from ...core.states import LOW, STALLED
 from . import advice
 from .story import gpu_use
 
@@ -23,6 +25,10 @@ ATTRIBUTES = (
 )
 _MOST_LISTED = 12  # A command for more jobs has a constraint instead of their ids.
 _MOST_NAMED = 4
+# How a reason names the program's innermost frame. This serves only to sum reasons up for people.
+_WHERE = re.compile(
+    r" \((?:its [a-z ]+ is )?(in [^ ,()]+(?:\(\))?(?: at \S+ line \d+)?|at \S+ line \d+)[,)]"
+)
 _BY_STATUS = {QUEUED: "queued", REMOVED: "removed", COMPLETED: "completed", HELD: "held"}
 _BY_STATE = {LOW: "low", STALLED: "hung"}
 # The situations, worst first.
@@ -111,11 +117,17 @@ class Group(NamedTuple):
         what = f"{text.count(len(self.jobs), 'job')} {_HEADINGS[self.situation]}{cause}"
         return f"{what}{f', all on {alone}' if alone else ''}: {names}"
 
+    @property
+    def places(self) -> list[tuple[str, int]]:
+        """Where most of its jobs hung, each with their number."""
+        found = (_WHERE.search(job.reason) for job in self.jobs)
+        return Counter(place[1] for place in found if place).most_common(_MOST_NAMED)
+
     def command(self, scope: str, reach: Sequence[str] = ()) -> tuple[str, str]:
         """What for, and the command. `scope` is a constraint for all the jobs under discussion."""
         example, tag, slot = self.example, self.example.tag, self.example.slot
         explain = "To learn more", f"condor_lowcpu explain {shlex.join([*reach, example.name])}"
-        if self.cause == SLOW:  # More time would not help, and the cores to request differ.
+        if self.cause in BEYOND_PATIENCE:
             return explain
         if tag:
             alike = f'regexp("{tag.kind} timeout", HoldReason)'

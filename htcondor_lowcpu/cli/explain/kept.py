@@ -49,6 +49,8 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
     earlier = of_earlier_runs(job, config, but=name)
     try:
         copy = store.read(name)
+        if not copy.attempts:  # It has only stacks.
+            raise FileNotFoundError
         kept = _described(copy, store.directory(copy))
     except FileNotFoundError:
         age = now - (ads.number(job, "EnteredCurrentStatus") or now)

@@ -49,6 +49,8 @@ def show(
     print(f"{text.count(len(found), 'job')}:")
     for group in alike:
         print(f"\n{terminal.paragraph(group.heading, '  ')}")
+        for place, count in group.places if len(group.jobs) > 1 else ():
+            print(terminal.paragraph(f"  {count:,} of {len(group.jobs):,} {place}", "  "))
         if group.example.reason:
             print(terminal.paragraph(f"  {group.example.name}: {group.example.reason}", "  "))
         purpose, command = group.command(scope, queue.reach)
@@ -63,6 +65,7 @@ def _as_json(group: groups.Group, scope: str, queue: Queue) -> dict[str, object]
         "situation": group.situation,
         "cause": group.cause,
         "jobs": [job.name for job in group.jobs],
+        "places": [{"place": place, "jobs": count} for place, count in group.places],
         "example": {"job": group.example.name, "reason": group.example.reason or None},
         "advice": {"purpose": purpose, "command": command},
     }

@@ -88,6 +88,8 @@ def lines(run: dict[str, Any], encoding: str) -> Iterator[tuple[str, str]]:
     yield "Ended", _ending(run)
     if diagnosis := run["diagnosis"]:
         yield "Diagnosis", f"{diagnosis['cause']}: {diagnosis['text']}"
+        for number, frame in enumerate(diagnosis["stack"]):
+            yield "" if number else "Stack", frame
     elif run["stalled_seconds"] or run["held"]:
         yield "Diagnosis", "unknown"
 

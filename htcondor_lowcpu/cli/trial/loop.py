@@ -16,6 +16,7 @@ from ...diagnose import scene, stall
 from ...measure import sampler, services
 from ...measure.procfs import Procfs
 from ...measure.reader import OwnReader, Question
+from ...measure.slow_reading import SlowReading
 from .command import Command
 from .course import Course, Hold
 from .display import LiveLine, say, wrapped
@@ -51,8 +52,10 @@ def follow(
         course.add(sample, command.status is not None, written)
         if course.hold and not held_before:
             processes = evidence.table(job.processes())
-            course.diagnosis = _diagnose(course, job, reader, retried(retries.steps))
+            course.diagnosis = _diagnose(course, job, retried(retries.steps))
             say(wrapped(f"condor_lowcpu: a job would be held now. {_why(course, course.hold)}"))
+            if course.diagnosis and course.diagnosis.stacks:
+                say("\n".join(["", *course.diagnosis.stacks, "", ""]))
         live.show(course)
     return processes
 
@@ -72,18 +75,22 @@ def _wait(command: Command, course: Course, retries: RetryWatch) -> None:
         retries.step(pids)
 
 
-def _diagnose(
-    course: Course, job: CommandJob, reader: OwnReader, retry: scene.Retry | None
-) -> Diagnosis | None:
+def _diagnose(course: Course, job: CommandJob, retry: scene.Retry | None) -> Diagnosis | None:
     seen = scene.observe(job.network.proc, job.network.sockets(), job.processes(), job.owner())
     if not seen.processes:
         return None
     # A command that serves is woken by its clients' connections, which are no calls of its own.
     if not any(link.state == "listening" for link in seen.links):
         seen = seen._replace(retry=retry)
-    use, ask = stall.use_of(course.ledger.cpu), stall.asking(reader, 0)
-    found = stall.diagnose(seen, use, course.rule.timeout, ask)
-    return found._replace(cause=OUTPUT.cause) if course.hold and course.hold.silent else found
+    reading = SlowReading.as_own_user("stacks", job.pids())
+    while (answers := reading.answers()) is None:
+        time.sleep(STEP_SECONDS)
+    found = stall.diagnose(seen, stall.use_of(course.ledger.cpu), course.rule.timeout, answers)
+    return (
+        found._replace(cause=OUTPUT.cause, advice="")
+        if course.hold and course.hold.silent
+        else found
+    )
 
 
 def _why(course: Course, hold: Hold) -> str:
@@ -96,4 +103,4 @@ def _why(course: Course, hold: Hold) -> str:
     )
     if not diagnosis:
         return f"{opening}; {course.ledger.verdict.why}."
-    return f"{opening}; {diagnosis.private}. {remedy(diagnosis.cause, diagnosis.traffic)}".rstrip()
+    return f"{opening}; {diagnosis.private}. {remedy(diagnosis.cause, diagnosis)}".rstrip()

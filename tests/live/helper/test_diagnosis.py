@@ -169,7 +169,7 @@ def test_a_dead_mount_is_named(watch):
 
 
 def test_a_python_job_gets_its_line_and_none_of_its_data(watch):
-    assert re.search(r"timer \(at \S*analyse\.py line 5\)", watch.reason("script"))
+    assert re.search(r"timer \(.*at analyse\.py line 5\)", watch.reason("script"))
     assert SECRET not in watch.reason("script") + watch.pool.read(LOG)
     assert SECRET not in json.dumps(watch.pool.history())
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ...pool.containers import CONTAINERS, DOCKERD, ENDS, IMAGE, SITE
+from ...pool.containers import CONTAINERS, ENDS, SITE, prepare
 from ...pool.io_jobs import serve
 from ...pool.machine import wait_for
 from ...pool.pool import Pool
@@ -89,10 +89,9 @@ def start_beside(watch, name, script, neighbour):
 @pytest.fixture(scope="module")
 def watch():
     with Pool("25", config=f"{SITE}DOCKER = /opt/gated", start=False) as pool:
-        pool.run(f"{IMAGE}mount --make-rshared /; ip address add 10.9.0.1/32 dev lo")
-        pool.spawn(DOCKERD)
-        wait_for("dockerd", lambda: pool.run("docker info", check=False).returncode == 0)
-        pool.run(f"tar -C /opt/image -c . | docker import - plain && {EXPORTER}")
+        pool.run("ip address add 10.9.0.1/32 dev lo")
+        prepare(pool)
+        pool.run(EXPORTER)
         for name, script in {**SCRIPTS, "docker": "sleep 9999", "gated": DOCKER}.items():
             pool.script(name, script)
         serve(pool)

@@ -34,7 +34,9 @@ class Bench:
                 self.asked += 1
                 given = {k: v(self.now) if callable(v) else v for k, v in (slot or {}).items()}
                 self.ledger.learn(self.now, self.slot._replace(**given))
-            self.ledger.decide(self.now, outage, outage and self.ledger.cpu.spell.since is not None)
+            self.ledger.decide(
+                self.now, outage, "stuck" * (outage and self.ledger.cpu.spell.since is not None)
+            )
             states.append(self.ledger.verdict.state)
         return states
 

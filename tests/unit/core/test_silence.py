@@ -124,7 +124,7 @@ def test_a_recorded_silence_stands_until_the_job_writes_and_is_then_an_idle_stal
 
 def test_a_diagnosis_leaves_the_cause_silent(bench):
     until_held(bench)
-    bench.ledger.diagnosed(Diagnosis("pipe", "waits", "waits on /a"))
+    bench.ledger.diagnosed(Diagnosis("pipe", "waits", "waits on /a", "waits on /a"))
     assert (bench.ledger.verdict.cause, bench.ledger.verdict.holds) == ("silent", True)
 
 

@@ -9,6 +9,7 @@ import pytest
 from htcondor_lowcpu.condor.reason import reason
 from htcondor_lowcpu.core import evidence
 from htcondor_lowcpu.core.process import Process
+from htcondor_lowcpu.core.verdict import Diagnosis
 from htcondor_lowcpu.diagnose import scene, stall
 from htcondor_lowcpu.diagnose.scene import Link, Scene
 from htcondor_lowcpu.diagnose.stall import Use
@@ -213,7 +214,7 @@ def test_a_process_whose_main_thread_has_ended_has_not_exited():
 def test_a_connection_is_not_pinned_on_one_of_two_programs(parent, who):
     link = Link(7, "10.0.0.2:443", "receiving", 100, True, True)
     found = stall.diagnose(
-        seen(process(5, parent), process(6, b"gzip", 5), links=[link]), Use(), 100, lambda *_: []
+        seen(process(5, parent), process(6, b"gzip", 5), links=[link]), Use(), 100, []
     )
     assert found.public == f"2 processes, {who} has had nothing from 10.0.0.2:443 for 1m 40s"
 
@@ -224,8 +225,8 @@ def test_of_two_processes_born_in_one_tick_the_second_is_the_one_left_behind(
 ):
     twins = [process(pid, b"job")._replace(started=100) for pid in (5, 6)]
     pipe = {"kind": "pipe", "writing": False, "other_end": [writer]}
-    wait = {"thread": reader, "call": "read", "files": [pipe]}
-    assert (stall.diagnose(seen(*twins), Use(), 100, lambda *_: [wait]).cause == "pipe") == blamed
+    wait = {"pid": reader, "thread": reader, "call": "read", "files": [pipe]}
+    assert (stall.diagnose(seen(*twins), Use(), 100, [wait]).cause == "pipe") == blamed
 
 
 SLEEP, LOOP = {"call": "sleep"}, {"call": "poll", "files": [{"kind": "other"}]}
@@ -234,8 +235,8 @@ EVENT = "sim waits for an event or a timer"
 
 def diagnosed(*pairs, use=None):
     """Each pair is a process and its wait, if that could be read."""
-    waits = [{"thread": each.pid, **wait} for each, wait in pairs if wait]
-    return stall.diagnose(seen(*(each for each, _ in pairs)), use or Use(), 100, lambda *_: waits)
+    waits = [{"pid": each.pid, "thread": each.pid, **wait} for each, wait in pairs if wait]
+    return stall.diagnose(seen(*(each for each, _ in pairs)), use or Use(), 100, waits)
 
 
 @pytest.mark.parametrize(
@@ -260,6 +261,13 @@ def test_what_runs_a_container_is_not_taken_for_the_main_program(name):
     assert found.public == "2 processes, sim sleeps on a timer"
 
 
+def test_what_runs_a_container_is_not_blamed_for_a_vague_wait():
+    runtime = process(5, b"docker-init"), {"call": "signal"}
+    timed = {"call": "futex", "timed": True, "shared": False}
+    found = diagnosed(runtime, (process(6, b"sim", 5), timed))
+    assert found.public == "2 processes, sim waits for a timer or a thread"
+
+
 def test_a_child_that_reads_its_parents_output_is_not_blamed_while_another_child_hangs():
     pipe = {"call": "read", "files": [{"kind": "pipe", "writing": False, "other_end": [5]}]}
     found = diagnosed(
@@ -281,8 +289,8 @@ def test_a_unix_sockets_name_is_private_and_no_outage():
 
 def test_a_server_that_is_polled_is_no_outage():
     link = Link(7, "10.0.0.2:443", "receiving", 1, True, False, True)
-    polling, waits = seen(process(5, b"job"), links=[link]), [{"thread": 5, **SLEEP}]
-    assert stall.diagnose(polling, Use(), 100, lambda *_: waits).place == "10.0.0.2:443"
+    polling, waits = seen(process(5, b"job"), links=[link]), [{"pid": 5, "thread": 5, **SLEEP}]
+    assert stall.diagnose(polling, Use(), 100, waits).place == "10.0.0.2:443"
     assert stall.blocked_on(polling, waits, 100) == ""
 
 
@@ -307,15 +315,15 @@ FILE = {"kind": "file", "path": "/a", "mount": "/", "type": "nfs"}
     ids=str,
 )  # fmt: skip
 def test_a_malformed_answer_leaves_the_plain_reason(answer):
-    found = stall.diagnose(seen(process(5, b"job")), Use(), 100, lambda *_: answer)
-    assert found == ("idle", PLAIN, PLAIN, None, 0)
+    found = stall.diagnose(seen(process(5, b"job")), Use(), 100, answer)
+    assert found == Diagnosis("idle", PLAIN, PLAIN, PLAIN)
 
 
 def test_a_hostile_path_stays_text_and_out_of_the_public_reason(node):
     path = '/secret"\n- x\nStart = false\x1b$(A)\\' + "x" * 5000
     wait = {"thread": 5, "call": "read", "files": [{**FILE, "path": path, "mount": path}]}
     run = stalled(node, node.add_job())
-    run.ledger.diagnosed(stall.diagnose(seen(process(5, b"job")), Use(), 100, lambda *_: [wait]))
+    run.ledger.diagnosed(stall.diagnose(seen(process(5, b"job")), Use(), 100, [wait]))
     ad = shown(run.ledger, 0)
     lines = slot_ad.for_slot("slot1", ad).splitlines()
     (private,) = [line for line in lines if "secret" in line]

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from htcondor_lowcpu.diagnose import scene
-from htcondor_lowcpu.measure import waits
+from htcondor_lowcpu.measure import stacks, waits
 from htcondor_lowcpu.measure.owner import Owner
 from htcondor_lowcpu.measure.procfs import Procfs
 
@@ -65,13 +65,13 @@ def test_py_spys_threads_are_matched_with_ours(tmp_path, monkeypatch, ids, lines
         put(f"{tmp_path}/70/task/{thread}/status", f"NSpid:\t{thread}\t{own_id or thread}\n")
     (tmp_path / "70/exe").symlink_to(f"{os.path.dirname(sys.executable)}/python3")
     dump = [
-        {"os_thread_id": own_id, "frames": [{"filename": "job.py", "line": line}]}
+        {"os_thread_id": own_id, "frames": [{"name": "f", "filename": "job.py", "line": line}]}
         for own_id, line in zip(ids, (8, 3))
     ]
     done = subprocess.CompletedProcess([], 0, json.dumps(dump))
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: done)
-    found = waits.python_lines(Procfs(str(tmp_path)), [70])
-    assert {each["thread"]: each["line"] for each in found} == lines
+    found = stacks._python_frames(f"{tmp_path}/70", 70)
+    assert {thread: frames[0][2] for thread, frames in found} == lines
 
 
 @pytest.mark.parametrize("awake_at", [1, 2], ids=["before it is read", "while it is read"])

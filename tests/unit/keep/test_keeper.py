@@ -439,3 +439,26 @@ def test_over_the_total_the_owner_with_the_most_loses_the_oldest():
     copies = [copy("alice", 1), copy("bob", 0, False), copy("bob", 3), copy("bob", 2)]
     assert plan.surplus(copies[:3], 10) == []
     assert plan.surplus(copies, 10) == [copy("bob", 2)]
+
+
+@pytest.mark.parametrize("attributes", [{}, {"Out": "", "Err": ""}, {"ShouldTransferFiles": "NO"}])
+def test_stacks_are_kept_even_if_there_is_no_output_to_copy(site, attributes):
+    job = site.add(**attributes)
+    for stacks in ("sim:|  old", "sim:|  main\x1b"):
+        site.near[job] = site.near[job]._replace(stacks=stacks)
+        site.round()
+    site.hold(job)
+    site.round()
+    site.restart()
+    site.round(86400)
+    assert (site.store.directory(site.copy(job)) / "stacks").read_text() == "sim:\n  main?\n"
+    assert bool(site.calls()) == (not attributes)
+
+
+def test_the_stacks_of_a_job_that_recovers_are_deleted(site):
+    job = site.add(ShouldTransferFiles="NO")
+    site.near[job] = site.near[job]._replace(stacks="sim:|  main")
+    site.round()
+    del site.near[job]
+    site.round(800)
+    assert site.store.names() == []

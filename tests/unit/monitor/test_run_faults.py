@@ -63,7 +63,7 @@ def test_the_evidence_of_a_hold_is_not_replaced_by_its_effects(node):
 def test_a_cause_without_a_remedy_still_gives_a_reason(node):
     job = node.add_job()
     node.states(job, FULL)
-    node.ledger_of(job).diagnosed(Diagnosis("novel", "it waits", "it waits"))
+    node.ledger_of(job).diagnosed(Diagnosis("novel", *["it waits"] * 3))
     assert shown(node.ledger_of(job), 0)["_condor_privLowCPUReason"].endswith(
         "; it waits. [cause=novel timeout=120] See: condor_lowcpu explain 101.0"
     )

@@ -90,11 +90,11 @@ def test_only_a_verdict_to_hold_sets_an_attribute_of_the_table_and_that_is_its_t
     assert found == {(False,), (True, "LowCPUSampleTime")}
 
 
-def test_a_verdict_to_hold_is_renewed_with_each_sample_and_names_its_run(node, wire):
+def test_a_verdict_to_hold_is_renewed_until_the_startd_has_acted_on_it(node, wire):
     job = node.add_job(timeout=60)
-    ads = [wire.sent() for _ in range(10)][-3:]
-    assert [len(each) for each in ads] == [1, 1, 1]
-    assert ads[0][0].startswith(f"SlotMergeConstraint = TARGET.JobStart == {job.started} &&")
+    assert [len(wire.sent()) for _ in range(11)][-5:] == [1, 0, 1, 0, 1]
+    job.vacating = True
+    assert [len(wire.sent()) for _ in range(9)][-5:] == [0] * 5
 
 
 def test_a_finished_jobs_ad_is_blanked_in_every_attribute_that_has_had_a_value(node, wire):
@@ -102,7 +102,7 @@ def test_a_finished_jobs_ad_is_blanked_in_every_attribute_that_has_had_a_value(n
     defined = {name for _ in range(8) for ad in wire.sent() for name in names(ad)}
     node.end_job(job)
     (blank,) = wire.sent()
-    assert set(names(blank)) == defined - {"SlotMergeConstraint", "LowCPUSampleTime"}
+    assert set(names(blank)) == defined - {"LowCPUSampleTime"}
     assert blank.count("= undefined\n") == len(names(blank)) - 1
     assert blank.splitlines()[-1] == "- slot_slot1_1 update:false"
     assert wire.sent() == []

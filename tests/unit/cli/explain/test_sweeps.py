@@ -94,3 +94,15 @@ def test_the_slots_of_hundreds_of_jobs_are_found(queue):
     for _ in range(150):
         queue.add(slot={})
     assert [(g["situation"], len(g["jobs"])) for g in groups(queue, "7")] == [("low", 150)]
+
+
+def test_a_deadlock_is_not_offered_more_time_and_is_summed_up_by_where_it_hung(queue):
+    for where in ["in fit() at a.py line 5"] * 2 + ["its parent is in run, called from main"]:
+        job = held("cause=deadlock timeout=60")
+        queue.add(**{**job, "HoldReason": f"It waits ({where}). {job['HoldReason']}"})
+    (group,) = groups(queue, "7")
+    assert group["advice"]["command"] == "condor_lowcpu explain 7.0"
+    assert group["places"] == [
+        {"place": "in fit() at a.py line 5", "jobs": 2},
+        {"place": "in run", "jobs": 1},
+    ]

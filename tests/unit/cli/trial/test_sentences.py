@@ -22,7 +22,7 @@ def told(*phases, timeout=10, status=0, io_limit=1000):
             course.add(Sample(now, True, percent / 100, quiet=True, processes=(), io=io))
             if course.hold and not course.diagnosis:
                 traffic = stall.use_of(course.ledger.cpu).traffic
-                course.diagnosis = Diagnosis("sleep", "", "", None, traffic)
+                course.diagnosis = Diagnosis("sleep", "", "", "", None, traffic)
     command = SimpleNamespace(status=status, interrupted=False, alive=list)
     return "\n".join(outcome.lines(outcome.outcome(course, command, [], killed=False)))
 
