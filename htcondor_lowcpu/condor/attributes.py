@@ -148,6 +148,7 @@ HOLD_TIME = Attribute("LowCPUHoldTime", float, lambda v: v.after(v.ledger.second
 EXPIRY = Attribute("LowCPUVerdictExpires", float, _expiry)
 HELD = Attribute("LowCPUHeld", bool, lambda v: v.ledger.held or None)
 IN_SLOT_AD = (
+    Attribute("LowGPUUnused", float, lambda v: v.ledger.gpu.unused_devices or None, "unused_gpus"),
     Attribute("LowCPURun", str, lambda v: v.ledger.slot and v.ledger.slot.run),
     Attribute("LowCPUState", str, lambda v: v.verdict.state, "state"),
     Attribute("LowCPUCause", str, lambda v: v.verdict.cause or None, "cause"),

@@ -71,6 +71,7 @@ class Figures(NamedTuple):
     busy_cores: int | None = None  # Enough for nine tenths of its running time.
     io_rate: float | None = None  # Bytes a second.
     gpu_percent: float | None = None  # The recent mean over its GPUs.
+    unused_gpus: int | None = None  # Those that have never worked, although another has.
     source: str | None = None
     stacks: str | None = None  # LowCPUStacks.
     rules: tuple[Status, ...] = ()  # The CPU rule first, and then any others that the job has.

@@ -47,7 +47,8 @@ class NodeGpus:
         updated = min(time for time, _ in found)
         if self._now - updated > _STALE_SECONDS:
             return Gpus(count, problem=STALE)
-        return Gpus(count, sum(seconds for _, seconds in found), updated)
+        each = tuple(seconds for _, seconds in found)
+        return Gpus(count, sum(each), updated, each=each)
 
     def _report(self, device: str) -> tuple[float, float] | None:
         """When it last reported, and its busy seconds. An ad's constraint names its device."""

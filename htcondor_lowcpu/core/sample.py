@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .process import Process
@@ -108,6 +109,7 @@ class Gpus(NamedTuple):
     seconds: float = 0.0  # A counter of their busy time, added up.
     updated: float = 0.0  # The timestamp of the oldest device's report.
     problem: str = ""  # Why there are no figures to trust.
+    each: Sequence[float] = ()  # The counter of each device.
 
 
 class Job(NamedTuple):

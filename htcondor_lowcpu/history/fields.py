@@ -113,6 +113,7 @@ _RULE = _Shape(
 _GPU = _Shape(
     {
         **dict.fromkeys(("devices", "measured_seconds", "busy_seconds", "idle_seconds"), _FIGURE),
+        "unused_devices": _FIGURE + _OR_ABSENT,
         **dict.fromkeys(("rule", "windows"), _OBJECT),
     },
     rule=_Shape({**_ANY_RULE, "timeout": _FIGURE + _OR_NULL}).check,
@@ -137,7 +138,7 @@ _RECORD = _Shape(
         "last_worked": _FIGURE + _OR_ABSENT,
         **dict.fromkeys(("held", "would_hold", "joined_late"), _FLAG),
         **dict.fromkeys(("rule", "state_seconds", "windows"), _OBJECT),
-        **dict.fromkeys(("gpu", "diagnosis", "timeline"), _OBJECT + _OR_ABSENT),
+        **dict.fromkeys(("gpu", "diagnosis", "timeline", "memory"), _OBJECT + _OR_ABSENT),
         "processes": _LIST,
     },
     rule=_RULE.check,
@@ -147,6 +148,7 @@ _RECORD = _Shape(
     gpu=_GPU.check,
     diagnosis=_DIAGNOSIS.check,
     timeline=_TIMELINE.check,
+    memory=_Shape({"requested_mb": _FIGURE, "peak_mb": _FIGURE}).check,
 )
 
 

@@ -72,6 +72,7 @@ def record(
         "would_hold": tally.would_hold,
         "cut_short": "hold" if held else None if ended else "monitor",
         "ending": None,  # The startd writes it down only later.
+        "memory": None,  # That too.
         "joined_late": joined_late,
         "windows": tally.ladder.windows(),
         "timeline": {
@@ -91,6 +92,7 @@ def _gpu(tally: GpuTally, devices: float, rule: Rule | None) -> dict[str, Any]:
     rule = rule or Rule(0, 1, waiver=EXEMPT)
     return {
         "devices": devices,
+        "unused_devices": tally.unused_devices,
         "measured_seconds": round(tally.measured_seconds),
         "busy_seconds": round(tally.busy_seconds, 2),
         "idle_seconds": round(tally.idle_seconds),

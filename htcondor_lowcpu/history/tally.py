@@ -24,6 +24,7 @@ class GpuTally:
 
     def __init__(self) -> None:
         self.measured_seconds = self.busy_seconds = self.idle_seconds = 0.0
+        self.unused_devices = 0
         self.ladder = Ladder()
         self._report: Report | None = None
         self._emptied = -math.inf
@@ -34,6 +35,7 @@ class GpuTally:
             self.busy_seconds += report.busy
             self.idle_seconds += report.seconds * (not gpu.is_busy)
             self.ladder.add(report.judged, report.busy, report.busy)
+            self.unused_devices = gpu.unused_devices
         if gpu.emptied != self._emptied:
             self.ladder.start_afresh()
         self._report, self._emptied = gpu.report, gpu.emptied

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from ..condor import ads
+from ..core import demand
 from ..history import rotating
 from ..history.record import FAILURE, KILLED, SUCCESS, Record
 
@@ -46,7 +47,9 @@ class Endings:
         for record, deadline in waiting:
             ad = None if record["cut_short"] else _ad_of(record, tail)
             if ad or now >= deadline:
-                yield {**record, "ending": _ending(ad, self._has_toe) if ad else None}
+                ending = _ending(ad, self._has_toe) if ad else None
+                memory = _memory(ad, record["wall_seconds"]) if ad and ending == SUCCESS else None
+                yield {**record, "ending": ending, "memory": memory}
             else:
                 self._waiting.append((record, deadline))
 
@@ -74,6 +77,14 @@ def _ad_of(record: Record, tail: bytes) -> bytes | None:
             if end > record["start"] and abs(end - seconds - record["start"]) <= _START_ERROR:
                 return ad
     return None
+
+
+def _memory(ad: bytes, seconds: float) -> dict[str, int] | None:
+    names = "ResidentSetSize", "ImageSize", "MemoryProvisioned"
+    numbers = _numbers(ad)
+    resident, image, requested = (numbers.get(name, 0) for name in names)
+    peak = demand.trusted_peak(resident, image, requested, seconds)
+    return {"requested_mb": requested, "peak_mb": peak} if peak else None
 
 
 def _ending(ad: bytes, has_toe: bool) -> str | None:

@@ -17,6 +17,7 @@ from ..unit.cli.report.records import HOUR, record_of
 TARGET_SECONDS, TARGET_MB = 45, 150
 COMMAND = Path(__file__).resolve().parents[2] / "bin/condor_lowcpu"
 SHAPES = 2000
+SUCCEEDED = {"ending": "success", "memory": {"requested_mb": 4096, "peak_mb": 1300}}
 SPLIT_SHARE = 0.03
 FIRST_DAY, DAYS = 1_740_787_200, 14
 
@@ -40,7 +41,7 @@ def _shape(rng):
 def records(count, seed=1):
     rng = random.Random(seed)
     shapes = [
-        record_of(phases, command=command)
+        record_of(phases, command=command, **({} if command == "merge" else SUCCEEDED))
         for command, phases in (_shape(rng) for _ in range(SHAPES))
     ]
     number = 0
@@ -128,8 +129,13 @@ def main():
             f"({cpu:.1f} s of CPU), peak memory {megabytes:.0f} MB; "
             f"the target for a million is {TARGET_SECONDS} s and {TARGET_MB} MB"
         )
-        ratio = cpu / parsing_seconds(history)
+        parsing = parsing_seconds(history)
+        ratio = cpu / parsing
         print(f"its CPU time against only parsing the JSON: {ratio:.2f} x; the target is 3 x")
+        for options in ["--suggest"], ["--owner", "user001"]:
+            _, peak, cpu = _run([*command[:3], *options, history], output)
+            print(f"report {options[0]}: {cpu / parsing:.2f} x, peak memory {peak:.0f} MB")
+            ratio, megabytes = max(ratio, cpu / parsing), max(megabytes, peak)
         measured = _measured_megabytes(history, scratch)
         print(f"audit --measured: peak memory {measured:.0f} MB; the target is {TARGET_MB} MB")
     return int(seconds > TARGET_SECONDS or ratio > 3 or max(megabytes, measured) > TARGET_MB)

@@ -106,8 +106,8 @@ IDLE_SLOT = Finding(
 )
 WENT_QUIET = Finding(
     IDLE,
-    "A long run used little CPU and none at its last sample, so it probably worked and then "
-    f"hung; use its wall time for what it cost, {_END_THEM}",
+    "A run used little CPU and none at its last sample, so it probably worked and then "
+    f"hung; use its wall time x its cores for what it cost, {_END_THEM}",
 )
 
 PARALLEL = Finding(

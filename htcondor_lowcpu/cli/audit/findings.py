@@ -33,6 +33,10 @@ class Facts(NamedTuple):
     def rate(self) -> float:
         return self.cpu / self.wall if self.wall >= SHORTEST_RUN else nan
 
+    def unused(self) -> float:
+        """Core-seconds. A slot of unknown size counts as one core."""
+        return max(1, self.cores) * self.wall - self.cpu
+
     def exceeds(self, cores: float) -> bool:
         return self.timed and self.cpu > 1.25 * cores * (self.wall + SHORTEST_RUN)
 
@@ -130,18 +134,20 @@ def _steady(run: Facts) -> bool:
 def _went_quiet(run: Facts) -> bool:
     """A last sample of 0 is common in a run that finished, so that takes more evidence."""
     hours, mean = (24, 0.1) if run.finished else (2, max(0.5, 0.1 * run.cores))
-    return run.usage < IDLE_CORES and run.wall >= hours * 3600 and run.under(mean)
+    is_long = run.wall >= hours * 3600 and run.under(mean)
+    is_idle = not run.finished and run.under(IDLE_CORES * run.cores)
+    return run.usage < IDLE_CORES and (is_long or is_idle)
 
 
 # A finding, when it applies to a run, and the core-seconds at stake. The first that applies counts.
 CHECKS: tuple[tuple[Finding, Callable[[Facts], bool], Callable[[Facts], float | None]], ...] = (
     (advice.BAD_CPU, lambda r: r.exceeds(r.detected), lambda r: None),
     (advice.COUNTER_ZERO, _counter_lost, lambda r: r.usage * r.wall),
-    (advice.OVER_SLOT, _over_slot, lambda r: r.cpu - max(1, r.cores) * r.wall),
-    (advice.IDLE_RUN, lambda r: r.under(IDLE_CORES), lambda r: r.wall),
-    (advice.STEADY_SLOT, lambda r: r.under(IDLE_CORES * r.cores) and _steady(r), lambda r: r.wall),
-    (advice.IDLE_SLOT, lambda r: r.under(IDLE_CORES * r.cores), lambda r: r.wall),
-    (advice.WENT_QUIET, _went_quiet, lambda r: r.wall - r.cpu / max(1, r.cores)),
+    (advice.OVER_SLOT, _over_slot, lambda r: -r.unused()),
+    (advice.IDLE_RUN, lambda r: r.under(IDLE_CORES), Facts.unused),
+    (advice.STEADY_SLOT, lambda r: r.under(IDLE_CORES * r.cores) and _steady(r), Facts.unused),
+    (advice.WENT_QUIET, _went_quiet, Facts.unused),
+    (advice.IDLE_SLOT, lambda r: r.under(IDLE_CORES * r.cores), Facts.unused),
     (
         advice.SAMPLED_USAGE,
         lambda r: far_apart(r.usage, r.rate),

@@ -5,13 +5,19 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 from .attributes import known
 from .source import MAX_RECORD
 
 SPACES = " "
-Labels = dict[str, Optional[str]]  # The attribute under each heading of a print format.
+_ONE_WORD, _ANY_WORDS = r"\S+", ".*?"
+# What a column of a print format has, by words in its definition. Any other has one word.
+_SHAPES = {
+    r"PRINTAS +(Q?DATE|DUE_DATE)": r"\d+/\d+ \d+:\d\d|\S+",
+    r"PRINTAS +READABLE_": r"[\d.]+ \w?B|\S+",
+    r"\b(Cmd|Args|Arguments)\b|Reason|BatchName|JOB_(COMMAND|DESCRIPTION)": _ANY_WORDS,
+}
 _COLUMN = re.compile(r"""^[ \t]*(\S.{0,200}?)[ \t]+AS[ \t]+("[^"]*"|'[^']*'|\S+)(.*)""", re.M)
 _KEYWORDS = "SELECT|WHERE|AND|GROUP BY|SUMMARY"
 # Any line of a print format.
@@ -25,10 +31,21 @@ _NAMES = re.compile(r"\s*(?:[A-Z]\w+\s+)*([A-Z]\w+)(?:\s+[-|\\].*)?\s*")
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 
 
+class Column(NamedTuple):
+    """Of a print format."""
+
+    name: str | None
+    shape: str = _ONE_WORD
+
+
+Labels = dict[str, Column]  # By heading.
+
+
 class Heading(NamedTuple):
     names: list[str | None]
     delimiter: str
     places: list[int]  # Where each column after the first starts in the heading line.
+    pattern: str = ""  # Of a row, with a group for each column, if a print format tells that.
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -43,7 +60,19 @@ def labels_in(text: str) -> Labels:
     """The labels of a print format that was pasted above or below its table."""
     start = re.search(r"\n[ \t]*SELECT\b| PRINTAS ", "\n" + text)  # SELECT may be left out.
     columns = _COLUMN.findall(text[max(0, start.start() - 2000) :][:12_000]) if start else []
-    return {h.strip("\"' "): "ID" if "JOB_ID" in rest else known(e) for e, h, rest in columns}
+    return {label.strip("\"' "): _column(value, rest) for value, label, rest in columns}
+
+
+def _column(value: str, rest: str) -> Column:
+    shapes = (shape for words, shape in _SHAPES.items() if re.search(words, value + rest))
+    return Column("ID" if "JOB_ID" in rest else known(value), next(shapes, _ONE_WORD))
+
+
+def _pattern(columns: list[Column | None]) -> str:
+    """Nothing shows where one column of free text ends and another begins."""
+    shapes = [column.shape for column in columns if column]
+    is_clear = len(shapes) == len(columns) and shapes.count(_ANY_WORDS) <= 1
+    return " ".join(f"({shape})" for shape in shapes) if is_clear else ""
 
 
 def of(line: str, labels: Labels) -> Heading | None:
@@ -59,12 +88,13 @@ def of(line: str, labels: Labels) -> Heading | None:
     else:
         for label in sorted(labels, key=len, reverse=True):  # One can be part of another.
             line = line.replace(label, label.replace(" ", "\1"))  # To keep it one word.
-        named = {label.replace(" ", "\1"): name for label, name in labels.items()}
+        named = {label.replace(" ", "\1"): column for label, column in labels.items()}
         places = [word.start() for word in _WORD.finditer(line)][1:]
-        options = [
-            Heading([named.get(c, known(c)) for c in map(str.strip, split(line, d))], d, places)
-            for d in ("\t", ";", ",", "|", SPACES)
-        ]
+        options = []
+        for delimiter in ("\t", ";", ",", "|", SPACES):
+            cells = [cell.strip() for cell in split(line, delimiter)]
+            names = [named[cell].name if cell in named else known(cell) for cell in cells]
+            options.append(Heading(names, delimiter, places, _pattern([*map(named.get, cells)])))
     best = max(options, key=lambda heading: len(set(heading.names) - {None}))
     return best if len(set(best.names) - {None}) >= 2 else None
 

@@ -7,17 +7,20 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import Any
 
+from ... import text
 from . import headings
 from .attributes import Values
 from .cells import value
 from .headings import SPACES, Heading, split
-from .source import LINE, MAX_RECORD, Damaged, Source, Unreadable
+from .source import LINE, MAX_RECORD, Damaged, Source, Unreadable, quoted
 
 LABELLED = re.compile(r'^[ \t]*\w\S* = (?:"[^"\n]*"|[^\s"\[{]+),?[ \t]+\w\S* = ', re.M)
 _RULE = re.compile(r"[-=+:|,;\s\"]*")  # A line drawn under a heading, or an empty row.
 # A line that ends inside a quoted cell, and a line that closes such a cell.
 _OPENS = re.compile(r'(?:^|[,;\t|]) *"[^"]*(?:""[^"]*)*$')
 _CLOSES = re.compile(r'[^"]*(?:""[^"]*)*" *(?:[,;\t|]|$)')
+_VALUE = re.compile(r"\W*(\d|undefined)")
+_COUNTERS = {"RemoteUserCpu", "CumulativeRemoteUserCpu"}
 _WITHOUT = {
     "RemoteSysCpu": "CPU is user time only",
     "NumJobStarts": "a job that ran several times may be misjudged",
@@ -39,6 +42,7 @@ def read(source: Source, labels: headings.Labels) -> Iterator[tuple[int, Values]
     """`source` is at the heading. Several tables can follow one another."""
     rows = _rows((line, record[1:]) for line, record, _ in source.records(LINE))
     heading, proposed = _checked(source, headings.of(next(rows, (0, ""))[1], labels)), None
+    prose, first_prose = 0, (0, "")
     for line, row in rows:
         if proposed and proposed != heading and _fits(proposed, row):
             heading = _checked(source, proposed)
@@ -48,8 +52,15 @@ def read(source: Source, labels: headings.Labels) -> Iterator[tuple[int, Values]
         except Damaged as cause:
             if new := headings.of(row, labels):
                 proposed = new
-            elif not (labels and headings.DEFINITION.match(row)):
+            elif labels and headings.DEFINITION.match(row):
+                continue
+            elif _is_prose(row):
+                prose, first_prose = prose + 1, first_prose if prose else (line, row)
+            else:
                 source.damaged(line, f"skipped the row: {cause}")
+    if prose:
+        line, row = first_prose
+        source.note(f"line {line}: skipped {text.count(prose, 'line')} of text, from {quoted(row)}")
 
 
 def labelled(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -83,7 +94,7 @@ def _joined(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
 
 
 def _checked(source: Source, heading: Heading | None) -> Heading:
-    if not heading or not {"RemoteUserCpu", "CumulativeRemoteUserCpu"} & set(heading.names):
+    if not heading or not _COUNTERS & set(heading.names):
         raise Unreadable(source.failure or "it has no RemoteUserCpu column. Add it, or use -long")
     for name, consequence in _WITHOUT.items():
         if name not in heading.names:
@@ -102,11 +113,20 @@ def _values(heading: Heading, row: str) -> Values:
     cells = _cells(heading, row)
     if cells[0].strip().lower() in ("total", "sum"):
         raise Damaged("it is a total, not a job")
-    return {n: value(n, words, heading.delimiter) for n, words in zip(heading.names, cells) if n}
+    values = {n: value(n, words, heading.delimiter) for n, words in zip(heading.names, cells) if n}
+    if not any(type(values.get(name)) is float for name in _COUNTERS) and _is_prose(row):
+        raise Damaged("it is text")
+    return values
+
+
+def _is_prose(row: str) -> bool:
+    """Few of its words are values, and it does not start with one as most rows do."""
+    values = [bool(_VALUE.match(word)) for word in re.findall(r"[^\s,;|]+", row)]
+    return not any(values[:1]) and 3 * sum(values) <= len(values)
 
 
 def _cells(heading: Heading, row: str) -> list[str]:
-    names, delimiter, places = heading
+    names, delimiter, places, pattern = heading
     delimiter = SPACES if delimiter == "\t" not in row else delimiter  # A terminal expands tabs.
     cells, width = split(row, delimiter), len(names)
     mismatch = f"it has {len(cells)} cells under {width} headings"
@@ -114,6 +134,8 @@ def _cells(heading: Heading, row: str) -> list[str]:
         raise Damaged(mismatch)
     if delimiter != SPACES or len(cells) == width:
         return cells
+    if pattern and (shaped := re.fullmatch(pattern, " ".join(row.split()))):
+        return list(shaped.groups())
     # Some values are blank or have spaces in them, so cut the row where the headings start.
     if places and len(row) > [0, *places][-2] and all(row[at - 1 : at] in " " for at in places):
         placed = [row[a:b].strip() for a, b in zip([0, *places], [*places, len(row)])]

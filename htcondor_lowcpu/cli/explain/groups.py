@@ -84,7 +84,7 @@ class Job(NamedTuple):
         if self.held:
             return split_reason(self.string("HoldReason"))[0]
         if self.slot and self.situation == "idle-gpu" and self.slot.gpu_percent is not None:
-            return gpu_use(self.slot.gpus, self.slot.gpu_percent)
+            return gpu_use(self.slot)
         return self.slot.reason or "" if self.slot else ""
 
     @property

@@ -195,7 +195,7 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
     if cpu in slot.known_rules:
         sentences += [_rule(rule, job), *narrowed, *_io(slot)]
     if slot.gpu_percent is not None:
-        sentences.append(gpu_use(slot.gpus, slot.gpu_percent))
+        sentences.append(gpu_use(slot))
     sentences += _further_rules(slot, job)
     if slot.cause in _REMEDIES:
         sentences.append(_REMEDIES[slot.cause])
@@ -257,7 +257,14 @@ def _further_rule(status: Status, fate: str) -> list[str]:
     return [f"{fate} if {status.kind.terms(status.timeout, status.limit)}, whatever its CPU does."]
 
 
-def gpu_use(gpus: float, percent: float) -> str:
+def gpu_use(slot: Figures) -> str:
+    gpus, percent, used = slot.gpus, slot.gpu_percent or 0.0, slot.gpus - (slot.unused_gpus or 0)
+    if 0 < used < gpus:
+        return (
+            f"It has used only {used:g} of its {gpus:g} GPUs, which {'are' if used > 1 else 'is'} "
+            f"{text.percent(percent * gpus / used)} busy. "
+            f"If that lasts, set request_gpus = {used:g} next time."
+        )
     its = f"{gpus:g} GPUs are" if gpus > 1 else "GPU is"
     return f"Its {its} {text.percent(percent)} busy."
 

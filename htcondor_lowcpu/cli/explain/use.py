@@ -15,16 +15,23 @@ from ...condor import ads
 from ...condor.attributes import BUSY_CORES
 from ...condor.figures import Figures
 from ...condor.job_status import COMPLETED, REMOVED, RUNNING
-from ...core.demand import whole_cores
+from ...core import demand
+from ...core.demand import SHORTEST_ADVISED, whole_cores
 from ...core.states import WORKING
 from ..audit import attributes, job_ads
 from ..audit.findings import IN_USE_CORES, MOST_CORES, SHORTEST_RUN
 
-_SHORTEST_ADVISED = 300  # Seconds.
 # A job's ad can lack its last five minutes, which may be all of a shorter run's busy stretch.
 _SHORTEST_WITH_BUSY_CORES = 1800
 _OVERUSE = 1.25
-_NUMBERS = (*attributes.NUMBERS, BUSY_CORES, "JobSuccessExitCode", "ExitBySignal")
+_MEMORY = (
+    "ResidentSetSize",
+    "ResidentSetSize_RAW",
+    "ImageSize",
+    "ImageSize_RAW",
+    "MemoryProvisioned",
+)
+_NUMBERS = (*attributes.NUMBERS, *_MEMORY, BUSY_CORES, "JobSuccessExitCode", "ExitBySignal")
 ATTRIBUTES = (*_NUMBERS, *attributes.STRINGS)
 
 
@@ -39,6 +46,9 @@ class Use(NamedTuple):
     busy_cores: int | None  # Enough for nine tenths of its running time.
     needed_cores: int | None  # None if the run is no guide to the next one.
     request_cpus: int | None  # The advice. None if there is none.
+    memory_mb: float | None  # Of its slot.
+    peak_memory_mb: int | None  # Only of a job that has succeeded.
+    request_memory: int | None
 
 
 def of_job(job: ads.Ad, slot: Figures | None, now: float) -> Use | None:
@@ -59,13 +69,25 @@ def of_job(job: ads.Ad, slot: Figures | None, now: float) -> Use | None:
 
     # A run that hung or failed may never have reached its busy stretches.
     is_guide = _succeeded(values) if finished else slot is not None and slot.state == WORKING
-    has_worked = (mean or 0) >= IN_USE_CORES or (not finished and busy is not None)
+    # Success proves that a job has done its work, however little CPU that took.
+    has_worked = mean is not None if finished else (mean or 0) >= IN_USE_CORES or busy is not None
     needed = advised = None
-    if is_guide and has_worked and seconds >= _SHORTEST_ADVISED:
+    if is_guide and has_worked and seconds >= SHORTEST_ADVISED:
         needed = max(whole_cores(figure or 0) for figure in (mean, recent, busy))
         if needed < (facts.requested or cores) or (mean or 0) > _OVERUSE * cores:
             advised = needed
-    return Use(finished, cores, seconds, mean, recent, busy, needed, advised)
+    # The schedd rounds these figures up, and keeps the true ones beside them.
+    resident, image = (
+        values.get(f"{n}_RAW") or values.get(n) or 0 for n in ("ResidentSetSize", "ImageSize")
+    )
+    memory = values.get("MemoryProvisioned")
+    peak = (
+        demand.trusted_peak(resident, image, memory or 0, seconds)
+        if finished and is_guide
+        else None
+    )
+    less = demand.less_memory(peak or 0, memory or 0)
+    return Use(finished, cores, seconds, mean, recent, busy, needed, advised, memory, peak, less)
 
 
 def _knows_busy_stretches(use: Use) -> bool:
@@ -104,12 +126,15 @@ def sentences(use: Use) -> list[str]:
         return [f"Its last run took {took}, too short to tell how many cores it used."]
     else:
         return ["Its CPU use is unknown, as HTCondor's counters for it are missing or faulty."]
-    return said + _advice(use)
+    said += _advice(use)
+    if use.peak_memory_mb and use.memory_mb:
+        said += demand.memory_in_words(use.peak_memory_mb, use.memory_mb)
+    return said
 
 
 def _advice(use: Use) -> list[str]:
     if use.needed_cores is None:
-        too_short = use.seconds < _SHORTEST_ADVISED and use.cores > 1
+        too_short = use.seconds < SHORTEST_ADVISED and use.cores > 1
         return ["The run is too short for advice on request_cpus."] if too_short else []
     setting = f"request_cpus = {use.request_cpus}"
     if use.request_cpus is None:

@@ -68,6 +68,8 @@ class Accounts:
         self.machines: dict[str, Account] = defaultdict(Account)
         # By owner, accounting group and cores. Every other sum is made from these at the end.
         self._requests: dict[tuple[str, str | None, float], Account] = defaultdict(Account)
+        # By owner and group: the runs whose memory is known, and the sums of requests and of peaks.
+        self._memory: dict[tuple[str, str | None], list[float]] = defaultdict(lambda: [0, 0, 0])
         self._first, self._last = math.inf, -math.inf
 
     def add(self, run: Run, stall: Stall | None = None) -> None:
@@ -87,6 +89,9 @@ class Accounts:
             self._last = end
 
         request = last["owner"], last.get("accounting_group"), cores
+        if memory := last.get("memory"):
+            sums = self._memory[request[:2]]
+            sums[:] = sums[0] + 1, sums[1] + memory["requested_mb"], sums[2] + memory["peak_mb"]
         for account in self._requests[request], self.machines[last["machine"]]:
             account.runs += 1
             account.core_seconds += reserved
@@ -123,17 +128,23 @@ class Accounts:
         found: dict[Any, dict[float, list[Account]]] = defaultdict(lambda: defaultdict(list))
         for key, account in self._requests.items():
             found[key[place_in_key]][key[2]].append(account)
+        memory: dict[Any, list[list[float]]] = defaultdict(list)
+        for owner_and_group, sums in self._memory.items():
+            memory[owner_and_group[place_in_key]].append(sums)
         rows = []
         for name in sorted(found, key=lambda name: (name is None, name)):
             by_cores = {cores: _sum(accounts) for cores, accounts in found[name].items()}
             _, typical = max((account.core_seconds, cores) for cores, account in by_cores.items())
             share = by_cores[typical].efficiency
+            runs, requested, peak = map(sum, zip([0, 0, 0], *memory[name]))
             rows.append(
                 {
                     field: name,
                     **_sum(by_cores.values()).figures(),
                     "typical_cores": typical,
                     "typical_used_cores": None if share is None else round(share * typical, 2),
+                    "memory_mb": round(requested / runs) if runs else None,
+                    "peak_memory_mb": round(peak / runs) if runs else None,
                 }
             )
         return rows

@@ -8,7 +8,6 @@ import datetime
 import json
 import math
 import time
-from collections.abc import Callable, Sequence
 
 from ... import quantities, text
 from ...condor.settings import Settings
@@ -16,7 +15,7 @@ from ...history.ladder import LIMITS, WINDOWS
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
 from ..jobs import JobId
-from . import job_runs, page, page_file, plain, sources
+from . import configuration, job_runs, page, page_file, plain, sources
 from .summary import Report, Selection, Totals
 from .whatif import WhatIf
 
@@ -39,6 +38,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--until", "-until", type=_moment, default=math.inf, metavar="WHEN", help="and before then")
     add("--job", "-job", type=_job, metavar="JOB", help="show each run of this job, such as 12.3")
+    add(
+        "--owner",
+        "-owner",
+        metavar="NAME",
+        help="only this owner's runs, with advice for each command",
+    )
+    add(
+        "--suggest",
+        "-suggest",
+        action="store_true",
+        help="print the configuration of a default rule that fits the runs",
+    )
     daemons.add_pool_argument(parser)
     add(
         *("--constraint", "-constraint"),
@@ -47,14 +58,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         *("--timeout", "-timeout"),
-        type=_one_of(WINDOWS, quantities.seconds, text.duration),
+        type=_timeout,
         default=defaults.default_timeout,
         metavar="T",
         help="the timeout of the rule to show in detail (default: 30m)",
     )
     add(
         *("--limit", "-limit"),
-        type=_one_of(LIMITS, quantities.percent, "{:g}".format),
+        type=_limit,
         default=defaults.default_limit,
         metavar="L",
         help="its limit, in percent of one core or of a job's GPUs (default: 1)",
@@ -73,17 +84,27 @@ def run(options: argparse.Namespace) -> int:
         raise CommandError("-pool and -constraint fetch histories from nodes, so give no FILE")
     if options.until <= options.since:
         raise CommandError("--until must be later than --since, as in --since 14d --until 7d")
+    if options.suggest and (options.html or options.job or options.owner):
+        raise CommandError(
+            "--suggest is for all of a site's runs, so give no --html, --job or --owner"
+        )
+    if options.owner == "":
+        raise CommandError("--owner needs a name")
     if options.html:
         page_file.check(options.html)
-    selection = Selection(options.since, options.until, options.job)
+    selection = Selection(options.since, options.until, options.job, options.owner)
     what_if = WhatIf(options.timeout, options.limit)
-    totals = Totals(what_if, options.top, selection, options.all_runs)
+    totals = Totals(what_if, options.top, selection, options.all_runs, options.suggest)
     nodes = None
     if of_pool:
         nodes = sources.add_pool(totals, options.pool, options.constraint)
     else:
         sources.add_files(totals, options.files)
-    report = {**totals.report(), "nodes": nodes}
+    report = {**totals.report(), "nodes": nodes, "stalled_now": None}
+    if not (options.files or options.suggest):
+        report["stalled_now"] = sources.stalled_now(
+            of_pool, options.pool, options.constraint, selection
+        )
     if options.job:
         runs = sorted(totals.runs_of_job, key=lambda run: (run[0]["start"], run[0]["machine"]))
         report.update(job=options.job, job_runs=[job_runs.described(run) for run in runs])
@@ -94,9 +115,15 @@ def run(options: argparse.Namespace) -> int:
             page_file.write(options.html, page.render(report, _name(options, report), options.top))
         except OSError as problem:
             raise CommandError(f"cannot write {options.html}: {problem.strerror}") from None
-    print(json.dumps(report, indent=2) if options.json else plain.render(report, options.top))
-    is_missing = (nodes and nodes["failed"]) or (options.job and not report["runs"])
-    return FOUND if is_missing else OK
+    if options.json:
+        print(json.dumps(report, indent=2))
+    else:
+        print(
+            configuration.render(report) if options.suggest else plain.render(report, options.top)
+        )
+    is_missing = (options.job or options.owner) and not report["runs"]
+    is_undecided = options.suggest and not report["suggestion"]["timeout"]
+    return FOUND if is_missing or is_undecided or (nodes and nodes["failed"]) else OK
 
 
 def _name(options: argparse.Namespace, report: Report) -> str:
@@ -118,19 +145,19 @@ def _job(given: str) -> str:
     raise argparse.ArgumentTypeError(f"{given!r} is not a job id such as 12.3")
 
 
-def _one_of(
-    choices: Sequence[float], parse: Callable[[object], float], show: Callable[[float], str]
-) -> Callable[[str], float]:
-    def choose(given: str) -> float:
-        try:
-            return choices[choices.index(parse(given))]
-        except ValueError:
-            known = ", ".join(map(show, choices))
-            raise argparse.ArgumentTypeError(
-                f"histories have only {known}, not {given!r}"
-            ) from None
+def _timeout(given: str) -> float:
+    with contextlib.suppress(ValueError):
+        if (seconds := quantities.seconds(given)) >= WINDOWS[0]:
+            return seconds
+    shortest = text.duration(WINDOWS[0])
+    raise argparse.ArgumentTypeError(f"{given!r} is not a time from {shortest} to 30d")
 
-    return choose
+
+def _limit(given: str) -> float:
+    with contextlib.suppress(ValueError):
+        return LIMITS[LIMITS.index(quantities.percent(given))]
+    known = ", ".join(map("{:g}".format, LIMITS))
+    raise argparse.ArgumentTypeError(f"histories have only {known}, not {given!r}")
 
 
 def _moment(given: str) -> float:

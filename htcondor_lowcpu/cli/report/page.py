@@ -9,7 +9,7 @@ from typing import Any
 from ... import __version__, text
 from ...core import states
 from ...history.ladder import LIMITS
-from . import charts, job_runs, tables, wording
+from . import charts, commands, job_runs, tables, wording
 from .accounts import most_unused_first
 from .charts import Bar, Part, escape
 from .style import STYLE
@@ -39,9 +39,15 @@ def render(report: Report, pool: str, top: int) -> str:
     if "job" in report:
         title, sections = f"The runs of job {report['job']}", [*_runs(report["job_runs"])]
     else:
-        title, sections = f"CPU use of {pool}", []
+        whose = f"{report['owner']} on " if report["owner"] else ""
+        title, sections = f"CPU use of {whose}{pool}", []
         if report["runs"]:
-            sections = [*_overview(report, top), *_stalls(report, top), *_what_if(report)]
+            sections = [*_overview(report, top), *_stalls(report, top)]
+            sections += [] if report["owner"] else _what_if(report)
+    opening = [
+        " ".join([wording.scope(report), *wording.running(report)]),
+        *wording.gaps(report["nodes"]),
+    ]
     body = "\n".join(sections)
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -49,7 +55,7 @@ def render(report: Report, pool: str, top: int) -> str:
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{escape(title)}</title><style>{STYLE}</style></head>
 <body><h1>{escape(title)}</h1>
-{"".join(map(_paragraph, [wording.scope(report), *wording.gaps(report["nodes"])]))}
+{"".join(map(_paragraph, opening))}
 {body}
 <footer>Made by condor_lowcpu report, version {__version__}.</footer></body></html>
 """
@@ -70,7 +76,8 @@ def _overview(report: Report, top: int) -> Iterator[str]:
     ]
     cards = (f"<section><b>{escape(figure)}</b>{escape(name)}</section>" for figure, name in tiles)
     yield f'<div class="tiles">{"".join(cards)}</div>'
-    yield _most_unused(report)
+    yield from map(_paragraph, wording.holds(report))
+    yield _advice(report["by_command"][:top]) if report["owner"] else _most_unused(report)
     yield from map(_paragraph, [wording.use(report), *wording.comparison(report)])
     yield from map(_table, [*tables.of_use(report, top), *tables.of_gpus(report, top)])
 
@@ -102,6 +109,14 @@ def _runs(runs: list[dict[str, Any]]) -> Iterator[str]:
         yield _card(job_runs.heading(run, number, len(runs)), f"<dl>{lines}</dl>")
     if runs:
         yield _paragraph(job_runs.LEGEND, "note")
+
+
+def _advice(rows: list[dict[str, Any]]) -> str:
+    lines = (
+        f"<dt>{escape(row['command'], 60)}</dt><dd>{escape(commands.advice(row), 1000)}</dd>"
+        for row in rows
+    )
+    return _card("What to request, by command", f"<dl>{''.join(lines)}</dl>")
 
 
 def _most_unused(report: Report) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from ... import text
 from ...history.ladder import LIMITS
 from .. import terminal
-from . import job_runs, tables, wording
+from . import commands, job_runs, tables, wording
 from .summary import Report
 
 _BOLD = "1"
@@ -26,18 +26,23 @@ def render(report: Report, top: int) -> str:
 
 def _blocks(report: Report, top: int) -> Iterator[str]:
     yield terminal.paragraph(wording.scope(report))
-    yield from map(terminal.paragraph, wording.gaps(report["nodes"]))
+    yield from map(terminal.paragraph, [*wording.gaps(report["nodes"]), *wording.running(report)])
     if not report["runs"]:
         return
     if "job" in report:
         yield from _runs(report["job_runs"])
         return
     yield from map(terminal.paragraph, [wording.use(report), *wording.comparison(report)])
+    yield from map(terminal.paragraph, wording.holds(report))
+    for row in (report["by_command"] or [])[:top]:
+        yield _heading(text.printable(row["command"])) + terminal.paragraph(commands.advice(row))
     for table in [*tables.of_use(report, top), *tables.of_gpus(report, top)]:
         yield from _table(table)
     yield from map(terminal.paragraph, [wording.stalls(report), *wording.remarks(report)])
     for table in tables.of_stalls(report, top):
         yield from _table(table)
+    if report["owner"]:
+        return
 
     yield _heading("What if") + terminal.paragraph(wording.population(report))
     by_timeout = wording.rules_by_timeout(report)

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 
 from ... import text
-from ...condor import ads
+from ...condor import ads, figures, startd
 from ...condor.config import Config, ToolError
+from ...core.kinds import kind_of
+from ...core.kinds.cpu import CPU
+from ...core.states import STALLED
 from ...history.reader import HistoryError, read_records
 from ...history.runs import Runs
 from .. import daemons, terminal
 from ..errors import CommandError
 from . import fetch, wording
-from .summary import Report, Totals
+from .accounts import hours
+from .summary import Report, Selection, Totals
 
 
 def add_pool(totals: Totals, pool: str | None, constraint: str | None) -> Report:
@@ -40,6 +45,32 @@ def add_pool(totals: Totals, pool: str | None, constraint: str | None) -> Report
     if len(nodes["failed"]) == len(startds) and not totals.report()["records"]:
         raise CommandError("no node's history could be fetched")
     return nodes
+
+
+def stalled_now(
+    of_pool: bool, pool: str | None, constraint: str | None, selection: Selection
+) -> Report | None:
+    """The running jobs that are stalled, in the pool or on this node. None if nobody answers."""
+    where = f'LowCPUState == "{STALLED}"'
+    try:
+        chosen = (
+            daemons.query_collector(pool, "Startd", constraint, ["Machine"]) if constraint else []
+        )
+        asked = pool if of_pool else startd.address(Config())
+        found = daemons.query_collector(asked, "Startd", where, figures.PROJECTION)
+    except (CommandError, ToolError) as problem:
+        terminal.warn(f"running jobs are left out: {problem}")
+        return None
+    machines = {ads.string(ad, "Machine") for ad in chosen}
+    jobs, core_seconds, now = 0, 0.0, time.time()
+    for slot in map(figures.figures_of, found):
+        is_chosen = selection.job in (None, slot.job) and selection.owner in (None, slot.owner)
+        if slot.state == STALLED and is_chosen and (not constraint or slot.machine in machines):
+            jobs += 1
+            if kind_of(slot.cause) is CPU:  # As in the history, a stall includes its timeout.
+                seconds = max(0, now - (slot.since or now)) + (slot.rule(CPU).timeout or 0)
+                core_seconds += slot.cores * seconds
+    return {"jobs": jobs, "core_hours": hours(core_seconds)}
 
 
 def _nodes(pool: str | None, constraint: str | None) -> tuple[dict[str, list[str]], list[str]]:

@@ -14,8 +14,11 @@ from ...core.kinds.gpu import GPU
 from ...history.record import Record
 from ...history.runs import Run, Runs, last_diagnosis, stalled_seconds
 from .accounts import Accounts, Stall, hours
+from .commands import Commands
 from .gpus import GpuAccounts
 from .groups import Groups, against_its_share
+from .holds import Holds
+from .suggest import Suggestion
 from .whatif import WhatIf, why_no_default_binds
 
 Report = dict[str, Any]
@@ -28,6 +31,7 @@ class Selection(NamedTuple):
     since: float = 0
     until: float = math.inf
     job: str | None = None
+    owner: str | None = None
 
     def earliest(self) -> float:
         """The start of the equally long period before, if there is one to compare with."""
@@ -96,35 +100,48 @@ class _Stalls:
 class Totals:
     """The what-if table is of the runs that a site's defaults bind, unless `all_runs` is set."""
 
-    def __init__(self, what_if: WhatIf, top: int, selection: Selection, all_runs: bool) -> None:
+    def __init__(
+        self, what_if: WhatIf, top: int, selection: Selection, all_runs: bool, suggests: bool
+    ) -> None:
         self._top, self._selection, self._all_runs = top, selection, all_runs
         self.earliest = selection.earliest()  # No run that ended before then is needed.
         self._accounts, self._previous = Accounts(), Accounts()
         self._stalls, self._what_if = _Stalls(top), what_if
         self._gpus = GpuAccounts(what_if.timeout, what_if.limit, all_runs)
+        self._holds, self._commands = Holds(), Commands()
+        self._suggestion = Suggestion(what_if.limit) if suggests else None
         self._left_out: Counter[str] = Counter()
         self._records = self._duplicates = 0
         self.runs_of_job: list[Run] = []
 
     def add(self, runs: Runs) -> None:
-        since, until, job = self._selection
+        since, until, job, owner = self._selection
         for run in runs:
             last = run[-1]
-            if not self.earliest <= last["end"] < until or (job and last["job"] != job):
+            is_others = (job and last["job"] != job) or (owner and last["owner"] != owner)
+            if is_others or last["end"] < self.earliest:
                 continue
             stall = _stall_of(run)
             if last["end"] < since:
                 self._previous.add(run, stall)
                 continue
+            if not self._suggestion:  # Both take memory for every run.
+                self._holds.add(last, stall is not None, last["end"] < until)
+            if last["end"] >= until:
+                continue
             if job:
                 self.runs_of_job.append(run)
+            if owner:
+                self._commands.add(run, stall is not None)
             self._accounts.add(run, stall)
             self._stalls.add(run, stall)
             self._gpus.add(run)
-            if self._all_runs or not (why := why_no_default_binds(last["rule"])):
-                self._what_if.add(run)
-            else:
+            if not self._all_runs and (why := why_no_default_binds(last["rule"])):
                 self._left_out[why] += 1
+            elif self._suggestion:
+                self._suggestion.add(run, self._what_if.add(run))
+            else:
+                self._what_if.add(run)
         self._records += runs.records
         self._duplicates += runs.duplicates
 
@@ -140,6 +157,10 @@ class Totals:
             "by_machine": self._by_machine(accounts["stalled_runs"], accounts["runs"]),
             "previous": previous,
             **self._stalls.figures(),
+            "holds": None if self._suggestion else self._holds.figures(self._top),
+            "suggestion": self._suggestion and self._suggestion.figures(),
+            "owner": self._selection.owner,
+            "by_command": self._commands.figures() if self._selection.owner else None,
             "gpus": self._gpus.figures(),
             "what_if": {
                 "runs": self._what_if.runs,

@@ -29,6 +29,8 @@ def _use_table(report: Report, listed: str, field: str, top: int) -> Table:
     name = field.replace("_", " ").capitalize()
     header = [name, "Runs", "Reserved", "Used", "Unused", "Efficiency"]
     header += ["Typical request", "Typical use"]
+    has_memory = any(row["peak_memory_mb"] for row in report[listed])
+    header += ["MB requested", "MB at peak"] * has_memory
     earlier = report["previous"][listed] if report["previous"] else []
     before = {row[field]: amount(row["unused_core_hours"]) for row in earlier}
     if before:
@@ -40,6 +42,8 @@ def _use_table(report: Report, listed: str, field: str, top: int) -> Table:
             *(amount(row[name]) for name in ("core_hours", "cpu_hours", "unused_core_hours")),
             efficiency(row),
             *typical(row),
+            *[f"{row[n]:,}" if row[n] else "unknown" for n in ("memory_mb", "peak_memory_mb")]
+            * has_memory,
             *([before.get(row[field], "no runs")] if before else []),
         ]
         for row in most_unused_first(report[listed])[:top]
@@ -80,7 +84,30 @@ def of_gpus(report: Report, top: int) -> list[Table]:
 def of_stalls(report: Report, top: int) -> list[Table]:
     """Who stalled, where and why. A table without rows is not shown."""
     groups = (_group_table(report[f"by_{field}"], field, top) for field in ("cause", "place"))
-    return [_owner_table(report, top), _machine_table(report, top), *groups, _stall_table(report)]
+    return [
+        _hold_table(report["holds"]),
+        _owner_table(report, top),
+        _machine_table(report, top),
+        *groups,
+        _stall_table(report),
+    ]
+
+
+def _hold_table(holds: dict[str, Any]) -> Table:
+    counts = ("jobs", "later_succeeded", "stalled_again", "not_run_again")
+    rows = [
+        [
+            row["owner"],
+            row["command"],
+            *(f"{row[name]:,}" for name in counts),
+            text.hours(row["rerun_core_hours"]),
+        ]
+        for row in holds["workloads"]
+    ]
+    header = ["Owner", "Command", "Jobs", "Succeeded", "Stalled again", "No later run", "Run twice"]
+    return Table(
+        _titled("Held most often", rows, holds["workload_count"]), header, rows, range(2, 7)
+    )
 
 
 def _machine_table(report: Report, top: int) -> Table:

@@ -11,8 +11,10 @@ from ...history.ladder import LIMITS, WINDOWS
 from ...history.record import Record
 from ...history.runs import Run, sequel
 
-_OUTCOMES = FALSE, UNKNOWN, STAYED_LOW = "false", "unknown", "stayed_low"
+OUTCOMES = FALSE, UNKNOWN, STAYED_LOW = "false", "unknown", "stayed_low"
 _ALL_LIMITS = len(LIMITS)
+# By window, for one limit: what became of a run that it holds, and the core-seconds after that.
+Held = dict[str, tuple[str, float]]
 
 
 class _Kind(NamedTuple):
@@ -29,19 +31,22 @@ class _Kind(NamedTuple):
     most_peak_band: int
     cut_short: bool
 
-    def outcome(self, at: int) -> str:
-        """What became of the run, as seen by the limit LIMITS[at]."""
-        if at < self.least_peak_band:
-            return FALSE
-        return UNKNOWN if at < self.most_peak_band else STAYED_LOW
+
+def _outcome(at: int, least_peak_band: int, most_peak_band: int) -> str:
+    """What became of a run, as seen by the limit LIMITS[at]."""
+    if at < least_peak_band:
+        return FALSE
+    return UNKNOWN if at < most_peak_band else STAYED_LOW
 
 
 class WhatIf:
     """Counts the holds of every rule. For `timeout` and `limit` it also keeps whose they were."""
 
-    def __init__(self, timeout: int, limit: float) -> None:
-        self.timeout, self.limit = timeout, limit
-        self._window, self._at = str(timeout), LIMITS.index(limit)
+    def __init__(self, timeout: float, limit: float) -> None:
+        """A timeout that is no window is judged by the nearest shorter one."""
+        self.asked_timeout, self.limit = timeout, limit
+        self.timeout = WINDOWS[bisect_right(WINDOWS, timeout) - 1]
+        self._window, self._at = str(self.timeout), LIMITS.index(limit)
         self._filled: dict[tuple[str, ...], int] = defaultdict(int)  # Runs, by their windows.
         # For each _Kind, as a plain tuple for speed: the dips, and the core-seconds after them.
         self._dips: dict[tuple[Any, ...], list[float]] = defaultdict(lambda: [0, 0])
@@ -49,7 +54,7 @@ class WhatIf:
         self._examples: dict[tuple[str, str], tuple[bool, float, str]] = {}
         self.runs = self._cut_short = 0
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Run) -> Held:
         last = run[-1]
         cut_short = bool(last["cut_short"])
         self.runs += 1
@@ -58,6 +63,7 @@ class WhatIf:
         self._filled[tuple(filled)] += 1
         bands: dict[str, int] = {}  # The lowest so far, for each window.
         dips, cores = self._dips, last["cores"]
+        held: Held = {}
         for number, record in enumerate(run):
             after = None
             for window, figures in record["windows"].items():
@@ -70,11 +76,14 @@ class WhatIf:
                     least_band = bisect_right(LIMITS, peak if peak > least else least)
                     most_band = bisect_right(LIMITS, most) if most else 0
                     kind = window, band, before, least_band, most_band, cut_short
-                    sums = dips[kind]
+                    sums, core_seconds = dips[kind], (seconds + later_seconds) * cores
                     sums[0] += 1
-                    sums[1] += (seconds + later_seconds) * cores
-                    if window == self._window and band <= self._at < before:
-                        self._blame(last, _Kind(*kind).outcome(self._at))
+                    sums[1] += core_seconds
+                    if band <= self._at < before:
+                        held[window] = _outcome(self._at, least_band, most_band), core_seconds
+        if self._window in held:
+            self._blame(last, held[self._window][0])
+        return held
 
     def _blame(self, record: Record, outcome: str) -> None:
         owner, command = record["owner"], record["command"]
@@ -105,10 +114,11 @@ class WhatIf:
             for at in range(kind.band, kind.band_before):
                 rule = rules.get((kind.window, at))  # A later release may add windows.
                 if rule:
+                    outcome = _outcome(at, kind.least_peak_band, kind.most_peak_band)
                     rule["held"] += count
-                    rule[kind.outcome(at)] += count
+                    rule[outcome] += count
                     rule["undecided"] -= count * kind.cut_short
-                    if kind.outcome(at) == STAYED_LOW:
+                    if outcome == STAYED_LOW:
                         rule["freed_core_hours"] += core_seconds / 3600
         for rule in rules.values():
             rule["freed_core_hours"] = round(rule["freed_core_hours"], 3)
@@ -119,10 +129,11 @@ class WhatIf:
         at_limit = [rule for rule in self.rules() if rule["limit"] == self.limit]
         ranked = sorted(
             self._workloads.values(),
-            key=lambda each: ([-each[kind] for kind in _OUTCOMES], each["owner"], each["command"]),
+            key=lambda each: ([-each[kind] for kind in OUTCOMES], each["owner"], each["command"]),
         )
         return {
             **next(rule for rule in at_limit if rule["timeout"] == self.timeout),
+            "asked_timeout": self.asked_timeout,
             "clean_timeout": _clean_timeout(at_limit),
             "workload_count": len(ranked),
             "workloads": ranked[:top],
@@ -137,7 +148,7 @@ def why_no_default_binds(rule: dict[str, Any]) -> str:
 
 
 def _no_holds() -> dict[str, int]:
-    return dict.fromkeys(("held", *_OUTCOMES), 0)
+    return dict.fromkeys(("held", *OUTCOMES), 0)
 
 
 def _clean_timeout(at_limit: list[dict[str, Any]]) -> int | None:

@@ -34,6 +34,8 @@ def scope(report: Report) -> str:
             f"No run of job {report['job']} is among the records that were chosen. "
             "A run is recorded when it ends, on the node where it ran."
         )
+    if not report["runs"] and report["owner"]:
+        return f"No run of {report['owner']} is among the records that were chosen."
     if not report["runs"]:
         return "No run ended in that time." if report["records"] else "No run has been recorded."
     sentence = (
@@ -43,6 +45,35 @@ def scope(report: Report) -> str:
     if report["unmeasured_runs"]:
         sentence += f" Nothing is known of {report['unmeasured_runs']:,} that went unmeasured."
     return sentence
+
+
+def running(report: Report) -> list[str]:
+    """Histories have only the runs that have ended, and the worst hangs never do."""
+    if (now := report["stalled_now"]) is None:
+        return ["Running jobs are missing, as no pool was asked; see condor_lowcpu status."] * (
+            "job" not in report
+        )
+    if not now["jobs"]:
+        return ["No running job is stalled now."] * ("job" not in report)
+    return [
+        f"Stalled now: {text.count(now['jobs'], 'running job')}, after "
+        f"{text.hours(now['core_hours'])} core-hours so far. The figures below leave them out; "
+        "see condor_lowcpu status."
+    ]
+
+
+def holds(report: Report) -> list[str]:
+    held = report["holds"]
+    if not held["jobs"]:
+        return []
+    others = held["ended_otherwise"]
+    return [
+        f"Of {text.count(held['jobs'], 'job')} held, {held['later_succeeded']:,} later succeeded, "
+        f"{held['stalled_again']:,} stalled again, "
+        + (f"{others:,} ran again and ended otherwise, " if others else "")
+        + f"and {held['not_run_again']:,} had no later run. "
+        f"{text.hours(held['rerun_core_hours'])} core-hours were run twice."
+    ]
 
 
 def _days(figures: Report) -> str:
@@ -102,7 +133,7 @@ def typical(row: Report) -> tuple[str, str]:
 
 def stalls(report: Report) -> str:
     if not report["stalled_runs"]:
-        return "No run was seen to stall."
+        return "No run that has ended was seen to stall."
     stalled, whole = report["stalled_core_hours"], report["core_hours"]
     more = f", and {report['would_hold_runs']:,} more broke a rule that was not enforced"
     return (
@@ -176,6 +207,13 @@ def conclusions(report: Report) -> list[str]:
         said = [f"No run was measured for long enough to try {rule_name(chosen)}."]
     else:
         said = [outcome(chosen)]
+    if chosen["asked_timeout"] != chosen["timeout"]:
+        asked, used = (text.duration(chosen[name]) for name in ("asked_timeout", "timeout"))
+        said.insert(
+            0,
+            f"A timeout of {asked} is judged by {used}, the nearest shorter one that is recorded. "
+            "It would hold no more runs than that.",
+        )
     at_limit = {
         r["timeout"]: r for r in report["what_if"]["rules"] if r["limit"] == chosen["limit"]
     }
@@ -193,8 +231,8 @@ def conclusions(report: Report) -> list[str]:
         )
     if report["held_runs"]:
         said.append(
-            "A hold ends a run, so nobody can know whether it would have worked again, or "
-            "reached a longer timeout. Record with LOWCPU_ENFORCE = none to find out."
+            "A hold ends a run, so here its outcome is unknown. A held job that later succeeded "
+            "may have needed only more time."
         )
     return said
 

@@ -41,6 +41,7 @@ GPU = Kind(
 _BUSY_SHARE = 0.01  # Of one GPU. This much excuses a job from the CPU rule.
 _LONGEST_REPORT = 60  # A burst is not thinned out over a longer time than this.
 _LAG_SECONDS = 20  # HTCondor's GPU monitor reports every 10 s or a little more.
+_SETTLING_WINDOWS = 5  # Of the recent window.
 _TRANSFER_BYTES = 1e6  # A job that moves so much for each second of CPU is fetching or storing.
 
 
@@ -69,6 +70,8 @@ class GpuTracker(Tracker):
         self.report: Report | None = None  # The latest. None while there are no figures.
         self.why_unknown = ""  # Why a slot with a GPU has no figures.
         self.is_busy = False
+        self._ever_busy: set[int] = set()  # The devices that were, in some report.
+        self._measured = 0.0  # Seconds.
 
     def configure(self, rule: Rule, recent_seconds: float) -> None:
         self.rule, self.limit = rule, rule.limit or 1.0
@@ -112,9 +115,13 @@ class GpuTracker(Tracker):
         seconds = gpus.updated - before.updated if before else 0.0
         busy = gpus.seconds - before.seconds if before else 0.0
         # A counter that has fallen was reset, and says nothing of the time between.
-        if self._last and seconds > 0 and busy >= 0:
+        if before and self._last and seconds > 0 and busy >= 0:
             self.why_unknown = ""
-            self.is_busy = busy > _BUSY_SHARE * min(seconds, _LONGEST_REPORT)
+            least = _BUSY_SHARE * min(seconds, _LONGEST_REPORT)
+            self.is_busy = busy > least
+            changes = enumerate(new - old for new, old in zip(gpus.each, before.each))
+            self._ever_busy.update(device for device, change in changes if change > least)
+            self._measured += seconds
             self._record(seconds, busy / gpus.devices)
         else:
             self.report, self.is_busy = None, False
@@ -176,6 +183,12 @@ class GpuTracker(Tracker):
     @property
     def recent_percent(self) -> float | None:
         return _percent(self._recent)
+
+    @property
+    def unused_devices(self) -> int:
+        """How many have never worked although another has, once that is no longer a slow start."""
+        is_known = self._ever_busy and self._measured >= _SETTLING_WINDOWS * self._recent.span
+        return max(0, len(self._gpus.each) - len(self._ever_busy)) if is_known else 0
 
     @property
     def subject(self) -> str:

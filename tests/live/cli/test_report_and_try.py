@@ -43,6 +43,8 @@ def jobs(pool):
     watch.until_state("split", "Working")
     recorded(2)
     watch.until("its stall", lambda: watch.states("split")[-1] == "Stalled")
+    pool.stalled_now = wait_for("the collector", lambda: stalled_now(pool, "-pool", "127.0.0.1"))
+    pool.stalled_here = [stalled_now(pool, "--owner", owner) for owner in ("bob", "alice")]
     pool.run(f"kill {pool.monitor_pid()}")
     recorded(3)
     wait_for("a new monitor", lambda: pool.read(LOG).count("started, pid") == 2)
@@ -55,6 +57,18 @@ def jobs(pool):
     pool.run("echo > /tmp/go", "bob")
     recorded(4)
     return jobs
+
+
+def stalled_now(pool, *options):
+    found = pool.run(["condor_lowcpu", "report", "--json", *options], check=False).stdout
+    now = json.loads(found)["stalled_now"]
+    return now["jobs"] and now
+
+
+def test_report_counts_what_is_stalled_now(pool, jobs):
+    bobs, alices = pool.stalled_here
+    assert (pool.stalled_now["jobs"], bobs["jobs"], alices) == (1, 1, 0)
+    assert 12 / 3600 - 0.001 <= pool.stalled_now["core_hours"] <= bobs["core_hours"]
 
 
 def marks(record):
@@ -172,7 +186,7 @@ def gathered(pool, jobs):
 def test_the_pools_report_is_that_of_the_nodes_files(gathered):
     status, report, error = gathered["whole"]
     assert (status, error, report["nodes"]["read"]) == (0, "", ["ep.test", "ep2.test"])
-    assert {**report, "nodes": None} == gathered["files"]
+    assert {**report, "nodes": None, "stalled_now": None} == gathered["files"]
     held = {row["machine"]: row["held_runs"] for row in report["by_machine"]}
     assert held == {"ep.test": 1, "ep2.test": 1}
     assert report["held_idle_core_hours"] >= round((2 + 1) * TIMEOUT / 3600, 3)

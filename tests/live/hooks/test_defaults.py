@@ -3,9 +3,11 @@
 import pytest
 
 from ...pool.machine import wait_for
-from ...pool.pool import HOME, Pool
+from ...pool.pool import HOME, PAYLOAD, Pool
 from ...pool.router import ROUTER, values
 from ...pool.watch import COMPLETED, HELD, Watch
+from ...unit.cli.report.records import write
+from ...unit.cli.report.test_suggest import pausing, week
 
 DEFAULTS = "LOWCPU_DEFAULT_TIMEOUT = 12\nLOWCPU_DEFAULT_LIMIT = 3\n"
 SITE_HOOKS = """
@@ -124,6 +126,36 @@ def test_the_schedd_adds_the_defaults_at_submit(pool):
     with_knobs(on)
     pool.wait_for_status(job := pool.submit("hang"), HELD)
     assert "(access point default: 3%)" in pool.job(job)["HoldReason"]
+
+
+def test_the_startd_and_the_schedd_obey_a_suggested_rule(pool, tmp_path):
+    slow = ["a.b", "$(LOG)", 'q"uo\\te', "数据", "a, b #c"]
+    runs = week(*(pausing(70, command=name) for name in slow), pausing(600, command="relay"))
+    pool.copy(write(tmp_path / "history", *runs), "/tmp/history")
+    lines = pool.run("condor_lowcpu report --suggest /tmp/history").stdout
+    timeouts = {**dict.fromkeys(slow, 4 * 3600), "aXb": 1800, "relay": None}
+    pool.reconfigure(f"{lines}LOWCPU_ENFORCE = all")
+    for name in timeouts:
+        pool.run(["cp", PAYLOAD, f"/opt/{name}"])
+    watch = Watch(pool)
+    for name in timeouts:
+        watch.submit(name, "hang", {}, executable=f"/opt/{as_submitted(name)}")
+    for name, timeout in timeouts.items():
+        watch.until(name, lambda name=name: watch.values(name, "LowCPURuleTimeout"))
+        assert watch.values(name, "LowCPURuleTimeout")[-1] == (timeout or 1800), name
+        assert bool(watch.values(name, "LowCPUWaiver")) == (timeout is None), name
+    pool.run(["condor_rm", *watch.ids.values()])
+
+    pool.reconfigure(f"{lines}LOWCPU_SUBMIT_DEFAULTS = true")
+    for name, timeout in timeouts.items():
+        job = pool.submit(hold="true", executable=f"/opt/{as_submitted(name)}")
+        assert pool.job(job).get("LowCPUTimeout") == timeout, name
+    others = pool.submit(hold="true", user="bob", executable="/opt/a.b")
+    assert pool.job(others)["LowCPUTimeout"] == 1800
+
+
+def as_submitted(name):
+    return name.replace("$", "$(DOLLAR)")
 
 
 def test_the_schedd_adds_the_gpu_defaults_at_submit(pool):

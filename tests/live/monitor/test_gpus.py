@@ -13,6 +13,7 @@ from ...pool.watch import TIMEOUT, Watch
 DEVICES = {
     "idle": ["idle", "idle"],
     "half_silent": ["idle", "silent"],
+    "half_used": ["busy", "idle"],
     **{name: [name] for name in ("busy", "dies", "reset")},
     **{name: ["idle"] for name in ("waits", "hung", "default")},
 }
@@ -102,7 +103,8 @@ def watch(kind):
         watch.until("stale figures", lambda: watch.seen["dies"][-1].get("LowGPUProblem"))
         for name in ("idle", "hung", "default", "waits", "downloads"):
             pool.records_of(watch.ids[name])
-        sentence = "GPUs: 5 taken, 0 idle, 3 without figures."
+        watch.until("the unused GPU", lambda: watch.values("half_used", "LowGPUUnused"))
+        sentence = "GPUs: 7 taken, 0 idle, 3 without figures."
         wait_for("the collector to know the figures", lambda: sentence in lowcpu(watch, "status"))
         watch.metrics = lowcpu(watch, "status", "--prometheus")
         watch.later = allow_and_share(pool, watch.ids["default"])
@@ -173,6 +175,12 @@ def test_figures_that_cannot_be_trusted_hold_no_job(watch, name, problem):
     assert problem in watch.seen[name][-1]["LowGPUProblem"]
     assert watch.seen[name][-1].get("RecentGPUPercentUsage") is None
     assert problem in " ".join(lowcpu(watch, "explain", watch.ids[name]).split())
+
+
+def test_a_job_that_uses_one_of_two_gpus_is_told_to_request_one(watch):
+    watch.assert_undisturbed("half_used")
+    told = " ".join(lowcpu(watch, "explain", watch.ids["half_used"]).split())
+    assert "It has used only 1 of its 2 GPUs" in told and "set request_gpus = 1" in told
 
 
 def test_check_names_the_gpus_without_figures(watch):

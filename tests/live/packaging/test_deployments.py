@@ -142,6 +142,11 @@ def test_each_startd_has_its_own_jobs_judged(watch, place, host):
     assert (working.get("NumHolds"), working["RemoteHost"].partition("@")[2]) == (None, host)
 
 
+def test_a_pilot_takes_stacks_without_any_root(watch):
+    (stacks,) = set(watch.values("pilot_hangs", "LowCPUStacks"))
+    assert stacks.startswith("payload (process ") and "|  Py_BytesMain in python" in stacks
+
+
 @pytest.mark.parametrize("place", ["first", "second", "pilot"])
 def test_each_startd_has_a_table_of_its_own(watch, place):
     job = watch.ids[f"{place}_works"]

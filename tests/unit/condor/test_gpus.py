@@ -5,6 +5,7 @@ import pytest
 from htcondor_lowcpu.condor import ads, rules
 from htcondor_lowcpu.condor.gpus import NodeGpus
 from htcondor_lowcpu.condor.settings import Settings
+from htcondor_lowcpu.core.sample import Gpus
 
 from .jobs import GPU_JOB, rule_of
 
@@ -83,8 +84,8 @@ def report(device, seconds, updated, kind="Machine.Extra"):
 @pytest.mark.parametrize(
     ("assigned", "expected"),
     [
-        ("GPU-a", (1, 5, 995, "")),
-        ("GPU-a,GPU-b", (2, 12, 990, "")),
+        ("GPU-a", (1, 5, 995, "", (5,))),
+        ("GPU-a,GPU-b", (2, 12, 990, "", (5, 7))),
         ("GPU-a,GPU-silent", (2, 0, 0, "one of its GPUs has no figures")),
         ("GPU-silent", (1, 0, 0, "the startd has no figures for its GPU")),
         ("GPU-uncounted", (1, 0, 0, "the startd has no figures for its GPU")),
@@ -106,4 +107,4 @@ def test_only_fresh_figures_of_the_slots_own_devices_count(assigned, expected):
     snapshot += [report(device, 5, 995) for device in ("GPU-a", "GPU-twice", "MIG-a")]
     snapshot += report("GPU-uncounted", "undefined", 995), report("GPU-undated", 5, "undefined")
     snapshot.append(report("GPU-claimed", 5, 995, kind="Slot.Claim"))  # A job's own ad.
-    assert NodeGpus([*snapshot, report("GPU-stale", 1, 900)]).of_slot(own) == expected
+    assert NodeGpus([*snapshot, report("GPU-stale", 1, 900)]).of_slot(own) == Gpus(*expected)

@@ -12,6 +12,15 @@ WINDOW = 30  # Samples.
 IDLE = {"running": True, "quiet": True, "processes": (), "source": "cgroup2"}
 
 
+def each_gpu(*shares):
+    """Like `gpus`, with a share for each device."""
+    return {
+        "gpus": lambda now: Gpus(
+            len(shares), sum(shares) * now, now + 1, each=[s * now for s in shares]
+        )
+    }
+
+
 def gpus(share=0.0, devices=1):
     """A slot's GPUs that are each busy for this share of the time, as a value for `slot`."""
     return {"gpus": lambda now: Gpus(devices, share * devices * now, now + 1)}

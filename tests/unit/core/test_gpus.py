@@ -10,7 +10,7 @@ from htcondor_lowcpu.history.record import record
 from htcondor_lowcpu.history.tally import Tally
 
 from ..runs import shown, with_rules
-from .bench import RULE, WINDOW, Bench, gpus
+from .bench import RULE, WINDOW, Bench, each_gpu, gpus
 
 GPU_RULE = Rule(300, 1, JOB, True)
 BUSY = {"cpu": 10, "quiet": False, "processes": None}
@@ -201,3 +201,11 @@ def test_a_slot_without_a_gpu_adds_no_time_to_a_gpu_window(bench):
     bench.ledger.learn(bench.now, bench.slot._replace(gpus=Gpus(1, 0, 1)))
     bench.ledger.learn(bench.now, bench.slot._replace(gpus=Gpus(1, 0, 999)))
     assert bench.ledger.gpu.report.judged == 0
+
+
+@pytest.mark.parametrize(("shares", "unused"), [((0.9, 0), 1), ((0.45, 0.45), 0), ((0, 0), 0)])
+def test_a_gpu_that_never_works_beside_one_that_does_is_counted(bench, shares, unused):
+    bench.step(20, slot=each_gpu(*shares), **BUSY)
+    assert bench.ledger.gpu.unused_devices == 0
+    bench.step(25, slot=each_gpu(*shares), **BUSY)
+    assert bench.ledger.gpu.unused_devices == unused

@@ -48,12 +48,12 @@ def test_only_its_traffic_with_others_counts(node, kind, traffic, last):
     assert (found[-1], "shared-io" in found) == (last, False)
 
 
-def test_its_stated_rate_is_its_own_and_no_socket_is_listed(node):
+def test_its_stated_rate_is_its_own_and_no_sample_lists_sockets(node):
     job, dumps = node.add_job(), node.sockets.dumps
     causes(node, job, 9, received=3000)
     ad = shown(node.ledger_of(job), 0)
     assert (ad["RecentIORate"], ad["LowCPUIOSource"]) == (300, "counter")
-    assert node.sockets.dumps == dumps
+    assert node.sockets.dumps == dumps + 1  # For the diagnosis that goes with its notice.
 
 
 @pytest.mark.parametrize("kind", ["cgroup1", "processes", "refused"])

@@ -23,7 +23,7 @@ def watch(tmp_path):
         (tmp_path / "history").write_text(content)
         found = endings.Endings()
         found.configure({"STARTD_HISTORY": f"{tmp_path}/history", "CONDOR_VERSION": version}.get)
-        found.add({**RECORD, **record}, 0)
+        found.add({**RECORD, "wall_seconds": 400, **record}, 0)
         return found
 
     return make
@@ -75,3 +75,18 @@ def test_a_record_waits_for_its_ad_but_not_for_ever(watch, tmp_path):
 @pytest.mark.parametrize("why", ["hold", "monitor"])
 def test_a_run_that_was_cut_short_has_no_ending_to_wait_for(watch, why):
     assert settled(watch(ad(), cut_short=why), 0) == [None]
+
+
+@pytest.mark.parametrize(
+    ("changes", "seconds", "peak"),
+    [
+        ({}, 1800, 1100),
+        ({}, 1799, None),
+        ({"ExitCode": 1}, 1800, None),
+        ({"ImageSize": 9000000}, 1800, None),
+    ],
+)
+def test_memory_is_recorded_only_where_it_can_be_trusted(watch, changes, seconds, peak):
+    figures = {"ResidentSetSize": 1024000, "ImageSize": 1126400, "MemoryProvisioned": 8192}
+    (record,) = watch(ad(**figures | changes), wall_seconds=seconds).settled(math.inf)
+    assert record["memory"] == (peak and {"requested_mb": 8192, "peak_mb": peak})

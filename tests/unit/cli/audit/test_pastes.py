@@ -180,3 +180,48 @@ def test_labels_may_be_on_lines_of_their_own(audit):
     )
     job = audit(text).job
     assert (job["job"], job["host"], job["findings"]) == ("8.1", "n-2.org", ["idle"])
+
+
+MAIL = """Hello, is 7.1 right?
+
+ ID   WHO    WHAT              DONE        CORES  LAST  MEM      CPU         WALL
+ 7.0  ann    sim -n 12 a b     3/4  09:15      4  3.90  1.5 GB   7:50:00     2:00:00
+ 7.1  ann    sim               ???             4  3.80  900 MB   0           2:00:00
+ 7.2  ann    sim 3/4 11:00     12/4 10:20      4  3.90  2.0 GB   7:50:00     soon
+
+It had 4 cores for 2 hours, and shows no CPU at all.
+Thank you
+
+SELECT
+  ClusterId AS " ID" PRINTAS JOB_ID
+  Owner AS WHO
+  Cmd AS WHAT PRINTAS JOB_DESCRIPTION
+  CompletionDate AS DONE PRINTAS DATE
+  CpusProvisioned AS CORES
+  CpusUsage AS LAST
+  MemoryUsage AS MEM PRINTAS READABLE_MB
+  interval(RemoteUserCpu) AS CPU
+  interval(RemoteWallClockTime) AS WALL
+"""
+
+
+def test_a_print_format_tells_the_words_of_each_column(audit):
+    result = audit(MAIL)
+    assert result.answers == [("7.0", 28200, []), ("7.1", None, ["lost-cpu"])]
+    assert result.err.count("skipped the row") == 1 and "'soon'" in result.err
+    assert "skipped 2 lines of text, from 'It had 4 cores" in result.err
+
+
+@pytest.mark.parametrize("cpu", [1200, 5400])
+def test_a_run_that_hung_has_all_its_cores_at_stake(audit, cpu):
+    ad = job_ad(
+        RemoteUserCpu=cpu,
+        CumulativeRemoteUserCpu=cpu,
+        RemoteWallClockTime=43200,
+        RequestCpus=4,
+        CpusUsage=0,
+        JobStatus=3,
+    )
+    (detail,) = audit(records.long_form(ad)).job["details"]
+    assert "worked and then hung" in detail["advice"]
+    assert detail["core_hours_at_stake"] == pytest.approx(48 - cpu / 3600, abs=0.01)

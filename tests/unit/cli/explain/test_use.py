@@ -62,7 +62,8 @@ def test_a_finished_job_is_told_what_to_request():
         (job(ExitCode=3, JobSuccessExitCode=3), STEADY.format(2)),
         (job(ExitBySignal=True), "It used 1.1 of 8 cores."),
         (job(JobStatus=3), "It used 1.1 of 8 cores."),
-        (job(0.001), "It used <0.1 of 8 cores."),
+        (job(0.001), STEADY.format(1)),
+        (job(0.001, ExitCode=1), "It used <0.1 of 8 cores."),
         (
             job(0, CpusUsage=7.5),
             "Its CPU use is unknown, as HTCondor's counters for it are missing or faulty.",
@@ -123,3 +124,29 @@ def test_a_cluster_gets_the_spread_and_a_request_that_covers_its_busiest_job():
         "The 1 job with a known mean used 1.0 of 1 core.",
         "The 1 job with a known mean used 1.1 of 8 cores.",
     ]
+
+
+MEMORY = {"MemoryProvisioned": 8192, "ResidentSetSize": 1250000, "ResidentSetSize_RAW": 1024000}
+
+
+def test_memory_is_advised_with_a_margin():
+    assert said(job(**MEMORY))[-2:] == [
+        "The most memory that HTCondor saw in use was 1,000 of 8,192 MB.",
+        "Unless it has brief peaks, set request_memory = 1536, which leaves a margin.",
+    ]
+    assert said(job(**MEMORY | {"MemoryProvisioned": 2000}))[-1].endswith("1,000 of 2,000 MB.")
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        {"seconds": 1799},
+        {"ExitCode": 1},
+        {"ImageSize": 3000000},
+        {"MemoryProvisioned": 999},
+        {"ResidentSetSize": 0, "ResidentSetSize_RAW": 0},
+    ],
+    ids=str,
+)
+def test_nothing_is_said_of_memory_that_cannot_be_trusted(doubt):
+    assert "memory" not in " ".join(said(job(**MEMORY | doubt)))

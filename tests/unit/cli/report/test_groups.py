@@ -54,7 +54,7 @@ def test_jobs_that_hung_on_one_server_are_one_line(report, shown):
     ]
     causes = {row["cause"]: row["stalled_runs"] for row in found["by_cause"]}
     assert causes == {"network": 42, "file": 1, "lock": 1, "novel": 1, None: 1}
-    assert found["stalls"][0]["diagnosis"] == again["diagnosis"]
+    assert found["stalls"][0]["diagnosis"] == {**again["diagnosis"], "stack": []}
     lines, page = shown()
     assert f"{SERVER} 41 6 9 1 43.0 network" in lines
     assert "(not recorded) 1 1 1 0 1.0 1.0" in lines

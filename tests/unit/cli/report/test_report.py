@@ -307,7 +307,8 @@ def test_html_never_overwrites_a_history(command, tmp_path):
     [
         (["missing"], "cannot read missing: No such file"),
         ([__file__], "is not a run history"),
-        (["--timeout", "45m"], "histories have only 5m, 10m, 15m, 30m, 1h, 2h, 4h, 8h"),
+        (["--timeout", "4m"], "is not a time from 5m to 30d"),
+        (["--suggest", "--owner", "bob"], "--suggest is for all of a site's runs"),
         (["--limit", "3"], "histories have only 0.1, 0.5, 1, 2"),
         (["--since", "7"], "neither a time such as 7d nor a date"),
         (["--top", "0"], "not a whole number from 1"),

@@ -36,11 +36,11 @@ def test_an_owner_who_never_stalls_can_waste_most(report, shown, tmp_path):
     assert [parts(row) for row in found["by_machine"]] == [[4, 1, 3, 0, 25], [36, 5, 31, 0, 13.9]]
     assert [row["accounting_group"] for row in found["by_group"]] == ["cms", ""]
     lines = shown()
-    assert lines[2] == (
+    assert lines[4] == (
         "The runs reserved 40.0 core-hours, used 6.0 and left 34.0 unused: a CPU efficiency of "
         "15%. Of the unused core-hours, 2.0 were in stalls."
     )
-    assert lines[6:8] == ["greedy 5 36.0 5.0 31.0 14% 32 1.0", "alice 1 4.0 1.0 3.0 25% 2 0.5"]
+    assert lines[8:10] == ["greedy 5 36.0 5.0 31.0 14% 32 1.0", "alice 1 4.0 1.0 3.0 25% 2 0.5"]
     assert {"cms 5 36.0 5.0 31.0 14% 32 1.0", "(none) 1 4.0 1.0 3.0 25% 2 0.5"} <= set(lines)
     page = (tmp_path / "page").read_text()
     first_screen = page.partition("<details>")[0]
@@ -75,13 +75,13 @@ def test_unknown_use_is_shown_as_unknown(report, shown, tmp_path):
     assert (tmp_path / "page").read_text().count("<b>unknown</b>") == 3
     report(record_of([WORK], **BLIND), record_of([WORK], "2.0", owner="bob"))
     assert "alice 1 1.0 unknown unknown unknown 1 unknown" in shown()
-    assert shown()[2].endswith("The use of 1.0 is unknown, and counts as neither.")
+    assert shown()[4].endswith("The use of 1.0 is unknown, and counts as neither.")
 
 
 def test_one_runs_excess_does_not_hide_anothers_waste(report, shown):
     found = report(record_of([(HOUR, 400)]), record_of([WORK], "2.0", cores=4))
     assert parts(found) == [5, 5, 3, 0, 100]
-    assert shown()[2].endswith("Some runs took more cores than they reserved: 3.0 in all.")
+    assert shown()[4].endswith("Some runs took more cores than they reserved: 3.0 in all.")
 
 
 def test_no_more_is_stalled_than_unused(report):
@@ -113,4 +113,4 @@ def test_since_compares_with_the_period_before(report, shown, tmp_path):
     assert {"alice 1 4.0 1.0 3.0 25% 4 1.0 6.0", "new 1 1.0 1.0 0 100% 1 1.0 no runs"} <= set(lines)
     assert "40%CPU efficiency; 25% in the period before" in Page(tmp_path / "page").words
     assert report(*records)["previous"] is None
-    assert "so there is nothing to compare with." in shown("--since", "2025-03-01")[4]
+    assert "so there is nothing to compare with." in shown("--since", "2025-03-01")[6]

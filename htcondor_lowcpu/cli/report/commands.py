@@ -1,0 +1,102 @@
+"""One owner's runs by command, with what each command should request. Pure."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from ... import text
+from ...core import demand
+from ...history.record import SUCCESS
+from ...history.runs import Run, cpu_seconds, gpu_parts
+from .accounts import hours
+
+
+@dataclass
+class _Command:
+    """What it needs is that of its most demanding run. Only a run that succeeded is a guide."""
+
+    runs: int = 0
+    stalled_runs: int = 0
+    unused_core_seconds: float = 0
+    core_seconds: Counter[float] = field(default_factory=Counter)  # By the size of slot.
+    needed_cores: int = 0
+    memory_mb: float = 0
+    peak_memory_mb: float = 0
+    gpus: float = 0
+    needed_gpus: float = 0
+
+    def add(self, run: Run, has_stalled: bool) -> None:
+        last, cpu = run[-1], cpu_seconds(run)
+        cores, seconds = last["cores"], last["wall_seconds"]
+        self.runs += 1
+        self.stalled_runs += has_stalled
+        self.core_seconds[cores] += cores * seconds
+        if cpu is None:
+            return
+        self.unused_core_seconds += max(0, cores * seconds - cpu)
+        if last.get("ending") != SUCCESS or seconds < demand.SHORTEST_ADVISED:
+            return
+        timelines = [(record.get("timeline") or {}).get("cpu") for record in run]
+        busiest = max([cpu / seconds, *(timeline[0] / 100 for timeline in timelines if timeline)])
+        self.needed_cores = max(self.needed_cores, demand.whole_cores(busiest))
+        if memory := last.get("memory"):
+            self.memory_mb = max(self.memory_mb, memory["requested_mb"])
+            self.peak_memory_mb = max(self.peak_memory_mb, memory["peak_mb"])
+        if parts := gpu_parts(run):
+            self.gpus = max(self.gpus, parts[-1]["devices"])
+            for part in parts:
+                in_use = part["devices"] - (part.get("unused_devices") or 0)
+                self.needed_gpus = max(self.needed_gpus, in_use)
+
+    def figures(self) -> dict[str, Any]:
+        ((cores, _),) = self.core_seconds.most_common(1)
+        return {
+            "runs": self.runs,
+            "stalled_runs": self.stalled_runs,
+            "typical_cores": cores,
+            "unused_core_hours": hours(self.unused_core_seconds),
+            "needed_cores": self.needed_cores or None,
+            "request_cpus": self.needed_cores if 0 < self.needed_cores < cores else None,
+            "memory_mb": self.memory_mb or None,
+            "peak_memory_mb": self.peak_memory_mb or None,
+            "request_memory": demand.less_memory(self.peak_memory_mb, self.memory_mb),
+            "request_gpus": int(self.needed_gpus) if 0 < self.needed_gpus < self.gpus else None,
+        }
+
+
+class Commands:
+    def __init__(self) -> None:
+        self._commands: dict[str, _Command] = defaultdict(_Command)
+
+    def add(self, run: Run, has_stalled: bool) -> None:
+        self._commands[run[-1]["command"]].add(run, has_stalled)
+
+    def figures(self) -> list[dict[str, Any]]:
+        """In the order of their unused core-hours."""
+        rows = [{"command": name, **each.figures()} for name, each in self._commands.items()]
+        return sorted(rows, key=lambda row: (-row["unused_core_hours"], row["command"]))
+
+
+def advice(row: dict[str, Any]) -> str:
+    said = [f"{text.count(row['runs'], 'run')}, typically on {text.cores(row['typical_cores'])}."]
+    if row["request_cpus"]:
+        needed = text.cores(row["request_cpus"])
+        said.append(
+            f"No successful run needed over {needed}: set request_cpus = {row['request_cpus']}."
+        )
+    elif row["needed_cores"]:
+        said.append("Its busiest run needed no fewer, so do not lower request_cpus.")
+    else:
+        said.append("None succeeded after five minutes or more, so they show no need.")
+    if row["peak_memory_mb"]:
+        said += demand.memory_in_words(row["peak_memory_mb"], row["memory_mb"])
+    if row["request_gpus"]:
+        said.append(f"Each run left a GPU unused: set request_gpus = {row['request_gpus']}.")
+    if row["stalled_runs"]:
+        said.append(
+            f"{text.count(row['stalled_runs'], 'run')} stalled. "
+            "If it waits on purpose, give it a longer LowCPUTimeout."
+        )
+    return " ".join(said)
