@@ -57,7 +57,7 @@ def _news(view: View) -> object:
     ledger, traffic = view.ledger, view.verdict.state != WORKING and view.cpu.io.traffic
     counted = view.cpu.source, traffic and traffic.exact, view.cpu.demand.busy_cores
     problems = ledger.slot and (ledger.slot.job.output.problem, ledger.slot.gpus.problem)
-    return view.verdict, ledger.rules, ledger.held, counted, problems
+    return view.verdict, ledger.rules, ledger.held, ledger.gpu.unused_devices, counted, problems
 
 
 class Publisher:

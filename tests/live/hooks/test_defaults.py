@@ -143,7 +143,7 @@ def test_the_startd_and_the_schedd_obey_a_suggested_rule(pool, tmp_path):
     for name, timeout in timeouts.items():
         watch.until(name, lambda name=name: watch.values(name, "LowCPURuleTimeout"))
         assert watch.values(name, "LowCPURuleTimeout")[-1] == (timeout or 1800), name
-        assert bool(watch.values(name, "LowCPUWaiver")) == (timeout is None), name
+        assert bool(watch.values(name, "LowCPURuleWaiver")) == (timeout is None), name
     pool.run(["condor_rm", *watch.ids.values()])
 
     pool.reconfigure(f"{lines}LOWCPU_SUBMIT_DEFAULTS = true")
