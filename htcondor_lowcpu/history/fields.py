@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -31,12 +32,13 @@ class _Shape:
     def __init__(self, types: dict[str, tuple[type, ...]], **checks: Callable[[Any], bool]) -> None:
         """`checks` are for what a field's type does not settle. They are not given a null."""
         self._types, self._checks = types, checks
-        # A million records have only a few patterns of names and types between them.
+        self._names, self._absent = tuple(types), (...,) * len(types)
+        # A million records have only a few patterns of types between them.
         self._plan = functools.lru_cache(256)(self._make_plan)
 
-    def _make_plan(self, names: tuple[str, ...], types: tuple[type, ...]) -> _Plan | None:
+    def _make_plan(self, *types: type) -> _Plan | None:
         """What is left to check in an object with such fields. None if a type is wrong."""
-        found = {**dict.fromkeys(self._types, _ABSENT), **dict(zip(names, types))}
+        found = dict(zip(self._names, types))
         for name, allowed in self._types.items():
             if found[name] not in allowed:
                 if found[name] is _ABSENT:
@@ -47,7 +49,7 @@ class _Shape:
         return figures, [(name, self._checks[name]) for name in given if name in self._checks]
 
     def check(self, fields: dict[str, Any]) -> bool:
-        plan = self._plan((*fields,), (*map(type, fields.values()),))
+        plan = self._plan(*map(type, map(fields.get, self._names, self._absent)))
         if plan is None:
             return False
         for name in plan[0]:
@@ -59,6 +61,20 @@ class _Shape:
         return True
 
 
+def _remembering(check: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    """For a field that is the same in most records. Comparing is far quicker than checking."""
+    sound: deque[Any] = deque(maxlen=4)
+
+    def remembered(value: Any) -> bool:
+        if value in sound:
+            return True
+        if is_sound := check(value):
+            sound.appendleft(value.copy())
+        return is_sound
+
+    return remembered
+
+
 def _is_positive(figure: float) -> bool:
     return 0 < figure < _HUGE
 
@@ -67,25 +83,34 @@ def _is_rate(rate: float) -> bool:
     return 0 <= rate < _HUGE_RATE
 
 
-def _are_figures(figures: list[float]) -> bool:
-    """The sum also rules out NaN."""
-    return not figures or (min(figures) >= 0 and sum(figures) < _HUGE)
+def _are_times(by_state: dict[str, float]) -> bool:
+    for seconds in by_state.values():  # noqa: SIM110
+        if not 0 <= seconds < _HUGE:
+            return False
+    return True
 
 
 def _are_windows(windows: dict[str, Any]) -> bool:
-    figures: list[float] = []
     for window in windows.values():
-        figures += window["lowest"], window["cpu_after"]
+        if not (0 <= window["lowest"] < _HUGE and 0 <= window["cpu_after"] < _HUGE):
+            return False
         if type(window["dips"]) is not list:
             return False
         for mean, seconds, cpu_after, peak in window["dips"]:
-            figures += mean, seconds, cpu_after, peak
-    return _are_figures(figures)
+            if not (0 <= mean < _HUGE and 0 <= seconds < _HUGE):
+                return False
+            if not (0 <= cpu_after < _HUGE and 0 <= peak < _HUGE):
+                return False
+    return True
 
 
-def _is_series(series: list[Any]) -> bool:
-    peak, marks = series
-    return 0 <= peak < _HUGE_RATE and not marks.strip(MARKS)
+def _is_timeline(timeline: dict[str, Any]) -> bool:
+    for series in timeline["cpu"], timeline["io"]:
+        if series is not None:
+            peak, marks = series
+            if not 0 <= peak < _HUGE_RATE or marks.strip(MARKS):
+                return False
+    return bool(0 <= timeline["step"] < _HUGE)
 
 
 def _are_processes(processes: list[Any]) -> bool:
@@ -119,11 +144,6 @@ _GPU = _Shape(
     rule=_Shape({**_ANY_RULE, "timeout": _FIGURE + _OR_NULL}).check,
     windows=_are_windows,
 )
-_TIMELINE = _Shape(
-    {"step": _FIGURE, "cpu": _LIST + _OR_NULL, "io": _LIST + _OR_NULL},
-    cpu=_is_series,
-    io=_is_series,
-)
 _DIAGNOSIS = _Shape(
     {"cause": _TEXT, "text": _TEXT, "place": _TEXT + _OR_NULL, "stack": _LIST + _OR_ABSENT},
     stack=lambda frames: all(type(frame) is str for frame in frames),
@@ -141,14 +161,14 @@ _RECORD = _Shape(
         **dict.fromkeys(("gpu", "diagnosis", "timeline", "memory"), _OBJECT + _OR_ABSENT),
         "processes": _LIST,
     },
-    rule=_RULE.check,
-    state_seconds=lambda seconds: _are_figures([*seconds.values()]),
+    rule=_remembering(_RULE.check),
+    state_seconds=_are_times,
     windows=_are_windows,
     processes=_are_processes,
     gpu=_GPU.check,
     diagnosis=_DIAGNOSIS.check,
-    timeline=_TIMELINE.check,
-    memory=_Shape({"requested_mb": _FIGURE, "peak_mb": _FIGURE}).check,
+    timeline=_is_timeline,
+    memory=lambda memory: 0 <= memory["peak_mb"] <= memory["requested_mb"] < _HUGE,
 )
 
 

@@ -68,8 +68,8 @@ class Accounts:
         self.machines: dict[str, Account] = defaultdict(Account)
         # By owner, accounting group and cores. Every other sum is made from these at the end.
         self._requests: dict[tuple[str, str | None, float], Account] = defaultdict(Account)
-        # By owner and group: the runs whose memory is known, and the sums of requests and of peaks.
-        self._memory: dict[tuple[str, str | None], list[float]] = defaultdict(lambda: [0, 0, 0])
+        # By the same: the runs whose memory is known, and the sums of their requests and peaks.
+        self._memory: dict[tuple[Any, ...], list[float]] = defaultdict(lambda: [0, 0, 0])
         self._first, self._last = math.inf, -math.inf
 
     def add(self, run: Run, stall: Stall | None = None) -> None:
@@ -80,7 +80,8 @@ class Accounts:
             unused, unknown = 0.0, reserved
         else:
             rest = reserved - cpu if reserved > cpu else 0.0
-            unseen = _unseen_seconds(run)
+            is_whole = len(run) == 1 and not last["joined_late"]
+            unseen = last["state_seconds"].get(UNKNOWN, 0) if is_whole else _unseen_seconds(run)
             unknown = min(rest, cores * unseen) if unseen > _STARTING_SECONDS else 0.0
             unused = rest - unknown
         if end < self._first:
@@ -90,8 +91,10 @@ class Accounts:
 
         request = last["owner"], last.get("accounting_group"), cores
         if memory := last.get("memory"):
-            sums = self._memory[request[:2]]
-            sums[:] = sums[0] + 1, sums[1] + memory["requested_mb"], sums[2] + memory["peak_mb"]
+            sums = self._memory[request]
+            sums[0] += 1
+            sums[1] += memory["requested_mb"]
+            sums[2] += memory["peak_mb"]
         for account in self._requests[request], self.machines[last["machine"]]:
             account.runs += 1
             account.core_seconds += reserved
@@ -129,8 +132,8 @@ class Accounts:
         for key, account in self._requests.items():
             found[key[place_in_key]][key[2]].append(account)
         memory: dict[Any, list[list[float]]] = defaultdict(list)
-        for owner_and_group, sums in self._memory.items():
-            memory[owner_and_group[place_in_key]].append(sums)
+        for request, sums in self._memory.items():
+            memory[request[place_in_key]].append(sums)
         rows = []
         for name in sorted(found, key=lambda name: (name is None, name)):
             by_cores = {cores: _sum(accounts) for cores, accounts in found[name].items()}

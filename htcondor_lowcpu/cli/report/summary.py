@@ -125,7 +125,7 @@ class Totals:
             if last["end"] < since:
                 self._previous.add(run, stall)
                 continue
-            if not self._suggestion:  # Both take memory for every run.
+            if not self._suggestion:
                 self._holds.add(last, stall is not None, last["end"] < until)
             if last["end"] >= until:
                 continue

@@ -62,7 +62,7 @@ class WhatIf:
         filled = last["windows"] if len(run) == 1 else {w for part in run for w in part["windows"]}
         self._filled[tuple(filled)] += 1
         bands: dict[str, int] = {}  # The lowest so far, for each window.
-        dips, cores = self._dips, last["cores"]
+        dips, cores, chosen = self._dips, last["cores"], self._at
         held: Held = {}
         for number, record in enumerate(run):
             after = None
@@ -72,15 +72,16 @@ class WhatIf:
                     if band >= before:
                         continue
                     bands[window] = band
-                    later_seconds, least, most = after = after or sequel(run, number)
+                    if not after:
+                        later_seconds, least, most = after = sequel(run, number)
+                        most_band = bisect_right(LIMITS, most)
                     least_band = bisect_right(LIMITS, peak if peak > least else least)
-                    most_band = bisect_right(LIMITS, most) if most else 0
                     kind = window, band, before, least_band, most_band, cut_short
                     sums, core_seconds = dips[kind], (seconds + later_seconds) * cores
                     sums[0] += 1
                     sums[1] += core_seconds
-                    if band <= self._at < before:
-                        held[window] = _outcome(self._at, least_band, most_band), core_seconds
+                    if band <= chosen < before:
+                        held[window] = _outcome(chosen, least_band, most_band), core_seconds
         if self._window in held:
             self._blame(last, held[self._window][0])
         return held
