@@ -64,8 +64,10 @@ def test_the_same_files_give_the_same_results():
 
     It counted runs whose ending is not recorded as gains, and they are unknown. It also said that
     LOWCPU_ENFORCE = all would have held a run whose rule was enforced already. Three of its
-    tables have plainer headings now, and the cause of a stall in place of a process. And it said that
-    nobody can know what became of a held job. `audit` counted an idle run's CPU time as unused.
+    tables have plainer headings now, and the cause of a stall in place of a process. And it said
+    that nobody can know what became of a held job.
+
+    `audit` counted an idle run's CPU time as unused.
     """
     now = outputs.of_files()
     for name in ("report", "audit_columns"):  # These may gain lines and columns.
