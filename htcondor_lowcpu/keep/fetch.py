@@ -28,7 +28,9 @@ def fetch(tool: str, store: Store, copy: Copy, sources: list[Source], budget: in
             size = target.stat().st_size
         except NotThere as problem:
             if source.path in (STDOUT, STDERR):  # A job may delete or rename its other files.
-                problems.append(f"{source.name}: {problem}")
+                # A fetch that meets the hold gets this answer, whatever stopped the earlier ones.
+                has_cause = copy.problem and not copy.files
+                problems.append(copy.problem if has_cause else f"{source.name}: {problem}")
             continue
         except ToolError as problem:
             problems.append(f"{source.name}: {problem}")
@@ -48,4 +50,5 @@ def fetch(tool: str, store: Store, copy: Copy, sources: list[Source], budget: in
             over.append(earlier.name)
     lost = [name for name in dict.fromkeys(over) if name not in {file.name for file in files}]
     not_kept = (*copy.not_kept, described(lost, OVER_THE_LIMITS)) if lost else copy.not_kept
-    return copy._replace(files=tuple(files), problem="; ".join(problems[:3]), not_kept=not_kept)
+    said = "; ".join([*dict.fromkeys(problems)][:3])
+    return copy._replace(files=tuple(files), problem=said, not_kept=not_kept)

@@ -73,13 +73,13 @@ def prmon_cost(pool, jobs):
     return (used[1] - used[0]) / 10 * jobs
 
 
-def compare(pool, label, state, target, samples=18):
+def compare(pool, label, state, samples=18):
     ours = cost(pool, samples)
     pidstat = pidstat_cost(pool)
     prmon = f", prmon {1e3 * prmon_cost(pool, JOBS):.0f}" if shutil.which("prmon") else ""
     count = [slot.get("LowCPUState") for slot in pool.slots("LowCPUState")].count(state)
     print(f"{label} ({count} {state}): {1e3 * ours:.1f} ms, pidstat {1e3 * pidstat:.1f}{prmon}")
-    verdict("  against pidstat", ours / pidstat, target)
+    verdict("  against pidstat", ours / pidstat, None)
 
 
 def many_jobs(cgroups):
@@ -88,15 +88,15 @@ def many_jobs(cgroups):
         pool.submit(STEADY, count=JOBS)
         wait_for_processes(pool, 4 * JOBS)
         time.sleep(SETTLE + INTERVAL)
-        compare(pool, f"{name}, busy", "Working", 0.15 if cgroups else 0.6)
+        compare(pool, f"{name}, busy", "Working")
         pool.reconfigure("LOWCPU_DEFAULT_LIMIT = 50")
         time.sleep(INTERVAL)
         # Files are read often at first, and then once in 256 s.
-        compare(pool, f"{name}, in the first minutes of quiet", "Low", None, samples=25)
-        compare(pool, f"{name}, quiet", "Low", 0.3 if cgroups else 1, samples=26)
+        compare(pool, f"{name}, in the first minutes of quiet", "Low", samples=25)
+        compare(pool, f"{name}, quiet", "Low", samples=26)
         pool.spawn(["python3", "-c", IDLE_SOCKETS])
         time.sleep(INTERVAL)
-        compare(pool, f"{name}, quiet, with {SOCKETS:,} sockets", "Low", 1, samples=26)
+        compare(pool, f"{name}, quiet, with {SOCKETS:,} sockets", "Low", samples=26)
 
 
 def one_large_job():

@@ -78,6 +78,8 @@ def test_the_router_adds_the_defaults_and_nothing_else(pool):
     assert "caf\udce9 \udcff" in strings(plain)
     assert strings(routed_copy(copied)) == strings(edited) == strings(plain)
     lost = (ads[plain].keys() & ads[copied].keys()) - pool.job(routed_copy(copied)).keys()
+    # The negotiator may turn the original down after the copy has been made.
+    lost = {name for name in lost if not name.startswith("LastRejMatch")}
     assert lost <= {"CondorVersion", "CondorPlatform"}  # The router drops these itself.
 
 

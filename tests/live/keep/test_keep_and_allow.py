@@ -250,7 +250,8 @@ def test_nobody_else_can_read_it(pool):
 
 @pytest.mark.parametrize("name", ["streamed", "shared"])
 def test_output_that_is_in_the_owners_files_needs_no_copy(pool, name):
-    assert copies(pool, pool.ids[name]) == []
+    (directory,) = copies(pool, pool.ids[name])
+    assert {path.name for path in pool.path(directory).iterdir()} == {"record.json", "stacks"}
     assert explained(pool, name)["in_place"] == [
         f"/home/alice/{name}.{end}" for end in ("out", "err")
     ]

@@ -177,6 +177,18 @@ def test_a_failed_fetch_keeps_the_earlier_copy(site, monkeypatch, trouble, said)
     assert site.kept(job) == STREAMS and site.copy(job).problem.startswith(said)
 
 
+def test_a_fetch_that_meets_the_hold_does_not_hide_why_the_others_failed(site):
+    job = site.add()
+    site.trouble(job, "echo Refused >&2; exit 1")
+    site.round()
+    site.trouble(job, "rm -f sandbox/*")
+    site.round(100)
+    assert (site.copy(job).attempts, site.copy(job).problem) == (
+        2,
+        "job.out: Refused; job.err: Refused",
+    )
+
+
 def test_a_first_fetch_that_fails_is_soon_tried_again(site):
     job = site.add()
     site.trouble(job, "exit 1")
