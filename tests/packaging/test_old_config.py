@@ -105,8 +105,8 @@ class Node:
         ad = {name: json.dumps(value) for name, value in slot.items() if value is not None}
         knobs = [*POLICY, *(n for n in self.get("STARTD_ATTRS").split() if n.startswith("LowCPU"))]
         values = self.tool("condor_config_val", "-subsystem", "STARTD", *knobs).splitlines()
-        ad.update(zip(knobs, values))
-        return self.evaluate(ad, POLICY)
+        # As in the startd, the monitor's ad for a slot overrides STARTD_ATTRS.
+        return self.evaluate({**dict(zip(knobs, values)), **ad}, POLICY)
 
     def prepare_hook(self):
         """The keyword and the hook that a starter uses for a job that names no keyword."""

@@ -52,10 +52,13 @@ def test_from_recording_to_enforcing(kind):
         watch.assert_undisturbed("asked")
         pool.run(["condor_rm", watch.ids["asked"]])
         wait_for("its record", pool.history)
-        assert "1 run stalled" in pool.run(ONE_HOST + block("condor_lowcpu report")).stdout
+        suggest, weekly = (each for each in BLOCKS if each.startswith("condor_lowcpu report"))
+        assert "No rule is suggested" in pool.run(ONE_HOST + suggest, check=False).stdout
+        assert "1 run stalled" in pool.run(ONE_HOST + weekly).stdout
         assert pool.path("/root/report.html").exists()
 
-        rule = block("LOWCPU_DEFAULT_TIMEOUT = 3600").replace("3600", "8")
+        rule = block("# The records have").replace("1800", "8")
+        rule += block("LOWCPU_EXEMPT = $(LOWCPU_STANDARD")
         rule += "LOWCPU_OUTAGE_GRACE = 0\n" + block("LOWCPU_OUTAGE_CLOSES") + block("LOWCPU_MAX")
         configure(rule.replace("monitoring", "bob") + block("LOWCPU_ENFORCE = all"))
         watch.until_held("set_nothing")
@@ -64,7 +67,8 @@ def test_from_recording_to_enforcing(kind):
             assert watch.seen[name][-1].get("LowCPURuleWaiver") == waiver
             watch.assert_undisturbed(name)
         configure(
-            block("LOWCPU_EXEMPT") + block("LOWCPU_DEFAULT_TIMEOUT = if").replace("7200", "9")
+            block("LOWCPU_EXEMPT = $(LOWCPU_IS")
+            + block("LOWCPU_DEFAULT_TIMEOUT = if").replace("7200", "9")
         )
         watch.until_held("study")
         assert "over the last 9s (site default: 5%)" in watch.ads["study"]["HoldReason"]
