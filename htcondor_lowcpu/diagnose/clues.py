@@ -138,7 +138,9 @@ def best(scene: Scene, waits: Sequence[Wait], quiet_seconds: float) -> Clue:
     """The most telling clue."""
     by_thread = {wait["thread"]: wait for wait in waits if "call" in wait}
     parents = {process.parent for process in scene.processes}
-    clues = [clue for process in own(scene) for clue in _of_process(process, scene, by_thread)]
+    processes = own(scene)
+    actors = {p.pid for p in processes if by_thread.get(p.pid, {}).get("call") != "child"}
+    clues = [c for process in processes for c in _of_process(process, scene, by_thread, actors)]
 
     def rank(clue: Clue) -> tuple[int, bool, int]:
         """Among equal signs, prefer a process without children, and then one that has worked."""
@@ -227,14 +229,17 @@ def _subject(process: Process, scene: Scene) -> str:
     return name_of((parent or [process])[0])
 
 
-def _of_process(process: Process, scene: Scene, waits: dict[int, Wait]) -> Iterator[Clue]:
+def _of_process(
+    process: Process, scene: Scene, waits: dict[int, Wait], actors: set[int]
+) -> Iterator[Clue]:
+    """`actors` are the job's processes that do more than wait for a child."""
     threads = [t for t in scene.threads[process.pid] if not _JVM_HOUSEKEEPING.match(t.name)]
     clues = {t.pid: _of_thread(process, t, waits.get(t.pid), scene) for t in threads}
     signs, main = {clue.sign for clue in clues.values()}, clues.get(process.pid)
     # Joining a thread looks the same as waiting for a lock that processes share. So such a wait
     # counts towards a deadlock only if no other process of the job could release that lock.
-    others = [p for p in own(scene) if p != process and waits.get(p.pid, {}).get("call") != "child"]
-    if signs and signs <= ({"futex"} if others else {"futex", "shared"}):
+    has_others = any(pid != process.pid for pid in actors)
+    if signs and signs <= ({"futex"} if has_others else {"futex", "shared"}):
         count = f", as do all its {len(threads)} threads" * (len(threads) > 1)
         words = {"threads": count or ", and has no other thread to wake it"}
         last = max(clues, key=lambda thread: clues[thread].sign == "futex")

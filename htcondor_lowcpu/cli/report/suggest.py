@@ -5,7 +5,6 @@ from __future__ import annotations
 import statistics
 import struct
 from array import array
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 from ...history.ladder import WINDOWS
 from ...history.runs import Run
 from .accounts import hours
-from .whatif import FALSE, OUTCOMES, STAYED_LOW, Held
+from .whatif import FALSE, OUTCOMES, STAYED_LOW, Held, judging_window
 
 FEWEST_RUNS = 100
 NEVER = 10**9  # The timeout of work that paused for longer than any window.
@@ -136,11 +135,10 @@ class Suggestion:
         return None
 
     def _trial(self, rule: Timeouts, since: float) -> dict[str, Any]:
-        """Each timeout is judged by the nearest shorter window, which holds no fewer runs."""
         counts, gained = dict.fromkeys(OUTCOMES, 0), 0.0
         for pause in self._unpacked():
             if pause.end > since and (timeout := rule.of(pause.workload)) != NEVER:
-                at = bisect_right(WINDOWS, timeout) - 1
+                at = judging_window(timeout)
                 if pause.marks[at]:
                     outcome = OUTCOMES[pause.marks[at] - 1]
                     counts[outcome] += 1

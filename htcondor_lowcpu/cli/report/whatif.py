@@ -39,13 +39,17 @@ def _outcome(at: int, least_peak_band: int, most_peak_band: int) -> str:
     return UNKNOWN if at < most_peak_band else STAYED_LOW
 
 
+def judging_window(timeout: float) -> int:
+    """Its place in WINDOWS. For other timeouts, the nearest shorter one holds no fewer runs."""
+    return bisect_right(WINDOWS, timeout) - 1
+
+
 class WhatIf:
     """Counts the holds of every rule. For `timeout` and `limit` it also keeps whose they were."""
 
     def __init__(self, timeout: float, limit: float) -> None:
-        """A timeout that is no window is judged by the nearest shorter one."""
         self.asked_timeout, self.limit = timeout, limit
-        self.timeout = WINDOWS[bisect_right(WINDOWS, timeout) - 1]
+        self.timeout = WINDOWS[judging_window(timeout)]
         self._window, self._at = str(self.timeout), LIMITS.index(limit)
         self._filled: dict[tuple[str, ...], int] = defaultdict(int)  # Runs, by their windows.
         # For each _Kind, as a plain tuple for speed: the dips, and the core-seconds after them.

@@ -49,12 +49,13 @@ def scope(report: Report) -> str:
 
 def running(report: Report) -> list[str]:
     """Histories have only the runs that have ended, and the worst hangs never do."""
-    if (now := report["stalled_now"]) is None:
-        return ["Running jobs are missing, as no pool was asked; see condor_lowcpu status."] * (
-            "job" not in report
-        )
+    now = report["stalled_now"]
+    if "job" in report and not (now and now["jobs"]):
+        return []
+    if now is None:
+        return ["Running jobs are missing, as no pool was asked; see condor_lowcpu status."]
     if not now["jobs"]:
-        return ["No running job is stalled now."] * ("job" not in report)
+        return ["No running job is stalled now."]
     return [
         f"Stalled now: {text.count(now['jobs'], 'running job')}, after "
         f"{text.hours(now['core_hours'])} core-hours so far. The figures below leave them out; "
