@@ -51,6 +51,7 @@ class Attribute(NamedTuple):
     type: type
     value: Callable[[View], Value]
     field: str = ""  # Of Figures, if the commands show the attribute as it is.
+    only_if: str = "true"  # Other slots do not look it up in the table, which costs the startd.
 
 
 def _rounded(percent: float | None, view: View) -> float | None:
@@ -128,7 +129,7 @@ def _due(kind: Kind) -> Attribute:
         is_on_course = view.ledger.counting and tracker.is_on_course(view.verdict.state)
         return view.after(tracker.seconds_left) if is_on_course else None
 
-    return Attribute(kind.published.due, float, stall_time)
+    return Attribute(kind.published.due, float, stall_time, only_if=f"{kind.published.timeout} > 0")
 
 
 # fmt: off
@@ -140,7 +141,7 @@ IN_TABLE = (
     Attribute("LowCPUWindowPercent", float, lambda v: _rounded(v.cpu.window_percent, v),
               "window_percent"),
     Attribute("RecentIORate", float, _io_rate, "io_rate"),
-    Attribute("RecentGPUPercentUsage", float, _gpu_percent, "gpu_percent"),
+    Attribute("RecentGPUPercentUsage", float, _gpu_percent, "gpu_percent", "GPUs > 0"),
     *map(_due, KINDS),
 )
 

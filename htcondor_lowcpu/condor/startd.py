@@ -14,7 +14,8 @@ from .gpus import OWNERS, NodeGpus
 from .settings import Settings
 from .snapshot import Hopeless, parse_ads, parse_snapshot
 
-SLOTS_PER_QUERY = 32  # The startd does nothing else while it answers.
+# A query for many slots costs the startd little more than one, but it does nothing else meanwhile.
+SLOTS_PER_QUERY = 64
 _HTCONDOR_PORT = 9618
 _MATCHES_WORTH_A_SECOND = 1500
 

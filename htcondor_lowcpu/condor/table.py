@@ -38,7 +38,7 @@ def sentence(view: View) -> list[str]:
 
 def config() -> str:
     """The lines of HTCondor's configuration by which a slot reads its row."""
-    lines = {each.name: _cell(number) for number, each in enumerate(IN_TABLE, 1)}
+    lines = {each.name: _cell(number, each.only_if) for number, each in enumerate(IN_TABLE, 1)}
     rate = f'{_cell(len(IN_TABLE) + 1)} ?: "an unknown share"'
     lines[REASON.name] = f"isList({SENTENCE}) ? join({rate}, {SENTENCE}) : undefined"
     lines[PROOF] = f"isString({HOST}) ? SlotEval({HOST}, {TIME_ROW}) : undefined"
@@ -51,11 +51,10 @@ def config() -> str:
     )
 
 
-def _cell(number: int) -> str:
+def _cell(number: int, only_if: str = "true") -> str:
     """A row outlives its job, so a slot takes no figure from the row of an earlier job."""
     its_row = f"'{ROW}\", {_OWN}, \"'"
     lookup = f'", JobStart, " <= {its_row}[0] ? {its_row}[{number}] : undefined'
     call = f'eval(strcat("SlotEval(\\"", {HOST}, "\\", {lookup})"))'
-    return (
-        f'((isString({HOST}) && JobStart > 0 && Activity != "Idle") =?= true ? {call} : undefined)'
-    )
+    has_row = f'isString({HOST}) && JobStart > 0 && Activity != "Idle"'
+    return f"(({only_if} && {has_row}) =?= true ? {call} : undefined)"

@@ -70,7 +70,7 @@ class Ledger:
     def plan(self, now: float) -> Plan:
         cpu, seconds = self.cpu, now - self.last.now
         # The startd's next answer may enforce a rule under which the job is stalled already.
-        may_be_held = cpu.rule.enforced or self.answer.is_outdated
+        may_be_held = self._may_be_held_within(seconds) or self.answer.is_outdated
         return Plan(
             now,
             seconds,
@@ -83,6 +83,10 @@ class Ledger:
             is_near_stall=cpu.is_near_stall,
             quiet_seconds=now - (now if cpu.spell.since is None else cpu.spell.since),
         )
+
+    def _may_be_held_within(self, seconds: float) -> bool:
+        """By the CPU rule. Until then a stall is only recorded, which needs no close watch."""
+        return self.cpu.rule.enforced and self.notice.seconds_left.get(CPU.name, 0) <= seconds
 
     def add(self, sample: Sample) -> None:
         before, self.last, was_counting = self.last, sample, self.counting
@@ -100,9 +104,8 @@ class Ledger:
 
         if sample.now == self.first_seen:  # The first sample covers the job's whole life so far.
             self.cpu.io.add(0.0, sample.io)
-            if (
-                sample.age or 0
-            ) > LONGEST_START:  # Nobody saw that life, and it may have been busy.
+            # Nobody saw that life, and it may have been busy.
+            if (sample.age or 0) > LONGEST_START:
                 self.cpu.spell.add(LONGEST_START, has_worked=True)
         elif not self.counting or seconds > _MAX_GAP_SAMPLES * self.timing.sample_interval:
             self._count(sample, seconds, surely_ran=0.0)
@@ -155,7 +158,7 @@ class Ledger:
             return False
         if self.verdict.state != STALLED:
             return self.answer.time == now
-        return not self.cpu.rule.enforced or self.answer.is_fresh(now)
+        return not self.verdict.holds or self.answer.is_fresh(now)
 
     # The verdict.
 
@@ -217,7 +220,7 @@ class Ledger:
         )
         if not sample.quiet:
             return basics
-        only_recorded = self.verdict.state == STALLED and not cpu.rule.enforced
+        only_recorded = self.verdict.state == STALLED and not self._may_be_held_within(0)
         return basics._replace(
             io=cpu.io.cause if cpu.io.excuses else "",
             service=cpu.service.busy_name,

@@ -79,6 +79,7 @@ class Daemon:
 
     def _loop(self) -> None:
         next_round = now = time.monotonic()
+        ended: list[Starter] = []
         while not self._events.stop and os.getppid() == self._startd_pid:
             if installed_version() != self._installed:
                 self._publisher.withdraw_verdicts()
@@ -100,15 +101,15 @@ class Daemon:
                     next_round = max(next_round, time.monotonic() + min(took, interval))
                 if not self._settings_are_read:
                     self._configure()
-            else:
-                self._node.collect_stacks(now)
+            elif self._node.collect_stacks(now) or ended or now >= self._next_burst:
                 self._send_burst()
             looks = (
                 each.next_look(time.monotonic())
                 for each in (self._recorder, self._node.stack_taker)
             )
             wake = min(next_round, self._next_burst, *looks)
-            for starter in self._wait_until(wake):
+            ended = self._wait_until(wake)
+            for starter in ended:
                 self._node.end(starter)
             self._recorder.flush(time.monotonic())
             now = time.monotonic()

@@ -191,12 +191,15 @@ class Node:
 
     # Between rounds.
 
-    def collect_stacks(self, now: float) -> None:
+    def collect_stacks(self, now: float) -> bool:
+        """True if any have come."""
+
         def take_up(run: Run) -> None:
             if run.job.starter in self.runs and (found := self._diagnoses.of(run, may_ask=False)):
                 run.take_up_stacks(found)
 
-        self._each(now, take_up, self.stack_taker.collect())
+        self._each(now, take_up, come := self.stack_taker.collect())
+        return bool(come)
 
     def configure(self, settings: Settings) -> None:
         self.settings = settings

@@ -71,10 +71,8 @@ class Recorder:
 
     def _saved(self, run: Run, began: float | None, ended: bool) -> Record | None:
         """The run's record, which has replaced its draft."""
-        times, joined_late = (
-            (time.monotonic(), self._clock_offset()),
-            run.ledger.first_seen == began,
-        )
+        times = time.monotonic(), self._clock_offset()
+        joined_late = run.ledger.first_seen == began
         made = record(
             run.slot_name, run.ledger, run.tally, *times, joined_late, ended, run.is_cut_off
         )

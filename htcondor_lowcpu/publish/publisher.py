@@ -19,13 +19,14 @@ from ..core.states import NEW, STAGING, UNKNOWN, WORKING
 from . import slot_ad
 
 PAUSE_SECONDS = 0.3  # Between bursts, for the startd to do other work.
-# Why an ad is due, the most urgent first. The first three are sent whatever they cost. A slot has
-# a first ad only once, so those cannot become a lasting load.
-_VERDICT, _NEAR_HOLD, _FIRST, _NOTICE, _STATE = range(5)
-_MATCHES_PER_SECOND = 200_000  # About 3% of a core.
+# Why an ad is due, the most urgent first.
+_VERDICT, _NOTICE, _FIRST, _AWAITED, _STATE = range(5)
+# These are sent whatever they cost. Verdicts come no faster than their notices did, and a slot has
+# a first ad only once.
+_OUTSIDE_THE_BUDGET = (_VERDICT, _FIRST)
+_MATCHES_PER_SECOND = 250_000  # About 4% of a core.
 _MATCHES_PER_BURST = 500_000
 _ADS_PER_BURST = 12  # About what the startd reads at one go.
-_NEAR_SECONDS = 180  # An access point needs about so long to hear of a notice and copy the output.
 _RENEWAL_SECONDS = 20  # Of a verdict to hold, well before it expires.
 _FORCED_UPDATE_SECONDS = 30  # The long-run limit on collector updates, per node.
 _FORCED_UPDATE_BURST = 4
@@ -47,8 +48,17 @@ class _Sent(NamedTuple):
 _NOTHING = _Sent()
 
 
-def _awaited(view: View, has_notice: bool) -> object:
+def _has_moved(ledger: Ledger, sent: _Sent) -> bool:
+    """A job that still works a little keeps putting its hold off. A tenth is worth an ad."""
+    to_hold = ledger.seconds_to_hold
+    if to_hold is None or sent.hold_time is None:
+        return False
+    return abs(ledger.last.now + to_hold - sent.hold_time) > max(1, to_hold / 10)
+
+
+def _awaited(view: View) -> object:
     """What the job's access point or its owner is waiting to hear."""
+    has_notice = view.ledger.seconds_to_hold is not None
     return has_notice, has_notice and (view.output_files, view.stacks), view.cpu.rule.allowed
 
 
@@ -117,9 +127,13 @@ class Publisher:
         self._updates, self._then = min(self._updates, _FORCED_UPDATE_BURST), now
 
         burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._size.matches))
-        for urgency, _, slot in sorted(self._due(views, now)):
-            if urgency > _FIRST and self._budget <= 0:
-                break
+        due = sorted(self._due(views, now))
+        for urgency, _, slot in due:
+            if urgency == _NOTICE:
+                views[slot].ledger.notice.pause()
+        for urgency, _, slot in due:
+            if self._budget <= 0 and urgency not in _OUTSIDE_THE_BUDGET:
+                continue
             if not burst:
                 return True
             self._write(self._ad(slot, views.get(slot)))
@@ -147,11 +161,10 @@ class Publisher:
                 is_obeyed = ledger.slot is not None and ledger.slot.vacating
                 if is_new_run or (age >= _RENEWAL_SECONDS and not is_obeyed):
                     yield _VERDICT, 1, slot
-            elif to_hold is not None and self._has_news_of_hold(view, to_hold, sent):
-                is_near = to_hold <= _NEAR_SECONDS and sent.hold_time is None
-                yield _NEAR_HOLD if is_near else _NOTICE, to_hold, slot
-            elif not is_new_run and sent.awaited != _awaited(view, to_hold is not None):
-                yield _NOTICE, 0, slot
+            elif to_hold is not None and (is_new_run or sent.hold_time is None):
+                yield _NOTICE, to_hold, slot
+            elif not is_new_run and (sent.awaited != _awaited(view) or _has_moved(ledger, sent)):
+                yield _AWAITED, to_hold or 0, slot
             elif is_new_run and view.verdict.cause == NEW and self._may_stand(sent, now, ledger):
                 continue
             elif is_new_run or sent.news != _news(view):
@@ -164,20 +177,14 @@ class Publisher:
         ended = sent.ledger.last.now if sent.ledger and sent.state == WORKING else -math.inf
         return now - ended < self._size.patience
 
-    @staticmethod
-    def _has_news_of_hold(view: View, to_hold: float, sent: _Sent) -> bool:
-        """A job that still works a little keeps putting its hold off. A tenth is worth an ad."""
-        if sent.hold_time is None or sent.awaited != _awaited(view, has_notice=True):
-            return True
-        return abs(view.ledger.last.now + to_hold - sent.hold_time) > max(1, to_hold / 10)
-
     def _ad(self, slot: str, view: View | None) -> str:
         before = self._sent.pop(slot, _NOTHING)
         if view is None:
             return slot_ad.for_slot(slot, self._trimmed(slot, slot_ad.BLANK))
         ledger, verdict, to_hold = view.ledger, view.verdict, view.ledger.seconds_to_hold
         hold_time = None if to_hold is None else ledger.last.now + to_hold
-        awaited, is_same_run = _awaited(view, to_hold is not None), before.ledger is ledger
+        awaited, is_same_run = _awaited(view), before.ledger is ledger
+        ledger.notice.resume()
         self._sent[slot] = _Sent(
             ledger, ledger.last.now, verdict.state, verdict.holds, hold_time, awaited, _news(view)
         )

@@ -4,8 +4,11 @@ import re
 import sys
 import time
 
+from htcondor_lowcpu.condor.table import TIME_ROW
+
 from ..pool.machine import wait_for
 from ..pool.pool import HOME, PAYLOAD, Pool
+from ..pool.records import DIRECTORY
 from ..pool.watch import HELD
 from .node import INTERVAL, LARGE, cpu_seconds, wait_for_processes
 from .sampling import pidstat_cost
@@ -14,9 +17,9 @@ from .target import verdict
 # The series of HTCondor, the slots, and "plain" for a node without cgroups.
 CASES = ("25:256", "23:256", "25:512", "25:480:plain")
 PHASE, TURNING = 120, 8  # So many jobs end and are replaced in each minute.
-SPREAD = [0.5 * (1.2 ** (step + 0.5) - 1) for step in range(2, 16)]
 # These use next to nothing, so that all fit on two cores. The second kind goes quiet at the end.
 STEADY, CHANGING = "trickle:0.03", "trickle:0.03:0.15 hang"
+PROCESSES = 4  # Of each job, as in the part `sampling`.
 TIMEOUT = 420
 CHOICE = "/etc/condor/config.d/zzz-bench.conf"
 RATE = "RecentCPUPercentUsage"
@@ -48,12 +51,11 @@ def ages(pool):
 
 def fill(pool, slots):
     """Gives the cluster of the jobs that will go quiet."""
-    pool.submit(STEADY, count=slots // 2 - TURNING - len(SPREAD))
-    changing = pool.submit(CHANGING, count=slots // 2, LowCPUTimeout=TIMEOUT)
-    for percent in SPREAD:
-        pool.submit(f"trickle:{percent}")
-    wait_for_processes(pool, slots - TURNING)
-    pool.submit("work:0.2:60", count=400)
+    idle = f"sleepers:{PROCESSES - 1}"
+    pool.submit(f"{idle} {STEADY}", count=slots // 2 - TURNING)
+    changing = pool.submit(f"{idle} {CHANGING}", count=slots // 2, LowCPUTimeout=TIMEOUT)
+    wait_for_processes(pool, PROCESSES * (slots - TURNING))
+    pool.submit(f"{idle} work:0.2:60", count=400)
     time.sleep(3 * INTERVAL)
     return changing.partition(".")[0]
 
@@ -68,18 +70,22 @@ def whole_cost(pool, slots, alone):
 
 def half_go_quiet(pool, cluster):
     pool.run([PAYLOAD, "note:quiet"])
-    began = time.time()
-    minutes = [percents(pool, 60)[0] for _ in range(TIMEOUT // 60 - 1)]
-    print("startd in each minute as half go quiet:", *(f"{percent:.1f}" for percent in minutes))
-    verdict("  at most", max(minutes), 10, "% of a core")
+    began, minutes = time.time(), []
 
     def held():
+        minutes.append(percents(pool, 60)[0])
         jobs = pool.jobs("JobStatus", "EnteredCurrentStatus").items()
         quiet = [ad for job, ad in jobs if job.startswith(f"{cluster}.")]
         return all(ad["JobStatus"] == HELD for ad in quiet) and quiet
 
-    times = [ad["EnteredCurrentStatus"] - began for ad in wait_for("holds", held, 900, pause=10)]
+    times = [ad["EnteredCurrentStatus"] - began for ad in wait_for("holds", held, 1500, pause=0)]
+    print("startd in each minute until all are held:", *(f"{percent:.1f}" for percent in minutes))
+    verdict("  at most", max(minutes), 10, "% of a core")
     print(f"with a timeout of {TIMEOUT} s, held after {min(times):.0f} to {max(times):.0f} s")
+    printed = "".join(path.read_text() for path in pool.path(DIRECTORY).glob("*"))
+    tables = [int(moment) for moment in re.findall(rf"(?m)^{TIME_ROW} = (\d+)", printed)]
+    gaps = [later - moment for moment, later in zip(tables, tables[1:]) if later > began]
+    verdict("the longest time between two tables of rates meanwhile", max(gaps), 30, "s")
 
 
 def measure(series, slots, cgroups):

@@ -103,7 +103,9 @@ class CpuTracker(Tracker):
     def note(self, sample: Sample) -> None:
         """Of every sample. The first is only noted, as nobody watched the time that it covers."""
         self.source, self._is_quiet, self.entry = sample.source or self.source, sample.quiet, None
-        self._cpu_since_quiet = 0.0 if sample.quiet else self._cpu_since_quiet + sample.cpu
+        # A new job gets a look however busy it is. That is no reason to go on watching its I/O.
+        has_paused = sample.quiet and self.recent_percent is not None
+        self._cpu_since_quiet = 0.0 if has_paused else self._cpu_since_quiet + sample.cpu
         if sample.waiting_unread:
             self._waiting_unread = sample.now
 

@@ -165,6 +165,19 @@ def test_the_startd_is_not_asked_in_every_sample_of_a_notice_or_of_a_hold():
     assert bench.asked - before <= 15
 
 
+def test_a_stall_is_watched_closely_only_in_the_last_sample_of_its_notice():
+    bench = Bench(RULE._replace(enforced=False))
+    bench.samples_until_stalled()
+    with_rule(bench, RULE)
+    bench.step()
+    before = bench.asked
+    for _ in range(18):
+        assert not bench.ledger.plan(bench.now + 10).thorough
+        assert bench.step(processes=None) == ["Stalled"]
+    assert bench.asked == before and bench.ledger.plan(bench.now + 10).thorough
+    assert bench.step(processes=None) == ["Low"] and not bench.ledger.verdict.holds
+
+
 def test_a_stalled_job_gets_it_even_during_a_heartbeat():
     bench = Bench(RULE._replace(enforced=False)._replace(timeout=60))
     bench.ledger.timing = Timing(10, 10)

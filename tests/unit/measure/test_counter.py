@@ -141,3 +141,9 @@ def test_the_traffic_of_a_busy_job_is_counted_while_its_gpu_is_idle(node, receiv
     job = node.add_job()
     job.gpus, job.rule = 1, with_rules(job.rule, gpu=Rule(120, 1, enforced=True))
     assert ("idle-gpu" in causes(node, job, 3 * FULL, cpu=9, received=received)) == is_held
+
+
+def test_a_job_that_has_never_been_quiet_loses_its_counter_once_it_has_a_rate(node):
+    job = node.add_job()
+    assert node.states(job, 3, cpu=0.6)[-1] == "Working"
+    assert node.ledger_of(job).cpu.io.traffic is None

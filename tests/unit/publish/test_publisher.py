@@ -1,6 +1,7 @@
 """Which ads the monitor prints, and how it spreads them out for the startd."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -163,25 +164,40 @@ def test_changes_of_state_keep_to_the_budget_and_none_is_lost(node, wire):
         first = wire.sent()
     assert len(first) == len(jobs)  # A slot's first ad is outside the budget.
     rounds = [wire.sent() for _ in range(12)]
-    assert 0 < max(map(len, rounds)) <= 9
+    assert 0 < max(map(len, rounds)) <= 10  # 250,000 matches a second, at 512 squared.
     low = [ad for ads in rounds for ad in ads if 'LowCPUState = "Low"' in ad]
     assert sorted(slots_in(low)) == sorted(job.slot for job in jobs)
 
 
-def test_a_verdict_and_the_notice_of_a_near_hold_go_first_whatever_they_cost(node, wire):
+def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_published_one(
+    node, wire
+):
     wire.size.note(512)
-    others = [node.add_job(timeout=9000) for _ in range(60)]
-    hung = {node.add_job(timeout=90).slot for _ in range(20)}
-    noticed, held = set(), set()
-    for _ in range(10):
+    for _ in range(20):
+        node.add_job(timeout=9000)
+    hung = {node.add_job(timeout=90).slot for _ in range(40)}
+    noticed, held = {}, {}
+    for _ in range(24):
         bursts = wire.round()
         assert max(map(len, bursts)) <= 1
         ads = [ad for burst in bursts for ad in burst]
-        held.update(slots_in(ad for ad in ads if "LowCPUHeld = true" in ad))
-        noticed.update(slots_in(ad for ad in ads if "LowCPUHoldTime = 1" in ad))
-        ledgers = {slot: view.ledger for slot, view in node.monitor.views(0).items()}
-        assert noticed == {slot for slot in hung if ledgers[slot].notice.seconds_left}
-    assert held == hung and len(others) == 60
+        for times, mark in ((noticed, "LowCPUHoldTime = 1"), (held, "LowCPUHeld = true")):
+            for slot in slots_in(ad for ad in ads if mark in ad):
+                times.setdefault(slot, node.now)
+    assert held.keys() == hung
+    assert max(Counter(noticed.values()).values()) <= 10
+    # Two thirds of the timeout, less the sample in which the notice may have fallen due.
+    assert {held[slot] - noticed[slot] for slot in hung} <= {50, 60}
+
+
+def test_a_job_that_starts_while_the_budget_is_spent_gets_its_first_ad(node, wire):
+    wire.size.note(512)
+    for _ in range(40):
+        node.add_job(timeout=90)
+    for _ in range(2):
+        wire.sent()
+    job = node.add_job(timeout=9000)
+    assert job.slot in slots_in(ad for _ in range(4) for ad in job.use(5) or wire.sent())
 
 
 def test_a_notice_is_sent_again_only_when_its_time_has_moved_by_a_tenth(node, wire):
