@@ -15,7 +15,7 @@ from . import late_nodes, sources
 Job = dict[str, Any]
 _SLOT_ATTRIBUTES = [
     *("JobId", "GlobalJobId", "Machine", "LowCPUHoldTime", "FileSystemDomain", "LowCPUOutputFiles"),
-    STACKS,
+    *(STACKS, "LowCPURun"),
     *late_nodes.ATTRIBUTES,
 ]
 _JOB_ATTRIBUTES = [
@@ -124,9 +124,11 @@ def account_of(job: Job) -> str:
 
 
 def _near_hold(slot: ads.Ad) -> NearHold | None:
+    """For a moment, a slot's next job can show the notice and the stacks of the one before."""
     values = ads.literals(slot, _SLOT_ATTRIBUTES)
     needed = [values.get(name) for name in _SLOT_ATTRIBUTES[:4]]
-    if list(map(type, needed)) != [str, str, str, int] or not needed[3]:
+    is_its_own = values.get("LowCPURun") == f"{values.get('JobId')}@{values.get('JobStart')}"
+    if list(map(type, needed)) != [str, str, str, int] or not (needed[3] and is_its_own):
         return None
     return NearHold._make([*needed, *(str(values.get(name, "")) for name in _SLOT_ATTRIBUTES[4:7])])
 

@@ -38,6 +38,7 @@ class Pool:
 )
 def test_each_pool_is_asked_for_this_schedds_jobs(monkeypatch, flocks, jobs, complaints):
     others = [{"GlobalJobId": "another#7.0#1"}, {"LowCPUHoldTime": 0}, {"JobId": 7}]
+    others.append({"LowCPURun": "6.0@900"})  # The slot's last job had the notice.
     notice = {"LowCPUHoldTime": 9, "FileSystemDomain": "site", "LowCPUOutputFiles": "."}
     pool = Pool(monkeypatch, [{**notice, **other} for other in ({}, *others)], flocks=flocks)
     assert pool.queries.near_holds() == [NearHold("7.0", "ap#7.0#1", "n1", 9, "site", ".")] * jobs
