@@ -69,10 +69,10 @@ def _width(cell: str) -> int:
 
 def warn(message: str) -> None:
     clear = _CLEAR_LINE if sys.stderr and sys.stderr.isatty() else ""
-    _say(f"{clear}condor_lowcpu: {text.printable(message, 2000)}\n")
+    say(f"{clear}condor_lowcpu: {text.printable(message, 2000)}\n")
 
 
-def _say(words: str) -> None:
+def say(words: str) -> None:
     """A standard error that is full or closed must not cost the results."""
     with contextlib.suppress(OSError, AttributeError):
         sys.stderr.write(words)
@@ -91,10 +91,10 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         if self._on:
-            _say(_CLEAR_LINE)
+            say(_CLEAR_LINE)
 
     def show(self, words: str, at_once: bool = False) -> None:
         if self._on and (at_once or time.monotonic() >= self._next):
             self._next = time.monotonic() + 0.2
             line = text.printable(words, shutil.get_terminal_size().columns - 1)
-            _say(_CLEAR_LINE + line)
+            say(_CLEAR_LINE + line)

@@ -89,12 +89,8 @@ class Tally:
         if before.state != STALLED and by_cpu:
             self.stall_window_seconds += verdict.rule.timeout
         # A hold changes the processes that it ends, so they are taken only from a new verdict.
-        is_new = (before.state, before.since, before.holds) != (
-            STALLED,
-            verdict.since,
-            verdict.holds,
-        )
-        if sample.processes and is_new:
+        is_new = before.state != STALLED or before.since != verdict.since
+        if sample.processes and (is_new or before.holds != verdict.holds):
             self.processes = evidence.table(sample.processes)
 
 

@@ -65,7 +65,7 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
         )
     if kept.files or _had_sandbox(job):
         kept.explanation.append(_UNNAMED)
-    else:  # Release 1.2.0 left a record of failure for such a job.
+    else:  # Its record may tell of a failure, though there was nothing to copy.
         kept = Kept(["It ran on a shared file system, so the files that it wrote are still there."])
     kept = with_files_in_place(job, kept)
     return kept._replace(

@@ -39,6 +39,10 @@ class Account:
     stalled_core_seconds: float = 0.0
     stalled_unused_core_seconds: float = 0.0
     held_idle_core_seconds: float = 0.0
+    # These are of the runs whose memory is known, and are given only as means.
+    memory_runs: int = 0
+    memory_mb: float = 0.0
+    peak_memory_mb: float = 0.0
 
     @property
     def efficiency(self) -> float | None:
@@ -51,6 +55,9 @@ class Account:
             name.replace("seconds", "hours"): hours(amount) if "seconds" in name else amount
             for name, amount in vars(self).items()
         }
+        known = figures.pop("memory_runs")
+        for name in ("memory_mb", "peak_memory_mb"):
+            figures[name] = round(figures[name] / known) if known else None
         if self.unmeasured_runs == self.runs:
             figures["cpu_hours"] = None
         if self.efficiency is None:
@@ -68,8 +75,6 @@ class Accounts:
         self.machines: dict[str, Account] = defaultdict(Account)
         # By owner, accounting group and cores. Every other sum is made from these at the end.
         self._requests: dict[tuple[str, str | None, float], Account] = defaultdict(Account)
-        # By the same: the runs whose memory is known, and the sums of their requests and peaks.
-        self._memory: dict[tuple[Any, ...], list[float]] = defaultdict(lambda: [0, 0, 0])
         self._first, self._last = math.inf, -math.inf
 
     def add(self, run: Run, stall: Stall | None = None) -> None:
@@ -90,11 +95,7 @@ class Accounts:
             self._last = end
 
         request = last["owner"], last.get("accounting_group"), cores
-        if memory := last.get("memory"):
-            sums = self._memory[request]
-            sums[0] += 1
-            sums[1] += memory["requested_mb"]
-            sums[2] += memory["peak_mb"]
+        memory = last.get("memory")
         for account in self._requests[request], self.machines[last["machine"]]:
             account.runs += 1
             account.core_seconds += reserved
@@ -105,6 +106,10 @@ class Accounts:
                 account.unmeasured_runs += 1
             else:
                 account.cpu_seconds += cpu
+            if memory:
+                account.memory_runs += 1
+                account.memory_mb += memory["requested_mb"]
+                account.peak_memory_mb += memory["peak_mb"]
             if stall:
                 account.stalled_runs += 1
                 account.held_runs += stall.held
@@ -131,23 +136,17 @@ class Accounts:
         found: dict[Any, dict[float, list[Account]]] = defaultdict(lambda: defaultdict(list))
         for key, account in self._requests.items():
             found[key[place_in_key]][key[2]].append(account)
-        memory: dict[Any, list[list[float]]] = defaultdict(list)
-        for request, sums in self._memory.items():
-            memory[request[place_in_key]].append(sums)
         rows = []
         for name in sorted(found, key=lambda name: (name is None, name)):
             by_cores = {cores: _sum(accounts) for cores, accounts in found[name].items()}
             _, typical = max((account.core_seconds, cores) for cores, account in by_cores.items())
             share = by_cores[typical].efficiency
-            runs, requested, peak = map(sum, zip([0, 0, 0], *memory[name]))
             rows.append(
                 {
                     field: name,
                     **_sum(by_cores.values()).figures(),
                     "typical_cores": typical,
                     "typical_used_cores": None if share is None else round(share * typical, 2),
-                    "memory_mb": round(requested / runs) if runs else None,
-                    "peak_memory_mb": round(peak / runs) if runs else None,
                 }
             )
         return rows

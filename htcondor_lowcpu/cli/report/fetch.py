@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from ...condor.config import Config, ToolError
+from ...history import rotating
 from ...history.reader import HistoryError, records_in
 from ...history.record import Record
 from ...history.writer import OLD_FILES
@@ -50,14 +51,6 @@ class Fetched:
             file.close()
 
 
-def with_rotated(name: str) -> list[str]:
-    """A history and its older files, newest first.
-
-    If it is rotated while they are read in this order, a file is read twice, and none is missed.
-    """
-    return [name, *(f"{name}.{age}" for age in range(1, OLD_FILES + 1))]
-
-
 def histories(pool: str | None, nodes: dict[str, list[str]], since: float) -> Iterator[Fetched]:
     """`nodes` has a slot's name for each startd of each machine. The quickest machine is first.
 
@@ -83,7 +76,8 @@ def _tool() -> str:
 def _fetch(command: list[str], machine: str, slots: Iterable[str], since: float) -> Fetched:
     node = Fetched(machine, [], "")
     for slot in slots:
-        for name in with_rotated("LOWCPU_HISTORY"):
+        # Newest first: if they are rotated meanwhile, a file is read twice, and none is missed.
+        for name in rotating.names("LOWCPU_HISTORY", OLD_FILES):
             file = tempfile.TemporaryFile()  # noqa: SIM115
             said = _download([*command, "-startd", slot, name], file)
             if said:

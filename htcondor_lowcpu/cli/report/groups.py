@@ -10,6 +10,7 @@ from typing import Any
 from ...core.kinds import kind_of
 from ...core.kinds.cpu import CPU
 from ...history.record import Record
+from .accounts import hours
 
 _FEWEST_STALLS, _TIMES_ITS_SHARE = 3, 3
 DOUBTFUL = "maybe-network"
@@ -81,7 +82,7 @@ class Groups:
             "machines": len(group.machines),
             "stalled_runs": group.stalled_runs,
             "held_runs": group.held_runs,
-            "stalled_core_hours": None if maybe_busy else round(group.core_seconds / 3600, 3),
+            "stalled_core_hours": None if maybe_busy else hours(group.core_seconds),
             "example": job,
             "text": words or None,
         }

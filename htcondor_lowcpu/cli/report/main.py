@@ -102,9 +102,7 @@ def run(options: argparse.Namespace) -> int:
         sources.add_files(totals, options.files)
     report = {**totals.report(), "nodes": nodes, "stalled_now": None}
     if not (options.files or options.suggest):
-        report["stalled_now"] = sources.stalled_now(
-            of_pool, options.pool, options.constraint, selection
-        )
+        report["stalled_now"] = sources.stalled_now(options.pool, nodes, selection)
     if options.job:
         runs = sorted(totals.runs_of_job, key=lambda run: (run[0]["start"], run[0]["machine"]))
         report.update(job=options.job, job_runs=[job_runs.described(run) for run in runs])

@@ -12,8 +12,10 @@ from ...condor.config import Config, ToolError
 from ...core.kinds import kind_of
 from ...core.kinds.cpu import CPU
 from ...core.states import STALLED
+from ...history import rotating
 from ...history.reader import HistoryError, read_records
 from ...history.runs import Runs
+from ...history.writer import OLD_FILES
 from .. import daemons, terminal
 from ..errors import CommandError
 from . import fetch, wording
@@ -47,25 +49,21 @@ def add_pool(totals: Totals, pool: str | None, constraint: str | None) -> Report
     return nodes
 
 
-def stalled_now(
-    of_pool: bool, pool: str | None, constraint: str | None, selection: Selection
-) -> Report | None:
-    """The running jobs that are stalled, in the pool or on this node. None if nobody answers."""
+def stalled_now(pool: str | None, nodes: Report | None, selection: Selection) -> Report | None:
+    """The running jobs that are stalled, on the `nodes` or on this one. None with no answer."""
     where = f'LowCPUState == "{STALLED}"'
     try:
-        chosen = (
-            daemons.query_collector(pool, "Startd", constraint, ["Machine"]) if constraint else []
-        )
-        asked = pool if of_pool else startd.address(Config())
+        asked = pool if nodes else startd.address(Config())
         found = daemons.query_collector(asked, "Startd", where, figures.PROJECTION)
     except (CommandError, ToolError) as problem:
         terminal.warn(f"running jobs are left out: {problem}")
         return None
-    machines = {ads.string(ad, "Machine") for ad in chosen}
+    failed = [node["machine"] for node in nodes["failed"]] if nodes else []
+    machines = nodes and {*nodes["read"], *nodes["without_history"], *failed}
     jobs, core_seconds, now = 0, 0.0, time.time()
     for slot in map(figures.figures_of, found):
         is_chosen = selection.job in (None, slot.job) and selection.owner in (None, slot.owner)
-        if slot.state == STALLED and is_chosen and (not constraint or slot.machine in machines):
+        if slot.state == STALLED and is_chosen and (not machines or slot.machine in machines):
             jobs += 1
             if kind_of(slot.cause) is CPU:  # As in the history, a stall includes its timeout.
                 seconds = max(0, now - (slot.since or now)) + (slot.rule(CPU).timeout or 0)
@@ -122,7 +120,7 @@ def _own_history() -> list[str]:
     if not path:
         raise CommandError(f"LOWCPU_HISTORY is not set on this machine. {fix}")
     found = []
-    for name in fetch.with_rotated(path):
+    for name in rotating.names(path, OLD_FILES):
         with contextlib.suppress(FileNotFoundError):
             os.stat(name)  # Unlike os.path.exists, it tells "forbidden" from "absent".
             found.append(name)

@@ -16,6 +16,7 @@ from ... import text
 from ...core.states import LOW, STALLED, WORKING
 from .. import sparkline as marks
 from .. import terminal
+from ..terminal import say
 from .command import in_foreground
 from .course import Course
 
@@ -42,13 +43,6 @@ def status_line(course: Course, columns: int) -> str:
         f"{text.percent(rates[-1]):>6} {course.state}  {fate}"
     )
     return line[: columns - 1]
-
-
-def say(words: str) -> None:
-    """On stderr, as stdout is the command's. If that is gone, the command still runs on."""
-    with contextlib.suppress(OSError):
-        sys.stderr.write(words)
-        sys.stderr.flush()
 
 
 def wrapped(line: str) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 
 from ... import text
 from ...core import evidence
-from ...core.kinds.output import OUTPUT
 from ...core.remedies import remedy
 from ...core.states import WORKING
 from ...core.verdict import Diagnosis
@@ -17,9 +16,10 @@ from ...measure import sampler, services
 from ...measure.procfs import Procfs
 from ...measure.reader import OwnReader, Question
 from ...measure.slow_reading import SlowReading
+from ..terminal import say
 from .command import Command
 from .course import Course, Hold
-from .display import LiveLine, say, wrapped
+from .display import LiveLine, wrapped
 from .job import CommandJob
 from .output import OutputWatch
 from .retries import STEP_SECONDS, RetryWatch, retried
@@ -66,10 +66,8 @@ def _wait(command: Command, course: Course, retries: RetryWatch) -> None:
         retries.start_afresh()
         command.wait(course.interval)
         return
-    pids, deadline = (
-        [process.pid for process in command.alive()],
-        time.monotonic() + course.interval,
-    )
+    pids = [process.pid for process in command.alive()]
+    deadline = time.monotonic() + course.interval
     while time.monotonic() < deadline and command.status is None and command.signal != SIGTERM:
         command.wait(STEP_SECONDS)
         retries.step(pids)
@@ -85,12 +83,9 @@ def _diagnose(course: Course, job: CommandJob, retry: scene.Retry | None) -> Dia
     reading = SlowReading.as_own_user("stacks", job.pids())
     while (answers := reading.answers()) is None:
         time.sleep(STEP_SECONDS)
-    found = stall.diagnose(seen, stall.use_of(course.ledger.cpu), course.rule.timeout, answers)
-    return (
-        found._replace(cause=OUTPUT.cause, advice="")
-        if course.hold and course.hold.silent
-        else found
-    )
+    ledger = course.ledger
+    ledger.diagnosed(stall.diagnose(seen, stall.use_of(ledger.cpu), course.rule.timeout, answers))
+    return ledger.verdict.diagnosis
 
 
 def _why(course: Course, hold: Hold) -> str:

@@ -15,10 +15,11 @@ from ... import quantities
 from ...condor.settings import Settings
 from ...measure.procfs import Procfs
 from ..errors import CommandError
+from ..terminal import say
 from . import outcome
 from .command import Command, adopt_orphans
 from .course import Course
-from .display import LiveLine, say, wrapped
+from .display import LiveLine, wrapped
 from .loop import follow
 from .output import OutputWatch
 
