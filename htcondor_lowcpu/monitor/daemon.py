@@ -150,9 +150,9 @@ class Daemon:
 
     def _send_burst(self) -> None:
         """Some of the ads that are due, unless the last burst was only a moment ago."""
-        node, now, offset = self._node, time.monotonic(), _clock_offset()
+        node, now = self._node, time.monotonic()
         if not now < self._next_burst < math.inf:
-            more = self._publisher.publish(node.views(offset), now, offset, node.settings)
+            more = self._publisher.publish(node.views(_clock_offset()), now, node.settings)
             self._next_burst = now + PAUSE_SECONDS if more else math.inf
 
     def _beat(self, outage: bool) -> None:

@@ -81,7 +81,7 @@ class Publisher:
         self._then = now
         self._beat = self._told = self._tabled = -math.inf
         self._outage = False
-        self._is_awaited = False  # A slot has news that an access point is waiting for.
+        self._untold: set[str] = set()  # The slots with news that an access point is waiting for.
         self.site_rule: str | None = None  # None until the configuration has been read.
         self._told_rule: str | None = None
 
@@ -103,12 +103,9 @@ class Publisher:
         if tell or now - self._beat >= min(_LONGEST_HEARTBEAT, self._size.slots / 4) - 0.5:
             self._beat, self._outage, self._told = now, outage, now if tell else self._told
             self._told_rule = self.site_rule
-            self._write_heartbeat(now + clock_offset, settings, tell)
-
-    def _write_heartbeat(self, timestamp: float, settings: Settings, tell: bool) -> None:
-        """Each replaces the last, so each has all that is known of the node."""
-        interval, rule = settings.sample_interval, self.site_rule
-        self._write(slot_ad.heartbeat(timestamp, interval, self._outage, tell, rule, self.host))
+            timestamp, interval = now + clock_offset, settings.sample_interval
+            rule, host = self.site_rule, self.host
+            self._write(slot_ad.heartbeat(timestamp, interval, outage, tell, rule, host))
 
     def write_table(self, views: Mapping[str, View], now: float, clock_offset: float) -> None:
         """On a node without jobs, the table is only a sign of life."""
@@ -116,9 +113,7 @@ class Publisher:
             self._tabled = now
             self._write(slot_ad.figures(self.host, views, now + clock_offset))
 
-    def publish(
-        self, views: Mapping[str, View], now: float, clock_offset: float, settings: Settings
-    ) -> bool:
+    def publish(self, views: Mapping[str, View], now: float, settings: Settings) -> bool:
         """Send one burst of the slots' own ads. True if more should follow after a pause."""
         # What one round leaves of its budget may be spent in the next, and no later.
         most = _MATCHES_PER_SECOND * max(settings.sample_interval, 10)
@@ -138,10 +133,9 @@ class Publisher:
                 return True
             self._write(self._ad(slot, views.get(slot)))
             self._budget, burst = max(-most, self._budget - self._size.matches), burst - 1
-        # The heartbeat is in every slot, so one update brings the collector the news of them all.
-        if self._is_awaited and self._updates >= 1:
-            self._write_heartbeat(now + clock_offset, settings, tell=True)
-            self._is_awaited, self._updates = False, self._updates - 1
+        if self._untold and self._updates >= 1:
+            self._write(slot_ad.for_collector(sorted(self._untold)))
+            self._untold, self._updates = set(), self._updates - 1
         return False
 
     def _due(self, views: Mapping[str, View], now: float) -> Iterator[tuple[int, float, str]]:
@@ -189,11 +183,11 @@ class Publisher:
             ledger, ledger.last.now, verdict.state, verdict.holds, hold_time, awaited, _news(view)
         )
         if awaited != before.awaited and (is_same_run or to_hold is not None):
-            self._is_awaited = True
+            self._untold.add(slot)
 
         # The comings and goings of a job reach the collector without our help.
         changed = is_same_run and verdict.state not in (before.state, STAGING, UNKNOWN)
-        force = changed and self._updates >= 1 and not self._is_awaited
+        force = changed and self._updates >= 1 and not self._untold
         self._updates -= force
         return slot_ad.for_slot(slot, self._trimmed(slot, slot_ad.of_run(view)), force)
 

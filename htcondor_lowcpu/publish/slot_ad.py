@@ -1,4 +1,4 @@
-"""The monitor's three kinds of ad, as the output of a startd cron job."""
+"""The monitor's four kinds of ad, as the output of a startd cron job."""
 
 from __future__ import annotations
 
@@ -34,6 +34,12 @@ def figures(host: str, views: Mapping[str, View], timestamp: float) -> str:
     attributes: Attributes = {"SlotName": f"{host}@", table.TIME_ROW: int(timestamp)}
     attributes.update({table.ROW + slot: table.row(view) for slot, view in views.items()})
     return _render(attributes, "table", update_collector=False)
+
+
+def for_collector(slots: Sequence[str]) -> str:
+    """The startd sends the collector just the slots that this ad goes into. It adds nothing."""
+    constraint = f"member(splitSlotName(Name)[0], {_literal(slots)})"
+    return f"SlotMergeConstraint = {constraint}\n- collector update:true\n"
 
 
 def heartbeat(

@@ -85,9 +85,7 @@ def main():
                 history.add(record(name, runs.pop(name).ledger, run.tally, now, 0))
                 history.flush()
                 ended += 1
-        publisher.publish(
-            {name: View(run.ledger, 0) for name, run in runs.items()}, now, 0, SETTINGS
-        )
+        publisher.publish({name: View(run.ledger, 0) for name, run in runs.items()}, now, SETTINGS)
         if now in (3 * DAY, 10 * DAY, 30 * DAY):
             sizes[now // DAY] = resident_megabytes()
             print(f"day {now // DAY}: {sizes[now // DAY]:.1f} MB after {ended:,} runs")

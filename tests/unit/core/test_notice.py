@@ -259,19 +259,18 @@ def test_the_collector_hears_of_a_whole_nodes_jobs_within_half_a_minute(node, sl
     ads, size, noticed, told = [], Size(), {}, {}
     size.note(slots)
     publisher = Publisher(ads.append, size, node.now)
-    publisher.site_rule = "limit 1%"
     for _ in range(8):
         node.add_job(timeout=180)
     for _ in range(18):
         node.step()
-        while publisher.publish(node.monitor.views(0), node.now, 0, node.settings):
+        while publisher.publish(node.monitor.views(0), node.now, node.settings):
             pass
         for ad in ads:
             if "LowCPUHoldTime = 1" in ad:
                 noticed.setdefault(ad.splitlines()[-1].split()[1], node.now)
-            if ad.endswith("- monitor update:true\n"):
-                assert 'LowCPUSiteRule = "limit 1%"' in ad  # It replaces the last heartbeat.
-                told = {**dict.fromkeys(noticed, node.now), **told}
+            if ad.endswith("- collector update:true\n"):
+                named = [slot for slot in noticed if f'"{slot.removeprefix("slot_")}"' in ad]
+                told = {**dict.fromkeys(named, node.now), **told}
         ads.clear()
     assert len(told) == 8 and max(told.values()) <= 1000 + 10 + 60 + 30
 
@@ -283,7 +282,7 @@ def test_the_startd_hears_at_once_of_a_served_notice_of_new_files_and_of_a_hold_
     def published(samples, cpu=0):
         node.states(job, samples, cpu)
         ads.clear()
-        publisher.publish(node.monitor.views(0), node.now, 0, node.settings)
+        publisher.publish(node.monitor.views(0), node.now, node.settings)
         return "".join(ads)
 
     job.rule = job.rule._replace(enforced=False)

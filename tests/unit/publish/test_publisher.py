@@ -23,8 +23,8 @@ class Wire:
         bursts, more, now = [], True, self.node.now
         while more:
             self.ads.clear()
-            more = self.publisher.publish(self.node.monitor.views(0), now, 0, self.node.settings)
-            bursts.append([ad for ad in self.ads if "SlotName" in ad])
+            more = self.publisher.publish(self.node.monitor.views(0), now, self.node.settings)
+            bursts.append([ad for ad in self.ads if ad.startswith("SlotName")])
             now += PAUSE_SECONDS / 100
         return bursts
 
