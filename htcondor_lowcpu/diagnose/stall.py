@@ -74,7 +74,9 @@ def _diagnose(
     is_ending = stacks.is_ending(found, clue.process)
     # The threads of a program that exits wait as ever. What is wrong is that it waits for them.
     blamed = clue.process.pid, clue.process.pid if is_ending else clue.thread or clue.process.pid
-    where = stacks.where(found, clue.process, blamed[1])
+    # If the wait that is named is another thread's, the frames are said to be the main thread's.
+    is_anothers = clue.cause != "deadlock" and clue.thread not in (0, blamed[1])
+    where = stacks.where(found, clue.process, 0 if is_anothers else blamed[1])
     ending = ", while it exits" if is_ending and clue.cause == "pipe" else ""
     remark, advice = family.remark(clue, scene, answers)
     cause, rest = clue.cause, f"; {remark}" if remark else ""

@@ -107,7 +107,9 @@ def _joined(native: list[Frame], python: list[Shown] | None) -> tuple[Shown, ...
         )
         is_linked_in = binary in with_lines and not line
         frames.append((function, file, line, not (is_system or is_linked_in or python)))
-    return (*frames, *(python or ()))[:_MOST_FRAMES]
+    # The C library's private functions have no names, and would crowd the program's frames out.
+    telling = [each for each in frames if not (each[0][:2] == "0x" and each[1][:5] == "libc.")]
+    return (*(telling or frames), *(python or ()))[:_MOST_FRAMES]
 
 
 def _plain_name(function: str) -> str:

@@ -91,3 +91,20 @@ def test_without_details_only_the_history_has_a_server_a_path_or_a_function():
 )
 def test_a_name_loses_its_types_and_only_the_programs_are_its_own(function, binary, shown, is_own):
     assert reader._joined([Frame(function, "f", 0, binary)], None) == ((shown, "f", 0, is_own),)
+
+
+def test_the_c_librarys_unnamed_frames_are_left_out_unless_there_are_no_others():
+    unnamed, named = (Frame(name, "libc.so.6", 0, "/lib/libc.so.6") for name in ("0x1a", "read"))
+    assert [frame[0] for frame in reader._joined([unnamed, named, unnamed], None)] == ["read"]
+    assert len(reader._joined([unnamed], None)) == 1
+
+
+def test_the_frames_of_a_program_that_exits_are_not_given_as_those_of_another_threads_wait():
+    main = {"pid": 5, "thread": 5, "call": "futex", "shared": True, "timed": False}
+    frames = answer(5, [5], ["~Logger", "sim", 0, True], ["exit", "libc.so.6", 0, False])
+    scene = seen(process(5, b"sim", threads=2))
+    scene.threads[5] = [process(5, b"sim"), process(6, b"sim")]
+    answers = [main, {"pid": 5, "thread": 6, "call": "signal"}, frames]
+    assert stall.diagnose(scene, Use(), 100, answers).public.endswith(
+        "waits for a signal (its main thread is in ~Logger, called from exit)"
+    )
