@@ -26,6 +26,10 @@ _BEHIND_CCB = (
     "The node is behind CCB, so it must be able to connect to this command, on a port other "
     "than 9618. A firewall may forbid that"
 )
+_NO_SHELL = (
+    "The job runs as an account without a shell, such as nobody. The node's administrator can "
+    "mend that: see troubleshooting.md in this package's manual"
+)
 _AT_ONCE = 16
 _STAGGER_SECONDS = 0.3  # The schedd has few workers, and each login takes one for a moment.
 _POLL_SECONDS = 2
@@ -71,6 +75,8 @@ class _Login:
 
     def _failed(self, why: str) -> str:
         hint = _BEHIND_CCB if self._is_behind_ccb else _AGAIN
+        if "account is currently not available" in why:
+            hint = _NO_SHELL
         return f"condor_ssh_to_job failed: {why}. {hint}"
 
     def close(self) -> None:

@@ -17,6 +17,7 @@ from ...core.kinds import KINDS, kind_of
 from ...core.kinds.cpu import CPU, LIMIT, TIMEOUT
 from ...core.kinds.gpu import GPU
 from ...core.kinds.output import OUTPUT
+from ...core.remedies import BEYOND_PATIENCE
 from ...core.rule import JOB, SITE, Rule
 from ...core.states import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 from ..jobs import is_on_a_slot
@@ -111,7 +112,8 @@ def _after_hold(target: str, job: ads.Ad, tag: Tag) -> Advice:
     if tag.cause == states.SLOW:
         cores, percent = (ads.number(job, a) for a in ("RequestCpus", "RecentCPUPercentUsage"))
         return [*advice.fewer_cores(target, cores or 1, percent), *opt_out]
-    return [*advice.after_hold(target, tag), *opt_out]
+    more_time = [] if tag.cause in BEYOND_PATIENCE else advice.after_hold(target, tag)
+    return [*more_time, *opt_out]
 
 
 def _waiting_dag(job: ads.Ad) -> list[str]:

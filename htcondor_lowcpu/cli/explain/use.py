@@ -117,7 +117,7 @@ def sentences(use: Use) -> list[str]:
     if use.mean_cores is not None:
         verb = "It used" if use.finished else "So far it has used about"
         said = [f"{verb} {text.cores_used(use.mean_cores)} {of_cores}."]
-    elif use.recent_cores is not None:
+    elif use.recent_cores is not None and use.cores > 1:  # Its story has the rate already.
         said = [f"It is using {text.cores_used(use.recent_cores)} {of_cores}."]
     elif not use.finished:
         return []

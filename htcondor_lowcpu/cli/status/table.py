@@ -8,6 +8,7 @@ from ... import text
 from ...condor import figures
 from ...condor.figures import (
     ABSENT,
+    ALIVE,
     OUTAGE,
     SILENT,
     STARTING,
@@ -29,6 +30,10 @@ _NODE_SENTENCES = {
     ABSENT: "There is no monitor on {}.",
     UNSUPPORTED: "Not supported, as the monitor needs Linux: {}.",
 }
+_UNHEARD = (
+    "The collector has no state yet for {}, which can take five minutes. "
+    "condor_lowcpu explain JOB asks the node itself."
+)
 _OUTAGE = "Outage on {}: several owners' jobs are stuck there. Look at its mounts and its network."
 
 
@@ -122,6 +127,8 @@ def _summary(jobs: list[Figures], now: float) -> list[str]:
         if causes:
             listed = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
             sentences.append(f"{state}, by cause: {listed}.")
+    if unheard := sum(job.monitor == ALIVE and job.since is None for job in jobs):
+        sentences.append(_UNHEARD.format(text.count(unheard, "new job")))
     ages = sorted(now - job.sample_time for job in jobs if job.sample_time)
     if ages:
         typical, oldest = text.duration(ages[len(ages) // 2]), text.duration(ages[-1])

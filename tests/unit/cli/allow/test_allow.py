@@ -233,6 +233,13 @@ def test_a_failed_login_is_told_as_text(queue, ssh):
     assert "keeps its old timeout, because condor_ssh_to_job failed: no ?[2Jroute." in said
 
 
+def test_an_account_without_a_shell_is_not_told_to_try_again(queue, ssh):
+    ssh.write_text("#!/bin/sh\necho This account is currently not available.; exit 1\n")
+    queue.add(slot={})
+    said = allow(queue, status=1)[0]["message"]
+    assert "an account without a shell" in said and "try again" not in said
+
+
 def test_a_missing_tool_is_named(queue, monkeypatch):
     monkeypatch.setenv("PATH", "/nonexistent")
     queue.add(slot={})

@@ -102,6 +102,7 @@ def test_a_deadlock_is_not_offered_more_time_and_is_summed_up_by_where_it_hung(q
         queue.add(**{**job, "HoldReason": f"It waits ({where}). {job['HoldReason']}"})
     (group,) = groups(queue, "7")
     assert group["advice"]["command"] == "condor_lowcpu explain 7.0"
+    assert "condor_lowcpu allow" not in queue.printed("explain", "7.0")
     assert group["places"] == [
         {"place": "in fit() at a.py line 5", "jobs": 2},
         {"place": "in run", "jobs": 1},

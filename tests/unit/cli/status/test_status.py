@@ -46,6 +46,7 @@ def test_a_monitor_that_has_had_no_time_to_report_is_not_silent(reconfigured, be
 
 def test_an_earlier_runs_figures_are_not_shown():
     assert shown(JobStart=950)[1].split()[4:] == ["-", "-", "Unknown", "-", "-"]
+    assert shown(JobStart=950)[-1].startswith("The collector has no state yet for 1 new job")
 
 
 def test_odd_values_stay_text():
