@@ -190,6 +190,21 @@ def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_publ
     assert {held[slot] - noticed[slot] for slot in hung} <= {50, 60}
 
 
+@pytest.mark.parametrize("successors", [0, 40])
+def test_the_verdicts_of_ended_runs_are_cleared_within_the_budget(node, wire, successors):
+    jobs = [node.add_job(timeout=60) for _ in range(40)]
+    verdicts = [ad for _ in range(9) for ad in wire.sent() if "LowCPUHeld = true" in ad]
+    assert set(slots_in(verdicts)) == {job.slot for job in jobs}
+    wire.size.note(512)
+    for job in jobs:
+        node.end_job(job)
+    for _ in range(successors):
+        node.add_job(timeout=9000)
+    rounds = [slots_in(wire.sent()) for _ in range(12)]
+    assert max(map(len, rounds)) <= 10
+    assert {slot for slots in rounds for slot in slots} == {job.slot for job in jobs}
+
+
 def test_a_job_that_starts_while_the_budget_is_spent_gets_its_first_ad(node, wire):
     wire.size.note(512)
     for _ in range(40):
