@@ -12,7 +12,8 @@ from ...condor.hold import OUR_HOLD, split_reason
 from .. import daemons, terminal
 from ..errors import CommandError
 
-_ATTRIBUTES = ["ClusterId", "ProcId", "Owner", "User", "EnteredCurrentStatus", "HoldReason"]
+_ATTRIBUTES = ["ClusterId", "ProcId", "Owner", "EnteredCurrentStatus", "HoldReason"]
+_NAMES = ("Owner", "User", "string(ClusterId)", 'strcat(ClusterId, ".", ProcId)')
 _MOST_ROWS = 20
 _SCHEDD_SECONDS = 5
 
@@ -34,17 +35,24 @@ def find(options: argparse.Namespace) -> list[HeldJob] | None:
     try:
         with daemons.asking("the schedd", ""):
             ads.htcondor().param["Q_QUERY_TIMEOUT"] = str(_SCHEDD_SECONDS)
-            queue = daemons.schedd(options.pool, options.name).query(OUR_HOLD, _ATTRIBUTES)
+            where = f"{OUR_HOLD} && {_any_of(options.which)}"
+            queue = daemons.schedd(options.pool, options.name).query(where, _ATTRIBUTES)
     except CommandError:  # This machine is no access point, or -name is a node's.
         return None
-    held, wanted = [], set(options.which)
+    held = []
     for job in (ads.literals(ad, _ATTRIBUTES) for ad in queue):
         name, since = f"{job['ClusterId']}.{job['ProcId']}", job.get("EnteredCurrentStatus")
-        if not wanted or wanted & {name, str(job["ClusterId"]), job.get("Owner"), job.get("User")}:
-            reason, tag = split_reason(str(job.get("HoldReason", "")))
-            since = since if isinstance(since, int) else None
-            held.append(HeldJob(name, str(job.get("Owner")), since, tag and tag.cause, reason))
+        reason, tag = split_reason(str(job.get("HoldReason", "")))
+        since = since if isinstance(since, int) else None
+        held.append(HeldJob(name, str(job.get("Owner")), since, tag and tag.cause, reason))
     return sorted(held, key=lambda job: -(job.since or 0))
+
+
+def _any_of(words: list[str]) -> str:
+    """A constraint for the jobs, clusters and users that the words name, or for all."""
+    listed = ", ".join(map(ads.bindings().quote, words))
+    tests = (f"member({name}, {{{listed}}}) =?= true" for name in _NAMES)
+    return f"({' || '.join(tests)})" if words else "true"
 
 
 def render(held: list[HeldJob], now: float) -> str:

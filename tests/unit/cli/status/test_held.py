@@ -22,7 +22,14 @@ def jobs(queue):
 
 @pytest.mark.parametrize(
     ("words", "listed"),
-    [("", ["7.1", "8.0"]), ("7", ["7.1"]), ("alice", ["7.1"]), ("7.0", []), ("-pool far", None)],
+    [
+        ("", ["7.1", "8.0"]),
+        ("7", ["7.1"]),
+        ("alice", ["7.1"]),
+        ("7.0", []),
+        ("7.0 8.0", ["8.0"]),
+        ("-pool far", None),
+    ],
 )
 def test_only_our_holds_and_only_those_asked_for(queue, words, listed):
     found = queue.json("status", *words.split())["held_jobs"]
