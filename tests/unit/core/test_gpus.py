@@ -209,3 +209,19 @@ def test_a_gpu_that_never_works_beside_one_that_does_is_counted(bench, shares, u
     assert bench.ledger.gpu.unused_devices == 0
     bench.step(25, slot=each_gpu(*shares), **BUSY)
     assert bench.ledger.gpu.unused_devices == unused
+
+
+@pytest.mark.parametrize(
+    ("rule", "figures", "problem"),
+    [
+        (GPU_RULE, Gpus(1), None),
+        (Rule(0, 0), Gpus(), None),
+        (GPU_RULE, Gpus(), "its slot has no GPU"),
+        (GPU_RULE, Gpus(1, problem="it is shared"), "it is shared"),
+        (GPU_RULE._replace(problem="a bad value"), Gpus(1), "a bad value"),
+    ],
+)
+def test_the_slot_says_what_keeps_the_rule_from_holding(rule, figures, problem):
+    bench = with_rule(rule)
+    bench.step(3, slot={"gpus": lambda now: figures}, **BUSY)
+    assert shown(bench.ledger)["LowGPUProblem"] == problem

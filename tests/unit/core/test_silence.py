@@ -16,7 +16,7 @@ from htcondor_lowcpu.core.verdict import Diagnosis
 
 from ..condor.jobs import rule_of
 from ..fake_node import FakeNode
-from ..runs import job_with, output_rule, with_rules
+from ..runs import job_with, output_rule, shown, with_rules
 from .bench import UNKNOWN_RULE, Bench, gpus
 
 RULE = with_rules(Rule(9000, 1), output=output_rule(400, enforced=True))
@@ -242,3 +242,33 @@ def test_every_stream_must_be_in_sight(attributes, version, expected):
     )
     found = output_of(bindings().ClassAd(f"[{attributes}]"), slot)
     assert expected in found.problem if isinstance(expected, str) else expected == found.written
+
+
+@pytest.mark.parametrize(
+    ("slot", "conditions", "is_shown"),
+    [
+        (job(), BUSY, True),
+        (job(written=lambda now: now), BUSY, False),
+        (job(written=int), {}, True),
+    ],
+    ids=["busy and silent", "busy and writing", "quiet"],
+)
+def test_a_busy_job_shows_a_deadline_only_once_it_is_known_to_be_silent(
+    bench, slot, conditions, is_shown
+):
+    bench.step(25, slot=slot, **conditions)
+    assert bool(shown(bench.ledger)["LowCPUOutputStallTime"]) == is_shown
+
+
+@pytest.mark.parametrize(
+    ("slot", "problem"),
+    [
+        (job(), None),
+        (job(rule=RULE["cpu"]), None),
+        (job(problem="no file"), "no file"),
+        (job(rule=disarmed(RULE)), "this node only records such jobs"),
+    ],
+)
+def test_the_slot_says_what_keeps_the_rule_from_holding(bench, slot, problem):
+    bench.step(3, slot=slot, **BUSY)
+    assert shown(bench.ledger)["LowCPUOutputProblem"] == problem

@@ -1,6 +1,11 @@
 """Files count as I/O, by what a reader with the job's rights finds."""
 
+from types import SimpleNamespace
+
 import pytest
+
+from htcondor_lowcpu.core.sample import Plan
+from htcondor_lowcpu.measure.files import FileMeter
 
 from ..fake_node import FakeNode, put
 from ..runs import shown
@@ -248,3 +253,12 @@ def test_a_job_that_ran_between_two_readings_is_read_though_it_now_sleeps(node):
     job.totals = [0, 10**8, 0, 10**8, 1]
     node.causes(job, 1)
     assert "io" in node.causes(job, 30, cpu=0)
+
+
+@pytest.mark.parametrize("with_socket", [1, 2])
+def test_any_one_process_whose_handed_file_had_no_first_reading_spares_the_job(with_socket):
+    meter = FileMeter(SimpleNamespace(cpu_clock=lambda pid: 1.0), 0)
+    plan = Plan(0, 10, 1, False, 60, False, 1000, False)
+    meter.take(plan, meter.to_read([1, 2]), {}, has_rights=False)
+    answers = {pid: [{"waits": {}, "has_socket": pid == with_socket}] for pid in (1, 2)}
+    assert meter.take(plan._replace(now=10), meter.to_read([1, 2]), answers, False).unread

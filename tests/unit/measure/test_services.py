@@ -189,3 +189,26 @@ def test_a_malformed_wait_costs_no_verdict(node, files):
     job.wait["files"] = files
     causes(node, job, samples=FULL)
     assert node.ledger_of(job).verdict.holds
+
+
+def test_a_socket_that_the_node_does_not_list_hides_no_other_wait(node):
+    job = waiting(node, {**TCP, "inode": INODE + 1}, UNIX)
+    assert causes(node, job)[-1] == "local-service"
+
+
+def test_a_holder_of_the_socket_that_has_ended_hides_no_other(node):
+    job = waiting(node)
+    job.peers = {str(INODE): [SERVICE - 1, SERVICE]}
+    assert causes(node, job)[-1] == "local-service"
+
+
+def test_the_successor_of_a_service_that_has_ended_is_looked_for_at_once(node):
+    job = waiting(node)
+    causes(node, job, samples=8)
+    for pid in range(60, 66):
+        node.remove_process(job.peers[str(INODE)][0])
+        node.add_process(pid, 1, ["backend"], delay=5)
+        node.put_stat(pid, "backend", 1, cpu=5)
+        job.peers, asked = {str(INODE): [pid]}, len(asked_root(node))
+        node.causes(job, 2, cpu=0)
+        assert len(asked_root(node)) == asked + 1
