@@ -47,6 +47,10 @@ class FileMeter:
             self._read_at, self.unchanged = plan.now, Files()
         return self.may_have_news
 
+    def has_run(self, pids: Iterable[int]) -> bool:
+        """Since the last reading, up to this moment."""
+        return any(self._proc.cpu_clock(pid) != self._clocks.get(pid) for pid in pids)
+
     def to_read(self, pids: Iterable[int]) -> list[int]:
         """The job's processes that may have news, or all of them if none has been read yet."""
         before, self._clocks = self._clocks, {pid: self._proc.cpu_clock(pid) for pid in pids}

@@ -63,7 +63,7 @@ def seeks_service(job: MeasuredJob, plan: Plan) -> bool:
     """Whether the job should be part of a `services.search` before this sample."""
     files = job.io.files
     # A job that has run since its files were read may have opened a socket.
-    if files and not (files.may_have_news if plan.thorough else files.may_have_socket):
+    if files and not (files.may_have_socket or (plan.thorough and files.has_run(job.pids()))):
         job.service.stop()
         return False
     return job.service.is_due(plan)

@@ -212,3 +212,12 @@ def test_the_successor_of_a_service_that_has_ended_is_looked_for_at_once(node):
         job.peers, asked = {str(INODE): [pid]}, len(asked_root(node))
         node.causes(job, 2, cpu=0)
         assert len(asked_root(node)) == asked + 1
+
+
+def test_a_socket_that_was_opened_just_before_the_verdict_is_searched(node):
+    job = waiting(node)
+    wait, job.wait, job.more_figures = job.wait, {"call": "sleep"}, {}
+    causes(node, job, samples=FULL - 1)
+    job.wait, job.more_figures = wait, {"has_socket": True}
+    job.use(0.01)
+    assert causes(node, job, samples=2) == ["Low", "local-service"]
