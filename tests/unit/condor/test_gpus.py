@@ -34,6 +34,7 @@ def terms(attributes, **site):
         ('RequestGPUs = 1; LowGPUTimeout = "1h"; LowGPULimit = "5%"', {}, (3600, 5, True)),
         ("RequestGPUs = 1; LowGPUTimeout = 3600", {"enforce": "none"}, (3600, 1, False)),
         ("RequestGPUs = 1; LowGPULimit = 5", {}, (0, 5, False)),
+        ("RequestGPUs = 1; LowGPULimit = 5", {"enforce": "all", "max_timeout": 600}, (0, 5, False)),
         ("RequestGPUs = 1; LowGPUTimeout = 0", SITE, (0, 1, False)),
         ("RequestGPUs = 1; LowGPULimit = 0", SITE, (0, 1, False)),
         ("RequestGPUs = 1; LowGPUTimeout = 0", {**SITE, "max_timeout": 9000}, (9000, 1, True)),

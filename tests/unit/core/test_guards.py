@@ -4,7 +4,7 @@ import pytest
 
 from htcondor_lowcpu.core.process import Process
 from htcondor_lowcpu.core.rule import Timing
-from htcondor_lowcpu.core.sample import Gpus, Io, Look, Sample, Traffic
+from htcondor_lowcpu.core.sample import Gpus, Io, Look, Sample, Service, Traffic
 
 from ..runs import CpuUse, job_with
 from .bench import IDLE, RULE, WINDOW, Bench, gpus
@@ -379,3 +379,12 @@ def test_a_busy_sample_asks_nothing_about_htcondors_figure():
         bench.ledger.cpu.note(bench.ledger.last._replace(quiet=quiet))
         wanted.append(bench.ledger.wants_answer(bench.now + 90))
     assert wanted == [True, False]
+
+
+@pytest.mark.parametrize("work", [{"waited": 20.0}, {"service": Service("db", 20.0)}], ids=str)
+def test_work_in_a_sample_that_covers_no_running_time_still_counts(work):
+    bench = Bench()
+    bench.step(WINDOW - 5)
+    bench.step(running=False)
+    bench.step(**work)
+    assert bench.samples_until_stalled() >= WINDOW

@@ -234,3 +234,57 @@ def test_the_collector_is_told_of_a_change_of_state_at_most_twice_a_minute(node,
             job.use(1 if number % 24 == 0 else 0)
         forced += sum("update:true" in ad for ad in wire.sent())
     assert 5 <= forced <= 4 + 600 / 30
+
+
+def spend_the_budget(wire):
+    """On so large a node, one ad costs more than the next round adds."""
+    wire.size.note(4000)
+    wire.node.add_job(timeout=9000)
+    for _ in range(8):
+        wire.sent()
+
+
+def test_a_verdict_is_withdrawn_whatever_it_costs(node, wire):
+    job = node.add_job(timeout=60)
+    assert any("LowCPUHeld = true" in ad for _ in range(8) for ad in wire.sent())
+    spend_the_budget(wire)
+    job.use(9)
+    (ad,) = [ad for ad in wire.sent() if slots_in([ad]) == [job.slot]]
+    assert 'LowCPUState = "Working"' in ad and "LowCPUVerdictExpires = undefined" in ad
+
+
+def test_a_monitor_that_stops_judging_blanks_its_verdicts_and_nothing_else(node, wire):
+    stalled, _ = node.add_job(timeout=60), node.add_job(timeout=9000)
+    for _ in range(8):
+        wire.sent()
+    wire.ads.clear()
+    wire.publisher.withdraw_verdicts()
+    assert slots_in(wire.ads) == [stalled.slot] and "LowCPUState = undefined" in wire.ads[0]
+
+
+def test_a_job_that_keeps_putting_its_hold_off_has_its_notice_renewed(node, wire):
+    job = node.add_job(timeout=600, limit=5)
+    for _ in range(61):
+        job.use(1), wire.sent()
+    ads = [ad for _ in range(12) for ad in wire.sent()]
+    while "LowCPUHoldTime = 1" not in "".join(ads):
+        ads += wire.sent()
+    ads += [ad for _ in range(9) for ad in job.use(0.45) or wire.sent()]
+    first, *later = map(int, re.findall(r"LowCPUHoldTime = (\d+)", "".join(ads)))
+    assert later and later[-1] > first + 30
+
+
+def test_the_collector_is_told_of_notices_at_most_twice_a_minute(node, wire):
+    told = 0
+    for _ in range(60):
+        node.add_job(timeout=90)
+        wire.round()
+        told += sum("- collector update:true" in ad for ad in wire.ads)
+    assert 10 <= told <= 4 + 600 / 30
+
+
+def test_the_collector_hears_of_an_outage_before_the_next_heartbeat(node, wire):
+    wire.size.note(512)
+    for second, outage in enumerate([False, False, True, True, False]):
+        wire.publisher.beat(node.now + second, 0, node.settings, outage)
+    assert [ad.endswith("update:true\n") for ad in wire.ads] == [False, True, True]
