@@ -98,8 +98,7 @@ class Pool(Machine):
         self.write(PAYLOAD, Path(__file__).with_name("payload.py").read_bytes(), 0o755)
         self.write("/etc/condor/config.d/20-pool.conf", POOL_CONFIG + records.CONFIG)
         self.write("/opt/recorder", records.RECORDER, 0o755)
-        self.path(records.DIRECTORY).mkdir()
-        self.path(records.DIRECTORY).chmod(0o1777)
+        self.run(["mkdir", "--mode=1777", records.DIRECTORY])
         self.write("/etc/condor/config.d/60-test.conf", self._config)
         self.write("/root/lowcpu.rpm", self.rpm or built_rpm())
         if self._install:
@@ -128,14 +127,17 @@ class Pool(Machine):
 
     def crashes(self):
         """The daemons that have died of a signal, and any core files."""
-        logs = [self.path("/var/log/condor"), *self.path("/srv").glob("*/log")]
-        found = [str(core) for log in logs for core in log.glob("core*")]
-        for file in (file for log in logs for file in log.glob("*Log")):
-            text = file.read_text(errors="replace")
-            stuck = [pid for job, pid in STUCK.findall(text) if job in self.stuck_jobs]
-            for line in DEATH.findall(text):
-                if not any(re.search(rf"\bpid {pid}\b", line) for pid in self.killed + stuck):
-                    found.append(line)
+        nodes, found = (
+            [f"/srv/{log.parent.name}/log" for log in self.path("/srv").glob("*/log")],
+            [],
+        )
+        for log in map(self.path, ["/var/log/condor", *nodes]):
+            found += map(str, log.glob("core*"))
+            for text in (file.read_text(errors="replace") for file in log.glob("*Log")):
+                stuck = [pid for job, pid in STUCK.findall(text) if job in self.stuck_jobs]
+                for line in DEATH.findall(text):
+                    if not any(re.search(rf"\bpid {pid}\b", line) for pid in self.killed + stuck):
+                        found.append(line)
         return found
 
     def start(self, user="root", open_files=None):

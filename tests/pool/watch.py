@@ -56,7 +56,7 @@ class Watch:
         self.pool.run([PAYLOAD, *(f"note:{name}" for name in names)])
 
     def open_gate(self, name):
-        wait_for(f"a job at the gate {name}", self.pool.path(f"/tmp/gate-{name}").exists)
+        wait_for(f"a job at the gate {name}", lambda: self.pool.path(f"/tmp/gate-{name}").exists())
         self.pool.run(f": > /tmp/gate-{name}")
 
     def pids(self, name):

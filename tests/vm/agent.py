@@ -33,9 +33,10 @@ def write(path, content, mode):
 
 
 def fetch(path):
-    """A file, or the files of a directory."""
-    files = filter(Path.is_file, [Path(path), *Path(path).glob("*")])
-    return [(str(f), f.stat().st_mtime, f.read_bytes().decode("latin-1")) for f in files]
+    """A file, or the files of a directory. A FIFO comes as an empty file."""
+    files = [f for f in (Path(path), *Path(path).glob("*")) if f.is_file() or f.is_fifo()]
+    contents = (b"" if file.is_fifo() else file.read_bytes() for file in files)
+    return [(str(f), f.stat().st_mtime, c.decode("latin-1")) for f, c in zip(files, contents)]
 
 
 if __name__ == "__main__":
