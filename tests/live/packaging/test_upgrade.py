@@ -32,7 +32,7 @@ def commands(pool, program):
     return [line.partition(program)[2].strip() for line in lines if f"-I {program}" in line]
 
 
-@pytest.mark.parametrize("kind", ["25-rpm", "23-deb"])
+@pytest.mark.parametrize("kind", ["25-rpm", "25-deb", "23-rpm", "23-deb"])
 def test_jobs_settings_copies_and_history_outlast_an_upgrade_from_the_release(kind, tmp_path):
     series, form = kind.split("-")
     old, new = build(form, tmp_path / "first", sources(tmp_path)), next_release(form, tmp_path)
@@ -95,3 +95,5 @@ def test_jobs_settings_copies_and_history_outlast_an_upgrade_from_the_release(ki
         report = pool.run(f"condor_lowcpu report --json {HISTORY}")
         totals = json.loads(report.stdout)
         assert (totals["runs"], totals["held_runs"], report.stderr) == (held + 2, held, "")
+        (allowed,) = pool.lowcpu("allow", watch.ids["kept"], "--timeout", "6h")["jobs"]
+        assert allowed["outcome"] == "released"
