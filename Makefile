@@ -76,7 +76,7 @@ test-vm: $(VENV)/ready
 mutants: $(VENV)/ready
 	$(VENV)/bin/python -m tests.mutants $(ONLY)
 
-# PARTS may name some of: sampling counter startd arrival stacks memory hooks status verdicts keeper sweep commands lives report audit
+# PARTS may name some of: sampling counter startd arrival stacks memory hooks verdicts keeper sweep commands lives report audit
 bench: $(VENV)/ready pool
 	$(VENV)/bin/python -m tests.bench $(PARTS)
 

@@ -11,7 +11,6 @@ PARTS = (
     "stacks",
     "memory",
     "hooks",
-    "status",
     "verdicts",
     "keeper",
     "sweep",

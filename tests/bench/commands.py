@@ -4,7 +4,6 @@ import sys
 
 from ..pool.machine import wait_for
 from ..pool.pool import Pool
-from .status import AD
 from .sweep import AS_HELD, SITE, cost
 
 # Nodes, owners and held jobs. Each node runs ten jobs.
@@ -15,6 +14,14 @@ ALLOW_ADVERTISE_STARTD = *
 CLASSAD_LIFETIME = 86400
 COLLECTOR_DEBUG = D_ALWAYS
 """
+AD = """[
+Name = "slot1_{slot}@node{node}.example.org"; Machine = "node{node}.example.org"; Cpus = 1;
+JobId = "{job}.0"; GlobalJobId = "ap#{job}.0#1"; RemoteUser = "user{slot}@example.org";
+JobStart = 1000; MyCurrentTime = 9000; LowCPUMonitorTime = 8990; LowCPUSampleInterval = 10.0;
+LowCPUMode = "all"; LowCPURun = "{job}.0@1000"; LowCPUState = "Working"; LowCPUSource = "cgroup2";
+LowCPUReason = "Job is using {slot}% of a core."; LowCPURuleOrigin = "site"; LowCPUEnforced = true;
+RecentCPUPercentUsage = {slot}.5; LowCPUWindowPercent = 90.1; LowCPUSince = {node};
+LowCPUSampleTime = 8980; LowCPURuleTimeout = 1800; LowCPURuleLimit = 1.0 ]"""
 POOL = "-pool 127.0.0.1"
 # Each command, and one of HTCondor's that fetches the same jobs or nodes.
 COMMANDS = {
