@@ -83,6 +83,8 @@ def test_jobs_on_nfs_are_spared_while_it_is_slow_and_held_though_they_retry(gues
     watch, monitor = Watch(guest), guest.monitor_pid()
     for name, command in ON_NFS.items():
         submit(watch, name, f"cd /nfs && exec {command}")
+    # A process that has written to a dead mount cannot end, and its starter waits for it.
+    guest.stuck_jobs.append(watch.ids["writes"])
     watch.until_running(*ON_NFS)
     watch.during(1.5 * WINDOW)
     guest.run("tc qdisc change dev lo parent 1:3 netem loss 100%")

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from ..pool.pool import LOG
+from ..pool.records import EVENT_LOG
 from .guest import WINDOW, Guest, Watch
 
 SAVED = "/var/log/condor/.lowcpu_windows"
@@ -61,9 +62,10 @@ def test_after_a_restart_or_a_crash_a_job_gets_a_whole_new_window(guest):
 
 
 def test_a_full_log_partition_holds_no_working_job(guest):
-    """HTCondor's daemons end themselves when they cannot log."""
+    """HTCondor's daemons end themselves when they cannot log, before the hold or after it."""
     small = "mount -t tmpfs -o size=8M,mode=755,uid=condor tmpfs /var/log/condor"
     guest.run(f"systemctl stop condor && {small}")
+    guest.run(f"ln -s /var/spool/condor/events {EVENT_LOG}", "condor")  # The test goes by it.
     guest.start()
     watch = Watch(guest)
     watch.submit("works", "work:7:9999", **LEASED)
@@ -74,7 +76,9 @@ def test_a_full_log_partition_holds_no_working_job(guest):
     time.sleep(1.5 * WINDOW)
     guest.run("rm /var/log/condor/filler")
     guest.start()
-    watch.until_held("hangs")
+    watch.submit("later", "hang")
+    watch.until_held("hangs", "later")
     watch.assert_held_for_a_stall("hangs")
     assert "NumHolds" not in watch.ads["works"]
-    watch.until("its record", lambda: any(record["held"] for record in guest.history()))
+    later = watch.ids["later"]
+    watch.until("a record", lambda: any(r["held"] and r["job"] == later for r in guest.history()))

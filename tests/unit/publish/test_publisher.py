@@ -265,13 +265,11 @@ def test_a_monitor_that_stops_judging_blanks_its_verdicts_and_nothing_else(node,
 def test_a_job_that_keeps_putting_its_hold_off_has_its_notice_renewed(node, wire):
     job = node.add_job(timeout=600, limit=5)
     for _ in range(61):
-        job.use(1), wire.sent()
-    ads = [ad for _ in range(12) for ad in wire.sent()]
-    while "LowCPUHoldTime = 1" not in "".join(ads):
-        ads += wire.sent()
-    ads += [ad for _ in range(9) for ad in job.use(0.45) or wire.sent()]
-    first, *later = map(int, re.findall(r"LowCPUHoldTime = (\d+)", "".join(ads)))
-    assert later and later[-1] > first + 30
+        job.use(2), wire.sent()
+    assert re.search(r"LowCPUHoldTime = \d", "".join(ad for _ in range(9) for ad in wire.sent()))
+    ads = [ad for _ in range(30) for ad in job.use(0.45) or wire.sent()]
+    times = [int(time) for time in re.findall(r"LowCPUHoldTime = (\d+)", "".join(ads))]
+    assert 2 <= len(times) == len(ads) <= 5 and times == sorted(set(times))
 
 
 def test_the_collector_is_told_of_notices_at_most_twice_a_minute(node, wire):
