@@ -91,7 +91,7 @@ class Queries:
         try:
             return ads.query_collector(pool, "Startd", where, _SLOT_ATTRIBUTES)
         except Exception as problem:  # The bindings raise many types.
-            self._complain(f"cannot ask the collector {pool}: {problem}")
+            self._complain(f"cannot ask the collector {pool or 'of this pool'}: {problem}")
             return []
 
     def _queue(self, where: str, attributes: list[str], limit: int = -1) -> list[ads.Ad]:
