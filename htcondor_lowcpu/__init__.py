@@ -1,3 +1,3 @@
 """Hold HTCondor jobs that have stopped using the CPU."""
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
