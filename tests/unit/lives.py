@@ -141,9 +141,12 @@ class Life:
         self.now += seconds
         part, was_still = self.rng.uniform(0, seconds), self.suspended or self.staging
         self.age, running = None, 0.0 if was_still else seconds
+        # If the only sample in a suspension has failed, all of it falls between two samples.
+        is_unseen = self.suspended and bool(self.ledger.last.problem)
         if was_still and self.rng.random() < 0.3:
             running, self.age = part, part if self.staging else None
             self.suspended_seconds += (seconds - part) * self.suspended
+            self.unheard += (seconds - part) * is_unseen
             self.suspended = self.staging = False
         elif self.suspended:
             self.suspended_seconds += seconds

@@ -20,3 +20,7 @@ def test_no_job_over_its_limit_is_stalled_and_every_hang_is_found_on_time():
         "uncounted-work",
     ):
         assert seen[event] > 100, event
+
+
+def test_a_suspension_whose_only_sample_failed_delays_a_hold_by_no_more_than_its_length():
+    assert replay(21205, (10, 300, *[3600] * 6))["holds"]
