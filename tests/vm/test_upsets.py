@@ -9,6 +9,7 @@ from ..pool.records import EVENT_LOG
 from .guest import WINDOW, Guest, Watch
 
 SAVED = "/var/log/condor/.lowcpu_windows"
+EVENTS = "/var/spool/condor/events"
 # After a restart, the schedd waits this long for a job's old starter.
 LEASED = {"job_lease_duration": 90}
 
@@ -65,7 +66,9 @@ def test_a_full_log_partition_holds_no_working_job(guest):
     """HTCondor's daemons end themselves when they cannot log, before the hold or after it."""
     small = "mount -t tmpfs -o size=8M,mode=755,uid=condor tmpfs /var/log/condor"
     guest.run(f"systemctl stop condor && {small}")
-    guest.run(f"ln -s /var/spool/condor/events {EVENT_LOG}", "condor")  # The test goes by it.
+    # The test goes by the event log, so that stays on the large partition.
+    guest.run(["touch", EVENTS, EVENT_LOG], "condor")
+    guest.run(["mount", "--bind", EVENTS, EVENT_LOG])
     guest.start()
     watch = Watch(guest)
     watch.submit("works", "work:7:9999", **LEASED)
