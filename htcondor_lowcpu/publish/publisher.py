@@ -141,18 +141,19 @@ class Publisher:
     def _due(self, views: Mapping[str, View], now: float) -> Iterator[tuple[int, float, str]]:
         """Why each slot's ad is due, its place in the queue, and the slot."""
         for slot in self._sent.keys() - views.keys():
-            if not self._may_stand(self._sent[slot], now):
+            if self._sent[slot].holds:
+                yield _VERDICT, 2, slot
+            elif not self._may_stand(self._sent[slot], now):
                 yield _STATE, -math.inf, slot
         for slot, view in views.items():
             ledger, sent = view.ledger, self._sent.get(slot, _NOTHING)
             to_hold, age = ledger.seconds_to_hold, ledger.last.now - sent.sampled
             is_new_run = sent.ledger is not ledger
-            # A verdict names its run, so one that an earlier run has left can hold no job.
-            if view.verdict.holds != (sent.holds and not is_new_run):
+            if view.verdict.holds != sent.holds:
                 yield _VERDICT, 0, slot
             elif view.verdict.holds:
                 is_obeyed = ledger.slot is not None and ledger.slot.vacating
-                if age >= _RENEWAL_SECONDS and not is_obeyed:
+                if is_new_run or (age >= _RENEWAL_SECONDS and not is_obeyed):
                     yield _VERDICT, 1, slot
             elif to_hold is not None and (is_new_run or sent.hold_time is None):
                 yield _NOTICE, to_hold, slot

@@ -191,7 +191,8 @@ def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_publ
 
 
 @pytest.mark.parametrize("successors", [0, 40])
-def test_the_verdicts_of_ended_runs_are_cleared_within_the_budget(node, wire, successors):
+def test_the_verdicts_of_ended_runs_are_cleared_at_once(node, wire, successors):
+    """The slot's next job would show the verdict, and the time of its sample, as its own."""
     jobs = [node.add_job(timeout=60) for _ in range(40)]
     verdicts = [ad for _ in range(9) for ad in wire.sent() if "LowCPUHeld = true" in ad]
     assert set(slots_in(verdicts)) == {job.slot for job in jobs}
@@ -200,9 +201,7 @@ def test_the_verdicts_of_ended_runs_are_cleared_within_the_budget(node, wire, su
         node.end_job(job)
     for _ in range(successors):
         node.add_job(timeout=9000)
-    rounds = [slots_in(wire.sent()) for _ in range(12)]
-    assert max(map(len, rounds)) <= 10
-    assert {slot for slots in rounds for slot in slots} == {job.slot for job in jobs}
+    assert set(slots_in(wire.sent())) == {job.slot for job in jobs}
 
 
 def test_a_job_that_starts_while_the_budget_is_spent_gets_its_first_ad(node, wire):
