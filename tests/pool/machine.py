@@ -80,6 +80,10 @@ class Machine:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         path.chmod(mode)
 
+    def make_shared_directory(self, inside):
+        self.path(inside).mkdir()
+        self.path(inside).chmod(0o1777)
+
     def read(self, inside):
         return self.path(inside).read_text(errors="replace")
 

@@ -98,7 +98,7 @@ class Pool(Machine):
         self.write(PAYLOAD, Path(__file__).with_name("payload.py").read_bytes(), 0o755)
         self.write("/etc/condor/config.d/20-pool.conf", POOL_CONFIG + records.CONFIG)
         self.write("/opt/recorder", records.RECORDER, 0o755)
-        self.run(["mkdir", "--mode=1777", records.DIRECTORY])
+        self.make_shared_directory(records.DIRECTORY)
         self.write("/etc/condor/config.d/60-test.conf", self._config)
         self.write("/root/lowcpu.rpm", self.rpm or built_rpm())
         if self._install:

@@ -119,6 +119,9 @@ class Emulator(Machine):
         content = content if isinstance(content, bytes) else content.encode()
         self._ask("write", inside, content.decode("latin-1"), mode)
 
+    def make_shared_directory(self, inside):
+        self.run(["mkdir", "--mode=1777", inside])
+
     def run(self, command, user="root", check=True, input=None, env=None, timeout=300):
         command = ["sh", "-c", command] if isinstance(command, str) else command
         request = command, user, {**ENVIRONMENT, **(env or {})}, input or "", timeout
