@@ -127,10 +127,8 @@ class Pool(Machine):
 
     def crashes(self):
         """The daemons that have died of a signal, and any core files."""
-        nodes, found = (
-            [f"/srv/{log.parent.name}/log" for log in self.path("/srv").glob("*/log")],
-            [],
-        )
+        nodes = [f"/srv/{log.parent.name}/log" for log in self.path("/srv").glob("*/log")]
+        found = []
         for log in map(self.path, ["/var/log/condor", *nodes]):
             found += map(str, log.glob("core*"))
             for text in (file.read_text(errors="replace") for file in log.glob("*Log")):

@@ -38,7 +38,8 @@ def run(options: argparse.Namespace) -> int:
     if options.prometheus and options.json:
         raise CommandError("give either --json or --prometheus")
     found = daemons.query_collector(options.pool, "Startd", _selection(options), PROJECTION)
-    slots = read_slots(found)
+    gc.disable()  # Nothing from here on forms a cycle, and a large pool makes millions of objects.
+    slots = [figures_of(ad) for ad in found]
     if options.prometheus:
         print(metrics.render(slots, time.time()))
         return OK
@@ -52,11 +53,6 @@ def run(options: argparse.Namespace) -> int:
             print(f"\n{held.render(holds, time.time())}")
     asked_for_some = options.which or options.name or options.constraint
     return FOUND if asked_for_some and not any(slot.job for slot in slots) else OK
-
-
-def read_slots(found: list[ads.Ad]) -> list[Figures]:
-    gc.disable()  # Nothing from here on forms a cycle, and a large pool makes millions of objects.
-    return [figures_of(ad) for ad in found]
 
 
 def _selection(options: argparse.Namespace) -> str:
