@@ -8,7 +8,9 @@ import ctypes
 import math
 import os
 import signal
+import sys
 import time
+from typing import NoReturn
 
 _SIGEV_SIGNAL = 0
 
@@ -46,6 +48,12 @@ class Watchdog:
             self._library.timer_settime(self._timer, 0, once, None)
         else:
             signal.alarm(math.ceil(seconds))
+
+
+def leave(status: int = 0) -> NoReturn:
+    """As Python tidies up, a signal from HTCondor would kill it, and that counts as a crash."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM, signal.SIGQUIT))
+    sys.exit(status)
 
 
 def installed_version() -> tuple[int, int] | None:

@@ -17,7 +17,7 @@ import socket
 import sys
 from collections.abc import Iterator
 
-from ..lifetime import installed_version
+from ..lifetime import installed_version, leave
 from ..measure import peers
 from ..measure.cgroups import V2
 from ..measure.helper_socket import (
@@ -46,7 +46,7 @@ def main() -> int:
         return 0
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reconfig.
     for shutdown in (signal.SIGTERM, signal.SIGQUIT):
-        signal.signal(shutdown, lambda *_: sys.exit())  # This way, a reader is ended too.
+        signal.signal(shutdown, lambda *_: leave())  # This way, a reader is ended too.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     proc, installed = Procfs(), installed_version()
     master = proc.process(os.getppid())
@@ -67,7 +67,7 @@ def main() -> int:
             with contextlib.suppress(ChildProcessError):
                 while os.waitpid(-1, os.WNOHANG)[0]:  # The copies that have taken stacks.
                     pass
-    return 0
+    leave()
 
 
 def _serve(link: socket.socket, jobs: Jobs, door: socket.socket) -> None:

@@ -13,6 +13,7 @@ from ..condor import isolation
 from ..condor.config import Config, ToolError
 from ..condor.startd import local_name
 from ..history.log import Log
+from ..lifetime import leave
 from .daemon import Daemon
 
 
@@ -36,7 +37,7 @@ def main() -> int:
     # A daemon tells its children its pid and its address.
     address = "".join(os.environ.get("CONDOR_INHERIT", "").split()[1:2])
     name = options.local_name or local_name(os.getppid())
-    return _serve(config._replace(local_name=name, address=address))
+    leave(_serve(config._replace(local_name=name, address=address)))
 
 
 def _once(config: Config) -> int:

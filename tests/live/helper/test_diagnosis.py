@@ -73,6 +73,8 @@ def come_and_go(pool):
         return inspector(pool)
 
     lives = {"on": after("LOWCPU_INSPECT = true", True)}
+    # Signals that come while it ends must not kill it. The pool would take that for a crash.
+    lives["signals"] = after(f"while kill {lives['on']}; do :; done", True, lives["on"])
     lives["off"] = after("LOWCPU_INSPECT = false", False)
     lives["on again"] = after("LOWCPU_INSPECT = on", True)
     lives["upgrade"] = after("rpm -U --force --nodeps /root/lowcpu.rpm", True, lives["on again"])
@@ -240,7 +242,7 @@ def test_with_the_inspector_stuck_the_hold_comes_on_time(watch):
 
 def test_turning_it_off_an_upgrade_and_removal_leave_the_daemons_running(watch):
     running = [step for step, pid in watch.lives.items() if pid]
-    assert (watch.while_off, running) == ("", ["on", "on again", "upgrade", "install"])
+    assert (watch.while_off, running) == ("", ["on", "signals", "on again", "upgrade", "install"])
     assert watch.lives["upgrade"] != watch.lives["on again"]
     assert daemons(watch.pool) == watch.daemons
     watch.assert_undisturbed("holder")
