@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 from ..core.verdict import Diagnosis
 from ..diagnose import scene, stacks, stall
@@ -14,6 +15,9 @@ from ..measure.sockets import Socket
 from .access import Access
 from .run import Run
 
+# A reader for each job would use up a round's time. But one may take 0.15 s for a job, of its 3 s.
+_JOBS_PER_READER = 16
+
 
 class Diagnoses:
     def __init__(self, access: Access, network: Network, log: Log) -> None:
@@ -24,48 +28,50 @@ class Diagnoses:
     def begin_round(self, now: float, details: bool) -> None:
         self._now, self._details, self._sockets = now, details, None
 
-    def of(self, run: Run, may_ask: bool = True) -> Diagnosis | None:
-        """Of a run that has stalled, or whose stacks have come."""
-        cpu = run.ledger.cpu
-        try:
-            seen, use = self._scene(run), stall.use_of(cpu)
-            if not seen.processes:
-                return None
-            quiet = max(cpu.rule.timeout, self._now - (cpu.spell.since or self._now))
-            answers = self._answers(run, seen, may_ask and not use.busy)
-            return stall.diagnose(seen, use, quiet, answers, self._details)
-        except Exception as fault:
-            self._log.problem(f"{run.slot_name}: its stall could not be diagnosed: {fault!r}")
-            return None
+    def of(self, runs: Sequence[Run], may_ask: bool = True) -> dict[Run, Diagnosis]:
+        """Of runs that have stalled, or whose stacks have come."""
+        scenes = self._scenes(runs)
+        unknown = [run for run in scenes if may_ask and _needs_waits(run)]
+        waits: dict[Run, list[Answer]] = {}
+        for first in range(0, len(unknown), _JOBS_PER_READER):
+            batch = unknown[first : first + _JOBS_PER_READER]
+            waits.update(self._waits({run: scenes[run] for run in batch}))
+        found = {}
+        for run, seen in scenes.items():
+            with self._sparing_the_verdict(run):
+                found[run] = self._diagnose(run, seen, waits.get(run, []))
+        return found
 
-    def _answers(self, run: Run, seen: scene.Scene, may_ask: bool) -> list[Answer]:
-        """The waits that came with a job's stacks still hold if the job has not run since.
-
-        When many owners' jobs stall together, there is no time to ask about each of them.
-        """
-        earlier, cpu_seconds = run.reading or ([], None)
-        if not may_ask or (earlier and cpu_seconds == run.tally.cpu_seconds):
-            return earlier
-        pids = [process.pid for process in seen.processes]
-        answers = self._access.read("waits", [Question(run.job.starter.pid, pids)])
-        waits = [answer for pid in pids for answer in answers.get(pid, ())]
-        return [*waits, *stacks.still_true(earlier, waits)] if waits else earlier
+    def _diagnose(self, run: Run, seen: scene.Scene, waits: list[Answer]) -> Diagnosis:
+        cpu, earlier = run.ledger.cpu, run.reading.answers if run.reading else []
+        quiet = max(cpu.rule.timeout, self._quiet_seconds(run))
+        answers = [*waits, *stacks.still_true(earlier, waits)] if waits else earlier
+        return stall.diagnose(seen, stall.use_of(cpu), quiet, answers, self._details)
 
     def blocked_on(self, runs: Sequence[Run]) -> dict[Run, str]:
         """The mount or server, for each of these runs that is blocked on one."""
-        scenes, places = {}, {}
-        for run in runs:
-            try:
-                scenes[run] = self._scene(run)
-            except Exception as fault:
-                self._log.problem(f"{run.slot_name}: its processes could not be read: {fault!r}")
+        scenes = self._scenes(runs)
+        return {
+            run: stall.blocked_on(scenes[run], waits, self._quiet_seconds(run))
+            for run, waits in self._waits(scenes).items()
+        }
+
+    def _quiet_seconds(self, run: Run) -> float:
+        return self._now - (run.ledger.cpu.spell.since or self._now)
+
+    def _waits(self, scenes: dict[Run, scene.Scene]) -> dict[Run, list[Answer]]:
+        """From one reader for each user."""
         pids = {run: [process.pid for process in seen.processes] for run, seen in scenes.items()}
         answers = self._access.read("waits", [Question(r.job.starter.pid, pids[r]) for r in pids])
-        for run, seen in scenes.items():
-            waits = [wait for pid in pids[run] for wait in answers.get(pid, ())]
-            quiet = self._now - (run.ledger.cpu.spell.since or self._now)
-            places[run] = stall.blocked_on(seen, waits, quiet)
-        return places
+        return {run: [wait for pid in pids[run] for wait in answers.get(pid, ())] for run in pids}
+
+    def _scenes(self, runs: Sequence[Run]) -> dict[Run, scene.Scene]:
+        """Of those that still have processes."""
+        scenes = {}
+        for run in runs:
+            with self._sparing_the_verdict(run):
+                scenes[run] = self._scene(run)
+        return {run: seen for run, seen in scenes.items() if seen.processes}
 
     def _scene(self, run: Run) -> scene.Scene:
         job = run.job
@@ -77,3 +83,20 @@ class Diagnoses:
         is_own = isinstance(job.meter, CgroupMeter) and own == listed
         cgroup = job.meter.cgroup.directory if is_own and isinstance(job.meter, CgroupMeter) else ""
         return scene.observe(self._network.proc, self._sockets, own, job.owner(), cgroup)
+
+    @contextlib.contextmanager
+    def _sparing_the_verdict(self, run: Run) -> Iterator[None]:
+        try:
+            yield
+        except Exception as fault:
+            self._log.problem(f"{run.slot_name}: its stall could not be diagnosed: {fault!r}")
+
+
+def _needs_waits(run: Run) -> bool:
+    """The waits that came with a job's stacks still hold if the job has not run since.
+
+    When many owners' jobs stall together, there is no time to ask about each of them.
+    """
+    earlier, cpu_seconds = run.reading or ([], None)
+    is_known = earlier and cpu_seconds == run.tally.cpu_seconds
+    return not (is_known or stall.use_of(run.ledger.cpu).busy)

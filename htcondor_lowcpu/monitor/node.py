@@ -164,7 +164,12 @@ class Node:
             now, [*self.runs.values()], quiet, self.settings.outage_grace
         )
         self.in_outage = bool(caught)
-        self._each(now, lambda run: self._decide_run(run, now, self._how(caught.get(run))))
+        before = {run: run.ledger.verdict.state for run in self.runs.values()}
+        changed = self._each(now, lambda r: r.decide(now, bool(caught), self._how(caught.get(r))))
+        # A new stall is diagnosed at once, before the hold ends it.
+        found = self._diagnoses.of([run for run in self.runs.values() if run.lacks_diagnosis])
+        self._each(now, lambda run: run.diagnosed(found[run]), found)
+        self._each(now, lambda run: self._log_change(run, before[run]), changed)
         output_files.list_named(self.runs.values(), now, self._access)
         self.stack_taker.review(self.runs.values())
         self.collect_stacks(now)
@@ -178,11 +183,8 @@ class Node:
             return ""
         return f"blocked on {place}" if place and self.settings.details else "stuck at once"
 
-    def _decide_run(self, run: Run, now: float, caught: str) -> None:
-        ledger, before = run.ledger, run.ledger.verdict.state
-        if not run.decide(now, self.in_outage, caught, self._diagnoses.of):
-            return
-        verdict, slot = ledger.verdict, ledger.slot
+    def _log_change(self, run: Run, before: str) -> None:
+        ledger, verdict, slot = run.ledger, run.ledger.verdict, run.ledger.slot
         routine = {before, verdict.state} <= {STAGING, UNKNOWN, WORKING, LOW}
         if not routine or (verdict.state == UNKNOWN and verdict.cause != NEW):
             job = f"job {slot.job_id} of {slot.job.owner}" if slot else "job"
@@ -193,12 +195,9 @@ class Node:
 
     def collect_stacks(self, now: float) -> bool:
         """True if any have come."""
-
-        def take_up(run: Run) -> None:
-            if run.job.starter in self.runs and (found := self._diagnoses.of(run, may_ask=False)):
-                run.take_up_stacks(found)
-
-        self._each(now, take_up, come := self.stack_taker.collect())
+        come = [run for run in self.stack_taker.collect() if run.job.starter in self.runs]
+        found = self._diagnoses.of(come, may_ask=False)
+        self._each(now, lambda run: run.take_up_stacks(found[run]), found)
         return bool(come)
 
     def configure(self, settings: Settings) -> None:

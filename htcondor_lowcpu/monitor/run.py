@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 from ..core.ledger import Ledger
@@ -71,28 +70,31 @@ class Run:
         self.ledger.learn(now, slot)
         self.job.reported_pid = slot.job.pid
 
-    def decide(
-        self, now: float, outage: bool, caught: str, diagnose: Callable[[Run], Diagnosis | None]
-    ) -> bool:
-        """As `Ledger.decide`. A new stall is diagnosed at once, before the hold ends it."""
-        ledger, before = self.ledger, self.ledger.verdict
-        changed = ledger.decide(now, outage, caught)
-        undiagnosed = ledger.verdict.state == STALLED and ledger.verdict.diagnosis is None
-        if undiagnosed and (diagnosis := diagnose(self)):
-            ledger.diagnosed(diagnosis)
-        self.tally.hear(before, ledger)
+    def decide(self, now: float, outage: bool = False, caught: str = "") -> bool:
+        """As `Ledger.decide`."""
+        before = self.ledger.verdict
+        changed = self.ledger.decide(now, outage, caught)
+        self.tally.hear(before, self.ledger)
         return changed
+
+    @property
+    def lacks_diagnosis(self) -> bool:
+        return self.ledger.verdict.state == STALLED and self.ledger.verdict.diagnosis is None
+
+    def diagnosed(self, diagnosis: Diagnosis) -> None:
+        self.ledger.diagnosed(diagnosis)
+        self.tally.diagnosis = self.ledger.verdict.diagnosis
 
     def take_up_stacks(self, diagnosis: Diagnosis) -> None:
         """The diagnosis stays as it is once a hold is under way, as that changes the processes."""
         self.stacks = diagnosis.stacks
         if self.ledger.verdict.state == STALLED and not self.ledger.held:
-            self.ledger.diagnosed(diagnosis)
+            self.diagnosed(diagnosis)
 
     def fail(self, problem: str, now: float) -> None:
         """Trust nothing that has been measured so far."""
         self._add(Sample(now, problem=problem, distrust=True))
-        self.decide(now, False, "", lambda _: None)
+        self.decide(now)
 
     def _add(self, sample: Sample) -> None:
         state, seconds = self.ledger.verdict.state, sample.now - self.ledger.last.now

@@ -80,7 +80,7 @@ def main():
                     now, Slot("host", f"{now}.0", f"ap#{now}.0", now, 1, job_with(Rule(DAY, 1)))
                 )
             run.sample(now)
-            run.decide(now, False, "", lambda _: None)
+            run.decide(now)
             if now >= run.job.end:
                 history.add(record(name, runs.pop(name).ledger, run.tally, now, 0))
                 history.flush()

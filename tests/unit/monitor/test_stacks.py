@@ -72,6 +72,16 @@ def test_readers_that_never_answer_delay_no_hold_and_only_three_run_at_once(node
     assert len(node.access.slow_readers) == 3
 
 
+def test_many_stalls_without_stacks_share_readers_as_one_each_would_take_too_long(node):
+    jobs = [with_stack(node) for _ in range(40)]
+    for job in jobs:
+        job.stacks = None
+    node.states(jobs[0], 13)
+    assert all("sleeps on a timer" in node.ledger_of(job).verdict.why for job in jobs)
+    rounds = [now for what, now in node.access.readers if what == "waits"]
+    assert rounds.count(rounds[-1]) == 3
+
+
 def test_the_nearest_hold_comes_first(node):
     later, sooner = with_stack(node, timeout=62), with_stack(node, timeout=60)
     node.states(later, 5)
