@@ -51,7 +51,7 @@ class Attribute(NamedTuple):
     type: type
     value: Callable[[View], Value]
     field: str = ""  # Of Figures, if the commands show the attribute as it is.
-    only_if: str = "true"  # Other slots do not look it up in the table, which costs the startd.
+    only_if: str = ""  # Other slots do not look it up in the table, which costs the startd.
 
 
 def _rounded(percent: float | None, view: View) -> float | None:

@@ -22,7 +22,7 @@ HOST = "LastUpdateLowCPUHost"  # On every slot: the name of the slot that has th
 SENTENCE = "LastUpdateLowCPUSentence"  # In a slot's own ad: its reason, cut at the rate.
 # For `check`. Each slot reads this from the host's first row, which is the table's time.
 PROOF, TIME_ROW = "LowCPUTableTime", "LastUpdateOfLowCPUTable"
-_OWN = "splitSlotName(Name)[0]"
+_OWN, _OWN_ROW = "splitSlotName(Name)[0]", "LastUpdateLowCPURow"
 
 
 def row(view: View) -> list[Value]:
@@ -37,24 +37,32 @@ def sentence(view: View) -> list[str]:
 
 
 def config() -> str:
-    """The lines of HTCondor's configuration by which a slot reads its row."""
-    lines = {each.name: _cell(number, each.only_if) for number, each in enumerate(IN_TABLE, 1)}
+    """The lines of HTCondor's configuration by which a slot reads its row.
+
+    The startd parses them twice for every ad that it sends, so the long part is there only once.
+    """
+    values = {each.name: _cell(number, each.only_if) for number, each in enumerate(IN_TABLE, 1)}
     rate = f'{_cell(len(IN_TABLE) + 1)} ?: "an unknown share"'
-    lines[REASON.name] = f"isList({SENTENCE}) ? join({rate}, {SENTENCE}) : undefined"
-    lines[PROOF] = f"isString({HOST}) ? SlotEval({HOST}, {TIME_ROW}) : undefined"
+    values[REASON.name] = f"isList({SENTENCE}) ? join({rate}, {SENTENCE}) : undefined"
+    values[PROOF] = f"isString({HOST}) ? SlotEval({HOST}, {TIME_ROW}) : undefined"
     return "".join(
         [
             "# The figures that change with every sample. Each slot reads them from one table.\n\n",
-            *(f"{name} = SlotEval({_OWN}, {value})\n" for name, value in lines.items()),
-            f"STARTD_ATTRS = $(STARTD_ATTRS) {' '.join(lines)}\n",
+            f"{_OWN_ROW} = {_own_row()}\n",
+            *(f"{name} = SlotEval({_OWN}, {value})\n" for name, value in values.items()),
+            f"STARTD_ATTRS = $(STARTD_ATTRS) {_OWN_ROW} {' '.join(values)}\n",
         ]
     )
 
 
-def _cell(number: int, only_if: str = "true") -> str:
+def _own_row() -> str:
     """A row outlives its job, so a slot takes no figure from the row of an earlier job."""
     its_row = f"'{ROW}\", {_OWN}, \"'"
-    lookup = f'", JobStart, " <= {its_row}[0] ? {its_row}[{number}] : undefined'
+    lookup = f'", JobStart, " <= {its_row}[0] ? {its_row} : undefined'
     call = f'eval(strcat("SlotEval(\\"", {HOST}, "\\", {lookup})"))'
-    has_row = f'isString({HOST}) && JobStart > 0 && Activity != "Idle"'
-    return f"(({only_if} && {has_row}) =?= true ? {call} : undefined)"
+    return f'isString({HOST}) && JobStart > 0 && Activity != "Idle" ? {call} : undefined'
+
+
+def _cell(number: int, only_if: str = "") -> str:
+    cell = f"{_OWN_ROW}[{number}]"
+    return f"{only_if} ? {cell} : undefined" if only_if else cell
