@@ -6,6 +6,7 @@ import contextlib
 import functools
 import re
 import time
+from collections import defaultdict
 from typing import NamedTuple
 
 from ..core.kinds.cpu import CPU
@@ -118,27 +119,28 @@ def parse_ads(output: str) -> list[ads.Ad]:
 
 def _group(output: str) -> dict[str, _Group]:
     """The ads of each slot that has a job."""
-    by_type: dict[str, list[ads.Ad]] = {}
-    for ad in (snapshot := parse_ads(output)):
-        by_type.setdefault(ads.string(ad, "MyType"), []).append(ad)
+    snapshot = parse_ads(output)
+    by_type = _by("MyType", snapshot)
+    # A job can give itself any Name, but its GlobalJobId is the schedd's to set.
+    claims, configs = _by("GlobalJobId", by_type["Slot.Claim"]), _by("Name", by_type["Slot.Config"])
 
     groups, gpus = {}, NodeGpus(snapshot)
-    for public in by_type.get("Machine", []):
-        # A job can give itself any Name, but its GlobalJobId is the schedd's to set.
-        jobs = _alike(by_type.get("Slot.Claim", []), public, "GlobalJobId")
+    for public in by_type["Machine"]:
+        name, jobs = ads.string(public, "Name"), claims[ads.string(public, "GlobalJobId")]
         if len(jobs) > 1:
             jobs = [job for job in jobs if _runs_on(job, public)]
         running = ads.number(public, "JobStart") and _JOB_ID.fullmatch(ads.string(public, "JobId"))
         if running and len(jobs) == 1:
-            configs = _alike(by_type.get("Slot.Config", []), public, "Name")
-            name = ads.string(public, "Name").partition("@")[0]
-            groups[name] = _Group(public, jobs[0], configs[0] if configs else None, gpus)
+            config = configs[name][0] if configs[name] else None
+            groups[name.partition("@")[0]] = _Group(public, jobs[0], config, gpus)
     return groups
 
 
-def _alike(candidates: list[ads.Ad], public: ads.Ad, name: str) -> list[ads.Ad]:
-    wanted = ads.string(public, name)
-    return [ad for ad in candidates if ads.string(ad, name) == wanted]
+def _by(attribute: str, snapshot: list[ads.Ad]) -> dict[str, list[ads.Ad]]:
+    found = defaultdict(list)
+    for ad in snapshot:
+        found[ads.string(ad, attribute)].append(ad)
+    return found
 
 
 def _runs_on(job: ads.Ad, public: ads.Ad) -> bool:

@@ -15,7 +15,7 @@ from .settings import Settings
 from .snapshot import Hopeless, parse_ads, parse_snapshot
 
 # A query for many slots costs the startd little more than one, but it does nothing else meanwhile.
-SLOTS_PER_QUERY = 64
+SLOTS_PER_QUERY = 256
 _HTCONDOR_PORT = 9618
 _MATCHES_WORTH_A_SECOND = 1500
 
