@@ -14,6 +14,7 @@ class Answer:
         self.slot: Slot | None = None
         self.time = -math.inf
         self.is_outdated = True  # Something has happened that the startd may know more about.
+        self.put_off = -math.inf  # The last round in which a question waited for others.
         self._suspended_seconds = 0.0  # The job's total, in the answer.
         self._unchecked_seconds = 0.0  # Counted as running time since the answer.
 

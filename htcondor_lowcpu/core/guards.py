@@ -48,6 +48,7 @@ class Facts(NamedTuple):
     doubted: bool = False  # Lately it was given credit for work that could not be counted.
     thorough: bool = False  # It has had the thorough sample that a verdict needs.
     confirmed: bool = False  # The startd has just said that it is not suspended.
+    put_off: bool = False  # The question about that waits for others, to spare the startd.
 
 
 class Guard(NamedTuple):
@@ -111,6 +112,7 @@ GUARDS = (
           "some work that may be its own cannot be counted"),
     Guard(lambda f: f.by_cpu == STARVED, STARVED),
     Guard(lambda f: f.by_cpu == LOW or not f.thorough, LOW),
+    Guard(lambda f: not f.confirmed and f.put_off, LOW),
     Guard(lambda f: not f.confirmed, UNKNOWN, "no-answer",
           "it looks stalled, but the startd has not answered"),
 

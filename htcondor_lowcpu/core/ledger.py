@@ -231,6 +231,7 @@ class Ledger:
             doubted=now - cpu.doubted <= self.timing.recent_window,
             thorough=(sample.processes is not None and cpu.service.is_known) or only_recorded,
             confirmed=self._is_confirmed(now),
+            put_off=answer.put_off == now,
         )
 
     def _further_stall(self, now: float, by_cpu: str) -> str:

@@ -118,10 +118,9 @@ class Node:
 
     def _ask(self, now: float) -> None:
         runs = self._each(now, lambda run: run.ledger.wants_answer(now))
-        # One query costs the startd the same for one slot or many, so new jobs may wait for others.
-        # No rule can give a verdict in a job's first samples.
-        may_wait = now - self._asked < self.size.patience
-        if not runs or (may_wait and all(run.ledger.is_new(now) for run in runs)):
+        if all(now - self._asked < self._patience(run.ledger, now) for run in runs):
+            for run in runs:
+                run.ledger.answer.put_off = now
             return
         self._asked = now
         runs.sort(key=lambda run: (run.ledger.cpu.seconds_left, run.ledger.answer.time))
@@ -138,6 +137,16 @@ class Node:
                 self._log.problem(f"the startd did not answer: {problem}")
                 return
             self._each(now, functools.partial(self._learn, slots, now), batch)
+
+    def _patience(self, ledger: Ledger, now: float) -> float:
+        """One query costs the startd the same for one slot or many, so some jobs wait for others.
+
+        No rule can give a verdict in a job's first samples, and a hold may always come later.
+        """
+        if ledger.is_new(now):
+            return self.size.patience
+        needs_confirming = ledger.cpu.is_stalled and not (ledger.held or ledger.answer.is_outdated)
+        return self.size.patience / 2 if needs_confirming else 0
 
     def _learn(self, slots: dict[str, Slot], now: float, run: Run) -> None:
         slot, known = slots.get(run.slot_name), run.ledger.slot
@@ -223,7 +232,7 @@ class Node:
             and ledger.verdict.state in (LOW, WORKING, STALLED)
             and not ledger.verdict.holds
         )
-        return min(due, default=math.inf)
+        return max(min(due, default=math.inf), self._asked + self.size.patience / 2)
 
     def end(self, starter: Starter) -> None:
         run = self.runs.pop(starter, None)

@@ -24,13 +24,27 @@ _VERDICT, _NOTICE, _FIRST, _AWAITED, _STATE = range(5)
 # These are sent whatever they cost. Verdicts come no faster than their notices did, and a slot has
 # a first ad only once.
 _OUTSIDE_THE_BUDGET = (_VERDICT, _FIRST)
-_MATCHES_PER_SECOND = 250_000  # About 4% of a core.
+_MATCHES_PER_SECOND = 180_000  # About 3% of a core.
+# A notice leads to two ads that cannot wait: the verdict, and the blank once the job has gone.
+_SHARE_OF_NOTICES = 1 / 3
 _MATCHES_PER_BURST = 500_000
 _ADS_PER_BURST = 12  # About what the startd reads at one go.
 _RENEWAL_SECONDS = 20  # Of a verdict to hold, well before it expires.
 _FORCED_UPDATE_SECONDS = 30  # The long-run limit on collector updates, per node.
 _FORCED_UPDATE_BURST = 4
 _LONGEST_HEARTBEAT = 60
+
+
+class _Budget:
+    """It starts full, and fills again at a steady rate."""
+
+    def __init__(self, per_second: float, now: float) -> None:
+        self.left, self._per_second, self._then = math.inf, per_second, now
+
+    def refill(self, now: float, seconds: float) -> None:
+        """It holds what comes in so many seconds. A debt is forgiven after a minute."""
+        left = max(self.left, -60 * self._per_second) + self._per_second * (now - self._then)
+        self.left, self._then = min(left, self._per_second * seconds), now
 
 
 class _Sent(NamedTuple):
@@ -53,7 +67,8 @@ def _has_moved(ledger: Ledger, sent: _Sent) -> bool:
     to_hold = ledger.seconds_to_hold
     if to_hold is None or sent.hold_time is None:
         return False
-    return abs(ledger.last.now + to_hold - sent.hold_time) > max(1, to_hold / 10)
+    announced = max(0.0, sent.hold_time - ledger.last.now)
+    return abs(to_hold - announced) > max(1, to_hold / 10)
 
 
 def _awaited(view: View) -> object:
@@ -76,9 +91,9 @@ class Publisher:
         self._sent: dict[str, _Sent] = {}
         self._defined: dict[str, set[str]] = {}  # By slot: the attributes that have had a value.
         self.host: str | None = None  # The slot that has the table, once the startd has named it.
-        self._budget = math.inf  # The matches that ads may still cost.
-        self._updates = float(_FORCED_UPDATE_BURST)
-        self._then = now
+        self._matches = _Budget(_MATCHES_PER_SECOND, now)
+        self._notices = _Budget(_MATCHES_PER_SECOND * _SHARE_OF_NOTICES, now)
+        self._updates = _Budget(1 / _FORCED_UPDATE_SECONDS, now)
         self._beat = self._told = self._tabled = -math.inf
         self._outage = False
         self._untold: set[str] = set()  # The slots with news that an access point is waiting for.
@@ -116,10 +131,9 @@ class Publisher:
     def publish(self, views: Mapping[str, View], now: float, settings: Settings) -> bool:
         """Send one burst of the slots' own ads. True if more should follow after a pause."""
         # What one round leaves of its budget may be spent in the next, and no later.
-        most = _MATCHES_PER_SECOND * max(settings.sample_interval, 10)
-        self._budget = min(most, self._budget + _MATCHES_PER_SECOND * (now - self._then))
-        self._updates += (now - self._then) / _FORCED_UPDATE_SECONDS
-        self._updates, self._then = min(self._updates, _FORCED_UPDATE_BURST), now
+        for budget in (self._matches, self._notices):
+            budget.refill(now, max(settings.sample_interval, 10))
+        self._updates.refill(now, _FORCED_UPDATE_SECONDS * _FORCED_UPDATE_BURST)
 
         burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._size.matches))
         due = sorted(self._due(views, now))
@@ -127,15 +141,19 @@ class Publisher:
             if urgency == _NOTICE:
                 views[slot].ledger.notice.pause()
         for urgency, _, slot in due:
-            if self._budget <= 0 and urgency not in _OUTSIDE_THE_BUDGET:
+            budgets = [self._matches, self._notices] if urgency == _NOTICE else [self._matches]
+            if urgency not in _OUTSIDE_THE_BUDGET and any(each.left <= 0 for each in budgets):
                 continue
             if not burst:
                 return True
             self._write(self._ad(slot, views.get(slot)))
-            self._budget, burst = max(-most, self._budget - self._size.matches), burst - 1
-        if self._untold and self._updates >= 1:
+            burst -= 1
+            for budget in budgets:
+                budget.left -= self._size.matches
+        if self._untold and self._updates.left >= 1:
             self._write(slot_ad.for_collector(sorted(self._untold)))
-            self._untold, self._updates = set(), self._updates - 1
+            self._untold.clear()
+            self._updates.left -= 1
         return False
 
     def _due(self, views: Mapping[str, View], now: float) -> Iterator[tuple[int, float, str]]:
@@ -187,8 +205,8 @@ class Publisher:
 
         # The comings and goings of a job reach the collector without our help.
         changed = is_same_run and verdict.state not in (before.state, STAGING, UNKNOWN)
-        force = changed and self._updates >= 1 and not self._untold
-        self._updates -= force
+        force = changed and self._updates.left >= 1 and not self._untold
+        self._updates.left -= force
         return slot_ad.for_slot(slot, self._trimmed(slot, slot_ad.of_run(view)), force)
 
     def _trimmed(self, slot: str, attributes: slot_ad.Attributes) -> slot_ad.Attributes:

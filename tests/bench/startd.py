@@ -16,12 +16,13 @@ from .target import verdict
 
 # The series of HTCondor, the slots, and "plain" for a node without cgroups.
 CASES = ("25:256", "23:256", "25:512", "25:480:plain")
-PHASE, TURNING = 120, 8  # So many jobs end and are replaced in each minute.
+PHASE = 300  # One period of the startd's updates to the collector.
+TURNING = 8  # So many jobs end and are replaced in each minute.
 # These use next to nothing, so that all fit on two cores. The second kind goes quiet at the end.
 STEADY, CHANGING = "trickle:0.03", "trickle:0.03:0.15 hang"
 PROCESSES = 4  # Of each job, as in the part `sampling`.
 TIMEOUT = 420
-CHOICE = "/etc/condor/config.d/zzz-bench.conf"
+WIRING = "/etc/condor/config.d/zz-lowcpu.conf"
 RATE = "RecentCPUPercentUsage"
 
 
@@ -78,7 +79,7 @@ def half_go_quiet(pool, cluster):
         quiet = [ad for job, ad in jobs if job.startswith(f"{cluster}.")]
         return all(ad["JobStatus"] == HELD for ad in quiet) and quiet
 
-    times = [ad["EnteredCurrentStatus"] - began for ad in wait_for("holds", held, 1500, pause=0)]
+    times = [ad["EnteredCurrentStatus"] - began for ad in wait_for("holds", held, 2400, pause=0)]
     print("startd in each minute until all are held:", *(f"{percent:.1f}" for percent in minutes))
     verdict("  at most", max(minutes), 10, "% of a core")
     print(f"with a timeout of {TIMEOUT} s, held after {min(times):.0f} to {max(times):.0f} s")
@@ -91,13 +92,14 @@ def half_go_quiet(pool, cluster):
 def measure(series, slots, cgroups):
     config = f"{LARGE}NUM_CPUS = {slots}\nMEMORY = {slots}000\nLOWCPU_DEFAULT_LIMIT = 0.01\n"
     with Pool(series, cgroups, config, start=False) as pool:
-        pool.write(CHOICE, "STARTD_CRON_JOBLIST =\nSTARTD_ATTRS =")
+        wiring = pool.read(WIRING)
+        pool.write(WIRING, "")
         pool.start()
         cluster = fill(pool, slots)
         (alone,) = percents(pool, PHASE)
 
-        pool.write(CHOICE, "")
-        pool.run("condor_reconfig -startd")
+        pool.write(WIRING, wiring)
+        pool.reread_config()
         began = time.monotonic()
 
         def all_are_working():
@@ -109,7 +111,7 @@ def measure(series, slots, cgroups):
         whole_cost(pool, slots, alone)
 
         # Apart, as each question costs the startd more than a round of ads.
-        end, oldest = time.monotonic() + PHASE / 2, 0
+        end, oldest = time.monotonic() + 60, 0
         while time.monotonic() < end:
             oldest = max(oldest, *ages(pool))
             time.sleep(3)

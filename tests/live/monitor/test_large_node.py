@@ -61,7 +61,7 @@ def test_all_that_stall_are_held_and_no_other(kind):
             jobs = pool.jobs("JobStatus", "HoldReasonSubCode", "NumJobStarts", "NumHolds")
             return jobs if all(jobs[job]["JobStatus"] == HELD for job in stalling) else None
 
-        jobs = wait_for("the holds", held, 400, pause=4)
+        jobs = wait_for("the holds", held, 600, pause=4)
         print(f"all were held {time.time() - began:.0f} s after they had stalled")
         assert {job for job, ad in jobs.items() if ad.get("NumHolds")} == stalling
         assert {jobs[job]["HoldReasonSubCode"] for job in stalling} == {1701}
@@ -94,7 +94,7 @@ def test_no_hold_waits_for_stacks_whether_of_200_jobs_or_of_8000_threads(tmp_pat
         watch.ids.update({n: f"{first.partition('.')[0]}.{n}" for n in range(STALLING)})
         watch.until_running(*watch.ids)
         stall_together.stall(pool)
-        watch.until_held(*watch.ids)
+        watch.until("the holds", lambda: all(watch.status(n) == HELD for n in watch.ids), 600)
         # Had the holds waited for the stacks, every job would have been tried by now.
-        assert 3 <= pool.read("/tmp/unwinding").count("sleep 9999") < STALLING / 4
+        assert 3 <= pool.read("/tmp/unwinding").count("sleep 9999") < STALLING / 2
         assert {"sleeps on a timer" in watch.reason(n) for n in range(STALLING)} == {True}

@@ -227,9 +227,37 @@ def test_a_large_node_asks_about_new_jobs_together_and_still_in_time(node):
         states += node.states(job, 1)
         node.add_job(timeout=3600)
     assert (states, node.queries - before) == (["Unknown"] * 3 + ["Low"], 1)
-    assert node.monitor.next_verdict() == node.now + 10  # The shortest notice.
-    node.step()
+    assert node.monitor.next_verdict() == node.now + 30  # The next question.
+    assert node.states(job, 3) == ["Low", "Low", "Stalled"]
     assert node.ledger_of(job).verdict.holds
+
+
+def test_on_a_large_node_stalls_share_a_query_and_none_is_held_without_one(node):
+    node.monitor.size.note(512)
+    jobs = [node.add_job(timeout=timeout) for timeout in range(120, 180, 10)]
+    node.states(jobs[0], 9)
+    before, held = node.queries, []
+    for _ in range(12):
+        node.step()
+        for job in [job for job in jobs if node.ledger_of(job).verdict.holds]:
+            assert node.ledger_of(job).answer.time == node.now
+            held.append(node.now), jobs.remove(job), node.end_job(job)
+    assert not jobs and node.queries - before == len(set(held)) == 3
+    assert "Unknown" not in node.log()
+
+
+@pytest.mark.parametrize("enforced", [True, False])
+def test_on_a_large_node_a_stall_that_stands_does_not_wait_for_others(node, enforced):
+    node.monitor.size.note(512)
+    job, other = node.add_job(timeout=60), node.add_job(timeout=9000)
+    job.rule = job.rule._replace(enforced=enforced)
+    node.states(job, 9)
+    for number in range(8):
+        if number % 2:
+            node.ledger_of(other).answer.outdate()
+        elif not enforced:
+            node.ledger_of(job).answer.outdate()
+        assert node.states(job, 1) == ["Stalled"]
 
 
 def test_a_resumption_is_noticed_right_after_a_read_that_failed(node):

@@ -177,17 +177,30 @@ def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_publ
         node.add_job(timeout=9000)
     hung = {node.add_job(timeout=90).slot for _ in range(40)}
     noticed, held = {}, {}
-    for _ in range(24):
+    for _ in range(42):
         bursts = wire.round()
         assert max(map(len, bursts)) <= 1
         ads = [ad for burst in bursts for ad in burst]
         for times, mark in ((noticed, "LowCPUHoldTime = 1"), (held, "LowCPUHeld = true")):
             for slot in slots_in(ad for ad in ads if mark in ad):
                 times.setdefault(slot, node.now)
+        for slot in held.keys() & node.jobs.keys():
+            node.end_job(node.jobs[slot])
     assert held.keys() == hung
-    assert max(Counter(noticed.values()).values()) <= 10
-    # Two thirds of the timeout, less the sample in which the notice may have fallen due.
-    assert {held[slot] - noticed[slot] for slot in hung} <= {50, 60}
+    # A third of the budget, as each notice leads to a verdict and a blank.
+    assert max(Counter(noticed.values()).values()) <= 3
+    # Two thirds of the timeout, less the sample in which the notice may have fallen due. The
+    # hold then waits for the next query.
+    assert {held[slot] - noticed[slot] for slot in hung} <= {50, 60, 70, 80}
+
+
+def test_a_hold_that_waits_for_the_next_query_costs_no_ad_meanwhile(node, wire):
+    wire.size.note(512)
+    first, second = node.add_job(timeout=180), node.add_job(timeout=190)
+    while "LowCPUHeld = true" not in "".join(wire.sent()):
+        pass
+    node.end_job(first)
+    assert [slots_in(wire.sent()).count(second.slot) for _ in range(3)] == [0, 0, 1]
 
 
 @pytest.mark.parametrize("successors", [0, 40])
