@@ -28,9 +28,9 @@ class Ledger:
     `learn` what the startd says. Last, `decide`.
     """
 
-    def __init__(self, rule: Rule, timing: Timing, now: float) -> None:
+    def __init__(self, rule: Rule, timing: Timing, now: float, may_resume: bool = True) -> None:
         """`rule` is the CPU rule to measure by, until the startd has given the job's own."""
-        self.timing, self.first_seen = timing, now
+        self.timing, self.first_seen, self._may_resume = timing, now, may_resume
         self.cpu = CpuTracker()
         self._further = [tracker(self.cpu) for tracker in FURTHER_TRACKERS]
         self.trackers = {tracker.kind.name: tracker for tracker in (self.cpu, *self._further)}
@@ -71,6 +71,8 @@ class Ledger:
         cpu, seconds = self.cpu, now - self.last.now
         # The startd's next answer may enforce a rule under which the job is stalled already.
         may_be_held = self._may_be_held_within(seconds) or self.answer.is_outdated
+        # A saved I/O window must go on without a gap, however busy the job has been.
+        is_starting = cpu.recent_percent is None and not self._may_resume
         return Plan(
             now,
             seconds,
@@ -82,6 +84,7 @@ class Ledger:
             io_when_busy=cpu.watches_io or self.gpu.is_low,
             is_near_stall=cpu.is_near_stall,
             quiet_seconds=now - (now if cpu.spell.since is None else cpu.spell.since),
+            busy_start=cpu.rule.limit / 100 if is_starting else 0.0,
         )
 
     def _may_be_held_within(self, seconds: float) -> bool:

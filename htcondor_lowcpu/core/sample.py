@@ -25,6 +25,7 @@ class Plan(NamedTuple):
     io_when_busy: bool  # Otherwise it is watched only in a quiet sample.
     is_near_stall: bool = False  # So a service that the job waits for is worth looking for.
     quiet_seconds: float = 0.0
+    busy_start: float = 0.0  # Cores. Unless this is 0, a new job that uses more has no I/O watched.
 
 
 class Look(NamedTuple):

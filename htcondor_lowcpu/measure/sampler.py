@@ -36,7 +36,9 @@ def _of_running_job(job: MeasuredJob, plan: Plan, reading: Reading) -> Sample:
         processes = tuple(job.processes())
         # The look may just have found processes elsewhere, whose work must count before a verdict.
         reading = reading._replace(doubtful_cpu=reading.doubtful_cpu + job.outside_cpu())
-    if plan.io_when_busy or (quiet and plan.io_limit):
+    # A new job counts as quiet, to get a look. Watching its I/O would start a reader as well.
+    starts_busy = plan.busy_start and reading.cpu > plan.busy_start * (reading.age or plan.seconds)
+    if plan.io_when_busy or (quiet and plan.io_limit and not starts_busy):
         io = job.read_io(plan, reading.cpu)
     else:
         io = UNWATCHED

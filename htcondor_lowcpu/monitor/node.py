@@ -84,7 +84,8 @@ class Node:
             self.end(starter)
         for starter in starters:
             if starter not in self.runs:
-                ledger = Ledger(rules.fallback(self.settings), self.settings.timing, now)
+                rule, timing = rules.fallback(self.settings), self.settings.timing
+                ledger = Ledger(rule, timing, now, may_resume=self.began is None)
                 self.runs[starter] = Run(self._finder.job(starter), ledger, self._finder.obstacle)
         self.size.note(len(self.runs))
 

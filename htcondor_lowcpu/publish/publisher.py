@@ -24,7 +24,7 @@ _VERDICT, _NOTICE, _FIRST, _AWAITED, _STATE = range(5)
 # These are sent whatever they cost. Verdicts come no faster than their notices did, and a slot has
 # a first ad only once.
 _OUTSIDE_THE_BUDGET = (_VERDICT, _FIRST)
-_MATCHES_PER_SECOND = 180_000  # About 3% of a core.
+_MATCHES_PER_SECOND = 150_000  # About 3% of a core.
 # A notice leads to two ads that cannot wait: the verdict, and the blank once the job has gone.
 _SHARE_OF_NOTICES = 1 / 3
 _MATCHES_PER_BURST = 500_000

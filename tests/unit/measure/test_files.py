@@ -247,6 +247,32 @@ def test_a_job_that_has_not_run_is_not_read_before_its_verdict_either(node, monk
     assert (node.causes(job, FULL, cpu=0)[-1], readings) == ("idle", [])
 
 
+@pytest.mark.parametrize(("cpu", "is_read"), [(5, False), (0.01, True)])
+def test_a_job_that_starts_busy_costs_no_reader(node, cpu, is_read):
+    node.step()
+    job = node.add_job()
+    node.causes(job, 5, cpu=cpu)
+    assert bool(node.access.readers) == is_read
+
+
+def test_a_job_that_starts_busy_is_not_stalled_before_its_io_has_had_a_whole_window(node):
+    node.step()
+    job = node.add_job()
+    node.causes(job, 1, cpu=1)
+    assert node.causes(job, FULL + 1, cpu=0).index("idle") == FULL - 1
+
+
+def test_a_job_that_was_busy_keeps_its_io_window_through_a_restart(node):
+    job = node.add_job()
+    node.causes(job, 30, cpu=9)
+    node.causes(job, FULL - 3, cpu=0)
+    node.monitor.saved.save(node.monitor.runs.values())
+    node.restart_monitor()
+    node.causes(job, 1, cpu=0)
+    job.totals = [0, 10**8, 0, 10**8, 1]
+    assert "idle" not in node.causes(job, FULL - 3)
+
+
 def test_a_job_that_ran_between_two_readings_is_read_though_it_now_sleeps(node):
     job = node.add_job(timeout=1800)
     node.causes(job, 60, cpu=0)

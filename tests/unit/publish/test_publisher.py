@@ -163,8 +163,8 @@ def test_changes_of_state_keep_to_the_budget_and_none_is_lost(node, wire):
             job.use(0.6)
         first = wire.sent()
     assert len(first) == len(jobs)  # A slot's first ad is outside the budget.
-    rounds = [wire.sent() for _ in range(12)]
-    assert 0 < max(map(len, rounds)) <= 10  # 250,000 matches a second, at 512 squared.
+    rounds = [wire.sent() for _ in range(14)]
+    assert 0 < max(map(len, rounds)) <= 6  # 150,000 matches a second, at 512 squared.
     low = [ad for ads in rounds for ad in ads if 'LowCPUState = "Low"' in ad]
     assert sorted(slots_in(low)) == sorted(job.slot for job in jobs)
 
@@ -177,7 +177,7 @@ def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_publ
         node.add_job(timeout=9000)
     hung = {node.add_job(timeout=90).slot for _ in range(40)}
     noticed, held = {}, {}
-    for _ in range(42):
+    for _ in range(48):
         bursts = wire.round()
         assert max(map(len, bursts)) <= 1
         ads = [ad for burst in bursts for ad in burst]
@@ -188,7 +188,7 @@ def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_publ
             node.end_job(node.jobs[slot])
     assert held.keys() == hung
     # A third of the budget, as each notice leads to a verdict and a blank.
-    assert max(Counter(noticed.values()).values()) <= 3
+    assert max(Counter(noticed.values()).values()) <= 2
     # Two thirds of the timeout, less the sample in which the notice may have fallen due. The
     # hold then waits for the next query.
     assert {held[slot] - noticed[slot] for slot in hung} <= {50, 60, 70, 80}
@@ -197,8 +197,7 @@ def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_publ
 def test_a_hold_that_waits_for_the_next_query_costs_no_ad_meanwhile(node, wire):
     wire.size.note(512)
     first, second = node.add_job(timeout=180), node.add_job(timeout=190)
-    while "LowCPUHeld = true" not in "".join(wire.sent()):
-        pass
+    assert any("LowCPUHeld = true" in "".join(wire.sent()) for _ in range(30))
     node.end_job(first)
     assert [slots_in(wire.sent()).count(second.slot) for _ in range(3)] == [0, 0, 1]
 
