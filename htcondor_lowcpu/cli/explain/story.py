@@ -157,11 +157,12 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         why = "has no monitor" if slot.monitor == ABSENT else "has a monitor that is silent"
         sentence = f"{where}, which {why}. Its CPU use is unknown, and it will not be held for it."
         return Story("unmonitored", [sentence], [_look(target)])
+    using = f"it is using {text.percent(slot.recent_percent or 0)} of a core"
     if slot.since is None:
-        return Story("unknown", [f"{where}, and has not been measured yet."], [])
+        known = "it has not been measured yet" if slot.recent_percent is None else using
+        return Story("unknown", [f"{where}, and has no state so far: {known}."], [])
 
     span = text.duration(now - slot.since)
-    using = f"it is using {text.percent(slot.recent_percent or 0)} of a core"
     low, stalled = f"has been quiet for {span}: {using}. It may be hung", "it has stalled"
     if (slot.recent_percent or 0) >= _WORKS_PERCENT:
         low = f"has been under its limit for {span}: {using}"

@@ -70,6 +70,18 @@ def test_a_running_job_is_offered_only_what_can_save_it(slot, advised):
     assert edits(story({"JobStatus": 2}, **rule, **slot)) == advised
 
 
+@pytest.mark.parametrize(
+    ("table", "known"),
+    [
+        ({}, "it has not been measured yet"),
+        ({"LowCPUTableTime": 990}, "it is using 0.2% of a core"),
+    ],
+)
+def test_a_job_whose_slot_has_no_ad_of_its_own_yet_is_told_its_rate_if_it_has_one(table, known):
+    (sentence,) = story({"JobStatus": 2}, LowCPURun="6.0@50", **table).sentences
+    assert sentence == f"Job 7.0 is running on slot1@n1, and has no state so far: {known}."
+
+
 def test_a_held_node_says_that_its_dag_waits():
     told = held(TAGGED, DAGManJobId=5, DAGNodeName="fit")
     assert told.sentences[-1].startswith(
