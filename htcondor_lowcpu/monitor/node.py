@@ -144,10 +144,8 @@ class Node:
 
         No rule can give a verdict in a job's first samples, and a hold may always come later.
         """
-        if ledger.is_new(now):
-            return self.size.patience
         needs_confirming = ledger.cpu.is_stalled and not (ledger.held or ledger.answer.is_outdated)
-        return self.size.patience / 2 if needs_confirming else 0
+        return self.size.patience if ledger.is_new(now) or needs_confirming else 0
 
     def _learn(self, slots: dict[str, Slot], now: float, run: Run) -> None:
         slot, known = slots.get(run.slot_name), run.ledger.slot
@@ -233,7 +231,7 @@ class Node:
             and ledger.verdict.state in (LOW, WORKING, STALLED)
             and not ledger.verdict.holds
         )
-        return max(min(due, default=math.inf), self._asked + self.size.patience / 2)
+        return max(min(due, default=math.inf), self._asked + self.size.patience)
 
     def end(self, starter: Starter) -> None:
         run = self.runs.pop(starter, None)

@@ -20,11 +20,8 @@ from . import slot_ad
 
 PAUSE_SECONDS = 0.3  # Between bursts, for the startd to do other work.
 # Why an ad is due, the most urgent first.
-_VERDICT, _NOTICE, _FIRST, _AWAITED, _STATE = range(5)
-# These are sent whatever they cost. Verdicts come no faster than their notices did, and a slot has
-# a first ad only once.
-_OUTSIDE_THE_BUDGET = (_VERDICT, _FIRST)
-_MATCHES_PER_SECOND = 150_000  # About 3% of a core.
+_VERDICT, _FIRST, _NOTICE, _AWAITED, _STATE = range(5)
+_MATCHES_PER_SECOND = 120_000  # About 2.5% of a core.
 # A notice leads to two ads that cannot wait: the verdict, and the blank once the job has gone.
 _SHARE_OF_NOTICES = 1 / 3
 _MATCHES_PER_BURST = 500_000
@@ -142,14 +139,17 @@ class Publisher:
                 views[slot].ledger.notice.pause()
         for urgency, _, slot in due:
             budgets = [self._matches, self._notices] if urgency == _NOTICE else [self._matches]
-            if urgency not in _OUTSIDE_THE_BUDGET and any(each.left <= 0 for each in budgets):
+            # A verdict is sent whatever it costs. They come no faster than their notices did.
+            if urgency != _VERDICT and any(each.left <= 0 for each in budgets):
                 continue
             if not burst:
                 return True
             self._write(self._ad(slot, views.get(slot)))
             burst -= 1
+            # A first ad is matched together with only those that were stored before it.
+            stored = len(self._defined) if urgency == _FIRST else self._size.slots
             for budget in budgets:
-                budget.left -= self._size.matches
+                budget.left -= stored * self._size.slots
         if self._untold and self._updates.left >= 1:
             self._write(slot_ad.for_collector(sorted(self._untold)))
             self._untold.clear()

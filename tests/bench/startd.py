@@ -69,19 +69,26 @@ def whole_cost(pool, slots, alone):
     verdict(f"against pidstat's {pidstat:.2f}%", whole / pidstat, 4 if slots == 256 else None)
 
 
+def each_minute_until(pool, what, is_done):
+    """The question is asked between the minutes, as it may be a dear one for the startd."""
+    minutes = []
+    result = wait_for(what, lambda: minutes.append(percents(pool, 60)[0]) or is_done(), 3600, 0)
+    print(f"startd in each minute until {what}:", *(f"{percent:.1f}" for percent in minutes))
+    verdict("  at most", max(minutes), 10, "% of a core")
+    return result
+
+
 def half_go_quiet(pool, cluster):
     pool.run([PAYLOAD, "note:quiet"])
-    began, minutes = time.time(), []
+    began = time.time()
 
     def held():
-        minutes.append(percents(pool, 60)[0])
         jobs = pool.jobs("JobStatus", "EnteredCurrentStatus").items()
         quiet = [ad for job, ad in jobs if job.startswith(f"{cluster}.")]
         return all(ad["JobStatus"] == HELD for ad in quiet) and quiet
 
-    times = [ad["EnteredCurrentStatus"] - began for ad in wait_for("holds", held, 2400, pause=0)]
-    print("startd in each minute until all are held:", *(f"{percent:.1f}" for percent in minutes))
-    verdict("  at most", max(minutes), 10, "% of a core")
+    jobs = each_minute_until(pool, "all are held", held)
+    times = [ad["EnteredCurrentStatus"] - began for ad in jobs]
     print(f"with a timeout of {TIMEOUT} s, held after {min(times):.0f} to {max(times):.0f} s")
     printed = "".join(path.read_text() for path in pool.path(DIRECTORY).glob("*"))
     tables = [int(moment) for moment in re.findall(rf"(?m)^{TIME_ROW} = (\d+)", printed)]
@@ -100,14 +107,12 @@ def measure(series, slots, cgroups):
 
         pool.write(WIRING, wiring)
         pool.reread_config()
-        began = time.monotonic()
 
         def all_are_working():
             states = [slot.get("LowCPUState") for slot in pool.slots("LowCPUState")]
             return states.count("Working") >= slots - TURNING
 
-        wait_for("a state on every slot", all_are_working, 900, pause=INTERVAL)
-        print(f"a new monitor had published every job after {time.monotonic() - began:.0f} s")
+        each_minute_until(pool, "a new monitor has published every job", all_are_working)
         whole_cost(pool, slots, alone)
 
         # Apart, as each question costs the startd more than a round of ads.

@@ -227,8 +227,8 @@ def test_a_large_node_asks_about_new_jobs_together_and_still_in_time(node):
         states += node.states(job, 1)
         node.add_job(timeout=3600)
     assert (states, node.queries - before) == (["Unknown"] * 3 + ["Low"], 1)
-    assert node.monitor.next_verdict() == node.now + 30  # The next question.
-    assert node.states(job, 3) == ["Low", "Low", "Stalled"]
+    assert node.monitor.next_verdict() == node.now + 60  # The next question, at the latest.
+    assert node.states(job, 4) == ["Low"] * 3 + ["Stalled"]  # The newest job cannot wait longer.
     assert node.ledger_of(job).verdict.holds
 
 
@@ -242,7 +242,7 @@ def test_on_a_large_node_stalls_share_a_query_and_none_is_held_without_one(node)
         for job in [job for job in jobs if node.ledger_of(job).verdict.holds]:
             assert node.ledger_of(job).answer.time == node.now
             held.append(node.now), jobs.remove(job), node.end_job(job)
-    assert not jobs and node.queries - before == len(set(held)) == 3
+    assert not jobs and node.queries - before == len(set(held)) == 2
     assert "Unknown" not in node.log()
 
 

@@ -162,11 +162,20 @@ def test_changes_of_state_keep_to_the_budget_and_none_is_lost(node, wire):
         for job in jobs:
             job.use(0.6)
         first = wire.sent()
-    assert len(first) == len(jobs)  # A slot's first ad is outside the budget.
+    assert len(first) == len(jobs)  # They are cheap while the startd has few others.
     rounds = [wire.sent() for _ in range(14)]
-    assert 0 < max(map(len, rounds)) <= 6  # 150,000 matches a second, at 512 squared.
+    assert 0 < max(map(len, rounds)) <= 5  # 120,000 matches a second, at 512 squared.
     low = [ad for ads in rounds for ad in ads if 'LowCPUState = "Low"' in ad]
     assert sorted(slots_in(low)) == sorted(job.slot for job in jobs)
+
+
+def test_a_full_nodes_first_ads_keep_to_the_budget_as_they_get_dearer(node, wire):
+    wire.size.note(512)
+    jobs = [node.add_job(timeout=9000) for _ in range(150)]
+    rounds = [ads for _ in range(7) if (ads := wire.sent())]
+    assert sorted(slots_in(ad for ads in rounds for ad in ads)) == sorted(j.slot for j in jobs)
+    # 1,200,000 matches a round. The nth ad costs 512 n.
+    assert [len(ads) for ads in rounds] == [69, 28, 22, 18, 13]
 
 
 def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_published_one(
@@ -191,7 +200,7 @@ def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_publ
     assert max(Counter(noticed.values()).values()) <= 2
     # Two thirds of the timeout, less the sample in which the notice may have fallen due. The
     # hold then waits for the next query.
-    assert {held[slot] - noticed[slot] for slot in hung} <= {50, 60, 70, 80}
+    assert {held[slot] - noticed[slot] for slot in hung} <= set(range(50, 111, 10))
 
 
 def test_a_hold_that_waits_for_the_next_query_costs_no_ad_meanwhile(node, wire):
@@ -199,7 +208,7 @@ def test_a_hold_that_waits_for_the_next_query_costs_no_ad_meanwhile(node, wire):
     first, second = node.add_job(timeout=180), node.add_job(timeout=190)
     assert any("LowCPUHeld = true" in "".join(wire.sent()) for _ in range(30))
     node.end_job(first)
-    assert [slots_in(wire.sent()).count(second.slot) for _ in range(3)] == [0, 0, 1]
+    assert [slots_in(wire.sent()).count(second.slot) for _ in range(6)] == [0] * 5 + [1]
 
 
 @pytest.mark.parametrize("successors", [0, 40])
