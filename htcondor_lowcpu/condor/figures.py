@@ -9,6 +9,7 @@ from ..core.kinds import KINDS, kind_of
 from ..core.kinds.cpu import CPU
 from ..core.kinds.gpu import GPU
 from ..core.kinds.kind import Kind
+from ..core.sample import run_name
 from ..core.states import LOW, STALLED, UNKNOWN
 from . import ads
 from .attributes import ATTRIBUTES, HOLD_TIME, IN_TABLE
@@ -144,7 +145,7 @@ def figures_of(ad: ads.Ad) -> Figures:
     }
     run = get("LowCPURun")
     # A monitor that cannot reach its startd publishes Unknown without naming the run.
-    is_current = run == f"{job}@{get('JobStart')}" if run else get("LowCPUState") == UNKNOWN
+    is_current = run == run_name(job, get("JobStart")) if run else get("LowCPUState") == UNKNOWN
     if monitor != ALIVE or fields["vacating"]:
         return Figures(**fields)
     if not is_current:  # The table can have the job's rate before the slot's own ad has come.

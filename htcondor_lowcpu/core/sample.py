@@ -144,5 +144,9 @@ class Slot(NamedTuple):
 
     @property
     def run(self) -> str:
-        """LowCPURun. The policy builds the same string from the slot's own attributes."""
-        return f"{self.job_id}@{self.job_start}"
+        return run_name(self.job_id, self.job_start)
+
+
+def run_name(job_id: object, job_start: object) -> str:
+    """LowCPURun. The policy builds the same string from the slot's own attributes."""
+    return f"{job_id}@{job_start}"

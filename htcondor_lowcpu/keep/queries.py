@@ -10,6 +10,7 @@ from ..condor import ads
 from ..condor.attributes import STACKS
 from ..condor.config import Config
 from ..condor.selection import selecting
+from ..core.sample import run_name
 from . import late_nodes, sources
 
 Job = dict[str, Any]
@@ -127,7 +128,7 @@ def _near_hold(slot: ads.Ad) -> NearHold | None:
     """For a moment, a slot's next job can show the notice and the stacks of the one before."""
     values = ads.literals(slot, _SLOT_ATTRIBUTES)
     needed = [values.get(name) for name in _SLOT_ATTRIBUTES[:4]]
-    is_its_own = values.get("LowCPURun") == f"{values.get('JobId')}@{values.get('JobStart')}"
+    is_its_own = values.get("LowCPURun") == run_name(values.get("JobId"), values.get("JobStart"))
     if list(map(type, needed)) != [str, str, str, int] or not (needed[3] and is_its_own):
         return None
     return NearHold._make([*needed, *(str(values.get(name, "")) for name in _SLOT_ATTRIBUTES[4:7])])
