@@ -143,6 +143,8 @@ IN_TABLE = (
     Attribute("RecentIORate", float, _io_rate, "io_rate"),
     Attribute("RecentGPUPercentUsage", float, _gpu_percent, "gpu_percent", "GPUs > 0"),
     *map(_due, KINDS),
+    # It seldom changes, but a slot's own ad can outlast its job, and the starter would copy that.
+    Attribute(BUSY_CORES, float, _busy_cores, "busy_cores"),
 )
 
 HOLD_TIME = Attribute("LowCPUHoldTime", float, lambda v: v.after(v.ledger.seconds_to_hold))
@@ -156,7 +158,6 @@ IN_SLOT_AD = (
     Attribute("LowCPUSince", float, lambda v: int(v.verdict.since + v.clock_offset), "since"),
     Attribute("LowCPUSource", str, lambda v: v.cpu.source or None, "source"),
     Attribute("LowCPUIOSource", str, _io_source),
-    Attribute(BUSY_CORES, float, _busy_cores, "busy_cores"),
     *(attribute for kind in KINDS for attribute in _status(kind)),
     Attribute("LowCPURuleIOLimit", float, _once_known(lambda v: v.cpu.rule.io_limit), "io_limit"),
     Attribute("LowCPURuleOrigin", str, _once_known(lambda v: v.cpu.rule.origin), "origin"),

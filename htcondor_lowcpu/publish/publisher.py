@@ -77,7 +77,7 @@ def _awaited(view: View) -> object:
 def _news(view: View) -> object:
     """All else that a slot's ad rests on. Comparing this is far cheaper than making the ad."""
     ledger, traffic = view.ledger, view.verdict.state != WORKING and view.cpu.io.traffic
-    counted = view.cpu.source, traffic and traffic.exact, view.cpu.demand.busy_cores
+    counted = view.cpu.source, traffic and traffic.exact
     problems = ledger.slot and (ledger.slot.job.output.problem, ledger.slot.gpus.problem)
     return view.verdict, ledger.rules, ledger.held, ledger.gpu.unused_devices, counted, problems
 

@@ -136,6 +136,15 @@ def test_where_ads_are_dear_a_slots_next_job_costs_one_ad(node, wire):
         assert ['LowCPUState = "Working"' in ad for ad in ads] == [True]
 
 
+def test_an_ad_that_outlasts_its_job_has_nothing_that_the_next_jobs_starter_copies(node, wire):
+    wire.size.note(512)
+    wire.publisher.inherit([Occupancy("slot1", 0, False, False)])
+    job = node.add_job()
+    ads = [ad for _ in range(5) for ad in job.use(25) or wire.sent()]
+    assert ads and not [name for ad in ads for name in names(ad) if name.endswith("Usage")]
+    assert ',3,"250%"}' in wire.table()
+
+
 def test_an_earlier_monitors_ads_are_blanked(wire):
     wire.publisher.inherit([Occupancy("slot1_3", 0, True, True)])
     (blank,) = wire.sent()
