@@ -17,18 +17,18 @@ class Notice:
     def __init__(self) -> None:
         self.seconds_left: dict[str, float] = {}  # By the name of each rule that has given notice.
         self._step = 0.0  # The time that the last sample covered.
-        self._is_paused = False
+        self.is_paused = False
 
     def pause(self) -> None:
         """A notice that waits its turn to be published is of no use to the access point yet."""
-        self._is_paused = True
+        self.is_paused = True
 
     def resume(self) -> None:
-        self._is_paused = False
+        self.is_paused = False
 
     def add(self, seconds: float) -> None:
         self._step = seconds
-        if not self._is_paused:
+        if not self.is_paused:
             for name, left in self.seconds_left.items():
                 self.seconds_left[name] = max(0.0, left - seconds)
 

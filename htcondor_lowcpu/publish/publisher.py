@@ -133,11 +133,8 @@ class Publisher:
         self._updates.refill(now, _FORCED_UPDATE_SECONDS * _FORCED_UPDATE_BURST)
 
         burst = min(_ADS_PER_BURST, max(1, _MATCHES_PER_BURST // self._size.matches))
-        due = sorted(self._due(views, now))
-        for urgency, _, slot in due:
-            if urgency == _NOTICE:
-                views[slot].ledger.notice.pause()
-        for urgency, _, slot in due:
+        self._pause_notices(views)
+        for urgency, _, slot in sorted(self._due(views, now)):
             budgets = [self._matches, self._notices] if urgency == _NOTICE else [self._matches]
             # A verdict is sent whatever it costs. They come no faster than their notices did.
             if urgency != _VERDICT and any(each.left <= 0 for each in budgets):
@@ -156,6 +153,13 @@ class Publisher:
             self._updates.left -= 1
         return False
 
+    def _pause_notices(self, views: Mapping[str, View]) -> None:
+        """A run's next notice begins to run only with an ad that shows it."""
+        for slot, view in views.items():
+            is_new_run = self._sent.get(slot, _NOTHING).ledger is not view.ledger
+            if is_new_run or view.ledger.seconds_to_hold is None:
+                view.ledger.notice.pause()
+
     def _due(self, views: Mapping[str, View], now: float) -> Iterator[tuple[int, float, str]]:
         """Why each slot's ad is due, its place in the queue, and the slot."""
         for slot in self._sent.keys() - views.keys():
@@ -173,8 +177,9 @@ class Publisher:
                 is_obeyed = ledger.slot is not None and ledger.slot.vacating
                 if is_new_run or (age >= _RENEWAL_SECONDS and not is_obeyed):
                     yield _VERDICT, 1, slot
-            elif to_hold is not None and (is_new_run or sent.hold_time is None):
-                yield _NOTICE, to_hold, slot
+            elif to_hold is not None and ledger.notice.is_paused:
+                # The oldest news first, so that short timeouts cannot keep a long one waiting.
+                yield _NOTICE, max(sent.sampled, ledger.first_seen), slot
             elif not is_new_run and (sent.awaited != _awaited(view) or _has_moved(ledger, sent)):
                 yield _AWAITED, to_hold or 0, slot
             elif is_new_run and view.verdict.cause == NEW and self._may_stand(sent, now, ledger):
@@ -186,7 +191,8 @@ class Publisher:
         """Where ads are dear, a harmless one stays until the slot's next job has a state."""
         if sent is _NOTHING and successor:
             return now - successor.first_seen < self._size.patience
-        ended = sent.ledger.last.now if sent.ledger and sent.state == WORKING else -math.inf
+        is_harmless = sent.state == WORKING and sent.hold_time is None
+        ended = sent.ledger.last.now if sent.ledger and is_harmless else -math.inf
         return now - ended < self._size.patience
 
     def _ad(self, slot: str, view: View | None) -> str:
@@ -196,11 +202,13 @@ class Publisher:
         ledger, verdict, to_hold = view.ledger, view.verdict, view.ledger.seconds_to_hold
         hold_time = None if to_hold is None else ledger.last.now + to_hold
         awaited, is_same_run = _awaited(view), before.ledger is ledger
-        ledger.notice.resume()
         self._sent[slot] = _Sent(
             ledger, ledger.last.now, verdict.state, verdict.holds, hold_time, awaited, _news(view)
         )
-        if awaited != before.awaited and (is_same_run or to_hold is not None):
+        if to_hold is not None and ledger.notice.is_paused:
+            ledger.notice.resume()
+            self._untold.add(slot)
+        elif is_same_run and awaited != before.awaited:
             self._untold.add(slot)
 
         # The comings and goings of a job reach the collector without our help.

@@ -289,7 +289,8 @@ def test_the_startd_hears_at_once_of_a_served_notice_of_new_files_and_of_a_hold_
     published(20)
     job.rule = job.rule._replace(enforced=True)
     node.monitor.configure(node.settings)
-    assert "LowCPUVerdictExpires = undefined" in published(9)
+    assert "LowCPUVerdictExpires = undefined" in published(1)
+    assert published(8) == ""
     node.run_of(job).output_files = "."
     assert 'LowCPUOutputFiles = "."' in published(1)
     assert published(1) == ""

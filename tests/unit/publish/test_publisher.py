@@ -11,6 +11,8 @@ from htcondor_lowcpu.condor.startd import Occupancy
 from htcondor_lowcpu.publish.publisher import PAUSE_SECONDS, Publisher
 from htcondor_lowcpu.publish.slot_ad import BLANK
 
+from ..runs import output_rule, with_rules
+
 
 class Wire:
     def __init__(self, node):
@@ -210,6 +212,76 @@ def test_notices_go_first_within_the_budget_and_each_hold_waits_for_a_whole_publ
     # Two thirds of the timeout, less the sample in which the notice may have fallen due. The
     # hold then waits for the next query.
     assert {held[slot] - noticed[slot] for slot in hung} <= set(range(50, 111, 10))
+
+
+def length_of_notice(node, wire, job):
+    """From the next ad with a hold time to the verdict. Each held job ends."""
+    noticed = None
+    for _ in range(200):
+        for ad in wire.sent():
+            (slot,) = slots_in([ad])
+            if slot == job.slot and "LowCPUHoldTime = 1" in ad:
+                noticed = noticed or node.now
+            if "LowCPUHeld = true" in ad:
+                if slot == job.slot:
+                    return node.now - noticed
+                node.end_job(node.jobs[slot])
+    raise AssertionError("it was never held")
+
+
+def test_a_second_notice_waits_to_be_published_even_if_the_first_was_never_withdrawn(node, wire):
+    wire.size.note(512)
+    job = node.add_job(timeout=180)
+    assert "LowCPUHoldTime = 1" in "".join(ad for _ in range(7) for ad in wire.sent())
+    for _ in range(400):  # Their first ads take the whole budget.
+        node.add_job(timeout=9000)
+    for cpu in (0, 0, 0, 0, 10, 10):
+        assert job.slot not in slots_in(job.use(cpu) or wire.sent())
+    assert length_of_notice(node, wire, job) >= 110
+
+
+@pytest.mark.parametrize("event", ["reconfig", "restart"])
+def test_a_queued_notice_does_not_run_while_the_jobs_rule_is_unknown(node, wire, event):
+    wire.size.note(512)
+    jobs = [node.add_job(timeout=180) for _ in range(12)]
+    noticed = slots_in(ad for _ in range(8) for ad in wire.sent() if "LowCPUHoldTime = 1" in ad)
+    job = next(job for job in jobs if job.slot not in noticed)
+    assert node.ledger_of(job).seconds_to_hold
+    if event == "reconfig":
+        node.monitor.configure(node.settings)
+    else:
+        node.monitor.saved.save(node.monitor.runs.values())
+        node.restart_monitor()
+        wire = Wire(node)
+    node.answers = False
+    for _ in range(15):
+        wire.sent()
+    node.answers = True
+    assert length_of_notice(node, wire, job) >= 110
+
+
+def test_a_stream_of_jobs_with_short_timeouts_does_not_keep_a_long_notice_waiting(node, wire):
+    wire.size.note(512)
+    job = node.add_job(timeout=900)
+    for _ in range(150):
+        while len(node.jobs) < 36:
+            node.add_job(timeout=120)
+        held = slots_in(ad for ad in wire.sent() if "LowCPUHeld = true" in ad)
+        if job.slot in held:
+            return
+        for slot in held:
+            node.end_job(node.jobs[slot])
+    pytest.fail("it was never held")
+
+
+def test_a_busy_jobs_notice_does_not_outlast_the_job(node, wire):
+    wire.size.note(512)
+    job = node.add_job(timeout=9000)
+    job.rule = with_rules(job.rule, output=output_rule(120, enforced=True))
+    *_, last = (ad for _ in range(8) for ad in job.use(5) or wire.sent())
+    assert 'LowCPUState = "Working"' in last and "LowCPUHoldTime = 1" in last
+    node.end_job(job)
+    assert "LowCPUHoldTime = undefined" in "".join(wire.sent())
 
 
 def test_a_hold_that_waits_for_the_next_query_costs_no_ad_meanwhile(node, wire):
