@@ -9,16 +9,7 @@ import re
 import time
 
 from ...condor import ads, figures
-from ...condor.figures import (
-    ABSENT,
-    OUTAGE,
-    PROJECTION,
-    SILENT,
-    STARTING,
-    UNSUPPORTED,
-    Figures,
-    figures_of,
-)
+from ...condor.figures import PROJECTION, Figures, figures_of
 from ...core.states import LOW, STALLED
 from .. import daemons
 from ..errors import FOUND, OK, CommandError
@@ -83,9 +74,9 @@ def _as_json(slots: list[Figures]) -> dict[str, object]:
         "stalled_cores": cores(jobs, STALLED),
         "low_cores": cores(jobs, LOW),
         "idle_cores": cores([job for job in jobs if job.idle]),
-        "outage_nodes": nodes[OUTAGE],
-        "starting_nodes": nodes[STARTING],
-        "silent_nodes": nodes[SILENT],
-        "unmonitored_nodes": nodes[ABSENT],
-        "unsupported_nodes": nodes[UNSUPPORTED],
+        "outage_nodes": nodes[figures.OUTAGE],
+        "starting_nodes": nodes[figures.STARTING],
+        "silent_nodes": nodes[figures.SILENT],
+        "unmonitored_nodes": nodes[figures.ABSENT],
+        "unsupported_nodes": nodes[figures.UNSUPPORTED],
     }

@@ -3,25 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 
 from ... import text
 from ...condor import figures
-from ...condor.figures import (
-    ABSENT,
-    ALIVE,
-    OUTAGE,
-    SILENT,
-    STARTING,
-    UNSUPPORTED,
-    Figures,
-)
+from ...condor.figures import ABSENT, ALIVE, OUTAGE, SILENT, STARTING, UNSUPPORTED, Figures
 from ...core.states import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 from .. import terminal
 
 _WORST_FIRST = (STALLED, LOW, STARVED, UNKNOWN, EXCUSED, SUSPENDED, STAGING, WORKING)
 _RANK = {state: rank for rank, state in enumerate(_WORST_FIRST)}
 _COLOURS = {STALLED: terminal.RED, LOW: terminal.YELLOW}
-_HEADER = ("SLOT", "JOB", "OWNER", "CORES", "RECENT", "WINDOW", "STATE", "FOR", "HELD IN")
+_LEFT_ALIGNED = ("SLOT", "OWNER", "STATE")
 _FRESH_SECONDS = 60  # If any job's figures are older, each row shows the age of its own.
 _MOST_NAMES = 10
 _NODE_SENTENCES = {
@@ -55,13 +48,7 @@ def render(slots: list[Figures], now: float) -> str:
         outage = terminal.paragraph(_OUTAGE.format(text.some(nodes[OUTAGE], _MOST_NAMES)))
         lines += [terminal.paint(outage, terminal.RED), ""]
     if jobs:
-        extra = _extra_columns(jobs, now)
-        rows = [(*_row(job, now), *cells) for job, *cells in zip(jobs, *extra.values())]
-        colours = [_COLOURS.get(job.state, "") for job in jobs]
-        lines += [
-            terminal.table((*_HEADER, *extra), rows, {1, 3, 4, 5, *range(7, 12)}, colours),
-            "",
-        ]
+        lines += [_table(jobs, now), ""]
     sentences = _summary(jobs, now) if jobs else ["No running job matches."]
     if leaving := sorted(f"{slot.job} on {slot.slot}" for slot in slots if slot.vacating):
         sentences.append(f"Held or evicted, and still vacating: {text.some(leaving, _MOST_NAMES)}.")
@@ -71,40 +58,48 @@ def render(slots: list[Figures], now: float) -> str:
     return "\n".join([*lines, *map(terminal.paragraph, sentences)])
 
 
-def _row(job: Figures, now: float) -> tuple[str, ...]:
-    if job.hold_time is not None:
-        held = "now" if job.hold_time <= now else text.duration(job.hold_time - now)
-    else:
-        held = "never" if job.state in (LOW, STALLED) and not job.enforced_timeouts else "-"
-    state = "no monitor" if job.monitor in (SILENT, ABSENT) else job.state
-    return (
-        job.slot,
-        job.job or "",
-        job.owner or "",
-        f"{job.cores:g}",
-        "-" if job.recent_percent is None else text.percent(job.recent_percent),
-        "-" if job.window_percent is None else text.percent(job.window_percent),
-        state if job.supported else "unsupported",
-        "-" if job.since is None else text.duration(now - job.since),
-        held,
-    )
-
-
-def _extra_columns(jobs: list[Figures], now: float) -> dict[str, list[str]]:
-    columns = {}
+def _table(jobs: list[Figures], now: float) -> str:
+    columns: dict[str, Callable[[Figures], str]] = {
+        "SLOT": lambda job: job.slot,
+        "JOB": lambda job: job.job or "",
+        "OWNER": lambda job: job.owner or "",
+        "CORES": lambda job: f"{job.cores:g}",
+        "RECENT": lambda job: _percent(job.recent_percent),
+        "WINDOW": lambda job: _percent(job.window_percent),
+        "STATE": _state,
+        "FOR": lambda job: "-" if job.since is None else text.duration(now - job.since),
+        "HELD IN": lambda job: _held_in(job, now),
+    }
     if any(job.io_rate is not None for job in jobs):
-        columns["I/O"] = ["-" if job.io_rate is None else text.rate(job.io_rate) for job in jobs]
+        columns["I/O"] = lambda job: "-" if job.io_rate is None else text.rate(job.io_rate)
     if any(job.gpus for job in jobs):
-        columns["GPU"] = [_gpus(job) for job in jobs]
-    ages = [now - job.sample_time if job.sample_time else None for job in jobs]
-    if any(age and age > _FRESH_SECONDS for age in ages):
-        columns["AGE"] = ["-" if age is None else text.duration(age) for age in ages]
-    return columns
+        columns["GPU"] = _gpus
+    if any(job.sample_time and now - job.sample_time > _FRESH_SECONDS for job in jobs):
+        columns["AGE"] = lambda job: (
+            text.duration(now - job.sample_time) if job.sample_time else "-"
+        )
+    rows = [[cell(job) for cell in columns.values()] for job in jobs]
+    right = [number for number, name in enumerate(columns) if name not in _LEFT_ALIGNED]
+    return terminal.table([*columns], rows, right, [_COLOURS.get(job.state, "") for job in jobs])
+
+
+def _percent(rate: float | None, unknown: str = "-") -> str:
+    return unknown if rate is None else text.percent(rate)
 
 
 def _gpus(job: Figures) -> str:
-    mean = "?" if job.gpu_percent is None else text.percent(job.gpu_percent)
-    return f"{mean} of {job.gpus:g}" if job.gpus else "-"
+    return f"{_percent(job.gpu_percent, '?')} of {job.gpus:g}" if job.gpus else "-"
+
+
+def _state(job: Figures) -> str:
+    state = "no monitor" if job.monitor in (SILENT, ABSENT) else job.state
+    return state if job.supported else "unsupported"
+
+
+def _held_in(job: Figures, now: float) -> str:
+    if job.hold_time is not None:
+        return "now" if job.hold_time <= now else text.duration(job.hold_time - now)
+    return "never" if job.state in (LOW, STALLED) and not job.enforced_timeouts else "-"
 
 
 def _summary(jobs: list[Figures], now: float) -> list[str]:
