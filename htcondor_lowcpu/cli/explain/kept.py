@@ -1,21 +1,27 @@
-"""What the access point has kept of a held job's output, or why it has nothing."""
+"""What the access point has kept of a held job's output and stacks, or why it has nothing."""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
-import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ... import text
 from ...condor import ads, settings
+from ...condor.attributes import LINE_BREAK
 from ...condor.config import Config
+from ...condor.figures import Figures
+from ...condor.hold import is_ours, split_reason
+from ...condor.job_status import REMOVED
 from ...core import named_files
 from ...keep import sources
-from ...keep.store import DAYS, STDERR, STDOUT, Copy, Store
-from ..jobs import JobId
+from ...keep.store import DAYS, STACKS, STDERR, STDOUT, Copy, Store
+from ..jobs import JobId, is_on_a_slot
 
 _LINES, _TAIL_BYTES, _LINE_LENGTH = 10, 8192, 200
+_MOST_FRAMES = 12
 _SAFE_TIMEOUT = 180
 _NEXT_TIME = "To keep it next time, submit with stream_output = true and stream_error = true."
 _UNNAMED = (
@@ -43,10 +49,51 @@ class Kept(NamedTuple):
         return printed
 
 
+class Stack(NamedTuple):
+    """These names are also the fields of the JSON output."""
+
+    lines: list[str]  # A heading, and the top frames of the thread that the diagnosis blames.
+    file: str | None  # Where the access point keeps the stacks of all of the job's threads.
+
+    def printed_lines(self) -> list[str]:
+        rest = [f"All of its stacks are in {self.file}"] if self.file else []
+        return ["", "Where it was stuck:", *(f"  | {line}" for line in self.lines), *rest]
+
+
+def stack_of(job: ads.Ad, config: Config | None, slot: Figures | None) -> Stack | None:
+    """For a job that has notice of a hold, or was held. `config` is as for `output_of`."""
+    published = slot.stacks if slot else None
+    lines, file = (published or "").split(LINE_BREAK), None
+    if config and (published or _was_ended_by_us(job)):
+        path = Store.of(config).path / _latest_run(job) / STACKS
+        with contextlib.suppress(OSError):
+            stored, file = path.read_text(errors="replace").splitlines(), str(path)
+            lines = lines if published else stored
+    first = [text.printable(line) for line in itertools.takewhile(bool, lines)]
+    return Stack(first[: 1 + _MOST_FRAMES], file) if first else None
+
+
+def output_of(job: ads.Ad, config: Config | None, now: float) -> Kept:
+    """`config` is the access point's, or None if that is another machine."""
+    if not _was_ended_by_us(job):
+        running = _latest_run(job) if is_on_a_slot(job) else ""
+        return _with_earlier_runs(job, Kept([]), Store.of(config), running) if config else Kept([])
+    if not config:
+        there = "To see its output, run condor_lowcpu explain on its access point."
+        return _with_files_in_place(job, Kept([there]))
+    _, tag = split_reason(ads.string(job, "HoldReason") or ads.string(job, "LastHoldReason"))
+    return of_held_run(job, tag.timeout if tag else 0, config, now)
+
+
+def _was_ended_by_us(job: ads.Ad) -> bool:
+    """A removal renames the attributes of the hold."""
+    return is_ours(job) or (ads.number(job, "JobStatus") == REMOVED and is_ours(job, "Last"))
+
+
 def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept:
     """For a job whose latest run we held. `timeout` is the one that it broke, or 0."""
-    store, values, name = Store.of(config), ads.literals(job, sources.ATTRIBUTES), latest_run(job)
-    earlier = of_earlier_runs(job, config, but=name)
+    store, name = Store.of(config), _latest_run(job)
+    where = store.path / name
     try:
         copy = store.read(name)
         if not copy.attempts:  # It has only stacks.
@@ -54,23 +101,19 @@ def of_held_run(job: ads.Ad, timeout: float, config: Config, now: float) -> Kept
         kept = _described(copy, store.directory(copy))
     except FileNotFoundError:
         age = now - (ads.number(job, "EnteredCurrentStatus") or now)
-        kept = Kept(_why_nothing(values, timeout, age, store, config))
-    except PermissionError:
-        kept = Kept([f"Only its owner and root may read its output, in {store.path / name}."])
-    except (OSError, ValueError) as problem:
-        where = store.path / name
         kept = Kept(
-            [f"What was kept of its output is in {where}, but cannot be listed: {problem}."],
-            str(where),
+            _why_nothing(ads.literals(job, sources.ATTRIBUTES), timeout, age, store, config)
         )
+    except PermissionError:
+        kept = Kept([f"Only its owner and root may read its output, in {where}."])
+    except (OSError, ValueError) as problem:
+        why = f"What was kept of its output is in {where}, but cannot be listed: {problem}."
+        kept = Kept([why], str(where))
     if kept.files or _had_sandbox(job):
         kept.explanation.append(_UNNAMED)
     else:  # Its record may tell of a failure, though there was nothing to copy.
         kept = Kept(["It ran on a shared file system, so the files that it wrote are still there."])
-    kept = with_files_in_place(job, kept)
-    return kept._replace(
-        explanation=kept.explanation + earlier.explanation, earlier=earlier.earlier
-    )
+    return _with_earlier_runs(job, _with_files_in_place(job, kept), store, but=name)
 
 
 def _had_sandbox(job: ads.Ad) -> bool:
@@ -84,7 +127,7 @@ def _had_sandbox(job: ads.Ad) -> bool:
     return wish != "NO" and (wish != "IF_NEEDED" or max(transferred) >= started)
 
 
-def with_files_in_place(job: ads.Ad, kept: Kept) -> Kept:
+def _with_files_in_place(job: ads.Ad, kept: Kept) -> Kept:
     """Add the streams that went straight to the owner's files."""
     values = ads.literals(job, sources.ATTRIBUTES)
     streams = sources.streams_of(values, in_sandbox=False)
@@ -100,25 +143,18 @@ def with_files_in_place(job: ads.Ad, kept: Kept) -> Kept:
     return kept._replace(explanation=[sentence, *kept.explanation], in_place=paths)
 
 
-def saving(path: str) -> str:
-    """The command that copies a file aside."""
-    return shlex.join(["cp", "--backup=numbered", path, f"{path}.held"])
+def _latest_run(job: ads.Ad) -> str:
+    return f"{JobId.of(job)}-{ads.literal(job, 'JobCurrentStartDate')}"
 
 
-def latest_run(job: ads.Ad) -> str:
-    start = ads.literal(job, "JobCurrentStartDate")
-    return f"{JobId.of(job)}-{start}"
-
-
-def of_earlier_runs(job: ads.Ad, config: Config, but: str = "") -> Kept:
-    store = Store.of(config)
+def _with_earlier_runs(job: ads.Ad, kept: Kept, store: Store, but: str) -> Kept:
     try:
         names = store.names(str(JobId.of(job)))
     except OSError:
         names = []
     paths = [str(store.path / name) for name in reversed(names) if name != but]
     sentences = [f"The output of earlier runs is in {text.some(paths, 3)}."] if paths else []
-    return Kept(sentences, earlier=tuple(paths))
+    return kept._replace(explanation=kept.explanation + sentences, earlier=tuple(paths))
 
 
 def _described(copy: Copy, directory: Path) -> Kept:
@@ -138,7 +174,7 @@ def _described(copy: Copy, directory: Path) -> Kept:
         sentences.append(f"The last attempt to copy it was incomplete: {copy.problem}.")
     streams = [file for file in copy.files if file.path in (STDOUT, STDERR)]
     tails = tuple(
-        {"name": file.name, "lines": last_lines(directory / file.path)}
+        {"name": file.name, "lines": _last_lines(directory / file.path)}
         for file in streams
         if file.size
     )
@@ -148,7 +184,7 @@ def _described(copy: Copy, directory: Path) -> Kept:
     return Kept(sentences, str(directory), files, tails, not_kept=copy.not_kept)
 
 
-def last_lines(path: Path) -> list[str]:
+def _last_lines(path: Path) -> list[str]:
     """Safe to print."""
     with open(path, "rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))

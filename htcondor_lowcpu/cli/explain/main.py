@@ -11,17 +11,16 @@ from collections.abc import Callable
 from ... import text
 from ...condor import ads, isolation
 from ...condor.config import Config
-from ...condor.figures import Figures
-from ...condor.hold import is_ours, split_reason
-from ...condor.job_status import HELD, REMOVED
+from ...condor.hold import is_ours
+from ...condor.job_status import HELD
 from ...condor.selection import selecting
-from ...keep.store import STACKS, Store
 from .. import daemons, last_runs, terminal
 from ..errors import FOUND, OK, CommandError
 from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, unmatched
-from . import kept, search, stack, story, summary, use
+from . import kept, search, story, summary, use
 
 _CONFIG = Config("SCHEDD", in_process=True)
+_COPY = ("cp", "--backup=numbered")
 _STILL_ALIVE = (
     "The run that was held has not ended yet. Do not use condor_release until it has, or the job "
     "will run twice at once. condor_lowcpu allow waits for that by itself."
@@ -67,13 +66,14 @@ def _explain_one(queue: Queue, job: ads.Ad, as_json: bool) -> None:
         age = text.duration(now - slot.sample_time)
         fallback = ", from the collector, as its node did not answer" * (source == "collector")
         told.sentences.append(f"These figures are {age} old{fallback}.")
-    output = _kept_output(queue, plain, now)
-    stuck = _stack(queue, plain, slot)
+    config = _CONFIG if not queue.name or queue.name == _CONFIG.get("FULL_HOSTNAME") else None
+    output, stuck = kept.output_of(plain, config, now), kept.stack_of(plain, config, slot)
     if ads.number(plain, "JobStatus") == HELD and is_ours(plain):
         if last_runs.alive(queue.pool, [plain]):
             told.sentences.append(_STILL_ALIVE)
         told.advice[:0] = [
-            ("First, to save its output", kept.saving(path)) for path in output.in_place
+            ("First, to save its output", shlex.join([*_COPY, path, f"{path}.held"]))
+            for path in output.in_place
         ]
     if as_json:
         result = {
@@ -90,43 +90,14 @@ def _explain_one(queue: Queue, job: ads.Ad, as_json: bool) -> None:
         }
         print(json.dumps(result))
         return
-    sentences = map(terminal.paragraph, told.sentences + output.explanation)
-    print(
-        "\n".join([*sentences, *(stuck.printed_lines() if stuck else ()), *output.printed_lines()])
-    )
+    print(*map(terminal.paragraph, told.sentences + output.explanation), sep="\n")
+    for line in [*(stuck.printed_lines() if stuck else ()), *output.printed_lines()]:
+        print(line)
     if told.advice:
         width = max(len(why) for why, _ in told.advice) + 1
         print()
         for why, command in told.advice:
             print(f"{why + ':':<{width}}  {text.printable(command)}")
-
-
-def _was_ended_by_us(job: ads.Ad) -> bool:
-    """A removal renames the attributes of the hold."""
-    return is_ours(job) or (ads.number(job, "JobStatus") == REMOVED and is_ours(job, "Last"))
-
-
-def _is_here(queue: Queue) -> bool:
-    return not queue.name or queue.name == _CONFIG.get("FULL_HOSTNAME")
-
-
-def _stack(queue: Queue, job: ads.Ad, slot: Figures | None) -> stack.Stack | None:
-    published = slot.stacks if slot else None
-    has_file = _is_here(queue) and (published or _was_ended_by_us(job))
-    file = Store.of(_CONFIG).path / kept.latest_run(job) / STACKS if has_file else None
-    return stack.of_run(file, published)
-
-
-def _kept_output(queue: Queue, job: ads.Ad, now: float) -> kept.Kept:
-    ended_by_us = _was_ended_by_us(job)
-    if not _is_here(queue):
-        there = "To see its output, run condor_lowcpu explain on its access point."
-        return kept.with_files_in_place(job, kept.Kept([there])) if ended_by_us else kept.Kept([])
-    if not ended_by_us:
-        running = kept.latest_run(job) if is_on_a_slot(job) else ""
-        return kept.of_earlier_runs(job, _CONFIG, but=running)
-    _, tag = split_reason(ads.string(job, "HoldReason") or ads.string(job, "LastHoldReason"))
-    return kept.of_held_run(job, tag.timeout if tag else 0, _CONFIG, now)
 
 
 def _without_expressions(job: ads.Ad) -> ads.Ad:
