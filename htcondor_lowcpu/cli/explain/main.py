@@ -17,7 +17,7 @@ from ...condor.selection import selecting
 from .. import daemons, last_runs, terminal
 from ..errors import FOUND, OK, CommandError
 from ..jobs import JobId, Queue, fresh_slots, is_on_a_slot, unmatched
-from . import kept, search, story, summary, use
+from . import kept, story, summary, use
 
 _CONFIG = Config("SCHEDD", in_process=True)
 _COPY = ("cp", "--backup=numbered")
@@ -37,9 +37,9 @@ def run(options: argparse.Namespace) -> int:
     ids = list(dict.fromkeys(map(JobId.parse, options.jobs)))
     queue = Queue(options)
     is_one = len(ids) == 1 and ids[0].process is not None
-    found = [] if is_one else search.find(queue, ids)
+    found = [] if is_one else summary.find(queue, ids)
     only = ids[0] if is_one else JobId.of(found[0]) if len(ids) == len(found) == 1 else None
-    if only and (job := search.whole(queue, only)):
+    if only and (job := _whole(queue, only)):
         _explain_one(queue, job, options.json)
         return OK
     if not found:
@@ -48,10 +48,15 @@ def run(options: argparse.Namespace) -> int:
             "history. If it was submitted elsewhere, name that access point with -name.",
             FOUND,
         )
-    missing = unmatched(ids, map(JobId.of, found))
-    scope = search.scope(ids) if any("DAGManJobId" in job for job in found) else selecting(ids)
-    summary.show(queue, found, f"({scope})", missing, options.json)
-    return FOUND if missing else OK
+    summary.show(queue, ids, found, options.json)
+    return FOUND if unmatched(ids, map(JobId.of, found)) else OK
+
+
+def _whole(queue: Queue, job: JobId) -> ads.Ad | None:
+    """One job's ad, with its expressions."""
+    with queue.asking() as schedd:
+        found = schedd.query(selecting([job])) or schedd.history(selecting([job]), [], 1)
+        return next(iter(found), None)
 
 
 def _explain_one(queue: Queue, job: ads.Ad, as_json: bool) -> None:
