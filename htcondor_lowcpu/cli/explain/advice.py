@@ -16,7 +16,7 @@ Advice = list[tuple[str, str]]  # What for, and the command.
 
 def after_hold(target: str, tag: Tag) -> Advice:
     """Nothing if the job already had the longest timeout that its site allows."""
-    return _allow(target, tag.timeout, tag.longest, _purpose("To run again", kind_of(tag.cause)))
+    return _allow(target, tag.timeout, tag.longest, kind_of(tag.cause), "To run again")
 
 
 def before_hold(target: str, slot: Figures) -> Advice:
@@ -24,18 +24,15 @@ def before_hold(target: str, slot: Figures) -> Advice:
     rule = slot.next_hold
     if not (rule and rule.timeout) or (rule.kind is CPU and slot.narrowed):
         return []
-    return _allow(target, rule.timeout, 0, _purpose("To keep running", rule.kind))
+    return _allow(target, rule.timeout, 0, rule.kind, "To keep running")
 
 
-def _purpose(opening: str, kind: Kind) -> str:
-    return f"{opening}, with {{}} of {kind.words.lull} allowed"
-
-
-def _allow(target: str, timeout: float, longest: float, purpose: str) -> Advice:
+def _allow(target: str, timeout: float, longest: float, kind: Kind, aim: str) -> Advice:
     longer = min(max(4 * timeout, 7200), longest or quantities.MAX_SECONDS)
     time = text.duration(longer)
     command = f"condor_lowcpu allow {target} --timeout {time.replace(' ', '')}"
-    return [(purpose.format(time), command)] if longer > timeout else []
+    purpose = f"{aim}, with {time} of {kind.words.lull} allowed"
+    return [(purpose, command)] if longer > timeout else []
 
 
 def opt_out(target: str, cause: str | None) -> tuple[str, str]:

@@ -14,9 +14,9 @@ from ...condor.figures import Figures
 from ...condor.hold import Tag, is_ours, split_reason
 from ...condor.job_status import COMPLETED, HELD, QUEUED, REMOVED
 from ...core.remedies import BEYOND_PATIENCE
-from ...core.states import LOW, STALLED
+from ...core.states import STALLED
 from . import advice
-from .story import gpu_use
+from .story import SITUATIONS, gpu_use
 
 # What the groups need of a job's ad.
 ATTRIBUTES = (
@@ -30,7 +30,6 @@ _WHERE = re.compile(
     r" \((?:its [a-z ]+ is )?(in [^ ,()]+(?:\(\))?(?: at \S+ line \d+)?|at \S+ line \d+)[,)]"
 )
 _BY_STATUS = {QUEUED: "queued", REMOVED: "removed", COMPLETED: "completed", HELD: "held"}
-_BY_STATE = {LOW: "low", STALLED: "hung"}
 # The situations, worst first.
 _HEADINGS = {
     "held-stalled": "held for a stall",
@@ -76,8 +75,7 @@ class Job(NamedTuple):
             return _BY_STATUS[self.values["JobStatus"]]
         if self.slot and self.slot.hold_by_gpu and self.slot.state != STALLED:
             return "idle-gpu"
-        state = _BY_STATE.get(self.slot.state, self.slot.state.lower()) if self.slot else ""
-        return state if state in _HEADINGS else "unknown"
+        return SITUATIONS.get(self.slot.state, "unknown") if self.slot else "unknown"
 
     @property
     def reason(self) -> str:

@@ -19,16 +19,19 @@ from ...core.kinds.gpu import GPU
 from ...core.kinds.output import OUTPUT
 from ...core.remedies import BEYOND_PATIENCE
 from ...core.rule import JOB, SITE, Rule
-from ...core.states import EXCUSED, LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
+from ...core.states import LOW, STAGING, STALLED, STARVED, SUSPENDED, UNKNOWN, WORKING
 from ..jobs import is_on_a_slot
 from . import advice
 from .advice import Advice
 
+SITUATIONS = {**{state: state.lower() for state in states.STATES}, STALLED: "hung"}
 _AT_THE_BOUND = (
     "This site allows no longer timeout. If the job waits on purpose, have it run a process named "
     "lowcpu-wait meanwhile."
 )
 _WORKS_PERCENT = 1  # Of a core. A job that uses this much does not look hung.
+_STAGING = "HTCondor is transferring its files, running a hook or waiting for its start time"
+_DOES_NOT_COUNT = "This time does not count against it"
 _NEW_WINDOW = "When that ends, it starts with an empty window."
 _COUNTS = "That counts as work while it lasts."
 _ADMINISTRATOR = "It cannot be held meanwhile. If this lasts, tell the pool's administrator."
@@ -99,21 +102,18 @@ def _held(job: ads.Ad, name: str, target: str, now: float) -> Story:
     if 0 < tag.longest <= tag.timeout and tag.cause != states.SLOW:
         sentences.append(_AT_THE_BOUND)
     sentences += _waiting_dag(job)
-    plain = [
-        ("To run it again", f"condor_release {target}"),
-        ("To give it up", f"condor_rm {target}"),
-    ]
-    return Story("held-stalled", sentences, [*_after_hold(target, job, tag), *plain], tag.cause)
+    return Story("held-stalled", sentences, _held_advice(target, job, tag), tag.cause)
 
 
-def _after_hold(target: str, job: ads.Ad, tag: Tag) -> Advice:
-    """A site with bounds lets no job opt out of a rule that they cover."""
-    opt_out = [] if tag.longest else [advice.opt_out(target, tag.cause)]
+def _held_advice(target: str, job: ads.Ad, tag: Tag) -> Advice:
+    commands = [] if tag.cause in BEYOND_PATIENCE else advice.after_hold(target, tag)
     if tag.cause == states.SLOW:
         cores, percent = (ads.number(job, a) for a in ("RequestCpus", "RecentCPUPercentUsage"))
-        return [*advice.fewer_cores(target, cores or 1, percent), *opt_out]
-    more_time = [] if tag.cause in BEYOND_PATIENCE else advice.after_hold(target, tag)
-    return [*more_time, *opt_out]
+        commands = advice.fewer_cores(target, cores or 1, percent)
+    if not tag.longest:  # A site with bounds lets no job opt out of a rule that they cover.
+        commands.append(advice.opt_out(target, tag.cause))
+    commands.append(("To run it again", f"condor_release {target}"))
+    return [*commands, ("To give it up", f"condor_rm {target}")]
 
 
 def _waiting_dag(job: ads.Ad) -> list[str]:
@@ -170,22 +170,17 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         stalled = "it works, but with less CPU than its limit"
     if slot.cause == GPU.cause:
         stalled = "it leaves its GPU idle"
-    situation, sentences = {
-        WORKING: ("working", [f"{where}, and it is working: {using}."]),
-        LOW: ("low", [f"{where}, and {low}."]),
-        STALLED: ("hung", [f"{where}, and {stalled}.", slot.reason or ""]),
-        STARVED: ("starved", [f"{where}, and is starved: {using}, as it has to wait for a CPU."]),
-        STAGING: (
-            "staging",
-            [f"{where}, but has had no process for {span}. HTCondor is transferring its files, "
-             "running a hook or waiting for its start time. This time does not count against it."],
-        ),
-        SUSPENDED: (
-            "suspended",
-            [f"{where}, but has been suspended for {span}. This time does not count against it."],
-        ),
-        EXCUSED: ("excused", [f"{where}.", slot.reason or ""]),
-    }.get(slot.state, ("unknown", [f"{where}.", slot.reason or ""]))  # fmt: skip
+    how = {
+        WORKING: f", and it is working: {using}",
+        LOW: f", and {low}",
+        STALLED: f", and {stalled}",
+        STARVED: f", and is starved: {using}, as it has to wait for a CPU",
+        STAGING: f", but has had no process for {span}. {_STAGING}. {_DOES_NOT_COUNT}",
+        SUSPENDED: f", but has been suspended for {span}. {_DOES_NOT_COUNT}",
+    }.get(slot.state, "")
+    situation, sentences = SITUATIONS.get(slot.state, "unknown"), [f"{where}{how}."]
+    if slot.state == STALLED or not how:
+        sentences.append(slot.reason or "")
     cpu = slot.rule(CPU)
     if cpu.timeout is None or cpu.limit is None:
         return Story(situation, sentences, [])

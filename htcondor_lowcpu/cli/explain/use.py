@@ -24,13 +24,8 @@ from ..audit.findings import IN_USE_CORES, MOST_CORES, SHORTEST_RUN
 # A job's ad can lack its last five minutes, which may be all of a shorter run's busy stretch.
 _SHORTEST_WITH_BUSY_CORES = 1800
 _OVERUSE = 1.25
-_MEMORY = (
-    "ResidentSetSize",
-    "ResidentSetSize_RAW",
-    "ImageSize",
-    "ImageSize_RAW",
-    "MemoryProvisioned",
-)
+_SIZES = ("ResidentSetSize", "ImageSize")
+_MEMORY = (*_SIZES, *(f"{name}_RAW" for name in _SIZES), "MemoryProvisioned")
 _NUMBERS = (*attributes.NUMBERS, *_MEMORY, BUSY_CORES, "JobSuccessExitCode", "ExitBySignal")
 ATTRIBUTES = (*_NUMBERS, *attributes.STRINGS)
 
@@ -77,15 +72,10 @@ def of_job(job: ads.Ad, slot: Figures | None, now: float) -> Use | None:
         if needed < (facts.requested or cores) or (mean or 0) > _OVERUSE * cores:
             advised = needed
     # The schedd rounds these figures up, and keeps the true ones beside them.
-    resident, image = (
-        values.get(f"{n}_RAW") or values.get(n) or 0 for n in ("ResidentSetSize", "ImageSize")
-    )
-    memory = values.get("MemoryProvisioned")
-    peak = (
-        demand.trusted_peak(resident, image, memory or 0, seconds)
-        if finished and is_guide
-        else None
-    )
+    resident, image = (values.get(f"{name}_RAW") or values.get(name) or 0 for name in _SIZES)
+    memory, peak = values.get("MemoryProvisioned"), None
+    if finished and is_guide:
+        peak = demand.trusted_peak(resident, image, memory or 0, seconds)
     less = demand.less_memory(peak or 0, memory or 0)
     return Use(finished, cores, seconds, mean, recent, busy, needed, advised, memory, peak, less)
 
@@ -139,10 +129,8 @@ def _advice(use: Use) -> list[str]:
     setting = f"request_cpus = {use.request_cpus}"
     if use.request_cpus is None:
         has_peaks = whole_cores(use.mean_cores or use.recent_cores or 0) < use.cores
-        needs_all = has_peaks and use.needed_cores >= use.cores
-        return (
-            ["It needs them all in its busy stretches, so keep its request."] if needs_all else []
-        )
+        keep = "It needs them all in its busy stretches, so keep its request."
+        return [keep] if has_peaks and use.needed_cores >= use.cores else []
     if use.request_cpus > use.cores:
         return [f"That is more than it reserved. Set {setting}, or have it start fewer threads."]
     if not _knows_busy_stretches(use):
