@@ -157,7 +157,8 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         why = "has no monitor" if slot.monitor == ABSENT else "has a monitor that is silent"
         sentence = f"{where}, which {why}. Its CPU use is unknown, and it will not be held for it."
         return Story("unmonitored", [sentence], [_look(target)])
-    using = f"it is using {text.percent(slot.recent_percent or 0)} of a core"
+    rate = "an unknown share" if slot.recent_percent is None else text.percent(slot.recent_percent)
+    using = f"it is using {rate} of a core"
     if slot.since is None:
         known = "it has not been measured yet" if slot.recent_percent is None else using
         return Story("unknown", [f"{where}, and has no state so far: {known}."], [])

@@ -82,6 +82,13 @@ def test_a_job_whose_slot_has_no_ad_of_its_own_yet_is_told_its_rate_if_it_has_on
     assert sentence == f"Job 7.0 is running on slot1@n1, and has no state so far: {known}."
 
 
+@pytest.mark.parametrize("state", ["Working", "Low", "Starved"])
+def test_a_slot_that_cannot_read_the_table_of_rates_is_not_said_to_use_nothing(state):
+    unread = bindings().ExprTree("undefined")
+    told = story({"JobStatus": 2}, LowCPUState=state, RecentCPUPercentUsage=unread)
+    assert "it is using an unknown share of a core" in told.sentences[0]
+
+
 def test_a_held_node_says_that_its_dag_waits():
     told = held(TAGGED, DAGManJobId=5, DAGNodeName="fit")
     assert told.sentences[-1].startswith(
