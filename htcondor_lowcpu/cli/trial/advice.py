@@ -22,21 +22,17 @@ class Advice(NamedTuple):
     limit: float
 
 
-class Levels(NamedTuple):
-    """Percent of a core."""
+def levels(course: Course) -> tuple[float | None, float]:
+    """Percent of a core at rest, which is None if it was never seen to rest, and at work.
 
-    resting: float | None  # None if it was never seen to rest.
-    working: float
-
-
-def levels(course: Course) -> Levels:
-    """A framework that polls never falls to nothing, but its rest is far below its work."""
+    A framework that polls never falls to nothing, but its rest is far below its work.
+    """
     rates = course.rates(max(1, min(_STEPS, int(course.seconds))))
     divide = min(max(rates), 100) / 2
     working = min(100.0, median(rate for rate in rates if rate >= divide))
     low = [rate for rate in rates if rate < divide]
     rests = len(low) >= _RESTING_STEPS and MARGIN**2 * median(low) <= working
-    return Levels(median(low) if rests else None, working)
+    return median(low) if rests else None, working
 
 
 def advise(course: Course, finished: bool) -> Advice | None:
@@ -48,12 +44,7 @@ def advise(course: Course, finished: bool) -> Advice | None:
     if not finished and course.state in (LOW, STALLED):
         return None
     lower = [limit for limit in _LIMITS if MARGIN * limit <= (course.lowest_percent or 0)]
-    if (
-        course.hold
-        and not course.hold.silent
-        and lower
-        and course.longest_lull > course.seconds / 2
-    ):
+    if course.held_for_cpu and lower and course.longest_lull > course.seconds / 2:
         # It never stopped, but works slowly. A longer timeout would only put the hold off.
         return Advice(_rounded_up(MARGIN * course.rule.timeout), lower[-1])
     return Advice(_rounded_up(MARGIN * course.longest_lull), course.rule.limit)
@@ -68,8 +59,7 @@ def output_timeout(course: Course) -> int | None:
 
 def io_limit(course: Course) -> int | None:
     """One that the traffic which it still had when it was held would have reached."""
-    held_for_cpu = course.hold and not course.hold.silent
-    most = int(course.diagnosis.traffic / MARGIN) if held_for_cpu and course.diagnosis else 0
+    most = int(course.diagnosis.traffic / MARGIN) if course.held_for_cpu and course.diagnosis else 0
     return most - most % 10 ** (len(str(most)) - 1) or None
 
 

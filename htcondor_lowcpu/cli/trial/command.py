@@ -43,7 +43,7 @@ class Command:
 
     def __init__(self, words: Sequence[str], proc: Procfs, output: int = 1, error: int = 2) -> None:
         """`output` and `error` become its stdout and stderr. Raises OSError if it cannot run."""
-        self._proc = proc
+        self.proc = proc
         self.meter = TreeMeter(proc)
         self.status: int | None = None  # Negative for a signal, as in subprocess.
         self.interrupted = False
@@ -109,8 +109,8 @@ class Command:
         return cpu
 
     def _children(self) -> set[int]:
-        me = self._proc.process(os.getpid())
-        return set(self._proc.children(me) if me else ())
+        me = self.proc.process(os.getpid())
+        return set(self.proc.children(me) if me else ())
 
     def alive(self) -> list[Process]:
         """As of the last reading."""

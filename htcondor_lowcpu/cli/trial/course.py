@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from array import array
-from typing import NamedTuple
+from bisect import bisect_right
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 from ...condor import rules
 from ...condor.settings import Settings
@@ -15,7 +17,6 @@ from ...core.sample import Job, Output, Sample, Slot
 from ...core.states import EXCUSED, IO, SLOW_FILES, STALLED, UNKNOWN, WORKING
 from ...core.verdict import Diagnosis
 from ...core.window import mean
-from .lull import Lull
 
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.1, 1.0
 _SAMPLES_PER_TIMEOUT = 20
@@ -27,6 +28,28 @@ class Hold(NamedTuple):
     window_percent: float
     silent: bool = False
     cpu_seconds: float = 0.0
+
+
+class _Lull:
+    """The longest time over which a mean has been under a limit."""
+
+    def __init__(self, limit: float) -> None:
+        self._limit, self._seconds, self._surplus, self.longest = limit, 0.0, 0.0, 0.0
+        self._highs, self._high_times = array("d", [0.0]), array("d", [0.0])
+
+    def add(self, seconds: float, credit: float) -> None:
+        """The mean since a moment is under the limit if the surplus over the limit has shrunk.
+
+        So the longest lull that ends now began at the first record high above the present surplus.
+        """
+        self._seconds += seconds
+        self._surplus += credit - seconds * self._limit / 100
+        at = bisect_right(self._highs, self._surplus)
+        if at < len(self._highs):
+            self.longest = max(self.longest, self._seconds - self._high_times[at])
+        else:
+            self._highs.append(self._surplus)
+            self._high_times.append(self._seconds)
 
 
 class Course:
@@ -47,15 +70,16 @@ class Course:
         self.ledger.add(Sample(0, running=True))
         self.ledger.learn(0, self._slot)
         self.state = UNKNOWN
-        self.state_seconds: dict[str, float] = {}
-        self.excused_seconds: dict[str, float] = {}  # By cause.
+        self.state_seconds: dict[str, float] = defaultdict(float)
+        self.excused_seconds: dict[str, float] = defaultdict(float)  # By cause.
         self.hold: Hold | None = None
         self.worked_again = False
         self.lowest_percent: float | None = None
         self.longest_lull = 0.0  # The longest time over which the mean was under the limit.
         self.longest_silence = 0.0
         self.diagnosis: Diagnosis | None = None
-        self._lull = Lull(self.rule.limit)
+        self.processes: list[dict[str, Any]] = []  # Their table, at the hold.
+        self._lull = _Lull(self.rule.limit)
         self._times, self._cpus = array("d", [0.0]), array("d", [0.0])
 
     @property
@@ -65,6 +89,10 @@ class Course:
     @property
     def cpu_seconds(self) -> float:
         return self._cpus[-1]
+
+    @property
+    def held_for_cpu(self) -> bool:
+        return self.hold is not None and not self.hold.silent
 
     def add(self, sample: Sample, ended: bool = False, written: float = 0.0) -> None:
         """`written` is any figure that changes when the command writes output."""
@@ -82,14 +110,13 @@ class Course:
         self._times.append(self.seconds + seconds)
         self._cpus.append(self.cpu_seconds + entry.cpu)
         if ledger.cpu.emptied == now:
-            self._lull.start_afresh()
+            self._lull = _Lull(self.rule.limit)
         else:
             self._lull.add(seconds, max(entry.credit, entry.io * self.rule.limit / 100))
-            self.longest_lull = self._lull.longest
+            self.longest_lull = max(self.longest_lull, self._lull.longest)
         if self.state == EXCUSED:
-            cause = ledger.verdict.cause
-            self.excused_seconds[cause] = self.excused_seconds.get(cause, 0.0) + seconds
-        self.state_seconds[self.state] = self.state_seconds.get(self.state, 0.0) + seconds
+            self.excused_seconds[ledger.verdict.cause] += seconds
+        self.state_seconds[self.state] += seconds
 
         percent = ledger.cpu.window_percent
         if percent is not None and (self.lowest_percent is None or percent < self.lowest_percent):
@@ -114,7 +141,7 @@ class Course:
 
     def longest_lull_under(self, limit: float) -> float:
         """By CPU use alone."""
-        lull = Lull(limit)
+        lull = _Lull(limit)
         for at in range(1, len(self._times)):
             lull.add(self._times[at] - self._times[at - 1], self._cpus[at] - self._cpus[at - 1])
         return lull.longest

@@ -11,7 +11,7 @@ from ...measure.job import Reading
 from ...measure.look import Looker
 from ...measure.network import Network
 from ...measure.owner import Owner, owner_of
-from ...measure.procfs import Procfs, socket_inodes
+from ...measure.procfs import socket_inodes
 from ...measure.services import ServiceMeter
 from ...measure.sockets import Sockets
 from .command import Command
@@ -22,8 +22,8 @@ class CommandJob:
 
     has_login = has_doubtful_child = False
 
-    def __init__(self, command: Command, proc: Procfs) -> None:
-        self._command, self._proc, self.meter = command, proc, command.meter
+    def __init__(self, command: Command) -> None:
+        self._command, self.meter, proc = command, command.meter, command.proc
         self._looker = Looker(command.meter, proc, 0.0)
         self.network = Network(Sockets(), proc)
         self.io, self.service = IoMeter(self.network), ServiceMeter(proc)
@@ -58,6 +58,6 @@ class CommandJob:
         earlier, self._inodes, processes = self._inodes, set(), self.processes()
         for process in processes:
             with contextlib.suppress(OSError):
-                self._inodes |= socket_inodes(self._proc.directory(process.pid))
+                self._inodes |= socket_inodes(self._command.proc.directory(process.pid))
         # One that has closed since the last sample has its last bytes to be counted.
-        return owner_of(self._proc, processes)._replace(inodes=self._inodes | earlier)
+        return owner_of(self._command.proc, processes)._replace(inodes=self._inodes | earlier)

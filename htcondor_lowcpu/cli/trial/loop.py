@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from signal import SIGTERM
-from typing import Any
 
 from ... import text
 from ...core import evidence
@@ -13,7 +12,6 @@ from ...core.states import WORKING
 from ...core.verdict import Diagnosis
 from ...diagnose import scene, stall
 from ...measure import sampler, services
-from ...measure.procfs import Procfs
 from ...measure.reader import OwnReader, Question
 from ...measure.slow_reading import SlowReading
 from ..terminal import say
@@ -26,17 +24,11 @@ from .retries import STEP_SECONDS, RetryWatch, retried
 
 
 def follow(
-    command: Command,
-    course: Course,
-    proc: Procfs,
-    live: LiveLine,
-    kill: bool,
-    output: OutputWatch | None = None,
-) -> list[dict[str, Any]]:
-    """Until it ends or, with `kill`, stalls. Gives the table of its processes when it stalled."""
-    began, job, reader = time.monotonic(), CommandJob(command, proc), OwnReader(proc)
-    processes: list[dict[str, Any]] = []
-    retries = RetryWatch(proc)
+    command: Command, course: Course, live: LiveLine, kill: bool, output: OutputWatch | None
+) -> None:
+    """Until it ends or, with `kill`, stalls."""
+    began, proc = time.monotonic(), command.proc
+    job, reader, retries = CommandJob(command), OwnReader(proc), RetryWatch(proc)
     while command.status is None and not (kill and course.hold) and command.signal != SIGTERM:
         _wait(command, course, retries)
         now, held_before = time.monotonic() - began, course.hold
@@ -51,13 +43,12 @@ def follow(
         written = min(output.written - began, now) if output else 0.0
         course.add(sample, command.status is not None, written)
         if course.hold and not held_before:
-            processes = evidence.table(job.processes())
+            course.processes = evidence.table(job.processes())
             course.diagnosis = _diagnose(course, job, retried(retries.steps))
             say(wrapped(f"condor_lowcpu: a job would be held now. {_why(course, course.hold)}"))
             if course.diagnosis and course.diagnosis.stacks:
                 say("\n".join(["", *course.diagnosis.stacks, "", ""]))
         live.show(course)
-    return processes
 
 
 def _wait(command: Command, course: Course, retries: RetryWatch) -> None:

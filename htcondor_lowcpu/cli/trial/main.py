@@ -76,7 +76,7 @@ def run(options: argparse.Namespace) -> int:
     if watch:
         watch.start()
     with LiveLine() as live:
-        processes = follow(command, course, proc, live, options.kill, watch)
+        follow(command, course, live, options.kill, watch)
     terminated = command.signal == signal.SIGTERM
     killed = command.status is None and not terminated
     if killed or terminated:
@@ -84,7 +84,7 @@ def run(options: argparse.Namespace) -> int:
     if watch and not terminated:
         watch.finish()
 
-    found = outcome.outcome(course, command, processes, killed)
+    found = outcome.outcome(course, command, killed)
     if options.json:
         print(json.dumps({"command": words, **found}, indent=2))
     else:

@@ -32,10 +32,7 @@ _SPARED = {  # By the cause of an excuse, or by state.
 }
 
 
-def outcome(
-    course: Course, command: Command, processes: list[dict[str, Any]], killed: bool
-) -> Outcome:
-    """`processes` is the table of the command's processes when it stalled."""
+def outcome(course: Course, command: Command, killed: bool) -> Outcome:
     status, hold, lowest = command.status, course.hold, course.lowest_percent
     finished = status == 0 and not (killed or command.interrupted)
     advice, excused = advise(course, finished), course.excused_seconds
@@ -69,7 +66,7 @@ def outcome(
         "would_hold": hold is not None,
         "held_at_seconds": round(hold.seconds, 2) if hold else None,
         "worked_again": course.worked_again,
-        "processes": processes,
+        "processes": course.processes,
         "suggestion": advice._asdict() if advice else None,
     }
 

@@ -119,5 +119,5 @@ def test_the_limit_for_a_framework_lies_between_its_rest_and_its_work(resting, l
 
 @pytest.mark.parametrize("phases", [[(300, 96)], [(300, 8)], [(1, 20), (300, 100), (1, 20)]])
 def test_a_program_with_one_level_keeps_its_limit(phases):
-    assert levels(follow(phases)).resting is None
+    assert levels(follow(phases))[0] is None
     assert advise(follow(phases), True).limit == 1

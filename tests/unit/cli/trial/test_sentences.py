@@ -24,7 +24,7 @@ def told(*phases, timeout=10, status=0, io_limit=1000):
                 traffic = stall.use_of(course.ledger.cpu).traffic
                 course.diagnosis = Diagnosis("sleep", "", "", "", None, traffic)
     command = SimpleNamespace(status=status, interrupted=False, alive=list)
-    return "\n".join(outcome.lines(outcome.outcome(course, command, [], killed=False)))
+    return "\n".join(outcome.lines(outcome.outcome(course, command, killed=False)))
 
 
 @pytest.mark.parametrize(
