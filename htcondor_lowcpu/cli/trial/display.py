@@ -9,13 +9,12 @@ import shutil
 import signal
 import sys
 import textwrap
-from collections.abc import Sequence
 from types import FrameType
 
 from ... import text
 from ...core.states import LOW, STALLED, WORKING
-from .. import sparkline as marks
 from .. import terminal
+from ..sparkline import sparkline
 from ..terminal import say
 from .command import in_foreground
 from .course import Course
@@ -26,10 +25,6 @@ _WORDS_WIDTH = 44
 _WIDEST_SPARKLINE = 60
 
 
-def sparkline(rates: Sequence[float], limit: float) -> str:
-    return marks.sparkline(rates, limit, sys.stderr.encoding)
-
-
 def status_line(course: Course, columns: int) -> str:
     rates = course.rates(min(_WIDEST_SPARKLINE, max(1, columns - _WORDS_WIDTH)), course.interval)
     if course.hold:
@@ -38,10 +33,9 @@ def status_line(course: Course, columns: int) -> str:
         fate = f"hold in {text.duration(math.ceil(course.ledger.cpu.seconds_left))}"
     else:
         fate = ""
-    line = (
-        f"{text.duration(course.seconds):>7} {sparkline(rates, course.rule.limit)} "
-        f"{text.percent(rates[-1]):>6} {course.state}  {fate}"
-    )
+    marks = sparkline(rates, course.rule.limit, sys.stderr.encoding)
+    elapsed, rate = text.duration(course.seconds), text.percent(rates[-1])
+    line = f"{elapsed:>7} {marks} {rate:>6} {course.state}  {fate}"
     return line[: columns - 1]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import errno
+import functools
 import json
 import os
 import shutil
@@ -24,39 +25,25 @@ from .loop import follow
 from .output import OutputWatch
 
 KILLED, CANNOT_RUN, NOT_FOUND = 124, 126, 127  # As timeout(1) has them.
+_MEANINGS = {
+    "timeout": "as LowCPUTimeout: seconds, or a time such as 2h (default: 30m)",
+    "limit": "as LowCPULimit: percent of one core (default: 1)",
+    "io-limit": "as LowCPUIOLimit: bytes a second, a rate such as 1MB/s, or false (default: 1000)",
+    "output-timeout": "as LowCPUOutputTimeout; also shows the command's longest silence",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, defaults = parser.add_argument, Settings()
+    add, site = parser.add_argument, Settings()
     parser.usage = "%(prog)s [OPTION ...] -- COMMAND [ARGUMENT ...]"
-    add(
-        *("--timeout", "-timeout"),
-        type=_positive(quantities.seconds),
-        default=defaults.default_timeout,
-        metavar="T",
-        help="as LowCPUTimeout: seconds, or a time such as 2h (default: 30m)",
-    )
-    add(
-        *("--limit", "-limit"),
-        type=_positive(quantities.percent),
-        default=defaults.default_limit,
-        metavar="L",
-        help="as LowCPULimit: percent of one core (default: 1)",
-    )
-    add(
-        *("--io-limit", "-io-limit"),
-        type=_positive(quantities.io_limit),
-        default=defaults.default_io_limit,
-        metavar="RATE",
-        help="as LowCPUIOLimit: bytes a second, a rate such as 1MB/s, or false (default: 1000)",
-    )
-    add(
-        *("--output-timeout", "-output-timeout"),
-        type=_positive(quantities.seconds),
-        default=0,
-        metavar="T",
-        help="as LowCPUOutputTimeout; also shows the command's longest silence",
-    )
+    for name, parse, default, metavar in (
+        ("timeout", quantities.seconds, site.default_timeout, "T"),
+        ("limit", quantities.percent, site.default_limit, "L"),
+        ("io-limit", quantities.io_limit, site.default_io_limit, "RATE"),
+        ("output-timeout", quantities.seconds, 0, "T"),
+    ):
+        read, meaning = functools.partial(_positive, parse), _MEANINGS[name]
+        add(f"--{name}", f"-{name}", type=read, default=default, metavar=metavar, help=meaning)
     add(
         *("--kill", "-kill"),
         action="store_true",
@@ -119,14 +106,11 @@ def _start(words: list[str], proc: Procfs, output: int, error: int) -> Command:
         raise CommandError(f"cannot run {name}: {cause}", status) from None
 
 
-def _positive(parse: Callable[[object], float]) -> Callable[[str], float]:
-    def parse_option(given: str) -> float:
-        try:
-            amount = parse(given)
-        except ValueError as problem:
-            raise argparse.ArgumentTypeError(f"{given!r} {problem}") from None
-        if not amount and parse is not quantities.io_limit:
-            raise argparse.ArgumentTypeError("0 opts a job out, which leaves nothing to try")
-        return amount
-
-    return parse_option
+def _positive(parse: Callable[[str], float], given: str) -> float:
+    try:
+        amount = parse(given)
+    except ValueError as problem:
+        raise argparse.ArgumentTypeError(f"{given!r} {problem}") from None
+    if not amount and parse is not quantities.io_limit:
+        raise argparse.ArgumentTypeError("0 opts a job out, which leaves nothing to try")
+    return amount

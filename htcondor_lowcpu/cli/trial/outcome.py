@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,10 +13,10 @@ from ...core.kinds.cpu import IO_LIMIT, LIMIT, TIMEOUT
 from ...core.kinds.output import OUTPUT
 from ...core.rule import MIN_SAMPLES
 from ...core.states import IO, SHARED_IO, SLOW_FILES, STARVED, UNKNOWN
+from ..sparkline import sparkline
 from .advice import advise, io_limit, levels, output_timeout
 from .command import Command
 from .course import Course
-from .display import sparkline
 
 Outcome = dict[str, Any]
 
@@ -79,7 +80,7 @@ def lines(found: Outcome) -> Iterator[str]:
     )
     if len(found["rates"]) > 1:
         peak = text.percent(max(found["rates"]))
-        yield f"  {sparkline(found['rates'], found['limit'])}  peak {peak}"
+        yield f"  {sparkline(found['rates'], found['limit'], sys.stderr.encoding)}  peak {peak}"
     yield _verdict(found)
     spent = {**found["state_seconds"], **found["excused_seconds"]}
     for name, why in _SPARED.items():

@@ -5,9 +5,10 @@ from itertools import accumulate, combinations
 
 import pytest
 
+from htcondor_lowcpu.cli.sparkline import sparkline
 from htcondor_lowcpu.cli.trial.advice import advise, levels
 from htcondor_lowcpu.cli.trial.course import Course
-from htcondor_lowcpu.cli.trial.display import sparkline, status_line
+from htcondor_lowcpu.cli.trial.display import status_line
 from htcondor_lowcpu.core.sample import Look, Sample
 
 
@@ -97,8 +98,8 @@ def test_rates_cover_the_whole_trial_or_its_end():
     assert course.rates(12, step=1) == pytest.approx([0] * 2 + [50] * 10)
 
 
-def test_only_rates_under_the_limit_get_the_lowest_mark(capsys):
-    assert sparkline([0, 0.9, 1, 50, 100], limit=1) == "▁▁▂▅█"
+def test_only_rates_under_the_limit_get_the_lowest_mark():
+    assert sparkline([0, 0.9, 1, 50, 100], limit=1, encoding="utf-8") == "▁▁▂▅█"
 
 
 @pytest.mark.parametrize("columns", [10, 50, 80, 200])
