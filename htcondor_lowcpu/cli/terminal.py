@@ -68,13 +68,13 @@ def _width(cell: str) -> int:
 
 
 def warn(message: str) -> None:
-    clear = _CLEAR_LINE if sys.stderr and sys.stderr.isatty() else ""
+    clear = _CLEAR_LINE if sys.stderr.isatty() else ""
     say(f"{clear}condor_lowcpu: {text.printable(message, 2000)}\n")
 
 
 def say(words: str) -> None:
-    """A standard error that is full or closed must not cost the results."""
-    with contextlib.suppress(OSError, AttributeError):
+    """A standard error that is full must not cost the results."""
+    with contextlib.suppress(OSError):
         sys.stderr.write(words)
         sys.stderr.flush()
 
@@ -83,7 +83,7 @@ class Progress:
     """A line on stderr, if that is a terminal, that is gone when the `with` block ends."""
 
     def __init__(self) -> None:
-        self._on = sys.stderr and sys.stderr.isatty()
+        self._on = sys.stderr.isatty()
         self._next = time.monotonic() + 0.3
 
     def __enter__(self) -> Progress:

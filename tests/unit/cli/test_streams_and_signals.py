@@ -48,6 +48,12 @@ def test_standard_error_that_fails_costs_no_result(shell, words, errors):
     assert (done.returncode, done.stdout) == (0, usual.stdout)
 
 
+@pytest.mark.parametrize("errors", ["2>&-", "2>/dev/full"])
+def test_standard_error_that_fails_ends_no_trial(shell, errors):
+    done = shell(f"try sh -c 'echo mine; exit 7' {errors}")
+    assert (done.returncode, done.stdout) == (7, "mine\n")
+
+
 @pytest.mark.parametrize(
     "words, cause",
     [
