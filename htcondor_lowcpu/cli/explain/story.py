@@ -30,7 +30,7 @@ _AT_THE_BOUND = (
     "lowcpu-wait meanwhile."
 )
 _WORKS_PERCENT = 1  # Of a core. A job that uses this much does not look hung.
-_STAGING = "HTCondor is transferring its files, running a hook or waiting for its start time"
+_WHY_STAGING = "HTCondor is transferring its files, running a hook or waiting for its start time"
 _DOES_NOT_COUNT = "This time does not count against it"
 _NEW_WINDOW = "When that ends, it starts with an empty window."
 _COUNTS = "That counts as work while it lasts."
@@ -176,7 +176,7 @@ def _running(job: ads.Ad, name: str, target: str, slot: Figures, now: float) -> 
         LOW: f", and {low}",
         STALLED: f", and {stalled}",
         STARVED: f", and is starved: {using}, as it has to wait for a CPU",
-        STAGING: f", but has had no process for {span}. {_STAGING}. {_DOES_NOT_COUNT}",
+        STAGING: f", but has had no process for {span}. {_WHY_STAGING}. {_DOES_NOT_COUNT}",
         SUSPENDED: f", but has been suspended for {span}. {_DOES_NOT_COUNT}",
     }.get(slot.state, "")
     situation, sentences = SITUATIONS.get(slot.state, "unknown"), [f"{where}{how}."]
