@@ -60,7 +60,7 @@ def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     if sys.stderr is None:  # It is closed, which must not cost the results.
-        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+        sys.stderr = open(os.devnull, "w", errors="replace")  # noqa: SIM115
     try:
         words = (sys.argv[1:] if arguments is None else arguments) or ["help"]
         options = _parse([*words[1:2], "--help"] if words[0] == "help" else words)
