@@ -52,15 +52,8 @@ class LiveLine:
     def __init__(self) -> None:
         self._on = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb"
         self._size: os.terminal_size | None = None
-
-    def __enter__(self) -> LiveLine:
         if self._on:
             signal.signal(signal.SIGTSTP, self._suspend)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._release()
-        self._on = False
 
     def show(self, course: Course) -> None:
         try:
@@ -70,7 +63,7 @@ class LiveLine:
         if size is None or size.lines < 3:
             return
         if size != self._size:
-            self._release()
+            self.close()
             self._size = size
             # Down and up again, so that the cursor is not on the last row.
             say(f"\x1bD\x1b[A{_SAVE}\x1b[1;{size.lines - 1}r{_RESTORE}")
@@ -78,7 +71,8 @@ class LiveLine:
         line = status_line(course, size.columns)
         say(f"{_SAVE}\x1b[{size.lines};1H\x1b[0;{colour or 0}m{line}\x1b[0m\x1b[K{_RESTORE}")
 
-    def _release(self) -> None:
+    def close(self) -> None:
+        """Give the row back, until the next `show`."""
         if self._size:
             self._size = None
             # Not through sys.stderr, which a signal may have interrupted.
@@ -87,7 +81,7 @@ class LiveLine:
 
     def _suspend(self, number: int, frame: FrameType | None) -> None:
         """On Ctrl-Z, give the shell its whole screen back."""
-        self._release()
+        self.close()
         signal.signal(number, signal.SIG_DFL)
         os.kill(os.getpid(), number)
         signal.signal(number, self._suspend)

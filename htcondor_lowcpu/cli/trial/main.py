@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import errno
 import functools
 import json
@@ -62,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
     command = _start(words, proc, *(watch.descriptors if watch else (output, 2)))
     if watch:
         watch.start()
-    with LiveLine() as live:
+    with contextlib.closing(LiveLine()) as live:
         follow(command, course, live, options.kill, watch)
     terminated = command.signal == signal.SIGTERM
     killed = command.status is None and not terminated
