@@ -15,6 +15,12 @@ def add_pool_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-pool", "--pool", metavar="HOST[:PORT]", help="the collector to ask")
 
 
+def reach(options: argparse.Namespace) -> list[str]:
+    """The arguments that lead another command to the same schedd."""
+    given = {"-pool": options.pool, "-name": options.name}
+    return [word for option in given.items() if option[1] for word in option]
+
+
 def constraint(source: str) -> str:
     try:
         ads.parse_expression(source)

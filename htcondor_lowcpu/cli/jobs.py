@@ -59,9 +59,7 @@ class Queue:
     def __init__(self, options: argparse.Namespace) -> None:
         self.pool, self.name = options.pool, options.name
         self.whom = f"the schedd {self.name}" if self.name else "this machine's schedd"
-        # The arguments that lead another tool to it.
-        self.reach = ["-pool", self.pool] if self.pool else []
-        self.reach += ["-name", self.name] if self.name else []
+        self.reach = daemons.reach(options)
         self.schedd = daemons.schedd(self.pool, self.name)
 
     @contextlib.contextmanager

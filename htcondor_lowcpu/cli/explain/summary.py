@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import shlex
 import time
 from typing import Any
 
@@ -79,7 +80,7 @@ def show(queue: Queue, ids: list[JobId], found: list[Values], as_json: bool) -> 
     if stalled:
         notes.append(
             "A new run can empty a job's output files. To see where a held job's output is: "
-            f"condor_lowcpu explain {stalled[0].name}"
+            f"condor_lowcpu explain {shlex.join([*queue.reach, stalled[0].name])}"
         )
     if as_json:
         listed = [_as_json(group, *group.command(scope, queue.reach)) for group in alike]

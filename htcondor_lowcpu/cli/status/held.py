@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shlex
 from collections import Counter
 from typing import NamedTuple
 
@@ -55,7 +56,7 @@ def _any_of(words: list[str]) -> str:
     return f"({' || '.join(tests)})" if words else "true"
 
 
-def render(held: list[HeldJob], now: float) -> str:
+def render(held: list[HeldJob], now: float, reach: list[str]) -> str:
     """The latest holds."""
     rows = [
         (job.job, job.owner, text.duration(now - job.since) if job.since else "-", job.cause or "-")
@@ -66,7 +67,7 @@ def render(held: list[HeldJob], now: float) -> str:
         f"{text.count(len(held), 'job')} held for a stall: "
         f"{', '.join(f'{count:,} {cause}' for cause, count in causes)}. "
         f"{f'These are the latest {len(rows)}. ' if len(rows) < len(held) else ''}"
-        f"To learn more: condor_lowcpu explain {held[0].job}"
+        f"To learn more: condor_lowcpu explain {shlex.join([*reach, held[0].job])}"
     )
     table = terminal.table(("JOB", "OWNER", "HELD FOR", "CAUSE"), rows, {0, 2})
     return f"{table}\n\n{terminal.paragraph(summary)}"

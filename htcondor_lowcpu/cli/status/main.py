@@ -13,6 +13,7 @@ from ...condor.figures import PROJECTION, Figures, figures_of
 from ...core.states import LOW, STALLED
 from .. import daemons
 from ..errors import FOUND, OK, CommandError
+from ..jobs import consumed
 from . import held, metrics
 from .table import cores, render, running
 
@@ -30,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
         raise CommandError("give either --json or --prometheus")
     found = daemons.query_collector(options.pool, "Startd", _selection(options), PROJECTION)
     gc.disable()  # Nothing from here on forms a cycle, and a large pool makes millions of objects.
-    slots = [figures_of(ad) for ad in found]
+    slots = consumed(found, figures_of)
     if options.prometheus:
         print(metrics.render(slots, time.time()))
         return OK
@@ -41,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
     else:
         print(render(slots, time.time()))
         if holds:
-            print(f"\n{held.render(holds, time.time())}")
+            print(f"\n{held.render(holds, time.time(), daemons.reach(options))}")
     asked_for_some = options.which or options.name or options.constraint
     return FOUND if asked_for_some and not any(slot.job for slot in slots) else OK
 

@@ -45,6 +45,13 @@ def test_many_holds_are_counted_by_cause(queue):
     assert "b?ob" in said
 
 
+@pytest.mark.parametrize("command", [["status"], ["explain", "7"]])
+def test_the_command_that_tells_more_asks_the_same_schedd(queue, command):
+    said = " ".join(queue.printed(*command, "-pool", "far", "-name", "ap").split())
+    assert "condor_lowcpu explain -pool far -name ap 7.1" in said
+    assert "condor_lowcpu explain 7." not in said
+
+
 def test_a_machine_without_a_schedd_still_lists_the_running_jobs(queue, monkeypatch):
     def absent(*_):
         raise CommandError("cannot ask this machine's schedd")
