@@ -79,7 +79,7 @@ def _overview(report: Report, top: int) -> Iterator[str]:
     yield from map(_paragraph, wording.holds(report))
     yield _advice(report["by_command"][:top]) if report["owner"] else _most_unused(report)
     yield from map(_paragraph, [wording.use(report), *wording.comparison(report)])
-    yield from map(_table, [*tables.of_use(report, top), *tables.of_gpus(report, top)])
+    yield from map(_table, tables.of_use(report, top))
 
 
 def _stalls(report: Report, top: int) -> Iterator[str]:
@@ -123,7 +123,7 @@ def _most_unused(report: Report) -> str:
     rows = []
     for owner in most_unused_first(report["owners"])[:_MOST_BARS]:
         if unused := owner["unused_core_hours"]:
-            stalled, (_, used) = owner["stalled_unused_core_hours"], wording.typical(owner)
+            stalled, used = owner["stalled_unused_core_hours"], wording.typical_use(owner)
             parts = [
                 part._replace(amount=amount, figure=text.hours(amount))
                 for part, amount in zip(_USES, (unused - stalled, stalled, owner["cpu_hours"]))

@@ -21,7 +21,7 @@ _GRIDS = {
 
 
 def render(report: Report, top: int) -> str:
-    return "\n\n".join(_blocks(report, top))
+    return "\n\n".join(filter(None, _blocks(report, top)))
 
 
 def _blocks(report: Report, top: int) -> Iterator[str]:
@@ -36,11 +36,9 @@ def _blocks(report: Report, top: int) -> Iterator[str]:
     yield from map(terminal.paragraph, wording.holds(report))
     for row in (report["by_command"] or [])[:top]:
         yield _heading(text.printable(row["command"])) + terminal.paragraph(commands.advice(row))
-    for table in [*tables.of_use(report, top), *tables.of_gpus(report, top)]:
-        yield from _table(table)
+    yield from map(_table, tables.of_use(report, top))
     yield from map(terminal.paragraph, [wording.stalls(report), *wording.remarks(report)])
-    for table in tables.of_stalls(report, top):
-        yield from _table(table)
+    yield from map(_table, tables.of_stalls(report, top))
     if report["owner"]:
         return
 
@@ -54,8 +52,8 @@ def _blocks(report: Report, top: int) -> Iterator[str]:
             [text.duration(timeout), *(_cell(rule, figure) for rule in rules)]
             for timeout, rules in by_timeout.items()
         ]
-        yield from _table(tables.Table(title, header, rows, range(1, len(header))))
-    yield from _table(tables.of_workloads(report))
+        yield _table(tables.Table(title, header, rows))
+    yield _table(tables.of_workloads(report))
     yield from map(terminal.paragraph, wording.conclusions(report))
 
 
@@ -80,7 +78,7 @@ def _heading(title: str) -> str:
     return terminal.paint(title, _BOLD) + "\n"
 
 
-def _table(table: tables.Table) -> Iterator[str]:
-    if table.rows:
-        header = [name.upper() for name in table.header]
-        yield _heading(table.title) + terminal.table(header, table.rows, table.right)
+def _table(table: tables.Table) -> str:
+    header = [name.upper() for name in table.header]
+    content = terminal.table(header, table.rows, table.right)
+    return _heading(table.title) + content if table.rows else ""

@@ -126,10 +126,9 @@ def comparison(report: Report) -> list[str]:
     return [f"{sentence} and left {unused} unused: an efficiency of {efficiency(previous)}."]
 
 
-def typical(row: Report) -> tuple[str, str]:
-    """An owner's or a group's typical request and use, in cores."""
-    used = row["typical_used_cores"]
-    return f"{row['typical_cores']:g}", "unknown" if used is None else text.cores_used(used)
+def typical_use(row: Report) -> str:
+    """An owner's or a group's, in cores."""
+    return "unknown" if (used := row["typical_used_cores"]) is None else text.cores_used(used)
 
 
 def stalls(report: Report) -> str:
