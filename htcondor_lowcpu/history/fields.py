@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from .tally import FORMAT_VERSION
+from .record import FORMAT_VERSION
 from .timeline import MARKS
 
 _HUGE = 1e11  # Over any real figure, and under the last time that has a date.

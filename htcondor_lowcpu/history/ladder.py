@@ -31,8 +31,7 @@ class Ladder:
     lowest in the hang, but would have been held in the pause.
     """
 
-    def __init__(self, step: float = STEP_SECONDS) -> None:
-        self._step = step
+    def __init__(self) -> None:
         self._seconds = self._cpu = self._credit = self._io = 0.0
         self._step_start = 0.0, 0.0
         self._lowest: dict[int, _Low] = {}
@@ -49,7 +48,7 @@ class Ladder:
         self._seconds += seconds
         self._cpu += cpu
         self._credit += credit
-        if self._seconds - self._step_start[0] >= self._step:
+        if self._seconds - self._step_start[0] >= STEP_SECONDS:
             self._end_step()
 
     def windows(self) -> dict[str, Any]:
@@ -76,8 +75,8 @@ class Ladder:
     def _end_step(self) -> None:
         now, (began, cpu_then) = self._seconds, self._step_start
         self._step_start = now, self._cpu
-        rate = 100 * (self._cpu - cpu_then) / max(now - began, self._step)
-        if self._io - self._ios[-1] >= self._step:
+        rate = 100 * (self._cpu - cpu_then) / max(now - began, STEP_SECONDS)
+        if self._io - self._ios[-1] >= STEP_SECONDS:
             rate = max(rate, _MOVING_DATA)
         for dips in self._dips.values():
             for dip in dips:

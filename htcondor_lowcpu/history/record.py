@@ -9,10 +9,11 @@ from ..core.kinds.gpu import GPU
 from ..core.ledger import Ledger
 from ..core.rule import EXEMPT, Rule
 from ..core.states import STALLED
-from .tally import FORMAT_VERSION, GpuTally, Tally
+from .tally import GpuTally, Tally
 
 Record = dict[str, Any]
 
+FORMAT_VERSION = 1
 ENDINGS = SUCCESS, FAILURE, KILLED = "success", "failure", "killed"
 
 

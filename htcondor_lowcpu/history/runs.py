@@ -9,7 +9,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from .ladder import STEP_SECONDS
 from .record import ENDINGS, SUCCESS, Record
@@ -68,33 +68,26 @@ class Runs:
                 yield from join(whole)
 
 
-class Sequel(NamedTuple):
-    """What a run did after one of its records. Its busiest minute lies between the two peaks.
+def sequel(run: Run, number: int) -> tuple[float, float, float]:
+    """The seconds after the record `run[number]`, and two bounds of the busiest minute in them.
 
-    Ending with success proves work, however little CPU it took, so both peaks are infinite then.
+    The bounds are what the later records' CPU time shows. Ending with success proves work,
+    however little CPU it took, so both are infinite then.
     """
-
-    seconds: float = 0.0
-    least_peak: float = 0.0
-    most_peak: float = 0.0
-
-
-def sequel(run: Run, number: int) -> Sequel:
-    """What followed the record `run[number]`, as far as the later records' CPU time shows it."""
     record, last, later = run[number], run[-1], run[number + 1 :]
     seconds, ending = last["end"] - record["end"], None if last["cut_short"] else last.get("ending")
     if ending == SUCCESS:
-        return Sequel(seconds, math.inf, math.inf)
+        return seconds, math.inf, math.inf
     if not later:
-        return Sequel(most_peak=0.0 if ending in ENDINGS else math.inf)
+        return 0.0, 0.0, 0.0 if ending in ENDINGS else math.inf
     peaks = [dip[3] for part in later for each in part["windows"].values() for dip in each["dips"]]
     before, after = record["cpu_seconds"], cpu_seconds(later)
     if before is None or after is None or after < before - _COUNTING_ERROR:  # A count was lost.
-        return Sequel(seconds, max(peaks, default=0.0), math.inf)
+        return seconds, max(peaks, default=0.0), math.inf
     cpu = max(0.0, after - before)
     least = max([100 * cpu / max(seconds, STEP_SECONDS), *peaks])
     most = 100 * cpu / STEP_SECONDS if ending in ENDINGS else math.inf
-    return Sequel(seconds, least, most)
+    return seconds, least, most
 
 
 def stalled_seconds(run: Run) -> Iterator[float]:

@@ -16,8 +16,6 @@ from ..core.verdict import Diagnosis, Verdict
 from .ladder import Ladder
 from .timeline import Timeline
 
-FORMAT_VERSION = 1
-
 
 class GpuTally:
     """Seconds are those of the slot, and busy ones are a mean over its GPUs."""
