@@ -14,11 +14,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import IO
 
-from ...condor.config import Config, ToolError
+from ...condor.config import Config
 from ...history import rotating
 from ...history.reader import HistoryError, records_in
 from ...history.record import Record
 from ...history.writer import OLD_FILES
+from ..errors import CommandError
 
 AT_ONCE = 16
 PATIENCE = 20.0  # Seconds without a byte. The tool itself waits for ever.
@@ -57,7 +58,10 @@ def histories(pool: str | None, nodes: dict[str, list[str]], since: float) -> It
     A startd does nothing else while it sends, so each file is stored first and read later.
     Fetching stays only AT_ONCE machines ahead of the caller, which bounds the disk space.
     """
-    command = [_tool(), "-debug", *(["-pool", pool] if pool else [])]
+    # The PATH of an ordinary user or of cron often lacks HTCondor's SBIN.
+    sbin = Config("TOOL", in_process=True).get("SBIN") or "/usr/sbin"
+    tool = shutil.which("condor_fetchlog") or os.path.join(sbin, "condor_fetchlog")
+    command = [tool, "-debug", *(["-pool", pool] if pool else [])]
     with ThreadPoolExecutor(AT_ONCE) as workers:
         waiting = (workers.submit(_fetch, command, *node, since) for node in nodes.items())
         running: set[Future[Fetched]] = set(itertools.islice(waiting, AT_ONCE))
@@ -65,12 +69,6 @@ def histories(pool: str | None, nodes: dict[str, list[str]], since: float) -> It
             done = wait(running, return_when=FIRST_COMPLETED).done.pop()
             running = {*running, *itertools.islice(waiting, 1)} - {done}
             yield done.result()
-
-
-def _tool() -> str:
-    """It is in HTCondor's SBIN, which the PATH of an ordinary user or of cron often lacks."""
-    sbin = Config("TOOL", in_process=True).get("SBIN") or "/usr/sbin"
-    return shutil.which("condor_fetchlog") or os.path.join(sbin, "condor_fetchlog")
 
 
 def _fetch(command: list[str], machine: str, slots: Iterable[str], since: float) -> Fetched:
@@ -100,7 +98,8 @@ def _download(command: list[str], file: IO[bytes]) -> str:
             command, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE
         )
     except OSError as problem:
-        raise ToolError(f"cannot run condor_fetchlog: {problem.strerror}") from None
+        fix = "-pool needs HTCondor's tools, on the PATH or in SBIN"
+        raise CommandError(f"cannot run condor_fetchlog: {problem.strerror}", fix=fix) from None
     with tool:
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):

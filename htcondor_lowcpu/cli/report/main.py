@@ -8,6 +8,7 @@ import datetime
 import json
 import math
 import time
+from typing import Any
 
 from ... import quantities, text
 from ...condor.settings import Settings
@@ -21,61 +22,58 @@ from .whatif import WhatIf
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, defaults = parser.add_argument, Settings()
-    add(
+    def add(flag: str, **more: Any) -> None:
+        parser.add_argument(flag, flag[1:], **more)  # HTCondor's tools have one dash.
+
+    defaults = Settings()
+    parser.add_argument(
         "files",
         nargs="*",
         metavar="FILE",
         help="run histories, plain or gzipped; - is standard input (default: this node's)",
     )
-    add("--html", "-html", metavar="PAGE", help="also write one self-contained page with charts")
+    add("--html", metavar="PAGE", help="also write one self-contained page with charts")
     add(
-        *("--since", "-since"),
+        "--since",
         type=_moment,
         default=0,
         metavar="WHEN",
         help="only runs that ended since then: 7d, 12h, or a date such as 2025-03-01",
     )
-    add("--until", "-until", type=_moment, default=math.inf, metavar="WHEN", help="and before then")
-    add("--job", "-job", type=_job, metavar="JOB", help="show each run of this job, such as 12.3")
-    add(
-        "--owner",
-        "-owner",
-        metavar="NAME",
-        help="only this owner's runs, with advice for each command",
-    )
+    add("--until", type=_moment, default=math.inf, metavar="WHEN", help="and before then")
+    add("--job", type=_job, metavar="JOB", help="show each run of this job, such as 12.3")
+    add("--owner", metavar="NAME", help="only this owner's runs, with advice for each command")
     add(
         "--suggest",
-        "-suggest",
         action="store_true",
         help="print the configuration of a default rule that fits the runs",
     )
     daemons.add_pool_argument(parser)
     add(
-        *("--constraint", "-constraint"),
+        "--constraint",
         metavar="EXPR",
         help="fetch the histories of the nodes with a slot that matches; -pool alone takes all",
     )
     add(
-        *("--timeout", "-timeout"),
+        "--timeout",
         type=_timeout,
         default=defaults.default_timeout,
         metavar="T",
         help="the timeout of the rule to show in detail (default: 30m)",
     )
     add(
-        *("--limit", "-limit"),
+        "--limit",
         type=_limit,
         default=defaults.default_limit,
         metavar="L",
         help="its limit, in percent of one core or of a job's GPUs (default: 1)",
     )
     add(
-        *("--all-runs", "-all-runs"),
+        "--all-runs",
         action="store_true",
         help="try the rules also on runs that are exempt, opted out or have their own rule",
     )
-    add("--top", "-top", type=_rows, default=10, metavar="N", help="rows in a list (default: 10)")
+    add("--top", type=_rows, default=10, metavar="N", help="rows in a list (default: 10)")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -115,10 +113,10 @@ def run(options: argparse.Namespace) -> int:
             raise CommandError(f"cannot write {options.html}: {problem.strerror}") from None
     if options.json:
         print(json.dumps(report, indent=2))
+    elif options.suggest:
+        print(configuration.render(report))
     else:
-        print(
-            configuration.render(report) if options.suggest else plain.render(report, options.top)
-        )
+        print(plain.render(report, options.top))
     is_missing = (options.job or options.owner) and not report["runs"]
     is_undecided = options.suggest and not report["suggestion"]["timeout"]
     return FOUND if is_missing or is_undecided or (nodes and nodes["failed"]) else OK

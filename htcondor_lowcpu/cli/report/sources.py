@@ -29,18 +29,13 @@ def add_pool(totals: Totals, pool: str | None, constraint: str | None) -> Report
     nodes: Report = {"read": [], "failed": [], "without_history": [], "without_monitor": others}
     with terminal.Progress() as progress:
         progress.show(f"Fetching from {text.count(len(startds), 'node')}", at_once=True)
-        try:
-            for done, node in enumerate(fetch.histories(pool, startds, totals.earliest), 1):
-                totals.add(Runs(node.records(terminal.warn)))
-                if node.problem:
-                    nodes["failed"].append({"machine": node.machine, "problem": node.problem})
-                else:
-                    nodes["read" if node.files else "without_history"].append(node.machine)
-                progress.show(f"Fetching: {done:,} of {len(startds):,} nodes done", at_once=True)
-        except ToolError as problem:
-            raise CommandError(
-                f"{problem}. -pool needs HTCondor's tools, on the PATH or in SBIN"
-            ) from None
+        for done, node in enumerate(fetch.histories(pool, startds, totals.earliest), 1):
+            totals.add(Runs(node.records(terminal.warn)))
+            if node.problem:
+                nodes["failed"].append({"machine": node.machine, "problem": node.problem})
+            else:
+                nodes["read" if node.files else "without_history"].append(node.machine)
+            progress.show(f"Fetching: {done:,} of {len(startds):,} nodes done", at_once=True)
     nodes = {kind: sorted(names, key=str) for kind, names in nodes.items()}
     for sentence in wording.failures(nodes):
         terminal.warn(sentence)
