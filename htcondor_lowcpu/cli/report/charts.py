@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ... import text
@@ -15,12 +15,6 @@ class Part(NamedTuple):
     amount: float
     colour: str  # A class of the style sheet.
     figure: str = ""  # The amount, for people.
-
-
-class Bar(NamedTuple):
-    label: str
-    parts: Sequence[Part]
-    figure: str
 
 
 def escape(words: str, limit: int = 2000) -> str:
@@ -46,14 +40,18 @@ def stack(parts: Sequence[Part], whole: float) -> str:
     return f'<div class="stack">{"".join(pieces)}</div>'
 
 
-def bars(rows: Sequence[Bar]) -> str:
-    longest = max((sum(part.amount for part in row.parts) for row in rows), default=0)
-    lines = (
-        f"<span>{escape(row.label, 60)}</span>{stack(row.parts, longest)}"
-        f"<span>{escape(row.figure)}</span>"
-        for row in rows
-    )
-    return f'<div class="bars">{"".join(lines)}</div>'
+def bars(
+    kinds: Sequence[Part],
+    rows: Sequence[tuple[str, list[float], str]],
+    show: Callable[[float], str],
+) -> str:
+    """A row has a label, an amount for each of the `kinds`, and a remark. A legend follows."""
+    longest, lines = max((sum(amounts) for _, amounts, _ in rows), default=0), ""
+    for label, amounts, remark in rows:
+        parts = [Part(kind.name, n, kind.colour, show(n)) for kind, n in zip(kinds, amounts)]
+        lines += f"<span>{escape(label, 60)}</span>{stack(parts, longest)}"
+        lines += f"<span>{escape(remark)}</span>"
+    return f'<div class="bars">{lines}</div>{legend(kinds)}'
 
 
 def columns(parts: Sequence[Part]) -> str:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from ... import text
 from ...core import demand
 from ...history.record import SUCCESS
 from ...history.runs import Run, cpu_seconds, gpu_parts
-from .accounts import hours
+from .accounts import hours, most_unused_first
 
 
 @dataclass
-class _Command:
+class Command:
     """What it needs is that of its most demanding run. Only a run that succeeded is a guide."""
 
     runs: int = 0
@@ -66,37 +65,6 @@ class _Command:
         }
 
 
-class Commands:
-    def __init__(self) -> None:
-        self._commands: dict[str, _Command] = defaultdict(_Command)
-
-    def add(self, run: Run, has_stalled: bool) -> None:
-        self._commands[run[-1]["command"]].add(run, has_stalled)
-
-    def figures(self) -> list[dict[str, Any]]:
-        """In the order of their unused core-hours."""
-        rows = [{"command": name, **each.figures()} for name, each in self._commands.items()]
-        return sorted(rows, key=lambda row: (-row["unused_core_hours"], row["command"]))
-
-
-def advice(row: dict[str, Any]) -> str:
-    said = [f"{text.count(row['runs'], 'run')}, typically on {text.cores(row['typical_cores'])}."]
-    if row["request_cpus"]:
-        needed = text.cores(row["request_cpus"])
-        said.append(
-            f"No successful run needed over {needed}: set request_cpus = {row['request_cpus']}."
-        )
-    elif row["needed_cores"]:
-        said.append("Its busiest run needed no fewer, so do not lower request_cpus.")
-    else:
-        said.append("None succeeded after five minutes or more, so they show no need.")
-    if row["peak_memory_mb"]:
-        said += demand.memory_in_words(row["peak_memory_mb"], row["memory_mb"])
-    if row["request_gpus"]:
-        said.append(f"Each run left a GPU unused: set request_gpus = {row['request_gpus']}.")
-    if row["stalled_runs"]:
-        said.append(
-            f"{text.count(row['stalled_runs'], 'run')} stalled. "
-            "If it waits on purpose, give it a longer LowCPUTimeout."
-        )
-    return " ".join(said)
+def by_command(commands: dict[str, Command]) -> list[dict[str, Any]]:
+    """In the order of their unused core-hours."""
+    return most_unused_first([{"command": n, **commands[n].figures()} for n in sorted(commands)])

@@ -59,12 +59,9 @@ class Holds:
             counts = workloads[first[job].owner, first[job].command]
             counts.update(["jobs", _FATES[fates[job]]])
             counts["rerun"] += round(sum(h.core_seconds for h in holds if h.start < latest[job]))
-        total = Counter[str]()
-        for counts in workloads.values():
-            total.update(counts)
         ranked = sorted(workloads, key=lambda key: (-workloads[key]["jobs"], key))
         return {
-            **_row(total),
+            **_row(sum(workloads.values(), Counter())),
             "workload_count": len(ranked),
             "workloads": [
                 {"owner": owner, "command": command, **_row(workloads[owner, command])}

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from ... import text
 from ...core.rule import JOB, SITE
-from ...history.record import FAILURE, KILLED, SUCCESS
+from ...history.record import FAILURE, KILLED, SUCCESS, Record
 from ...history.runs import Run, cpu_seconds, gpu_parts, last_diagnosis, stalled_seconds
 from ...history.timeline import rates_of
 from ..sparkline import UNKNOWN_MARK, sparkline
+from .summary import NAMING_FIELDS, Report
 from .wording import date, rule_name
 
 LEGEND = (
     f"In a timeline the lowest mark means under the rule's limit, and {UNKNOWN_MARK} means not "
     "measured. I/O is measured only while a job is quiet. Times are UTC."
 )
-_FIELDS = ("job", "global_job_id", "owner", "command", "machine", "slot", "cores", "start", "end")
 _RULE_FIELDS = ("timeout", "limit", "io_limit", "output_timeout", "origin", "enforced", "waiver")
 _GPU_TOTALS = ("measured_seconds", "busy_seconds", "idle_seconds")
 _GPU_RULE_FIELDS = ("timeout", "limit", "origin", "enforced", "waiver")
@@ -30,12 +29,15 @@ _ENDINGS = {
 _MOMENT = "%Y-%m-%d %H:%M:%S"
 
 
-def described(run: Run) -> dict[str, Any]:
+def described(run: Run) -> Report:
     """An entry of `job_runs` in the JSON."""
     last = run[-1]
     worked = [record["last_worked"] for record in run if record.get("last_worked") is not None]
     return {
-        **{name: last[name] for name in (*_FIELDS, "wall_seconds", "held", "cut_short")},
+        **{
+            name: last[name]
+            for name in (*NAMING_FIELDS, "end", "wall_seconds", "held", "cut_short")
+        },
         "accounting_group": last.get("accounting_group"),
         "ending": last.get("ending"),
         "rule": {name: last["rule"].get(name) for name in _RULE_FIELDS},
@@ -48,7 +50,7 @@ def described(run: Run) -> dict[str, Any]:
     }
 
 
-def _gpu(run: Run) -> dict[str, Any] | None:
+def _gpu(run: Run) -> Report | None:
     parts = gpu_parts(run)
     if not parts:
         return None
@@ -57,17 +59,19 @@ def _gpu(run: Run) -> dict[str, Any] | None:
     return {"devices": parts[-1]["devices"], **totals, "rule": rule}
 
 
-def _timeline(record: dict[str, Any]) -> dict[str, Any]:
+def _timeline(record: Record) -> Report:
     timeline = {name: record["timeline"][name] for name in ("step", "cpu", "io")}
     return {**timeline, "end": record["end"], "joined_late": record["joined_late"]}
 
 
-def heading(run: dict[str, Any], number: int, of: int) -> str:
-    return f"Run {number} of {of}: {run['global_job_id'] or run['job']}"
+def stories(runs: list[Report], encoding: str) -> Iterator[tuple[str, Iterator[tuple[str, str]]]]:
+    """For each run, a heading and its lines. Each line has a label."""
+    for number, run in enumerate(runs, 1):
+        heading = f"Run {number} of {len(runs)}: {run['global_job_id'] or run['job']}"
+        yield heading, _lines(run, encoding)
 
 
-def lines(run: dict[str, Any], encoding: str) -> Iterator[tuple[str, str]]:
-    """Each has a label."""
+def _lines(run: Report, encoding: str) -> Iterator[tuple[str, str]]:
     group = f", in accounting group {run['accounting_group']}" if run["accounting_group"] else ""
     yield "Owner", run["owner"] + group
     yield "Command", run["command"] or "unknown"
@@ -94,21 +98,21 @@ def lines(run: dict[str, Any], encoding: str) -> Iterator[tuple[str, str]]:
         yield "Diagnosis", "unknown"
 
 
-def _use(run: dict[str, Any]) -> str:
+def _use(run: Report) -> str:
     if run["cpu_seconds"] is None or not run["wall_seconds"]:
         return f"an unknown part of {text.cores(run['cores'])}"
     mean = run["cpu_seconds"] / run["wall_seconds"]
     return f"{text.cores_used(mean)} of {text.cores(run['cores'])}, on average"
 
 
-def _rule(rule: dict[str, Any]) -> str:
+def _rule(rule: Report) -> str:
     terms = f"under {rule_name(rule)}"
     if rule["output_timeout"]:
         terms += f", or no output for {text.duration(rule['output_timeout'])}"
     return f"{terms} {_standing(rule, 'the CPU limit')}"
 
 
-def _gpu_lines(gpu: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _gpu_lines(gpu: Report) -> Iterator[tuple[str, str]]:
     rule, measured, use = gpu["rule"], gpu["measured_seconds"], "not measured"
     if measured:
         mean = text.percent(100 * gpu["busy_seconds"] / measured)
@@ -118,16 +122,14 @@ def _gpu_lines(gpu: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "GPU rule", f"under {rule_name(rule)} {_standing(rule, 'it')}"
 
 
-def _standing(rule: dict[str, Any], subject: str) -> str:
+def _standing(rule: Report, subject: str) -> str:
     origin = _ORIGINS.get(rule["origin"], f"from the {rule['origin']}")
     force = "enforced" if rule["enforced"] else "not enforced"
     waiver = f": {rule['waiver']}" if rule["waiver"] else ""
     return f"({origin}; {subject} was {force}{waiver})"
 
 
-def _sparklines(
-    timeline: dict[str, Any], rule: dict[str, Any], encoding: str
-) -> Iterator[tuple[str, str]]:
+def _sparklines(timeline: Report, rule: Report, encoding: str) -> Iterator[tuple[str, str]]:
     late = ", from the start of a new monitor" if timeline["joined_late"] else ""
     step, end = text.duration(timeline["step"]), date(timeline["end"], _MOMENT)
     yield "Timeline", f"{step} for each mark{late}, until {end}"
@@ -142,14 +144,14 @@ def _sparklines(
             yield label, "not measured"
 
 
-def _last_worked(run: dict[str, Any]) -> str:
+def _last_worked(run: Report) -> str:
     if (moment := run["last_worked"]) is not None:
         return f"{date(moment, _MOMENT)}, {text.duration(run['end'] - moment)} before the end"
     watched = any(timeline["cpu"] for timeline in run["timelines"])
     return "It was not seen to work." if watched else "unknown"
 
 
-def _ending(run: dict[str, Any]) -> str:
+def _ending(run: Report) -> str:
     if run["held"]:
         return "It was held, or ended just as it was to be held."
     if run["cut_short"]:

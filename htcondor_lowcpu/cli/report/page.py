@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ... import __version__, text
 from ...core import states
 from ...history.ladder import LIMITS
-from . import charts, commands, job_runs, tables, wording
+from . import charts, job_runs, tables, wording
 from .accounts import most_unused_first
-from .charts import Bar, Part, escape
+from .charts import Part, escape
 from .style import STYLE
 from .summary import DAY, Report
 
@@ -37,7 +37,9 @@ _STATE_COLOURS = {
 
 def render(report: Report, pool: str, top: int) -> str:
     if "job" in report:
-        title, sections = f"The runs of job {report['job']}", [*_runs(report["job_runs"])]
+        title = f"The runs of job {report['job']}"
+        sections = [_list(*each) for each in job_runs.stories(report["job_runs"], "utf-8")]
+        sections += [_paragraph(job_runs.LEGEND, "note")] if sections else []
     else:
         whose = f"{report['owner']} on " if report["owner"] else ""
         title, sections = f"CPU use of {whose}{pool}", []
@@ -77,7 +79,10 @@ def _overview(report: Report, top: int) -> Iterator[str]:
     cards = (f"<section><b>{escape(figure)}</b>{escape(name)}</section>" for figure, name in tiles)
     yield f'<div class="tiles">{"".join(cards)}</div>'
     yield from map(_paragraph, wording.holds(report))
-    yield _advice(report["by_command"][:top]) if report["owner"] else _most_unused(report)
+    if report["owner"]:
+        yield _list("What to request, by command", wording.advice(report, top))
+    else:
+        yield _most_unused(report)
     yield from map(_paragraph, [wording.use(report), *wording.comparison(report)])
     yield from map(_table, tables.of_use(report, top))
 
@@ -100,37 +105,15 @@ def _what_if(report: Report) -> Iterator[str]:
         yield _table(tables.of_workloads(report))
 
 
-def _runs(runs: list[dict[str, Any]]) -> Iterator[str]:
-    for number, run in enumerate(runs, 1):
-        lines = "".join(
-            f"<dt>{label}</dt><dd>{escape(words)}</dd>"
-            for label, words in job_runs.lines(run, "utf-8")
-        )
-        yield _card(job_runs.heading(run, number, len(runs)), f"<dl>{lines}</dl>")
-    if runs:
-        yield _paragraph(job_runs.LEGEND, "note")
-
-
-def _advice(rows: list[dict[str, Any]]) -> str:
-    lines = (
-        f"<dt>{escape(row['command'], 60)}</dt><dd>{escape(commands.advice(row), 1000)}</dd>"
-        for row in rows
-    )
-    return _card("What to request, by command", f"<dl>{''.join(lines)}</dl>")
-
-
 def _most_unused(report: Report) -> str:
     rows = []
     for owner in most_unused_first(report["owners"])[:_MOST_BARS]:
         if unused := owner["unused_core_hours"]:
             stalled, used = owner["stalled_unused_core_hours"], wording.typical_use(owner)
-            parts = [
-                part._replace(amount=amount, figure=text.hours(amount))
-                for part, amount in zip(_USES, (unused - stalled, stalled, owner["cpu_hours"]))
-            ]
             habit = f"typically uses {used} of {text.cores(owner['typical_cores'])}"
-            rows.append(Bar(owner["owner"], parts, f"{text.hours(unused)} unused; {habit}"))
-    chart = charts.bars(rows) + charts.legend(_USES)
+            amounts = [unused - stalled, stalled, owner["cpu_hours"]]
+            rows.append((owner["owner"], amounts, f"{text.hours(unused)} unused; {habit}"))
+    chart = charts.bars(_USES, rows, text.hours)
     return _card("Who left the most core-hours unused", chart) if rows else ""
 
 
@@ -203,18 +186,15 @@ def _cell(rule: dict[str, Any], chosen: dict[str, Any]) -> str:
 def _by_timeout(report: Report) -> str:
     limit = report["what_if"]["chosen"]["limit"]
     rows = [
-        Bar(
+        (
             text.duration(rule["timeout"]),
-            [
-                part._replace(amount=rule[outcome], figure=f"{rule[outcome]:,}")
-                for outcome, part in _OUTCOMES.items()
-            ],
+            [rule[outcome] for outcome in _OUTCOMES],
             f"{rule['held']:,} held, {text.hours(rule['freed_core_hours'])} core-hours to gain",
         )
         for rule in report["what_if"]["rules"]
         if rule["limit"] == limit and rule["judged"]
     ]
-    chart = charts.bars(rows) + charts.legend(list(_OUTCOMES.values()))
+    chart = charts.bars([*_OUTCOMES.values()], rows, "{:,}".format)
     return _details(f"What the held runs did next, at a limit of {limit:g}%", chart)
 
 
@@ -227,6 +207,11 @@ def _table(table: tables.Table) -> str:
     rows = "\n".join([row(table.header, "th"), *(row(cells, "td") for cells in table.rows)])
     content = f'<div class="scroll"><table>{rows}</table></div>'
     return _details(table.title, content) if table.rows else ""
+
+
+def _list(title: str, entries: Iterable[tuple[str, str]]) -> str:
+    lines = (f"<dt>{escape(label, 60)}</dt><dd>{escape(words)}</dd>" for label, words in entries)
+    return _card(title, f"<dl>{''.join(lines)}</dl>")
 
 
 def _card(title: str, content: str) -> str:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 from ... import text
 from ...history.ladder import LIMITS
 from .. import terminal
-from . import commands, job_runs, tables, wording
+from . import job_runs, tables, wording
 from .summary import Report
 
 _BOLD = "1"
-_LABEL_WIDTH = 13
+_INDENT = " " * 13  # The room for a label.
 _GRIDS = {
     "held": "Runs that each timeout and limit would have held",
     "false": "Of those, false holds: it worked again or succeeded (+N? is how many more may have)",
@@ -30,12 +29,15 @@ def _blocks(report: Report, top: int) -> Iterator[str]:
     if not report["runs"]:
         return
     if "job" in report:
-        yield from _runs(report["job_runs"])
+        for heading, lines in job_runs.stories(report["job_runs"], sys.stdout.encoding or "ascii"):
+            labelled = (f"{label:<{len(_INDENT)}}{words}" for label, words in lines)
+            yield _heading(heading) + "\n".join(terminal.paragraph(n, _INDENT) for n in labelled)
+        yield terminal.paragraph(job_runs.LEGEND)
         return
     yield from map(terminal.paragraph, [wording.use(report), *wording.comparison(report)])
     yield from map(terminal.paragraph, wording.holds(report))
-    for row in (report["by_command"] or [])[:top]:
-        yield _heading(text.printable(row["command"])) + terminal.paragraph(commands.advice(row))
+    for command, advice in wording.advice(report, top):
+        yield _heading(command) + terminal.paragraph(advice)
     yield from map(_table, tables.of_use(report, top))
     yield from map(terminal.paragraph, [wording.stalls(report), *wording.remarks(report)])
     yield from map(_table, tables.of_stalls(report, top))
@@ -57,17 +59,7 @@ def _blocks(report: Report, top: int) -> Iterator[str]:
     yield from map(terminal.paragraph, wording.conclusions(report))
 
 
-def _runs(runs: list[dict[str, Any]]) -> Iterator[str]:
-    for number, run in enumerate(runs, 1):
-        lines = (
-            terminal.paragraph(f"{label:<{_LABEL_WIDTH}}{words}", " " * _LABEL_WIDTH)
-            for label, words in job_runs.lines(run, sys.stdout.encoding or "ascii")
-        )
-        yield _heading(text.printable(job_runs.heading(run, number, len(runs)))) + "\n".join(lines)
-    yield terminal.paragraph(job_runs.LEGEND)
-
-
-def _cell(rule: dict[str, Any], figure: str) -> str:
+def _cell(rule: Report, figure: str) -> str:
     if not rule["judged"]:
         return "-"
     doubt = f"+{rule['unknown']:,}?" if figure == "false" and rule["unknown"] else ""
@@ -75,7 +67,7 @@ def _cell(rule: dict[str, Any], figure: str) -> str:
 
 
 def _heading(title: str) -> str:
-    return terminal.paint(title, _BOLD) + "\n"
+    return terminal.paint(text.printable(title), _BOLD) + "\n"
 
 
 def _table(table: tables.Table) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from ...core.kinds import kind_of
@@ -14,7 +14,7 @@ from ...core.kinds.gpu import GPU
 from ...history.record import Record
 from ...history.runs import Run, Runs, last_diagnosis, stalled_seconds
 from .accounts import Accounts, Stall, hours
-from .commands import Commands
+from .commands import Command, by_command
 from .gpus import GpuAccounts
 from .groups import Groups, against_its_share
 from .holds import Holds
@@ -23,6 +23,7 @@ from .whatif import WhatIf, why_no_default_binds
 
 Report = dict[str, Any]
 DAY = 86400
+NAMING_FIELDS = ("job", "global_job_id", "owner", "command", "machine", "slot", "cores", "start")
 
 
 class Selection(NamedTuple):
@@ -56,10 +57,8 @@ class _Stalls:
         for record in run:
             for state, seconds in record["state_seconds"].items():
                 states[state] += cores * seconds
-        if stall:
-            self._add_stall(run, stall)
-
-    def _add_stall(self, run: Run, stall: Stall) -> None:
+        if not stall:
+            return
         last, core_seconds, diagnosis = run[-1], stall.core_seconds, last_diagnosis(run)
         self._causes.add(last, diagnosis, core_seconds)
         if diagnosis.get("place"):
@@ -72,9 +71,8 @@ class _Stalls:
             if rank <= self._worst[0][0]:
                 return
             heapq.heappop(self._worst)
-        names = ("job", "global_job_id", "owner", "command", "machine", "slot", "cores", "start")
         described = {
-            **{name: last[name] for name in (*names, "end", "held")},
+            **{name: last[name] for name in (*NAMING_FIELDS, "end", "held")},
             "would_hold": stall.would_hold or stall.held,
             "waiver": last["rule"]["waiver"],
             "stalled_seconds": sum(stalled_seconds(run), 0.0),
@@ -108,9 +106,8 @@ class Totals:
         self._accounts, self._previous = Accounts(), Accounts()
         self._stalls, self._what_if = _Stalls(top), what_if
         self._gpus = GpuAccounts(what_if.timeout, what_if.limit, all_runs)
-        self._holds, self._commands = Holds(), Commands()
+        self._holds, self._commands = Holds(), defaultdict[str, Command](Command)
         self._suggestion = Suggestion(what_if.limit) if suggests else None
-        self._left_out: Counter[str] = Counter()
         self._records = self._duplicates = 0
         self.runs_of_job: list[Run] = []
 
@@ -132,12 +129,12 @@ class Totals:
             if job:
                 self.runs_of_job.append(run)
             if owner:
-                self._commands.add(run, stall is not None)
+                self._commands[last["command"]].add(run, stall is not None)
             self._accounts.add(run, stall)
             self._stalls.add(run, stall)
             self._gpus.add(run)
             if not self._all_runs and (why := why_no_default_binds(last["rule"])):
-                self._left_out[why] += 1
+                self._what_if.left_out[why] += 1
             elif self._suggestion:
                 self._suggestion.add(run, self._what_if.add(run))
             else:
@@ -160,14 +157,9 @@ class Totals:
             "holds": None if self._suggestion else self._holds.figures(self._top),
             "suggestion": self._suggestion and self._suggestion.figures(),
             "owner": self._selection.owner,
-            "by_command": self._commands.figures() if self._selection.owner else None,
+            "by_command": by_command(self._commands) if self._selection.owner else None,
             "gpus": self._gpus.figures(),
-            "what_if": {
-                "runs": self._what_if.runs,
-                "left_out": dict(sorted(self._left_out.items())),
-                "rules": self._what_if.rules(),
-                "chosen": self._what_if.chosen(self._top),
-            },
+            "what_if": self._what_if.figures(self._top),
         }
 
     def _by_machine(self, stalled_runs: int, runs: int) -> list[dict[str, Any]]:

@@ -68,7 +68,7 @@ class Table(NamedTuple):
 
 
 def _table(title: str, header: list[str], rows: list[Report], of: int, **own: _Column) -> Table:
-    """`rows` are the first out of a list of `of`. `own` has the columns that differ from the usual."""
+    """`of` is the length of the whole list. `own` has the columns that differ from _COLUMNS."""
     columns = [own.get(name) or _COLUMNS.get(name) or name.lower() for name in header]
     part = "" if len(rows) == of else f" ({len(rows):,} of {of:,})"
     return Table(title + part, header, [[_cell(row, each) for each in columns] for row in rows])
@@ -91,7 +91,9 @@ def of_use(report: Report, top: int) -> Iterator[Table]:
         held, owners = f"Held by {text.duration(gpus['timeout'])}", gpus["owners"]
         header = ["Owner", "Runs", "Reserved", "Measured", "Idle", held, "Used GPU later"]
         own = {"Reserved": "gpu_hours", held: "would_hold"}
-        yield _table("Owners with the most idle GPU-hours", header, owners[:top], len(owners), **own)
+        yield _table(
+            "Owners with the most idle GPU-hours", header, owners[:top], len(owners), **own
+        )
 
         title = f"Runs that a GPU timeout would have held, with a limit of {gpus['limit']:g}%"
         header = ["Timeout", "Judged", "Held", "Used GPU later"]

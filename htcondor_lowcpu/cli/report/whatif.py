@@ -1,10 +1,14 @@
-"""Which runs each timeout and limit would have held, and what those runs did next. Pure."""
+"""Which runs each timeout and limit would have held, and what those runs did next. Pure.
+
+A dip is a moment when a window's mean first fell under one of LIMITS. The band of a rate is
+the number of LIMITS that it reaches.
+"""
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from typing import Any
 
 from ...core.rule import JOB, NO_DEFAULT
 from ...history.ladder import LIMITS, WINDOWS
@@ -15,21 +19,6 @@ OUTCOMES = FALSE, UNKNOWN, STAYED_LOW = "false", "unknown", "stayed_low"
 _ALL_LIMITS = len(LIMITS)
 # By window, for one limit: what became of a run that it holds, and the core-seconds after that.
 Held = dict[str, tuple[str, float]]
-
-
-class _Kind(NamedTuple):
-    """Dips that every rule counts in the same way.
-
-    A dip is a moment when a window's mean first fell under one of LIMITS. The band of a rate is
-    the number of LIMITS that it reaches.
-    """
-
-    window: str
-    band: int  # Of the dip's mean.
-    band_before: int  # LIMITS[band:band_before] are those that hold the run at this dip.
-    least_peak_band: int
-    most_peak_band: int
-    cut_short: bool
 
 
 def _outcome(at: int, least_peak_band: int, most_peak_band: int) -> str:
@@ -52,16 +41,17 @@ class WhatIf:
         self.timeout = WINDOWS[judging_window(timeout)]
         self._window, self._at = str(self.timeout), LIMITS.index(limit)
         self._filled: dict[tuple[str, ...], int] = defaultdict(int)  # Runs, by their windows.
-        # For each _Kind, as a plain tuple for speed: the dips, and the core-seconds after them.
+        # For each kind of dip that every rule counts in the same way: how many there were, and
+        # the core-seconds after them.
         self._dips: dict[tuple[Any, ...], list[float]] = defaultdict(lambda: [0, 0])
-        self._workloads: dict[tuple[str, str], dict[str, Any]] = {}
+        self._workloads: dict[tuple[str, str], dict[str, int]] = defaultdict(_no_holds)
         self._examples: dict[tuple[str, str], tuple[bool, float, str]] = {}
-        self.runs = self._cut_short = 0
+        self._cut_short = 0
+        self.left_out: Counter[str] = Counter()  # Runs that were not added, by the reason.
 
     def add(self, run: Run) -> Held:
         last = run[-1]
         cut_short = bool(last["cut_short"])
-        self.runs += 1
         self._cut_short += cut_short
         filled = last["windows"] if len(run) == 1 else {w for part in run for w in part["windows"]}
         self._filled[tuple(filled)] += 1
@@ -91,17 +81,13 @@ class WhatIf:
         return held
 
     def _blame(self, record: Record, outcome: str) -> None:
-        owner, command = record["owner"], record["command"]
-        if (owner, command) not in self._workloads:
-            self._workloads[owner, command] = {"owner": owner, "command": command, **_no_holds()}
-        workload = self._workloads[owner, command]
+        workload = record["owner"], record["command"]
         rank = outcome != FALSE, record["end"], record["job"]  # The earliest false hold is best.
-        if rank <= self._examples.setdefault((owner, command), rank):
-            self._examples[owner, command], workload["example"] = rank, record["job"]
-        workload["held"] += 1
-        workload[outcome] += 1
+        self._examples[workload] = min(rank, self._examples.get(workload, rank))
+        self._workloads[workload]["held"] += 1
+        self._workloads[workload][outcome] += 1
 
-    def rules(self) -> list[dict[str, Any]]:
+    def _rules(self) -> list[dict[str, Any]]:
         rules: dict[tuple[str, int], dict[str, Any]] = {
             (str(window), at): {
                 "timeout": window,
@@ -114,35 +100,37 @@ class WhatIf:
             for window in WINDOWS
             for at, limit in enumerate(LIMITS)
         }
-        for key, (count, core_seconds) in self._dips.items():
-            kind = _Kind(*key)
-            for at in range(kind.band, kind.band_before):
-                rule = rules.get((kind.window, at))  # A later release may add windows.
-                if rule:
-                    outcome = _outcome(at, kind.least_peak_band, kind.most_peak_band)
+        for kind, (count, core_seconds) in self._dips.items():
+            window, band, before, least_band, most_band, cut_short = kind
+            for at in range(band, before):  # The limits that hold the run at this dip.
+                if rule := rules.get((window, at)):  # A later release may add windows.
+                    outcome = _outcome(at, least_band, most_band)
                     rule["held"] += count
                     rule[outcome] += count
-                    rule["undecided"] -= count * kind.cut_short
+                    rule["undecided"] -= count * cut_short
                     if outcome == STAYED_LOW:
                         rule["freed_core_hours"] += core_seconds / 3600
         for rule in rules.values():
             rule["freed_core_hours"] = round(rule["freed_core_hours"], 3)
         return list(rules.values())
 
-    def chosen(self, top: int) -> dict[str, Any]:
-        """The chosen rule, with the workloads that it would have hit, most false holds first."""
-        at_limit = [rule for rule in self.rules() if rule["limit"] == self.limit]
-        ranked = sorted(
-            self._workloads.values(),
-            key=lambda each: ([-each[kind] for kind in OUTCOMES], each["owner"], each["command"]),
-        )
-        return {
-            **next(rule for rule in at_limit if rule["timeout"] == self.timeout),
+    def figures(self, top: int) -> dict[str, Any]:
+        """The chosen rule has the workloads that it would have hit, most false holds first."""
+        rules, workloads = self._rules(), self._workloads
+        at_limit = [rule for rule in rules if rule["limit"] == self.limit]
+        ranked = sorted(workloads, key=lambda key: ([-workloads[key][n] for n in OUTCOMES], key))
+        chosen = {
+            **at_limit[WINDOWS.index(self.timeout)],
             "asked_timeout": self.asked_timeout,
             "clean_timeout": _clean_timeout(at_limit),
             "workload_count": len(ranked),
-            "workloads": ranked[:top],
+            "workloads": [
+                dict(owner=key[0], command=key[1], **workloads[key], example=self._examples[key][2])
+                for key in ranked[:top]
+            ],
         }
+        runs, left_out = sum(self._filled.values()), dict(sorted(self.left_out.items()))
+        return {"runs": runs, "left_out": left_out, "rules": rules, "chosen": chosen}
 
 
 def why_no_default_binds(rule: dict[str, Any]) -> str:

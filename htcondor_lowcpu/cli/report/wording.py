@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 from ... import text
+from ...core import demand
 from .groups import DOUBTFUL
 from .summary import Report
 
@@ -129,6 +130,34 @@ def comparison(report: Report) -> list[str]:
 def typical_use(row: Report) -> str:
     """An owner's or a group's, in cores."""
     return "unknown" if (used := row["typical_used_cores"]) is None else text.cores_used(used)
+
+
+def advice(report: Report, top: int) -> list[tuple[str, str]]:
+    """For each command of the owner, if the report is of one."""
+    return [(row["command"], _advice(row)) for row in (report["by_command"] or [])[:top]]
+
+
+def _advice(row: Report) -> str:
+    said = [f"{text.count(row['runs'], 'run')}, typically on {text.cores(row['typical_cores'])}."]
+    if row["request_cpus"]:
+        needed = text.cores(row["request_cpus"])
+        said.append(
+            f"No successful run needed over {needed}: set request_cpus = {row['request_cpus']}."
+        )
+    elif row["needed_cores"]:
+        said.append("Its busiest run needed no fewer, so do not lower request_cpus.")
+    else:
+        said.append("None succeeded after five minutes or more, so they show no need.")
+    if row["peak_memory_mb"]:
+        said += demand.memory_in_words(row["peak_memory_mb"], row["memory_mb"])
+    if row["request_gpus"]:
+        said.append(f"Each run left a GPU unused: set request_gpus = {row['request_gpus']}.")
+    if row["stalled_runs"]:
+        said.append(
+            f"{text.count(row['stalled_runs'], 'run')} stalled. "
+            "If it waits on purpose, give it a longer LowCPUTimeout."
+        )
+    return " ".join(said)
 
 
 def stalls(report: Report) -> str:
