@@ -77,7 +77,8 @@ class Accounts:
         self._requests: dict[tuple[str, str | None, float], Account] = defaultdict(Account)
         self._first, self._last = math.inf, -math.inf
 
-    def add(self, run: Run, stall: Stall | None = None) -> None:
+    def add(self, run: Run, stall: Stall | None) -> float | None:
+        """Returns the run's unused core-seconds. None if it went unmeasured."""
         last = run[-1]
         cores, end, cpu = last["cores"], last["end"], cpu_seconds(run)
         reserved = cores * last["wall_seconds"]
@@ -117,6 +118,7 @@ class Accounts:
                 account.stalled_core_seconds += stall.core_seconds
                 account.stalled_unused_core_seconds += min(stall.core_seconds, unused)
                 account.held_idle_core_seconds += stall.core_seconds * stall.held
+        return None if cpu is None else unused
 
     def figures(self) -> dict[str, Any]:
         """Owners are in the order of their stalled core-hours, and groups of their unused ones."""

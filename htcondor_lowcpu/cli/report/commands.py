@@ -18,7 +18,7 @@ class Command:
 
     runs: int = 0
     stalled_runs: int = 0
-    unused_core_seconds: float = 0
+    unused_core_seconds: float | None = None
     core_seconds: Counter[float] = field(default_factory=Counter)  # By the size of slot.
     needed_cores: int = 0
     memory_mb: float = 0
@@ -26,15 +26,15 @@ class Command:
     gpus: float = 0
     needed_gpus: float = 0
 
-    def add(self, run: Run, has_stalled: bool) -> None:
+    def add(self, run: Run, has_stalled: bool, unused: float | None) -> None:
         last, cpu = run[-1], cpu_seconds(run)
         cores, seconds = last["cores"], last["wall_seconds"]
         self.runs += 1
         self.stalled_runs += has_stalled
         self.core_seconds[cores] += cores * seconds
-        if cpu is None:
+        if cpu is None or unused is None:
             return
-        self.unused_core_seconds += max(0, cores * seconds - cpu)
+        self.unused_core_seconds = (self.unused_core_seconds or 0) + unused
         if last.get("ending") != SUCCESS or seconds < demand.SHORTEST_ADVISED:
             return
         timelines = [(record.get("timeline") or {}).get("cpu") for record in run]
@@ -50,12 +50,13 @@ class Command:
                 self.needed_gpus = max(self.needed_gpus, in_use)
 
     def figures(self) -> dict[str, Any]:
-        ((cores, _),) = self.core_seconds.most_common(1)
+        _, cores = max((seconds, size) for size, seconds in self.core_seconds.items())
+        unused = self.unused_core_seconds
         return {
             "runs": self.runs,
             "stalled_runs": self.stalled_runs,
             "typical_cores": cores,
-            "unused_core_hours": hours(self.unused_core_seconds),
+            "unused_core_hours": None if unused is None else hours(unused),
             "needed_cores": self.needed_cores or None,
             "request_cpus": self.needed_cores if 0 < self.needed_cores < cores else None,
             "memory_mb": self.memory_mb or None,

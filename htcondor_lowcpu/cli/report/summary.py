@@ -128,9 +128,9 @@ class Totals:
                 continue
             if job:
                 self.runs_of_job.append(run)
+            unused = self._accounts.add(run, stall)
             if owner:
-                self._commands[last["command"]].add(run, stall is not None)
-            self._accounts.add(run, stall)
+                self._commands[last["command"]].add(run, stall is not None, unused)
             self._stalls.add(run, stall)
             self._gpus.add(run)
             if not self._all_runs and (why := why_no_default_binds(last["rule"])):

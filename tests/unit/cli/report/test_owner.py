@@ -38,6 +38,22 @@ def test_each_command_gets_what_its_busiest_successful_run_needed(report):
     assert (rows["fit"]["request_memory"], rows["train"]["request_gpus"]) == (1536, 1)
 
 
+@pytest.mark.parametrize(
+    "fields, unused",
+    [({"cpu_seconds": None}, None), ({"state_seconds": {"Unknown": 1800, "Working": 1800}}, 3)],
+)
+def test_what_was_not_measured_is_not_unused_by_a_command(report, fields, unused):
+    found = report(run("1.0", "fit", WORK, **fields), options=["--owner", "alice"])
+    assert found["by_command"][0]["unused_core_hours"] == found["unused_core_hours"] == unused
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_commands_typical_slot_does_not_depend_on_the_order_of_the_records(report, order):
+    tied = [run("1.0", "fit", WORK, WORK, cores=4), run("1.1", "fit", WORK)]
+    found = report(*tied[::order], options=["--owner", "alice"])
+    assert found["by_command"][0]["typical_cores"] == found["owners"][0]["typical_cores"] == 8
+
+
 def test_one_run_that_used_all_gpus_keeps_them(report):
     found = report(two_gpus("5.0", 1), two_gpus("5.1", 0), options=["--owner", "alice"])
     assert found["by_command"][0]["request_gpus"] is None
