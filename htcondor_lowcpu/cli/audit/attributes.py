@@ -34,6 +34,13 @@ _NOT_LETTERS = re.compile(r"[\s_\"'`*-]|\b(?:interval|int|real)\s*\(|\(s(?:econd
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?", re.A)
 _STRING = re.compile(r'"([^"\\]*)"|([^"(]*)')  # -af:l prints them bare.
 
+SPACES = " "  # The delimiter of a table whose columns are parted by any white space.
+_BLANKS = ("", "undefined", "null", "none", "nan", "n/a", "na", "#n/a", "-", "?", "[?]")
+_PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.I | re.A)
+_ONE_GROUP = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"(-?\d{1,3}([.,' \xa0\u202f\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+_DURATION = re.compile(r"(?:(\d+)(?:[-+ ]| days?,? ))?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+
 
 @functools.lru_cache(maxsize=4096)
 def known(spelling: str) -> str | None:
@@ -67,3 +74,31 @@ def parse(name: str, source: str) -> Any:
     if textual or result is None:
         return result if isinstance(result, str) else None
     return float(result) if type(result) in (int, float) else unusable(name, source)
+
+
+def from_cell(name: str, words: str, delimiter: str = "") -> Any:
+    """A value as people and spreadsheets write it. The `delimiter` shows what a comma means."""
+    words = words.strip()
+    if name in STRINGS:
+        return None if words in ("", "undefined") else words
+    if words.lower() in _BLANKS:
+        return None
+    number, two_ways = words.replace("\u2212", "-"), "which could be {}; export plain numbers"
+    lone = _ONE_GROUP.fullmatch(number)
+    if lone and not name.endswith("Usage") and (delimiter == ";" or lone[1] == ","):
+        if delimiter != ",":
+            return unusable(name, words, two_ways.format("thousands or decimals"))
+        return float(number.replace(",", ""))
+    if _PLAIN.fullmatch(number.replace(",", ".")):
+        return float(number.replace(",", "."))
+    if grouped := _GROUPED.fullmatch(number):
+        return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
+    time = _DURATION.fullmatch(number)
+    if not time or name not in COUNTERS + DURATIONS:
+        return unusable(name, words)
+    seconds = sum(float(n or 0) * unit for n, unit in zip(time.groups(), (86400, 3600, 60, 1)))
+    if time[1] or time[4]:
+        return seconds
+    if delimiter == SPACES:  # HTCondor's interval() gives m:ss, but a spreadsheet h:mm.
+        return seconds / 60
+    return unusable(name, words, two_ways.format("hours or minutes"))

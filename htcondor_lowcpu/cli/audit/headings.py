@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .attributes import known
+from .attributes import SPACES, known
 from .source import MAX_RECORD
 
-SPACES = " "
 _ONE_WORD, _ANY_WORDS = r"\S+", ".*?"
 # What a column of a print format has, by words in its definition. Any other has one word.
 _SHAPES = {

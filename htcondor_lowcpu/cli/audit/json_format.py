@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import attributes, cells
+from . import attributes
 from .attributes import Values
 from .source import MAX_RECORD, Damaged, Source, Unreadable, quoted, too_large
 
@@ -80,7 +80,7 @@ def _value(name: str, value: object) -> object:
     if isinstance(value, str):
         if expression := _EXPRESSION.fullmatch(value):
             return attributes.parse(name, expression[1])
-        return value if name in attributes.STRINGS else cells.value(name, value)
+        return value if name in attributes.STRINGS else attributes.from_cell(name, value)
     if value is None or name in attributes.STRINGS:
         return None
     return value if isinstance(value, float) else attributes.unusable(name, value)

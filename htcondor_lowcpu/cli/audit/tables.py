@@ -9,9 +9,8 @@ from typing import Any
 
 from ... import text
 from . import headings
-from .attributes import Values
-from .cells import value
-from .headings import SPACES, Heading, split
+from .attributes import SPACES, Values, from_cell
+from .headings import Heading, split
 from .source import LINE, MAX_RECORD, Damaged, Source, Unreadable, quoted
 
 LABELLED = re.compile(r'^[ \t]*\w\S* = (?:"[^"\n]*"|[^\s"\[{]+),?[ \t]+\w\S* = ', re.M)
@@ -113,7 +112,8 @@ def _values(heading: Heading, row: str) -> Values:
     cells = _cells(heading, row)
     if cells[0].strip().lower() in ("total", "sum"):
         raise Damaged("it is a total, not a job")
-    values = {n: value(n, words, heading.delimiter) for n, words in zip(heading.names, cells) if n}
+    named = zip(heading.names, cells)
+    values = {name: from_cell(name, words, heading.delimiter) for name, words in named if name}
     if not any(type(values.get(name)) is float for name in _COUNTERS) and _is_prose(row):
         raise Damaged("it is text")
     return values
