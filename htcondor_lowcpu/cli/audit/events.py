@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from .json_format import Objects
+from .objects import Objects
 from .source import Damaged, Source, passage, quoted
 
 SUBMIT, EXECUTE, CHECKPOINTED, EVICTED, TERMINATED, SHADOW_EXCEPTION = 0, 1, 3, 4, 5, 7
@@ -115,9 +115,9 @@ def _details(kind: int, body: str) -> dict[str, Any]:
     return details
 
 
-def read_json(source: Source, objects: Objects) -> Iterator[Event]:
+def of_objects(source: Source, objects: Objects) -> Iterator[Event]:
     dates = _Calendar()
-    for line, found in objects(source):
+    for line, found in objects:
         try:
             kind, stamp = int(found["EventTypeNumber"]), str(found["EventTime"])
             if kind in _NEEDED:

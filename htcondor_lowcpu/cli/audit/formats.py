@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ... import text
-from . import epochs, events, headings, json_format, logged_jobs, long_format, tables, xml_format
+from . import epochs, events, headings, logged_jobs, long_format, objects, tables
 from .findings import Job
 from .source import MAX_RECORD, Source, Unreadable, quoted, too_large
 
@@ -14,11 +14,6 @@ _HEAD = re.compile(r"(?:\s*.*){200}")  # The data must start within so many line
 _ASK_FOR = "Use an event log, or condor_history or condor_q with -long, -json, -jsonl or -af:h"
 _NUMBER = r"(?<![^\s,;])(?:-?\d[\d.:+]*|undefined)(?![^\s,;])"
 _LOG_TIME = r"(?:\d+[-/]\d\d(?:[-/]\d+)?|\w{3} +\d+)[ T]\d\d:\d\d:\d\d"
-_NAMED_VALUES = {
-    json_format.START: json_format.objects,
-    xml_format.START: xml_format.objects,
-    tables.LABELLED: tables.labelled,
-}
 _REFUSALS = {
     r"\APK\x03\x04": "it is a zip archive or a spreadsheet. Unpack it, or save it as CSV",
     r"\A(?:BZh\d|\xfd7zXZ|\(\xb5/\xfd)": "only gzip is unpacked. Use bzcat, xzcat or zstdcat",
@@ -61,10 +56,10 @@ def _recognise(source: Source) -> tuple[int, Iterator[Job]]:
     labels, found = headings.labels_in(source.buffer), []
     if match := events.START.search(head):
         found.append((match.start(), logged_jobs.jobs(source, events.read(source))))
-    for opening, objects in _NAMED_VALUES.items():
-        if match := opening.search(head):
-            log = logged_jobs.jobs(source, events.read_json(source, objects))
-            history = epochs.jobs(source, json_format.read(source, objects))
+    for opening, read in objects.READERS.items():
+        if match := re.search(opening, head, re.M):
+            log = logged_jobs.jobs(source, events.of_objects(source, read(source)))
+            history = epochs.jobs(source, objects.ads(source, read(source)))
             found.append((match.start(), log if '"EventTypeNumber"' in head else history))
     table = epochs.jobs(source, tables.read(source, labels))
     starts = list(tables.starts(source.buffer, labels))

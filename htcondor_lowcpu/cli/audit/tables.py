@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
-from typing import Any
 
 from ... import text
 from . import headings
@@ -13,7 +12,6 @@ from .attributes import SPACES, Values, from_cell
 from .headings import Heading, split
 from .source import LINE, MAX_RECORD, Damaged, Source, Unreadable, quoted
 
-LABELLED = re.compile(r'^[ \t]*\w\S* = (?:"[^"\n]*"|[^\s"\[{]+),?[ \t]+\w\S* = ', re.M)
 _RULE = re.compile(r"[-=+:|,;\s\"]*")  # A line drawn under a heading, or an empty row.
 # A line that ends inside a quoted cell, and a line that closes such a cell.
 _OPENS = re.compile(r'(?:^|[,;\t|]) *"[^"]*(?:""[^"]*)*$')
@@ -60,14 +58,6 @@ def read(source: Source, labels: headings.Labels) -> Iterator[tuple[int, Values]
     if prose:
         line, row = first_prose
         source.note(f"line {line}: skipped {text.count(prose, 'line')} of text, from {quoted(row)}")
-
-
-def labelled(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
-    """-af:l output: a job a line, each value after its name."""
-    for line, row, _ in source.records(LINE):
-        if row.strip():
-            words = [word.strip(' \t,"') for word in re.split(r"(?<!\S)(\S+) = ", row)]
-            yield line, dict(zip(words[1::2], words[2::2]))
 
 
 def _rows(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -1,28 +1,29 @@
-"""-json and -jsonl output: a stream of objects, however it is laid out."""
+"""Job ads and events that name each value, in JSON, XML or -af:l, as the objects of JSON."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
+from xml.etree import ElementTree
 
 from . import attributes
 from .attributes import Values
-from .source import MAX_RECORD, Damaged, Source, Unreadable, quoted, too_large
+from .source import LINE, MAX_RECORD, Damaged, Source, Unreadable, quoted, too_large
 
-Objects = Callable[[Source], Iterator[tuple[int, dict[str, Any]]]]
-START = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*"|^[ \t]*\[\s*\]\s*\Z', re.M)
+Objects = Iterator[tuple[int, dict[str, Any]]]  # Each with its line.
 
 _CONTENT = re.compile(r"[^\s,\[\]]")
 _ANY_OBJECT = re.compile(r"(?:\n[ \t\[]*|\}\s*,\s*)(?=\{)")
 _EXPRESSION = re.compile(r"/Expr\((.*)\)/", re.S)
 # HTCondor prints control characters bare. Integers as floats cannot overflow.
 _DECODER = json.JSONDecoder(strict=False, parse_int=float)
+_NEXT_XML = re.compile(r"(?<=.)(?=\n[ \t]*<c>)", re.S)  # A nested ad does not start a line.
 
 
-def objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line. After a damaged one, reading goes on at the next."""
+def _from_json(source: Source) -> Objects:
+    """The layout does not matter. After a damaged object, reading goes on at the next."""
     more = True
     while more:
         more = source.fill(2 * MAX_RECORD)
@@ -67,8 +68,39 @@ def _next_object(buffer: str, start: int) -> int:
     return match.end() if match else len(buffer)
 
 
-def read(source: Source, objects: Objects) -> Iterator[tuple[int, Values]]:
-    for line, found in objects(source):
+def _from_xml(source: Source) -> Objects:
+    for line, record, _ in source.records(_NEXT_XML):
+        try:
+            ad = ElementTree.fromstring(record.rpartition("</c>")[0] + "</c>")
+            yield line, {attribute.get("n", ""): _xml_value(attribute[0]) for attribute in ad}
+        except (ElementTree.ParseError, IndexError, ValueError):
+            source.damaged(line, "skipped a record that is cut off or is not XML")
+
+
+def _xml_value(element: ElementTree.Element) -> object:
+    words = element.text or ""
+    others = {"s": words, "e": f"/Expr({words})/", "b": element.get("v") == "t"}
+    return float(words) if element.tag in ("i", "r") else others.get(element.tag)
+
+
+def _from_labels(source: Source) -> Objects:
+    """-af:l output: a job a line, each value after its name."""
+    for line, row, _ in source.records(LINE):
+        if row.strip():
+            words = [word.strip(' \t,"') for word in re.split(r"(?<!\S)(\S+) = ", row)]
+            yield line, dict(zip(words[1::2], words[2::2]))
+
+
+# By how the data starts.
+READERS = {
+    r'^[ \t]*(?:\[\s*)?\{\s*"|^[ \t]*\[\s*\]\s*\Z': _from_json,
+    r"^[ \t]*<c>": _from_xml,
+    r'^[ \t]*\w\S* = (?:"[^"\n]*"|[^\s"\[{]+),?[ \t]+\w\S* = ': _from_labels,
+}
+
+
+def ads(source: Source, objects: Objects) -> Iterator[tuple[int, Values]]:
+    for line, found in objects:
         try:
             pairs = zip(map(attributes.known, found), found.values())
             yield line, {name: _value(name, value) for name, value in pairs if name}
