@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import json
 import math
+import sys
 from collections.abc import Callable
-from typing import Any, TextIO
+from typing import Any
 
 from ... import text
 from . import findings
@@ -37,7 +38,7 @@ def _run_fields(run: Run) -> dict[str, Any]:
     return {**fields, "mean_cores": mean, "findings": findings.names(run.findings)}
 
 
-def _job_fields(job: Job, measuring: bool) -> dict[str, Any]:
+def _job_fields(job: Job) -> dict[str, Any]:
     wall, last = job.wall_seconds, job.last_wall_seconds
     fields = {
         "job": job.id,
@@ -66,15 +67,13 @@ def _job_fields(job: Job, measuring: bool) -> dict[str, Any]:
         "requested_cores": _figure(job.requested_cores),
         "requested_share": _figure(findings.mean_cores(job.mean_cores, job.requested_cores), 4),
     }
-    if measuring:
-        seen = job.measured or (None, None, 0, False)
+    if seen := job.measured:
         fields.update(zip(_MEASURED_COLUMNS, (_figure(seen[0]), _figure(seen[1]), *seen[2:])))
     return fields
 
 
-def json_lines(out: TextIO, measuring: bool) -> Callable[[Job], object]:
-    encode = json.JSONEncoder(check_circular=False).encode
-    return lambda job: out.write(encode(_job_fields(job, measuring)) + "\n")
+def json_line(job: Job) -> None:
+    sys.stdout.write(json.dumps(_job_fields(job)) + "\n")
 
 
 def _cell(value: object) -> object:
@@ -87,14 +86,14 @@ def _cell(value: object) -> object:
     return "'" + words if words.lstrip(' "').startswith(("=", "+", "-", "@")) else words
 
 
-def csv_rows(out: TextIO, measuring: bool, by_run: bool) -> Callable[[Job], object]:
+def csv_rows(measuring: bool, by_run: bool) -> Callable[[Job], None]:
     of_jobs = _JOB_COLUMNS + _MEASURED_COLUMNS * measuring + _LATER_COLUMNS
     columns = _RUN_COLUMNS if by_run else of_jobs
-    writer = csv.writer(out, lineterminator="\n")
+    writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(columns)
 
     def write(job: Job) -> None:
-        fields = _job_fields(job, measuring)
+        fields = _job_fields(job)
         # A spreadsheet shows job 12.10 as 12.1.
         fields["cluster"], _, fields["proc"] = (job.id or "").partition(".")
         stakes = {detail["core_hours_at_stake"] for detail in fields["details"]}

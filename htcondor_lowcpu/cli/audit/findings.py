@@ -7,7 +7,7 @@ from math import isnan, nan
 from typing import NamedTuple
 
 from . import advice
-from .advice import LOST_CPU, NAMES, Finding
+from .advice import FAULTS, NAMES, Finding
 
 SHORTEST_RUN = 120  # Seconds. The counters run a few seconds short, which swamps a shorter one.
 IDLE_CORES, IN_USE_CORES = 0.01, 0.05
@@ -61,7 +61,7 @@ class Run(NamedTuple):
 
 class Measured(NamedTuple):
     cpu_seconds: float | None
-    wall_seconds: float
+    wall_seconds: float | None
     runs: int
     complete: bool
 
@@ -80,9 +80,13 @@ class Job(NamedTuple):
     owner: str | None = None
     global_id: str | None = None
     runs: tuple[Run, ...] = ()
-    measured: Measured | None = None
+    measured: Measured | None = None  # Only with --measured.
     last_wall_seconds: float | None = None  # Of the last start.
     requested_cores: float | None = None
+
+    @property
+    def faulty(self) -> bool:
+        return any(finding.name in FAULTS for finding in self.findings)
 
 
 def names(findings: list[Finding]) -> list[str]:
@@ -162,9 +166,3 @@ def of_run(run: Facts, one_of_several: bool = False) -> Finding | None:
             several = one_of_several and finding is advice.IDLE_RUN
             return (advice.IDLE_START if several else finding).worth(stake(run))
     return None
-
-
-def lost(cpu: float, wall: float, usage: float) -> Finding | None:
-    """The finding for a run with these figures, but only if it is that the counter was lost."""
-    finding = of_run(Facts(cpu, wall, usage))
-    return finding if finding and finding.name == LOST_CPU else None

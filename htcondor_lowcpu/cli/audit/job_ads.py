@@ -193,8 +193,10 @@ def _of_rerun(ad: Values, whole: Facts, last: float | None, last_wall: float) ->
     )
     # A shadow that fails to start the job zeroes the last start's counter all the same.
     if last is None or last_wall <= 0 or (last == 0 < whole.cpu and _extra_shadows(ad)):
-        complete = ad.get("CumulativeRemoteUserCpu") is not None or (last == 0 < whole.usage)
-        return f.lost(whole.cpu, whole.wall, whole.usage) or overall if complete else None
+        if ad.get("CumulativeRemoteUserCpu") is None and not last == 0 < whole.usage:
+            return None  # The counter leaves out the earlier starts.
+        lost = f.of_run(Facts(whole.cpu, whole.wall, whole.usage))
+        return lost if lost and lost.name == advice.LOST_CPU else overall
     timed = whole.timed and not ad.get("CumulativeSuspensionTime")
     finding = f.of_run(whole._replace(cpu=last, wall=last_wall, timed=timed), one_of_several=True)
     mean = f.mean_cores(whole.cpu, whole.wall) or 0

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
-import sqlite3
 import stat
 import sys
 from collections.abc import Callable, Iterator
 
 from ...history.inputs import display_name
-from ...history.reader import HistoryError, read_records
 from .. import daemons, terminal
 from ..errors import FOUND, OK, UNABLE, CommandError
 from . import export, formats, schedd_history, source
-from .advice import FAULTS
 from .findings import Job
 from .measured import Measurements
 from .summary import Summary
@@ -61,24 +58,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     _check(options)
-    measurements = _measurements(options.measured) if options.measured else None
-    measuring = measurements is not None
-    summary = None
-    emit: Callable[[Job], object]
-    if options.json:
-        emit = export.json_lines(sys.stdout, measuring)
-    elif options.csv:
-        emit = export.csv_rows(sys.stdout, measuring, options.runs)
-    else:
-        summary = Summary(measuring)
-        emit = summary.add
-    count, faults, runs = 0, False, False
+    measurements = Measurements(options.measured) if options.measured else None
+    summary = None if options.json or options.csv else Summary()
+    emit: Callable[[Job], None] = summary.add if summary else export.json_line
+    if options.csv:
+        emit = export.csv_rows(bool(measurements), options.runs)
+    inputs, count, faults, runs = _Inputs(), 0, False, False
     with terminal.Progress() as progress:
         # Rows that scroll by on the terminal are progress enough, and would tear the line.
-        inputs = _Inputs(progress.show if summary or not sys.stdout.isatty() else lambda _: None)
-        for job in inputs.jobs(options):
+        show = progress.show if summary or not sys.stdout.isatty() else lambda _: None
+        for job in inputs.jobs(options, show):
             count += 1
-            faults = faults or any(finding.name in FAULTS for finding in job.findings)
+            faults = faults or job.faulty
             runs = runs or bool(job.runs)
             emit(job._replace(measured=measurements.of(job)) if measurements else job)
     if options.runs and count and not runs:
@@ -106,15 +97,6 @@ def _check(options: argparse.Namespace) -> None:
         )
 
 
-def _measurements(paths: list[str]) -> Measurements:
-    try:
-        return Measurements(read_records(paths, terminal.warn))
-    except HistoryError as problem:
-        raise CommandError(str(problem)) from None
-    except sqlite3.Error as problem:
-        raise CommandError(f"cannot index the run histories in TMPDIR: {problem}") from None
-
-
 def _piped() -> bool:
     """A terminal and /dev/null are both character devices."""
     return sys.stdin is not None and not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
@@ -123,25 +105,19 @@ def _piped() -> bool:
 class _Inputs:
     """One input that cannot be read does not stop the others."""
 
-    def __init__(self, show: Callable[[str], None]) -> None:
-        self.failed, self.damaged = False, 0
-        self._show = show
+    failed, damaged = False, 0
 
-    def jobs(self, options: argparse.Namespace) -> Iterator[Job]:
-        if options.files or (_piped() and not _schedd_options(options)):
-            for path in options.files or ["-"]:
-                yield from self._read(path)
-        else:
-            query = options.constraint, options.since, options.limit
-            yield from schedd_history.jobs(options.pool, options.name, *query, terminal.warn)
-
-    def _read(self, path: str) -> Iterator[Job]:
-        try:
-            with source.opened(path, terminal.warn, self._show) as text:
-                try:
-                    yield from formats.jobs(text)
-                finally:
-                    self.damaged += text.damage_count
-        except source.Unreadable as problem:
-            self.failed = True
-            terminal.warn(f"{display_name(path)}: {problem}")
+    def jobs(self, options: argparse.Namespace, show: Callable[[str], None]) -> Iterator[Job]:
+        if not options.files and (not _piped() or _schedd_options(options)):
+            yield from schedd_history.jobs(options)
+            return
+        for path in options.files or ["-"]:
+            try:
+                with source.opened(path, show) as text:
+                    try:
+                        yield from formats.jobs(text)
+                    finally:
+                        self.damaged += text.damage_count
+            except source.Unreadable as problem:
+                self.failed = True
+                terminal.warn(f"{display_name(path)}: {problem}")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import argparse
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 
 from ...condor import ads
-from .. import daemons
+from .. import daemons, terminal
 from ..errors import CommandError
 from . import attributes, job_ads
 from .attributes import Values
@@ -16,25 +17,21 @@ from .findings import Job
 _USUAL_CAP = 50_000  # HISTORY_HELPER_MAX_HISTORY before 24.12. The schedd applies it silently.
 
 
-def jobs(
-    pool: str | None,
-    name: str | None,
-    constraint: str | None,
-    since: str | None,
-    limit: int | None,
-    warn: Callable[[str], None],
-) -> Iterator[Job]:
-    where = daemons.constraint(constraint) if constraint else "true"
+def jobs(options: argparse.Namespace) -> Iterator[Job]:
+    name, since, limit = options.name, options.since, options.limit
+    where = daemons.constraint(options.constraint) if options.constraint else "true"
     stop = {"since": ads.parse_expression(stop_at(since))} if since else {}
-    schedd = daemons.schedd(pool, name)
+    schedd = daemons.schedd(options.pool, name)
     whom = f"the schedd {name}" if name else "the schedd"
     count = 0
     with daemons.asking(whom, "Check that it runs, or give its history file."):
         for ad in schedd.history(where, list(attributes.NAMES), limit or -1, **stop):
             count += 1
-            yield job_ads.judge(_values(ad), whom)
+            values: Values = {each: ads.number(ad, each) for each in attributes.NUMBERS}
+            values.update((each, ads.string(ad, each) or None) for each in attributes.STRINGS)
+            yield job_ads.judge(values, whom)
     if count == _USUAL_CAP != limit:
-        warn(
+        terminal.warn(
             f"{whom} sent {count:,} jobs, which is its usual limit (HISTORY_HELPER_MAX_HISTORY). "
             "For older ones, give its history files"
         )
@@ -55,9 +52,3 @@ def stop_at(since: str) -> str:
         cause = ads.TOO_LARGE if ads.too_large(since) else wrong
         raise CommandError(f"-since {since!r:.200} {cause}") from None
     return since
-
-
-def _values(ad: ads.Ad) -> Values:
-    values: Values = {name: ads.number(ad, name) for name in attributes.NUMBERS}
-    values.update((name, ads.string(ad, name) or None) for name in attributes.STRINGS)
-    return values

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 from ... import text
 from ...history import inputs
+from .. import terminal
 from .decoding import PlainText
 
 MAX_RECORD = 2_000_000  # Characters. A job ad is about 4,000.
@@ -28,11 +29,9 @@ class Damaged(Exception):
 class Source:
     """`buffer` is the text read and not yet consumed, and `line` the line that it starts in."""
 
-    def __init__(
-        self, name: str, plain: PlainText, warn: Callable[[str], None], progress: Callable[[], None]
-    ) -> None:
+    def __init__(self, name: str, plain: PlainText, progress: Callable[[], None]) -> None:
         self.name, self.buffer, self.line, self.damage_count = name, "", 1, 0
-        self._plain, self._warn, self._progress = plain, warn, progress
+        self._plain, self._progress = plain, progress
         self._unshown: list[int] = []  # The lines of damaged records that got no warning.
 
     @property
@@ -79,12 +78,12 @@ class Source:
         return f"{self.name}:{line}"
 
     def note(self, message: str) -> None:
-        self._warn(f"{self.name}: {message}")
+        terminal.warn(f"{self.name}: {message}")
 
     def damaged(self, line: int, cause: object) -> None:
         self.damage_count += 1
         if self.damage_count <= _SHOWN_DAMAGE:
-            self._warn(f"{self.name}, line {line}: {cause}")
+            terminal.warn(f"{self.name}, line {line}: {cause}")
         elif len(self._unshown) < _LISTED_DAMAGE:
             self._unshown.append(line)
 
@@ -111,7 +110,7 @@ def passage(lines: str) -> str:
 
 
 @contextlib.contextmanager
-def opened(path: str, warn: Callable[[str], None], show: Callable[[str], None]) -> Iterator[Source]:
+def opened(path: str, show: Callable[[str], None]) -> Iterator[Source]:
     """`-` is standard input. `show` is told how far reading has come."""
     name = inputs.display_name(path)
     with contextlib.ExitStack() as stack:
@@ -126,7 +125,7 @@ def opened(path: str, warn: Callable[[str], None], show: Callable[[str], None]) 
             share = f", {min(1, file.tell() / size):.0%}" if size else ""
             show(f"Reading {name}: line {source.line:,}{share}")
 
-        source = Source(name, plain, warn, progress)
+        source = Source(name, plain, progress)
         stack.callback(source.report_the_rest)
         yield source
         if source.failure:
