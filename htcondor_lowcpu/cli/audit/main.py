@@ -75,7 +75,7 @@ def run(options: argparse.Namespace) -> int:
     if options.runs and count and not runs:
         terminal.warn("the input has no runs to list: only event logs and epoch histories do")
     if summary and (count or not inputs.failed):
-        print(summary.render(inputs.damaged))
+        print(*summary.sections(inputs.damaged), sep="\n\n")
     return UNABLE if inputs.failed else FOUND if faults else OK
 
 

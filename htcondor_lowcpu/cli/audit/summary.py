@@ -12,7 +12,7 @@ from . import findings
 from .advice import FAULTS, NAMES, UNCHECKED, Finding
 from .findings import Job, Measured
 
-UNKNOWN, _NO_JOBS = "?", "No jobs were read."
+_UNKNOWN, _NO_JOBS = "?", "No jobs were read."
 _ALL_JOBS_UP_TO, _WORST_JOBS, _NODES, _RUNS = 20, 10, 10, 50
 _AGREEMENT_SHARE, _AGREEMENT_SECONDS = 0.1, 60
 
@@ -58,8 +58,8 @@ class _Comparison:
         if self._whole:
             words += (
                 f" For the {self._whole:,} that can be compared in full, HTCondor reports "
-                f"{_hours(self._reported)} core-hours, the audit believes {_hours(self._believed)}, "
-                f"and the monitor measured {_hours(self._measured)}. "
+                f"{_hours(self._reported)} core-hours, the audit believes "
+                f"{_hours(self._believed)}, and the monitor measured {_hours(self._measured)}. "
                 f"The last two disagree on {text.count(self._apart, 'job')}."
             )
         return words
@@ -96,14 +96,11 @@ class Summary:
         for finding in job.findings:
             self._by_name[finding.name].add(self._jobs, finding)
             if finding.name != UNCHECKED:
-                host = hosts.get(id(finding), job.host) or UNKNOWN
+                host = hosts.get(id(finding), job.host) or _UNKNOWN
                 self._by_node[host, finding.name].add(self._jobs, finding)
         self._advice.update({finding[:2] for finding in job.findings})
 
-    def render(self, damaged: int) -> str:
-        return "\n\n".join(filter(None, self._sections(damaged)))
-
-    def _sections(self, damaged: int) -> Iterator[str]:
+    def sections(self, damaged: int) -> Iterator[str]:
         yield self._headline(damaged)
         if self._by_name:
             yield self._finding_table()
@@ -116,6 +113,7 @@ class Summary:
         jobs = self._first if few else [entry[-1] for entry in sorted(self._worst, reverse=True)]
         if jobs:
             yield _job_table(jobs)
+        if any(job.runs for job in jobs):
             yield _run_table(jobs)
         if not few:
             shown = f"These are the {len(jobs)} with most at stake. " if len(jobs) > 1 else ""
@@ -159,13 +157,13 @@ class Summary:
 def _hours(seconds: float | None) -> str:
     """Under an hour it has three decimals, as one short job may be all that is audited."""
     if seconds is None:
-        return UNKNOWN
+        return _UNKNOWN
     return f"{seconds / 3600:.3f}" if 0 < seconds < 3600 else text.hours(seconds / 3600)
 
 
 def _number(value: float | None, places: int = 0) -> str:
     if value is None:
-        return UNKNOWN
+        return _UNKNOWN
     return f"{value:,.{places}f}" if abs(value) < 1e12 else f"{value:.1e}"
 
 
@@ -189,21 +187,19 @@ def _job_table(jobs: list[Job]) -> str:
 
 def _measured(job: Job) -> str:
     if not job.measured or job.measured.cpu_seconds is None:
-        return UNKNOWN
+        return _UNKNOWN
     return ("" if job.measured.complete else ">=") + _number(job.measured.cpu_seconds)
 
 
 def _run_table(jobs: list[Job]) -> str:
     runs = [(job, number, run) for job in jobs for number, run in enumerate(job.runs, 1)]
-    if not runs:
-        return ""
     shown = set(sorted(range(len(runs)), key=lambda index: not runs[index][2].findings)[:_RUNS])
     rows = []
     for job, number, run in (runs[index] for index in sorted(shown)):
         cores = findings.mean_cores(run.cpu_seconds, run.wall_seconds)
         figures = _number(run.wall_seconds), _number(run.cpu_seconds), _number(cores, 2)
         ending = str(run.checkpoints), run.ended, " ".join(findings.names(run.findings))
-        rows.append([job.id or UNKNOWN, str(number), run.host or UNKNOWN, *figures, *ending])
+        rows.append([job.id or _UNKNOWN, str(number), run.host or _UNKNOWN, *figures, *ending])
     header = ("JOB", "RUN", "HOST", "WALL s", "CPU s", "CORES", "CHECKPOINTS", "ENDED", "FINDINGS")
     rest = len(runs) - len(rows)
     more = f"\n... and {text.count(rest, 'more run')}; --csv --runs lists them all" if rest else ""
