@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 
 from . import attributes, findings, job_ads, logged_jobs
 from .attributes import Values
-from .events import EXECUTE, Event
 from .findings import Job
 from .runs import LoggedJob, LoggedRun
 from .source import Source
@@ -53,10 +52,11 @@ def _run(ad: Values) -> LoggedRun:
     """The run that an epoch ad records. The ad's RemoteWallClockTime does not include it yet."""
     cpu, start = job_ads.cpu_of(ad, "Remote"), ad.get("JobCurrentStartDate") or ad.get("ShadowBday")
     wall = job_ads.duration(ad.get("ActivationDuration")) or job_ads.running_for(ad, start)
-    stamp = time.strftime("%FT%TZ", time.gmtime(start)) if start and 0 < start < 1e11 else ""
-    begun = Event(0, EXECUTE, "", 0, stamp, {}) if cpu or ad.get("NumJobStarts") != 0 else None
+    begun = 0 if cpu or ad.get("NumJobStarts") != 0 else None  # The run's clock starts with it.
+    dated = begun is not None and start and 0 < start < 1e11
+    stamp = time.strftime("%FT%TZ", time.gmtime(start)) if dated else None
     host = findings.machine(ad.get("RemoteHost") or ad.get("LastRemoteHost"))
-    run = LoggedRun(begun, host, wall, "not recorded", cpu, ad.get("CpusUsage"))
+    run = LoggedRun(begun, stamp, host, wall, "not recorded", cpu, ad.get("CpusUsage"))
     run.reconnects, run.slot = job_ads.new_shadow(ad), job_ads.slot_of(ad)
     run.suspended = job_ads.duration(ad.get("CumulativeSuspensionTime")) or 0
     return run

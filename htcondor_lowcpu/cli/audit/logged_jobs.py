@@ -22,7 +22,7 @@ def jobs(source: Source, log: Iterable[Event]) -> Iterator[Job]:
 def judge(job: LoggedJob, place: str) -> Job:
     runs = [_judge_run(run, job) for run in job.runs]
     # An eviction with no execute event and no usage is a start that failed, and no gap.
-    real = [i for i, run in enumerate(job.runs) if run.start or run.cpu != 0]
+    real = [i for i, run in enumerate(job.runs) if run.start is not None or run.cpu != 0]
     basis, total, found = "Run Remote Usage", job.total, []
     if total is not None and not job.parallel:
         wall = _sum([run.wall_seconds for run in runs])
@@ -62,8 +62,7 @@ def _judge_run(run: LoggedRun, job: LoggedJob) -> Run:
         finding = f.of_run(facts, len(job.runs) > 1) if f.possible(cpu, wall) else advice.BAD_CPU
         cpu = None if finding and finding.name in advice.FAULTS else cpu
         found += [finding] if finding else []
-    started = run.start.stamp or None if run.start else None
-    return Run(run.host, started, wall, cpu, run.checkpoints, run.ended, found)
+    return Run(run.host, run.stamp, wall, cpu, run.checkpoints, run.ended, found)
 
 
 def _overall(

@@ -12,7 +12,7 @@ from .attributes import NUMBERS
 from .events import Event
 from .findings import Facts, machine
 
-UNFINISHED, _EVICTED = "no end in the log", "evicted"  # Two of the values of `ended`.
+_EVICTED = "evicted"  # One of the values of `ended`.
 _AT_ONCE = 5  # Seconds between events that are part of one ending.
 _KEPT_FINISHED = 2000  # A shadow that is restarted can log a job's end a second time.
 _WITHOUT_USAGE = {
@@ -27,10 +27,11 @@ _HOST = re.compile(r"alias=([^&>]+)|<\[?([^?>\]]+?)\]?:\d+[?>]")
 
 @dataclass
 class LoggedRun:
-    start: Event | None
+    start: float | None = None
+    stamp: str | None = None  # The start, as the log gives it.
     host: str | None = None
     end: float | None = None
-    ended: str = UNFINISHED
+    ended: str = "no end in the log"
     cpu: float | None = None
     usage: float | None = None
     reconnects: int = 0
@@ -42,7 +43,7 @@ class LoggedRun:
 
     @property
     def wall(self) -> float | None:
-        wall = self.end - self.start.time if self.start and self.end is not None else -1
+        wall = self.end - self.start if self.start is not None and self.end is not None else -1
         return wall if wall >= 0 else None
 
     def resume(self, time: float) -> None:
@@ -89,7 +90,7 @@ def _apply(job: LoggedJob, event: Event) -> None:
     elif kind in (events.EXECUTE, events.NODE_EXECUTE):
         job.parallel |= kind == events.NODE_EXECUTE
         if not (job.parallel and run):
-            run = _begin(job, LoggedRun(event._replace(details={}), _host(event)))
+            run = _begin(job, LoggedRun(event.time, event.stamp, _host(event)))
             where = event.details.get("SlotName") or event.details.get("ExecuteHost", "")
             run.slot = Facts(waits=where == job.schedd or "sock=schedd" in str(where))
     elif kind in (events.EVICTED, events.TERMINATED):
@@ -102,7 +103,7 @@ def _apply(job: LoggedJob, event: Event) -> None:
     elif kind == events.FILE_TRANSFER and event.details.get("Type") == events.INPUT_STARTED:
         job.just_ended = None
     elif kind == events.RECONNECTED:
-        (run or _begin(job, LoggedRun(None))).reconnects += 1
+        (run or _begin(job, LoggedRun())).reconnects += 1
     elif run:
         _within_run(run, event)
 
@@ -145,7 +146,7 @@ def _end_with_usage(job: LoggedJob, event: Event) -> None:
     if before and before.cpu is None:  # The same end, told again with a usage that may be empty.
         before.cpu = cpu or None
     elif not (before and (before.cpu, before.ended) == (cpu, how)):
-        run = job.running or _begin(job, LoggedRun(None))
+        run = job.running or _begin(job, LoggedRun())
         _end(job, run, event, how)
         given = {name.lower(): n for name, n in event.details.items() if type(n) in (int, float)}
         slot = job_ads.slot_of({name: given[key] for key, name in _RESOURCES if key in given})
