@@ -38,9 +38,10 @@ def jobs(source: Source, ads: Iterable[tuple[int, Values]]) -> Iterator[Job]:
 
 
 def _job(source: Source, line: int, starts: dict[float, Values]) -> Job:
-    last = starts[max(starts)]
+    ads = [starts[number] for number in sorted(starts)]
+    last = ads[-1]
     job = LoggedJob("", line, len(starts) >= (last.get("NumJobStarts") or 0))
-    job.runs = [_run(starts[number]) for number in sorted(starts)]
+    job.runs = [_run(ad, before) for ad, before in zip(ads, [{}, *ads])]
     job.total = job_ads.cpu_of(last, "CumulativeRemote")
     job.parallel = last.get("JobUniverse") in job_ads.PARALLEL
     return logged_jobs.judge(job, source.place(line))._replace(
@@ -48,7 +49,7 @@ def _job(source: Source, line: int, starts: dict[float, Values]) -> Job:
     )
 
 
-def _run(ad: Values) -> LoggedRun:
+def _run(ad: Values, before: Values) -> LoggedRun:
     """The run that an epoch ad records. The ad's RemoteWallClockTime does not include it yet."""
     cpu, start = job_ads.cpu_of(ad, "Remote"), ad.get("JobCurrentStartDate") or ad.get("ShadowBday")
     wall = job_ads.duration(ad.get("ActivationDuration")) or job_ads.running_for(ad, start)
@@ -58,5 +59,7 @@ def _run(ad: Values) -> LoggedRun:
     host = findings.machine(ad.get("RemoteHost") or ad.get("LastRemoteHost"))
     run = LoggedRun(begun, stamp, host, wall, "not recorded", cpu, ad.get("CpusUsage"))
     run.reconnects, run.slot = job_ads.new_shadow(ad), job_ads.slot_of(ad)
-    run.suspended = job_ads.duration(ad.get("CumulativeSuspensionTime")) or 0
+    run.suspended = max(0, job_ads.suspended(ad) - job_ads.suspended(before))
+    if run.suspended and (ad.get("NumJobStarts") or 0) > (before.get("NumJobStarts") or 0) + 1:
+        run.slot = run.slot._replace(timed=False)  # The suspension may be a missing run's.
     return run

@@ -78,6 +78,11 @@ def duration(value: float | None) -> float | None:
     return value if value is not None and 0 <= value <= f.LONGEST_TIME else None
 
 
+def suspended(ad: Values) -> float:
+    """Seconds, in all the job's runs so far."""
+    return duration(ad.get("CumulativeSuspensionTime")) or 0
+
+
 def job_id(ad: Values) -> str | None:
     cluster, proc = _count(ad.get("ClusterId")), _count(ad.get("ProcId"))
     if cluster is not None and proc is not None:
@@ -165,10 +170,10 @@ def _check_rates(
     if obstacle := _obstacle(ad, whole):
         found += [] if found else [obstacle]
         return None if cpu == 0 and obstacle in (advice.OFF_THE_POOL, advice.JUST_STARTED) else cpu
-    suspended = duration(ad.get("CumulativeSuspensionTime")) or 0
-    whole = whole._replace(wall=whole.wall - suspended, usage=usage)
+    paused = suspended(ad)
+    whole = whole._replace(wall=whole.wall - paused, usage=usage)
     rerun = (ad.get("NumJobStarts") or 0) > 1
-    finding = _of_rerun(ad, whole, last, (last_wall or 0) - suspended) if rerun else f.of_run(whole)
+    finding = _of_rerun(ad, whole, last, (last_wall or 0) - paused) if rerun else f.of_run(whole)
     found[:0] = [finding] if finding else []
     if finding and finding.name in advice.FAULTS:  # Only the earlier starts are left.
         return (cpu - last or None) if rerun and last is not None else None

@@ -298,6 +298,23 @@ def test_an_epoch_history_bills_each_second_once(audit, form, order):
     ]
 
 
+SUSPENDED = {"CumulativeSuspensionTime": 10_000, "MachineAttrDetectedCpus0": 8}
+
+
+@pytest.mark.parametrize(
+    "cpu, findings", [(10_000, []), (3, ["idle"])], ids=["busy after it", "idle after it"]
+)
+def test_a_suspension_is_taken_only_from_its_own_epoch(audit, cpu, findings):
+    first = epoch(1, 1000, 10_500, 450, 450, **SUSPENDED)
+    second = epoch(2, 20_000, 10_200, cpu, 450 + cpu, **SUSPENDED)
+    assert audit(history(first, second)).answers == [("12.0", 450 + cpu, findings)]
+
+
+def test_the_suspension_of_a_missing_epoch_makes_no_counter_impossible(audit):
+    second = epoch(2, 20_000, 10_200, 10_000, 10_450, **SUSPENDED)
+    assert audit(history(second)).answers == [("12.0", 10_000, ["unchecked"])]
+
+
 def test_an_older_epoch_history_is_known_by_its_banners(audit):
     text = history(epoch(1, 1000, 0, 450, 450, EpochAdType=None, EpochWriteDate=None))
     banner = '*** ClusterId=12 ProcId=0 RunInstanceId=0 Owner="alice" CurrentTime=1500\n'
