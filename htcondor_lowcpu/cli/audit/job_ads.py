@@ -44,7 +44,7 @@ def judge(ad: Values, place: str) -> Job:
 
 def slot_of(ad: Values) -> Facts:
     """The circumstances of the last start, from an ad or an event."""
-    counts = (n if n and n >= 1 else None for n in map(ad.get, CORES))
+    counts = (n if n and 1 <= n < 2**31 else None for n in map(ad.get, CORES))
     asked, given, matched, offered, detected = counts
     given = given or asked or matched
     gpus = ad.get("GPUsAverageUsage") or ad.get("GPUsUsage") or 0

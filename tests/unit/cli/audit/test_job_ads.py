@@ -260,6 +260,11 @@ def test_an_ad_gives_the_cpu_to_believe_and_the_findings(judge, case):
     assert [detail["finding"] for detail in job["details"]] == findings
 
 
+def test_an_absurd_number_of_cores_does_not_swamp_the_hours_at_stake(judge):
+    job = judge(cpu=0, RequestCpus=1e300)
+    assert (job["requested_cores"], job["details"][0]["core_hours_at_stake"]) == (None, 1)
+
+
 def test_of_an_attribute_listed_twice_the_last_counts(audit):
     result = audit("RemoteUserCpu = 1.0\nProcId = -1\nClusterId = 12\n" + history(job_ad()))
     assert (result.answers, result.err) == ([("12.0", 3000, [])], "")
