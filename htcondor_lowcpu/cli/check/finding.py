@@ -12,3 +12,8 @@ class Finding(NamedTuple):
     subject: str
     message: str
     fix: str = ""
+
+
+def untried(what: str) -> Finding:
+    """For a test that only root can make."""
+    return Finding(WARNING, "access", f"{what} was not tried.", "Run this as root.")

@@ -17,7 +17,7 @@ from ...condor.startd import Startd
 from ...measure.helper_client import HelperClient
 from ...measure.helper_socket import READER_PATH
 from ...measure.procfs import UNREADABLE, Procfs
-from .finding import FINE, WARNING, Finding
+from .finding import FINE, WARNING, Finding, untried
 
 _SUBJECT = "inspector"
 _STARTING_SECONDS = 10  # This is run straight after the reconfig that starts the helper.
@@ -28,19 +28,18 @@ def findings(config: Config, site: Settings) -> Iterator[Finding]:
     # Without a startd there is nothing to ask about, and the monitor's own check says so.
     with contextlib.suppress(ToolError, *UNREADABLE):
         startd = find_startd(config)
-        if Procfs().real_user(startd) != 0:
+        is_rootless = Procfs().real_user(startd) != 0
+        if is_rootless:
             yield Finding(
                 FINE, _SUBJECT, "No helper is needed, as the jobs have the monitor's user."
             )
         elif not site.inspect:
             yield Finding(FINE, _SUBJECT, "The helper is off, so file I/O spares no job.")
         elif os.geteuid() != 0:
-            yield Finding(
-                WARNING, "access", "Whether the helper answers was not tried.", "Run this as root."
-            )
+            yield untried("Whether the helper answers")
         else:
             yield _answers(HelperClient(Procfs(), startd))
-        if site.inspect or Procfs().real_user(startd) != 0:
+        if site.inspect or is_rootless:
             yield _stacks(config.get("LOWCPU_INSPECTOR") or "")
         yield from _counted_jobs(config)
 

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from ... import text
 from ...condor import ads, settings
 from ...condor.config import Config, ToolError
+from ...condor.figures import OUTAGE
 from .. import daemons, terminal
 from ..errors import FOUND, OK, CommandError
-from . import access_point, gpus, helper, hooks, node, policy, pool, running, spelling
+from . import access_point, helper, hooks, knobs, monitor, node, policy, pool
 from .finding import ERROR, FINE, WARNING, Finding
 
 _COLOURS = {FINE: terminal.GREEN, WARNING: terminal.YELLOW, ERROR: terminal.RED}
@@ -25,44 +26,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.pool is not None:
-        return _check_pool(options)
-    findings: list[Finding] = []
-    try:
-        findings.extend(_findings(Config(local_name=options.local_name)))
-    except ToolError as problem:
-        fix = "HTCondor's tools must be on the PATH, and its configuration must parse."
-        findings.append(Finding(ERROR, "config", f"{problem}.", fix))
-    findings.sort(key=lambda finding: finding.subject != running.OUTAGE)
-    errors = sum(finding.level == ERROR for finding in findings)
-    if options.json:
-        print(json.dumps({"ok": not errors, "findings": [f._asdict() for f in findings]}))
-        return FOUND if errors else OK
-    _print(findings)
-    verdict = f"will not work: {text.count(errors, 'error')}" if errors else "will work"
-    print(f"\nThis node {verdict}.")
-    return FOUND if errors else OK
-
-
-def _check_pool(options: argparse.Namespace) -> int:
-    if options.local_name:
+    if options.pool is None:
+        findings, more = _of_this_machine(Config(local_name=options.local_name)), {}
+    elif options.local_name:
         raise CommandError("-local-name names a startd of this machine, so give no -pool")
-    nodes = pool.nodes(options.pool)
-    findings = list(pool.findings(nodes))
+    else:
+        nodes = pool.nodes(options.pool)
+        findings, more = list(pool.findings(nodes)), {"nodes": [each._asdict() for each in nodes]}
     errors = sum(finding.level == ERROR for finding in findings)
     if options.json:
-        result = {"ok": not errors, "findings": [finding._asdict() for finding in findings]}
-        print(json.dumps({**result, "nodes": [each._asdict() for each in nodes]}))
-    else:
-        _print(findings)
-        print(f"\nThe collector's ads show {text.count(errors, 'error')}.")
-    return FOUND if errors else OK
-
-
-def _print(findings: list[Finding]) -> None:
+        print(json.dumps({"ok": not errors, "findings": [f._asdict() for f in findings], **more}))
+        return FOUND if errors else OK
     for level, subject, message, fix in findings:
         line = terminal.paragraph(f"{level:<8} {subject:<9} {message} {fix}".rstrip(), " " * 19)
         print(terminal.paint(level, _COLOURS[level]) + line[len(level) :])
+    counted = text.count(errors, "error")
+    verdict = f"This node will not work: {counted}" if errors else "This node will work"
+    print(f"\n{verdict}." if options.pool is None else f"\nThe collector's ads show {counted}.")
+    return FOUND if errors else OK
+
+
+def _of_this_machine(config: Config) -> list[Finding]:
+    findings: list[Finding] = []
+    try:
+        findings.extend(_findings(config))
+    except ToolError as problem:
+        fix = "HTCondor's tools must be on the PATH, and its configuration must parse."
+        findings.append(Finding(ERROR, "config", f"{problem}.", fix))
+    return sorted(findings, key=lambda finding: finding.subject != OUTAGE)
 
 
 def _findings(config: Config) -> Iterator[Finding]:
@@ -73,8 +64,8 @@ def _findings(config: Config) -> Iterator[Finding]:
         yield Finding(ERROR, "config", "HTCondor does not read this package's wiring.", fix)
         return
     site = settings.load(config.get)
-    yield from policy.knobs(site)
-    yield from spelling.findings(config)
+    yield from knobs.values(site)
+    yield from knobs.spelling(config)
     yield from hooks.router(config)
     daemons = policy.words(config._replace(subsystem="MASTER", local_name="").get("DAEMON_LIST"))
     if not config.local_name and "schedd" in daemons:
@@ -86,7 +77,7 @@ def _findings(config: Config) -> Iterator[Finding]:
     yield from hooks.starter(config, site, version)
     yield from node.visibility()
     yield from node.traffic()
-    yield from node.monitor(config, site)
+    yield from monitor.findings(config, site)
     yield from helper.findings(config, site)
-    yield from gpus.findings(config)
-    yield from running.outage(config, site)
+    yield from node.gpu_figures(config)
+    yield from node.outage(config, site)

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from htcondor_lowcpu.cli.check import kept_output
+from htcondor_lowcpu.cli.check import access_point
 from htcondor_lowcpu.cli.explain import kept
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.settings import Settings
@@ -18,7 +18,7 @@ TRANSFERRED = "JobCurrentStartTransferInputDate"
 
 @pytest.fixture
 def knobs(site, monkeypatch):
-    monkeypatch.setattr(kept_output, "STARTING_SECONDS", 0)
+    monkeypatch.setattr(access_point, "STARTING_SECONDS", 0)
     site.directory.chmod(0o755)
     (site.directory / DIRECTORY).symlink_to(site.store.path)
     return {"SPOOL": str(site.directory), "VALID_SPOOL_FILES": DIRECTORY}
@@ -110,7 +110,7 @@ def test_a_copy_with_a_damaged_record_is_still_pointed_to(site, knobs):
 
 
 def checked(knobs, **site):
-    (finding,) = kept_output.findings(knobs, Settings(**site))
+    (finding,) = access_point.kept_output(knobs, Settings(**site))
     return f"{finding.level}: {finding.message}"
 
 

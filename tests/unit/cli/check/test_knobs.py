@@ -2,7 +2,7 @@
 
 import pytest
 
-from htcondor_lowcpu.cli.check import policy
+from htcondor_lowcpu.cli.check import knobs
 from htcondor_lowcpu.condor.settings import Settings
 
 from ...condor.jobs import GPU_JOB
@@ -22,5 +22,5 @@ from ...condor.jobs import GPU_JOB
 )
 def test_an_exemption_that_undoes_the_gpu_default_is_named(exempt, default, warns):
     site = Settings(enforce="all", exempt=exempt, **default)
-    fixes = [finding.fix for finding in policy.knobs(site) if finding.level == "warning"]
+    fixes = [finding.fix for finding in knobs.values(site) if finding.level == "warning"]
     assert ["$(LOWCPU_IS_GPU_JOB)" in fix for fix in fixes] == [True] * warns
