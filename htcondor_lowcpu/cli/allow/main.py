@@ -14,11 +14,8 @@ from typing import Any, NamedTuple
 from ... import quantities, text
 from ...condor import ads, job_status, settings
 from ...condor.config import Config
-from ...condor.figures import ABSENT, Figures
 from ...condor.hold import OUR_HOLD, is_ours, split_reason
 from ...condor.selection import selecting
-from ...core.kinds.cpu import CPU
-from ...core.rule import CUT_OFF
 from .. import daemons, last_runs, terminal
 from ..errors import FOUND, OK, CommandError
 from ..jobs import JobId, Queue, is_on_a_slot, unmatched
@@ -112,8 +109,8 @@ def _allow(queue: Queue, jobs: list[_Job], seconds: int) -> dict[JobId, Result]:
 
     look_up_again(name for name, job in pending.items() if not job.is_held)
     on_slots = [job for job in pending.values() if not job.is_held and is_on_a_slot(job.values)]
-    outcomes = _extend(queue, on_slots, seconds)
-    look_up_again(name for name, result in outcomes.items() if result.outcome == FAILED)
+    answers = running.extend(queue, [job.values for job in on_slots], seconds)
+    look_up_again(name for name, answer in answers.items() if isinstance(answer, str))
     refusals = _release(queue, [job for job in pending.values() if job.is_held])
 
     not_running, local_bound = functools.cache(results.not_running), _local_bound()
@@ -121,8 +118,8 @@ def _allow(queue: Queue, jobs: list[_Job], seconds: int) -> dict[JobId, Result]:
         if job.is_held:
             bound = local_bound if job.bound is None else job.bound
             done[name] = refusals.get(name) or not_running(RELEASED, job.changes, seconds, bound)
-        elif name in outcomes and is_on_a_slot(job.values):
-            done[name] = outcomes[name]
+        elif name in answers and is_on_a_slot(job.values):
+            done[name] = results.running(answers[name], job.changes, seconds)
         else:
             done[name] = not_running(QUEUED, job.changes, seconds, local_bound)
     return done
@@ -154,30 +151,6 @@ def _edit(queue: Queue, jobs: list[_Job], seconds: int) -> dict[JobId, Result]:
             refusal = Result(FAILED, f"the schedd refused to set {attribute}. {who}")
             refusals.update(dict.fromkeys(batch, refusal))
     return refusals
-
-
-def _extend(queue: Queue, jobs: list[_Job], seconds: int) -> dict[JobId, Result]:
-    slots = running.slots_of(queue, [job.values for job in jobs])
-    at_risk = [job.values for job in jobs if not _cannot_be_held(slots.get(job.name))]
-    answers, outcomes = running.extend(queue, at_risk, seconds), {}
-    for job in jobs:
-        answer = answers.get(job.name)
-        if answer is None:
-            outcomes[job.name] = results.safe(job.changes, seconds)
-        elif isinstance(answer, str):
-            outcomes[job.name] = results.unreached(answer, job.changes, seconds)
-        else:
-            outcomes[job.name] = results.confirmed(answer, job.changes, seconds)
-    return outcomes
-
-
-def _cannot_be_held(slot: Figures | None) -> bool:
-    """A job that is spared only while its access point is out of reach will soon be at risk."""
-    if slot is None:
-        return False
-    cpu = slot.rule(CPU)
-    is_waived = cpu.timeout is not None and not slot.enforced_timeouts and cpu.problem != CUT_OFF
-    return slot.monitor == ABSENT or is_waived
 
 
 def _release(queue: Queue, jobs: list[_Job]) -> dict[JobId, Result]:

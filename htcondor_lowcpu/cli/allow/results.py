@@ -46,22 +46,17 @@ def not_running(outcome: str, names: tuple[str, ...], seconds: float, longest: f
     return Result(outcome, message)
 
 
-def confirmed(slot: Figures, names: tuple[str, ...], seconds: float) -> Result:
-    timeout = min(slot.enforced_timeouts, default=slot.rule(CPU).timeout or seconds)
+def running(answer: Figures | str | None, names: tuple[str, ...], seconds: float) -> Result:
+    """`answer` is the slot that confirms, or what went wrong. None if the run is not at risk."""
+    later = f" For later runs: {edited(names, seconds)}." if names else ""
+    if answer is None:
+        return Result(RUNNING, f"running, and no rule can hold this run.{later}")
+    if isinstance(answer, str):
+        return Result(FAILED, f"this run keeps its old timeout, because {answer}.{later}")
+    timeout = min(answer.enforced_timeouts, default=answer.rule(CPU).timeout or seconds)
     now = f"running, and the node confirms a timeout of {text.duration(timeout)}."
     bound = f" The site narrowed it from {text.duration(seconds)}." if timeout < seconds else ""
-    later = f" For later runs: {edited(names, seconds)}." if names else ""
     return Result(RUNNING, now + bound + later, timeout if bound else None)
-
-
-def safe(names: tuple[str, ...], seconds: float) -> Result:
-    later = f" For later runs: {edited(names, seconds)}." if names else ""
-    return Result(RUNNING, f"running, and no rule can hold this run.{later}")
-
-
-def unreached(why: str, names: tuple[str, ...], seconds: float) -> Result:
-    later = f" For later runs: {edited(names, seconds)}." if names else ""
-    return Result(FAILED, f"this run keeps its old timeout, because {why}.{later}")
 
 
 def lines(results: dict[str, Result]) -> list[str]:

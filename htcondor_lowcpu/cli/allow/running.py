@@ -11,8 +11,10 @@ from collections.abc import Iterator
 
 from ... import text
 from ...condor import ads
-from ...condor.figures import Figures
+from ...condor.figures import ABSENT, Figures
 from ...core import allowance
+from ...core.kinds.cpu import CPU
+from ...core.rule import CUT_OFF
 from .. import terminal
 from ..errors import CommandError
 from ..jobs import JobId, Queue, fresh_slots
@@ -88,15 +90,26 @@ class _Login:
         self._said.close()
 
 
-def extend(queue: Queue, jobs: list[ads.Ad], seconds: int) -> dict[JobId, Figures | str]:
-    """For each job, its slot once that shows the new timeout, or else what went wrong."""
-    results: dict[JobId, Figures | str] = {}
+def extend(queue: Queue, jobs: list[ads.Ad], seconds: int) -> dict[JobId, Figures | str | None]:
+    """Each job's slot once that shows the new timeout, or what went wrong. None if not at risk."""
+    results: dict[JobId, Figures | str | None] = dict.fromkeys(map(JobId.of, jobs))
+    slots = _slots_of(queue, jobs)
+    at_risk = [job for job in jobs if not _cannot_be_held(slots.get(JobId.of(job)))]
     with terminal.Progress() as progress:
-        for first in range(0, len(jobs), _AT_ONCE):
-            waiting = text.count(len(jobs) - first, "running job")
+        for first in range(0, len(at_risk), _AT_ONCE):
+            waiting = text.count(len(at_risk) - first, "running job")
             progress.show(f"Waiting for the nodes of {waiting} ...", at_once=True)
-            results.update(_extend_some(queue, jobs[first : first + _AT_ONCE], seconds))
+            results.update(_extend_some(queue, at_risk[first : first + _AT_ONCE], seconds))
     return results
+
+
+def _cannot_be_held(slot: Figures | None) -> bool:
+    """A job that is spared only while its access point is out of reach will soon be at risk."""
+    if slot is None:
+        return False
+    cpu = slot.rule(CPU)
+    is_waived = cpu.timeout is not None and not slot.enforced_timeouts and cpu.problem != CUT_OFF
+    return slot.monitor == ABSENT or is_waived
 
 
 def _extend_some(
@@ -117,7 +130,7 @@ def _extend_some(
         deadline = time.monotonic() + PATIENCE_SECONDS
         while waiting and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
-            slots = slots_of(queue, [job for job, _ in waiting.values()])
+            slots = _slots_of(queue, [job for job, _ in waiting.values()])
             for name, (_, login) in list(waiting.items()):
                 slot = slots.get(name)
                 if result := slot if slot and (slot.allowed or 0) >= seconds else login.failure():
@@ -131,7 +144,7 @@ def _extend_some(
             )
 
 
-def slots_of(queue: Queue, jobs: list[ads.Ad]) -> dict[JobId, Figures]:
+def _slots_of(queue: Queue, jobs: list[ads.Ad]) -> dict[JobId, Figures]:
     """None are known while neither their startds nor the collector answer."""
     try:
         return {job: slot for job, (slot, _) in fresh_slots(queue.pool, jobs).items()}
