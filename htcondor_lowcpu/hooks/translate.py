@@ -13,18 +13,14 @@ def main() -> int:
     # The input is the route on one line, a line of dashes, and the job.
     job = sys.stdin.buffer.read().split(b"\n------\n", 1)[-1]
     try:
-        job += _additions(job)
+        # An attribute's last line is the one that counts, so ours go after the job's own.
+        lines = isolation.call(lambda: _advice(job), _SECONDS)
+        separator = "\n" if lines and not job.endswith(b"\n") else ""
+        job += (separator + "".join(f"{line}\n" for line in lines)).encode()
     except Exception as problem:  # The job goes through whatever is broken.
         print(f"htcondor-lowcpu added no defaults: {problem!a:.200}", file=sys.stderr)
     sys.stdout.buffer.write(job)
     return 0
-
-
-def _additions(job: bytes) -> bytes:
-    """The lines to put after the job's own. An attribute's last line is the one that counts."""
-    lines = isolation.call(lambda: _advice(job), _SECONDS)
-    separator = "\n" if lines and not job.endswith(b"\n") else ""
-    return (separator + "".join(f"{line}\n" for line in lines)).encode()
 
 
 def _advice(job: bytes) -> list[str]:
