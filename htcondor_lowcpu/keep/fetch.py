@@ -1,13 +1,24 @@
-"""One attempt to copy a job's output, within the limits on its size."""
+"""One attempt to copy a job's output with condor_tail, within the limits on its size."""
 
 from __future__ import annotations
+
+import os
+import subprocess
+import threading
+from collections.abc import Sequence
+from pathlib import Path
 
 from ..condor.config import ToolError
 from .sources import MOST_FILES, OVER_THE_LIMITS, Source, described
 from .store import STDERR, STDOUT, Copy, KeptFile, Store
-from .tail import NotThere, tail
 
 FILE_BYTES, RUN_BYTES = 10_000_000, 50_000_000
+# The schedd waits two minutes for a node. Giving up sooner would hide that its worker is busy.
+SECONDS = 130
+
+
+class NotThere(ToolError):
+    """The job has no such file, or its starter has yet to report to the startd."""
 
 
 def fetch(tool: str, store: Store, copy: Copy, sources: list[Source], budget: int) -> Copy:
@@ -52,3 +63,48 @@ def fetch(tool: str, store: Store, copy: Copy, sources: list[Source], budget: in
     not_kept = (*copy.not_kept, described(lost, OVER_THE_LIMITS)) if lost else copy.not_kept
     said = "; ".join([*dict.fromkeys(problems)][:3])
     return copy._replace(files=tuple(files), problem=said, not_kept=not_kept)
+
+
+def tail(tool: str, job: str, selection: Sequence[str], most_bytes: int, target: Path) -> None:
+    """`selection` has the arguments that choose the file. A failure leaves `target` as it was."""
+    partial = target.with_name(".partial")
+    try:
+        with open(partial, "wb") as output:
+            _run([tool, "-debug", "-maxbytes", str(most_bytes), job, *selection], output.fileno())
+        partial.chmod(0o644)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _run(command: list[str], output: int) -> None:
+    """Asked for a missing file, condor_tail tries again for ever, and prints no error.
+
+    Its debug output has the fields of each answer, so it is stopped at the first with Retry.
+    """
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.PIPE,
+        env={**os.environ, "_CONDOR_TOOL_DEBUG": "D_FULLDEBUG"},
+    ) as process:
+        assert process.stderr
+        timer = threading.Timer(SECONDS, process.kill)
+        timer.start()
+        last = b""
+        try:
+            for line in process.stderr:
+                if line.rstrip().endswith(b"Retry = true"):
+                    process.kill()
+                    raise NotThere("the node does not have it, or is not ready to send it")
+                if line.strip() and not line[:1].isdigit():  # Debug lines begin with the time.
+                    last = line
+            status = process.wait()
+        finally:
+            timer.cancel()
+    if status < 0:
+        raise TimeoutError(f"the node did not answer within {SECONDS} s")
+    if status:
+        said = last.decode(errors="replace").strip().rstrip(".")[:300]
+        raise ToolError(said or f"condor_tail exited with status {status}")

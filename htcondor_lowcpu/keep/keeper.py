@@ -197,7 +197,6 @@ class Keeper:
     def _save(self, copy: Copy, stacks: str = "") -> bool:
         self._copies[copy.name] = copy
         try:
-            self.store.prepare(copy)
             self.store.write(copy)
             if stacks:
                 lines = (text.inert(line) for line in stacks.split(LINE_BREAK))

@@ -133,10 +133,6 @@ class Store:
             not_kept=tuple(map(str, copy.not_kept)),
         )
 
-    def prepare(self, copy: Copy) -> None:
-        """The directory is private from the start, so the files in it need no protection."""
-        self.directory(copy).mkdir(mode=0o700, exist_ok=True)
-
     def admit_reader(self, copy: Copy) -> None:
         """Without root a file cannot be given away, but an access control list can name a user.
 
@@ -151,6 +147,8 @@ class Store:
         os.setxattr(self.directory(copy), ACL_ATTRIBUTE, _acl(reader))
 
     def write(self, copy: Copy) -> None:
+        """The directory is private from the start, so the files in it need no protection."""
+        self.directory(copy).mkdir(mode=0o700, exist_ok=True)
         self.write_file(copy, _RECORD, json.dumps(copy._asdict()))
 
     def write_file(self, copy: Copy, name: str, content: str) -> None:

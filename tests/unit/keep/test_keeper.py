@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from htcondor_lowcpu.keep import fetch, plan, sources, tail
+from htcondor_lowcpu.keep import fetch, plan, sources
 from htcondor_lowcpu.keep.keeper import Keeper
 from htcondor_lowcpu.keep.store import ACL_ATTRIBUTE, DAYS, TOTAL_BYTES, Copy, KeptFile
 
@@ -171,7 +171,7 @@ def test_a_failed_fetch_keeps_the_earlier_copy(site, monkeypatch, trouble, said)
     job = site.add()
     site.round()
     if "sleep" in trouble:
-        monkeypatch.setattr(tail, "SECONDS", 0.2)
+        monkeypatch.setattr(fetch, "SECONDS", 0.2)
     site.trouble(job, trouble)
     site.round(100)
     assert site.kept(job) == STREAMS and site.copy(job).problem.startswith(said)
