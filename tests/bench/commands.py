@@ -25,8 +25,8 @@ LowCPUSampleTime = 8980; LowCPURuleTimeout = 1800; LowCPURuleLimit = 1.0 ]"""
 POOL = "-pool 127.0.0.1"
 # Each command, and one of HTCondor's that fetches the same jobs or nodes.
 COMMANDS = {
-    "status": "condor_status",
-    "status --json": "condor_status",
+    "status": "condor_status; condor_q -hold",
+    "status --json": "condor_status; condor_q -hold",
     "status --prometheus": "condor_status",
     "status user7": """condor_status -const 'RemoteUser == "user7@example.org"'""",
     f"check {POOL}": "condor_status -const 'DynamicSlot =!= true'",
