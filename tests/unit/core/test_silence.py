@@ -163,6 +163,13 @@ def test_silence_outlasts_a_monitor_unless_the_job_wrote_meanwhile(bench, writte
     assert (until_held(bench, job(written=lambda now: written)) < 20) == soon
 
 
+def test_an_excuse_that_ends_a_silence_is_saved_at_once_although_the_cpu_window_goes_on(bench):
+    bench.step(20, slot=job(), **BUSY)
+    assert bench.ledger.emptied < 0
+    bench.step(slot=job(), outage=True, **BUSY)
+    assert bench.ledger.cpu.emptied < 0 and bench.ledger.emptied == bench.now
+
+
 def test_after_a_restart_an_old_update_proves_nothing(bench):
     frozen = job(update=lambda now: 7)
     bench.step(100, slot=frozen, **BUSY)

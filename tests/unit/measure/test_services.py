@@ -202,9 +202,10 @@ def test_a_holder_of_the_socket_that_has_ended_hides_no_other(node):
     assert causes(node, job)[-1] == "local-service"
 
 
-def test_the_successor_of_a_service_that_has_ended_is_looked_for_at_once(node):
+@pytest.mark.parametrize("percent", [10, 100], ids=["near a stall", "far from one"])
+def test_the_successor_of_a_service_that_has_ended_is_looked_for_at_once(node, percent):
     job = waiting(node)
-    causes(node, job, samples=8)
+    causes(node, job, percent, samples=8)
     for pid in range(60, 66):
         node.remove_process(job.peers[str(INODE)][0])
         node.add_process(pid, 1, ["backend"], delay=5)

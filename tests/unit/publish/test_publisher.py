@@ -220,7 +220,7 @@ def length_of_notice(node, wire, job):
     for _ in range(200):
         for ad in wire.sent():
             (slot,) = slots_in([ad])
-            if slot == job.slot and "LowCPUHoldTime = 1" in ad:
+            if slot == job.slot and re.search(r"LowCPUHoldTime = \d", ad):
                 noticed = noticed or node.now
             if "LowCPUHeld = true" in ad:
                 if slot == job.slot:
@@ -240,12 +240,13 @@ def test_a_second_notice_waits_to_be_published_even_if_the_first_was_never_withd
     assert length_of_notice(node, wire, job) >= 110
 
 
+@pytest.mark.parametrize("unanswered", [0, 15])
 @pytest.mark.parametrize("event", ["reconfig", "restart"])
-def test_a_queued_notice_does_not_run_while_the_jobs_rule_is_unknown(node, wire, event):
+def test_a_queued_notice_still_waits_to_be_published_after(node, wire, event, unanswered):
     wire.size.note(512)
-    jobs = [node.add_job(timeout=180) for _ in range(12)]
+    jobs = [node.add_job(timeout=180) for _ in range(12 if unanswered else 130)]
     noticed = slots_in(ad for _ in range(8) for ad in wire.sent() if "LowCPUHoldTime = 1" in ad)
-    job = next(job for job in jobs if job.slot not in noticed)
+    job = max((job for job in jobs if job.slot not in noticed), key=lambda job: job.slot)
     assert node.ledger_of(job).seconds_to_hold
     if event == "reconfig":
         node.monitor.configure(node.settings)
@@ -253,8 +254,9 @@ def test_a_queued_notice_does_not_run_while_the_jobs_rule_is_unknown(node, wire,
         node.monitor.saved.save(node.monitor.runs.values())
         node.restart_monitor()
         wire = Wire(node)
+        wire.size.note(512)
     node.answers = False
-    for _ in range(15):
+    for _ in range(unanswered):
         wire.sent()
     node.answers = True
     assert length_of_notice(node, wire, job) >= 110
@@ -380,6 +382,18 @@ def test_the_collector_is_told_of_notices_at_most_twice_a_minute(node, wire):
         wire.round()
         told += sum("- collector update:true" in ad for ad in wire.ads)
     assert 10 <= told <= 4 + 600 / 30
+
+
+def test_the_collector_is_told_when_a_notice_begins_gets_its_stacks_and_ends(node, wire):
+    def times_told(rounds, cpu=0):
+        ads = (ad for _ in range(rounds) if job.use(cpu) or wire.round() for ad in wire.ads)
+        return sum("- collector update:true" in ad for ad in ads)
+
+    job = node.add_job(timeout=600)
+    assert times_told(25) == 1
+    node.run_of(job).stacks = ("sim (process 7), 1 thread:",)
+    assert times_told(3) == 1
+    assert times_told(9, cpu=9) == 1
 
 
 def test_the_collector_hears_of_an_outage_before_the_next_heartbeat(node, wire):
