@@ -129,6 +129,12 @@ PYTHON = {
         python(SERVER.format("CLOSED") +
                "while socket.socket().connect_ex(server): time.sleep(0.29)"),
         "maybe-network", rf"python\S* sleeps on a timer, and may be retrying {HOST} \(connect"),
+    "refused_with_a_spurt": Kind(
+        python(SERVER.format("CLOSED") + "for n in range(999):\n"
+               " socket.socket().connect_ex(server); time.sleep(0.29)\n"
+               " end = time.process_time() + 0.02 * (n == 6)\n"
+               " while time.process_time() < end: pass"),
+        "maybe-network", rf"python\S* sleeps on a timer, and may be retrying {HOST} \(connect"),
     "polls": Kind(
         python(SERVER.format("POLITE") + "link = socket.create_connection(server)\n"
                "while link.send(b'done?') and link.recv(99): time.sleep(0.5)"),

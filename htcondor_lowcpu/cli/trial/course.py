@@ -36,6 +36,7 @@ class _Lull:
     def __init__(self, limit: float) -> None:
         self._limit, self._seconds, self._surplus, self.longest = limit, 0.0, 0.0, 0.0
         self._highs, self._high_times = array("d", [0.0]), array("d", [0.0])
+        self.goes_on = False
 
     def add(self, seconds: float, credit: float) -> None:
         """The mean since a moment is under the limit if the surplus over the limit has shrunk.
@@ -45,7 +46,8 @@ class _Lull:
         self._seconds += seconds
         self._surplus += credit - seconds * self._limit / 100
         at = bisect_right(self._highs, self._surplus)
-        if at < len(self._highs):
+        self.goes_on = at < len(self._highs)
+        if self.goes_on:
             self.longest = max(self.longest, self._seconds - self._high_times[at])
         else:
             self._highs.append(self._surplus)
@@ -89,6 +91,11 @@ class Course:
     @property
     def cpu_seconds(self) -> float:
         return self._cpus[-1]
+
+    @property
+    def is_busy(self) -> bool:
+        """A spurt that leaves the mean under the limit does not count."""
+        return self.state == WORKING and not self._lull.goes_on
 
     @property
     def held_for_cpu(self) -> bool:

@@ -8,7 +8,6 @@ from signal import SIGTERM
 from ... import text
 from ...core import evidence
 from ...core.remedies import remedy
-from ...core.states import WORKING
 from ...core.verdict import Diagnosis
 from ...diagnose import scene, stall
 from ...measure import sampler, services
@@ -44,7 +43,8 @@ def follow(
         course.add(sample, command.status is not None, written)
         if course.hold and not held_before:
             course.processes = evidence.table(job.processes())
-            course.diagnosis = _diagnose(course, job, retried(retries.steps))
+            retry = retried(retries.of_last(course.rule.timeout))
+            course.diagnosis = _diagnose(course, job, retry)
             say(wrapped(f"condor_lowcpu: a job would be held now. {_why(course, course.hold)}"))
             if course.diagnosis and course.diagnosis.stacks:
                 say("\n".join(["", *course.diagnosis.stacks, "", ""]))
@@ -53,8 +53,8 @@ def follow(
 
 def _wait(command: Command, course: Course, retries: RetryWatch) -> None:
     """For one interval. While the command is quiet, that is spent watching for retries."""
-    if course.hold or course.state == WORKING:
-        retries.start_afresh()
+    if course.hold or course.is_busy:
+        retries.pause()
         command.wait(course.interval)
         return
     pids = [process.pid for process in command.alive()]

@@ -8,6 +8,7 @@ happening in the same hundredths of a second, and hardly ever apart.
 from __future__ import annotations
 
 import contextlib
+import time
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -29,7 +30,7 @@ class Step(NamedTuple):
 class RetryWatch:
     def __init__(self, proc: Procfs) -> None:
         self._proc, self._sockets, self._cpu = proc, Sockets(), 0.0
-        self.steps: deque[Step] = deque(maxlen=_MOST_STEPS)
+        self._steps: deque[tuple[float, Step]] = deque(maxlen=_MOST_STEPS)
 
     def step(self, pids: Iterable[int]) -> None:
         before, self._cpu = self._cpu, sum(map(self._proc.cpu_clock, pids))
@@ -37,13 +38,16 @@ class RetryWatch:
         with contextlib.suppress(OSError):
             closed = {_retry(socket) for socket in self._sockets.closed() if socket}
         # On a machine with so many connections, some would coincide with anything.
-        self.steps.append(
-            Step(self._cpu != before, [*closed] if len(closed) <= _MOST_PEERS else ())
-        )
+        step = Step(self._cpu != before, [*closed] if len(closed) <= _MOST_PEERS else ())
+        self._steps.append((time.monotonic(), step))
 
-    def start_afresh(self) -> None:
+    def pause(self) -> None:
+        """The steps stay, as a spurt of work may lie inside the window that ends in a hold."""
         self._sockets.close()
-        self.steps.clear()
+
+    def of_last(self, seconds: float) -> list[Step]:
+        start = time.monotonic() - seconds
+        return [step for moment, step in self._steps if moment >= start]
 
 
 def _retry(socket: Socket) -> Retry:

@@ -50,6 +50,12 @@ def test_what_spares_a_job_spares_the_command(seen, state):
     assert (course.hold, course.state, course.longest_lull) == (None, state, 0)
 
 
+@pytest.mark.parametrize("percent, is_busy", [(30, False), (100, True)])
+def test_a_spurt_is_busy_only_if_it_ends_the_lull(percent, is_busy):
+    course = follow([(50, 0), (1, percent)])
+    assert (course.state, course.is_busy) == ("Working", is_busy)
+
+
 def test_time_under_ctrl_z_does_not_count():
     course = follow([(10, 100)])
     step(course, 3600, 0.5, Look())
