@@ -18,7 +18,13 @@ PREEMPT = TARGET.SiteHolds =?= true
 WANT_HOLD = TARGET.SiteHolds =?= true
 """
 EXAMPLES = sorted(path.stem for path in (CHECKOUT / "examples").glob("*.sub"))
-FIRST = 'TARGET.Machine == "ep.test"'
+FIRST, SECOND = 'TARGET.Machine == "ep.test"', 'TARGET.Machine == "ep2.test"'
+# The second node has no family session, so a hold takes longest to reach its starters.
+SECOND_NODE = "MachineMaxVacateTime = ifThenElse(TARGET.NodeHurries =?= true, 0, 600)"
+HURRIED = {
+    "job_hurries": {"job_max_vacate_time": 0},
+    "node_hurries": {"job_max_vacate_time": 600, "NodeHurries": "true"},
+}
 HANGS_ON_THE_FIRST = """#!/bin/sh
 here=$(grep '^Machine =' "$_CONDOR_MACHINE_AD")
 [ -e /tmp/first ] || echo "$here" > /tmp/first
@@ -28,7 +34,7 @@ BOTH = {"ep.test", "ep2.test"}
 # How often each job is held, and its status in the end.
 OUTCOMES = {
     **dict.fromkeys(("moves", "stubborn", "site_releases"), (1, COMPLETED)),
-    **dict.fromkeys(("no_retries", "protected", "site_holds"), (1, HELD)),
+    **dict.fromkeys(("no_retries", "protected", "site_holds", *HURRIED), (1, HELD)),
     **dict.fromkeys(("retry", "retry-by-hand"), (2, QUEUED)),
     "spent": (2, HELD),
     "nowhere_else": (1, QUEUED),
@@ -49,7 +55,7 @@ def pool(kind):
     hurry = """
     JOB_TRANSFORM_NAMES = Hurry Obedient
     JOB_TRANSFORM_Obedient @=end
-        REQUIREMENTS Stubborn =!= true
+        REQUIREMENTS Stubborn =!= true && JobMaxVacateTime =?= undefined
         SET JobMaxVacateTime 1
     @end
     JOB_TRANSFORM_Hurry @=end
@@ -59,7 +65,7 @@ def pool(kind):
     @end
     """
     with Pool(kind, False, SITE + hurry) as pool:
-        pool.add_node()
+        pool.add_node(config=SECOND_NODE)
         wait_for("the second node", lambda: "ep2.test" in pool.run("condor_status").stdout)
         pool.write("/opt/picky", HANGS_ON_THE_FIRST, 0o755)
         pool.copy(CHECKOUT / "examples", "/home/alice/examples")
@@ -80,6 +86,8 @@ def pool(kind):
             "user_holds": pool.submit("hang", LowCPURetries=2, hold="true"),
             "site_releases": pool.submit("sleep:20", SiteReleases="true", periodic_hold=HOLD_ONCE),
         }
+        for name, commands in HURRIED.items():
+            pool.ids[name] = pool.submit("hang", requirements=SECOND, **commands, **RULE)
         for name in EXAMPLES:
             submit = f"cd examples && condor_submit -terse {name}.sub"
             pool.ids[name] = pool.run(submit, "alice").stdout.split()[0]
@@ -112,6 +120,14 @@ def test_a_job_that_hangs_on_one_node_finishes_on_the_other(pool):
 
 def test_a_retry_never_runs_beside_the_held_run(pool):
     assert settled(pool, "stubborn")["ExitCode"] == 0
+
+
+@pytest.mark.parametrize("name", HURRIED)
+def test_a_job_with_no_time_to_vacate_is_held_and_not_run_again(pool, name):
+    assert len(pool.watch.events(name, "ExecuteEvent")) == 1
+    assert settled(pool, name)["HoldReasonSubCode"] == 1701
+    (record,) = pool.records_of(pool.ids[name], path="/srv/ep2/log/lowcpu_history.jsonl")
+    assert record["held"]
 
 
 def test_a_retry_costs_the_schedd_no_requirements_of_its_own(pool):
