@@ -59,10 +59,10 @@ def is_news(job: Job, now: float) -> bool:
 
 
 def quiet_since(slot: Figures) -> float:
-    """Of a job that is on course for a hold. Only under the CPU rule does its state show that."""
+    """Of a job that is on course for a hold. Only the state `Low` begins at that time."""
     rule = slot.next_hold
-    if rule and rule.kind is not CPU:
-        return (slot.hold_time or 0) - (rule.timeout or 0)
+    if rule and (rule.kind is not CPU or slot.state == STALLED):
+        return (rule.due or 0) - (rule.timeout or 0)
     return slot.since or 0
 
 

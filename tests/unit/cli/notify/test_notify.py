@@ -121,6 +121,13 @@ def test_a_busy_job_with_an_idle_gpu_is_warned_halfway_too(site, now, enforced, 
     assert all("GPU idle for 5m" in mail and "condor_lowcpu allow 7.0" in mail for mail in mails)
 
 
+def test_a_job_that_has_stalled_already_is_warned_as_its_notice_begins(site):
+    stalled = {"LowCPUState": "Stalled", "LowCPUSince": 990, "LowCPURuleTimeout": 600}
+    site.add_quiet(LowCPUHoldTime=1400, **stalled)
+    (mail,) = site.notify()
+    assert "Quiet for 10m 10s on n1. It will be held in 6m 40s" in mail.get_payload()
+
+
 def test_each_run_and_each_hold_is_mentioned_once(site):
     job, site.now = site.add_quiet(), 1300
     (mail,) = site.notify()
