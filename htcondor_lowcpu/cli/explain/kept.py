@@ -16,6 +16,7 @@ from ...condor.figures import Figures
 from ...condor.hold import is_ours, split_reason
 from ...condor.job_status import REMOVED
 from ...core import named_files
+from ...core.states import WORKING
 from ...keep import sources
 from ...keep.store import DAYS, STACKS, STDERR, STDOUT, Copy, Store
 from ..jobs import JobId, is_on_a_slot
@@ -62,7 +63,8 @@ class Stack(NamedTuple):
 
 def stack_of(job: ads.Ad, config: Config | None, slot: Figures | None) -> Stack | None:
     """For a job that has notice of a hold, or was held. `config` is as for `output_of`."""
-    published = slot.stacks if slot else None
+    # Under a short output timeout, a job has notice whenever the news of its writes is late.
+    published = slot.stacks if slot and (slot.next_hold or slot.state != WORKING) else None
     lines, file = (published or "").split(LINE_BREAK), None
     if config and (published or _was_ended_by_us(job)):
         path = Store.of(config).path / _latest_run(job) / STACKS

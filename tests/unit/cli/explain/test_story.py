@@ -2,6 +2,7 @@
 
 import pytest
 
+from htcondor_lowcpu.cli.explain.kept import stack_of
 from htcondor_lowcpu.cli.explain.story import tell
 from htcondor_lowcpu.condor.ads import bindings
 from htcondor_lowcpu.condor.figures import figures_of
@@ -34,6 +35,15 @@ def test_the_advice_to_a_job_held_by_a_long_default_is_a_longer_timeout():
         "condor_lowcpu allow 7.0 --timeout 18h",
     )
     assert told.sentences[0].endswith("because it had stopped using the CPU.")
+
+
+@pytest.mark.parametrize(
+    ("due", "is_shown"), [({}, False), ({"LowCPUOutputStallTime": 1500}, True)]
+)
+def test_a_busy_job_is_called_stuck_only_once_it_is_known_to_write_nothing(due, is_shown):
+    notice = {"LowCPUStacks": "sim:|  main", "LowCPUHoldTime": 1500, "LowCPURuleOutputTimeout": 600}
+    slot = figures_of(bindings().ClassAd({**SLOT, "LowCPUState": "Working", **notice, **due}))
+    assert bool(stack_of(bindings().ClassAd({"JobStatus": 2}), None, slot)) == is_shown
 
 
 def test_a_silent_job_is_advised_to_change_its_output_timeout():
