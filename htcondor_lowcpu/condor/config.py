@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from typing import Any, NamedTuple
 
 
@@ -29,6 +28,8 @@ class Config(NamedTuple):
         return {"user": ids[0], "group": ids[1], "extra_groups": ids[1:]} if ids else {}
 
     def run(self, tool: str, *arguments: str, seconds: float = 20) -> str:
+        import subprocess  # Hooks run no tool, and every job would wait for this import.
+
         try:
             done: subprocess.CompletedProcess[bytes] = subprocess.run(
                 [os.path.join(self.bin_directory, tool), *arguments],
