@@ -6,11 +6,12 @@ import tempfile
 from ..hangs.command import HERE
 from ..pool import stall_together
 from ..pool.pool import Pool
-from ..pool.watch import Watch
+from ..pool.watch import HELD, Watch
 from .node import LARGE
 from .target import verdict
 
 JOBS, THREADS, TIMEOUT = 200, 8000, 120
+PATIENCE = 900  # On so many slots, notices take turns.
 RULE = {"LowCPUTimeout": TIMEOUT, "LowCPULimit": 1}
 CROWD = f"/opt/lowcpu-wait --shared /tmp/lock true\nexec /opt/sim crowd {THREADS}"
 
@@ -29,7 +30,7 @@ def delays(program, with_stacks):
         watch.until_running(*watch.ids)
         watch.note("stall")
         stall_together.stall(pool)
-        watch.until_held(*watch.ids)
+        watch.until("the holds", lambda: {*map(watch.status, watch.ids)} == {HELD}, PATIENCE)
         print(f"{sum(bool(watch.values(n, 'LowCPUStacks')) for n in watch.ids)} jobs had stacks")
         began, (times,) = watch.notes["stall"], map(sorted, watch.published.times.values())
         gap = max(later - moment for moment, later in zip(times, times[1:]) if later > began)

@@ -69,7 +69,10 @@ def main():
         submit_scripts(watch, LATER)
         time.sleep(DURATION / 2)
         watch.look()
+        print_outcomes(watch)
 
+
+def print_outcomes(watch):
     print("Times are from the hang, or else from the start.")
     groups = {"Hung": [*HUNG, *io_jobs.HUNG], "Working": [*HEALTHY, *MOVING, *LATER]}
     for group, names in groups.items():
