@@ -6,7 +6,7 @@ import tempfile
 from ..hangs.command import HERE
 from ..pool import stall_together
 from ..pool.pool import Pool
-from ..pool.watch import HELD, Watch
+from ..pool.watch import Watch
 from .node import LARGE
 from .target import verdict
 
@@ -30,7 +30,7 @@ def delays(program, with_stacks):
         watch.until_running(*watch.ids)
         watch.note("stall")
         stall_together.stall(pool)
-        watch.until("the holds", lambda: {*map(watch.status, watch.ids)} == {HELD}, PATIENCE)
+        watch.until_held(*watch.ids, seconds=PATIENCE)
         print(f"{sum(bool(watch.values(n, 'LowCPUStacks')) for n in watch.ids)} jobs had stacks")
         began, (times,) = watch.notes["stall"], map(sorted, watch.published.times.values())
         gap = max(later - moment for moment, later in zip(times, times[1:]) if later > began)

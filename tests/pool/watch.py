@@ -88,14 +88,15 @@ class Watch:
         except TimeoutError as timeout:
             raise TimeoutError(f"{timeout}\n{self.describe()}") from None
 
-    def until_status(self, status, *names):
+    def until_status(self, status, *names, seconds=DEADLINE):
         self.until(
             f"{names} to have status {status}",
             lambda: all(self.status(name) == status for name in names),
+            seconds,
         )
 
-    def until_held(self, *names):
-        self.until_status(HELD, *names)
+    def until_held(self, *names, seconds=DEADLINE):
+        self.until_status(HELD, *names, seconds=seconds)
 
     def until_running(self, *names):
         """Until each has been measured. A job that only has a slot still needs its schedd."""

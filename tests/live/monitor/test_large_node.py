@@ -94,7 +94,7 @@ def test_no_hold_waits_for_stacks_whether_of_200_jobs_or_of_8000_threads(tmp_pat
         watch.ids.update({n: f"{first.partition('.')[0]}.{n}" for n in range(STALLING)})
         watch.until_running(*watch.ids)
         stall_together.stall(pool)
-        watch.until("the holds", lambda: all(watch.status(n) == HELD for n in watch.ids), 600)
+        watch.until_held(*watch.ids, seconds=600)
         # Had the holds waited for the stacks, every job would have been tried by now.
         assert 3 <= pool.read("/tmp/unwinding").count("sleep 9999") < STALLING / 2
         assert {"sleeps on a timer" in watch.reason(n) for n in range(STALLING)} == {True}
