@@ -49,7 +49,7 @@ PYTEST = $(VENV)/bin/pytest -n $(WORKERS) --dist loadgroup
 test: $(VENV)/ready
 	@sh tests/pool/prepare.sh gcc g++ elfutils libc6-dev default-jdk-headless mpich libmpich-dev iproute2
 	@$(MAKE) --silent pool || test -z "$$CI"
-	@echo "With the live tests this takes up to ten minutes; make test-quick takes one."
+	@echo "With the live tests this takes about ten minutes; make test-quick takes one."
 	@$(PYTEST) -m 'not extra'
 
 # Adds the repeats on HTCondor 23, the tests of the packages, the largest nodes and the oldest Python.
