@@ -120,6 +120,8 @@ class Pool(Machine):
                 target = Path(keep, re.sub(r"\W+", "-", test))
                 for directory in (records.DIRECTORY, "/var/log/condor"):
                     shutil.copytree(self.path(directory), target, dirs_exist_ok=True)
+                for log in self.path("/srv").glob("*/log"):
+                    shutil.copytree(log, target / log.parent.name, dirs_exist_ok=True)
         try:
             assert failure or not (crashes := self.crashes()), crashes
         finally:
