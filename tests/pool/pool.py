@@ -120,18 +120,20 @@ class Pool(Machine):
                 target = Path(keep, re.sub(r"\W+", "-", test))
                 for directory in (records.DIRECTORY, "/var/log/condor"):
                     shutil.copytree(self.path(directory), target, dirs_exist_ok=True)
-                for log in self.path("/srv").glob("*/log"):
+                for log in self.added_nodes_logs():
                     shutil.copytree(log, target / log.parent.name, dirs_exist_ok=True)
         try:
             assert failure or not (crashes := self.crashes()), crashes
         finally:
             super().__exit__()
 
+    def added_nodes_logs(self):
+        return self.path("/srv").glob("*/log")
+
     def crashes(self):
         """The daemons that have died of a signal, and any core files."""
-        nodes = [f"/srv/{log.parent.name}/log" for log in self.path("/srv").glob("*/log")]
         found = []
-        for log in map(self.path, ["/var/log/condor", *nodes]):
+        for log in (self.path("/var/log/condor"), *self.added_nodes_logs()):
             found += map(str, log.glob("core*"))
             for text in (file.read_text(errors="replace") for file in log.glob("*Log")):
                 stuck = [pid for job, pid in STUCK.findall(text) if job in self.stuck_jobs]
